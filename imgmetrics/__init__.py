@@ -1,0 +1,8 @@
+"""Compare a reference image with a predicted one."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+# The stub beside this file lists the public names, for type checkers and for loading on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

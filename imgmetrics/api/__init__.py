@@ -1,0 +1,1 @@
+"""Whole jobs, and their results."""

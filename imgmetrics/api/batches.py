@@ -1,0 +1,66 @@
+"""Join the comparisons of a batch's images into one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from imgmetrics.api.result import Result
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.metric import AnyMetric
+from imgmetrics.metrics.scoring import over_images
+
+_COUNTS = ("samples", "masked_out", "no_data", "omitted")
+_MUST_AGREE = {"scale_factors": "scale", "data_range": "data range"}
+
+
+def joined(images: Sequence[Result], metrics: Sequence[AnyMetric]) -> Result:
+    first = images[0]
+    conventions = {
+        key: _convention(key, [image.conventions[key] for image in images]) for key in first.conventions
+    }
+    conventions["aggregation"] = "mean of the images' scores; max_error is the largest"
+    checks = zip(*(image.cross_check for image in images), strict=True)
+    slices = zip(*(image.per_slice for image in images), strict=True)
+    channels = [name for name in first.per_channel if all(name in image.per_channel for image in images)]
+    return Result(
+        metrics=over_images(metrics, [image.metrics for image in images]),
+        conventions=conventions,
+        findings=_findings(images, conventions),
+        cross_check=[max(same, key=lambda check: check.difference) for same in checks],
+        per_channel={
+            name: over_images(metrics, [image.per_channel[name] for image in images]) for name in channels
+        },
+        per_slice=[over_images(metrics, same) for same in slices],
+        per_image=[image.metrics for image in images],
+    )
+
+
+def _convention(key: str, values: list[Any]) -> Any:
+    """Give one value where the images agree, otherwise a list with one for each."""
+    if key in _COUNTS:
+        return sum(values)
+    if key == "reconciled":
+        return list(dict.fromkeys(note for notes in values for note in notes))
+    return values[0] if all(value == values[0] for value in values) else values
+
+
+def _findings(images: Sequence[Result], conventions: dict[str, Any]) -> list[Finding]:
+    by_code: dict[str, list[tuple[int, Finding]]] = {}
+    for index, image in enumerate(images):
+        for finding in image.findings:
+            by_code.setdefault(finding.code, []).append((index, finding))
+    findings = [
+        Finding(
+            code,
+            finding.severity,
+            f"In {len(others) + 1} of {len(images)} images, such as {index}: {finding.message}",
+        )
+        for code, ((index, finding), *others) in by_code.items()
+    ]
+    differing = [words for key, words in _MUST_AGREE.items() if isinstance(conventions.get(key), list)]
+    if differing:
+        message = (
+            f"The images differ in their {' and '.join(differing)}, so the means mix unlike scores. "
+            "Pass scale and data_range to fix one choice for all."
+        )
+        findings.append(Finding("conventions-differ", "warning", message))
+    return findings

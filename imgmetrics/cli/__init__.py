@@ -1,0 +1,41 @@
+"""The command line. Its modules import nothing heavy until a command runs."""
+
+from typing import Any
+
+import click
+
+from imgmetrics import __version__
+from imgmetrics.cli.compare import compare
+from imgmetrics.cli.output import in_command_terms
+from imgmetrics.core.errors import CrossCheckError, InputError
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(in_command_terms(str(error))) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when a pager or `head` closes the pipe
+        except OSError as error:
+            raise _BadInput(
+                f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            ) from error
+        except MemoryError as error:
+            raise _BadInput("There is not enough memory for images of this size.") from error
+        except CrossCheckError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, commands=[compare], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Compare a reference image with a predicted one.
+
+    Exit status: 0 if all is well, 1 if a check fails, 2 for bad input or usage.
+    """

@@ -1,0 +1,54 @@
+"""Print results for people or for programs."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from imgmetrics.report.sections import Section
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON at full precision.")
+
+_KEYWORD = re.compile(
+    r"(?<![^\s(])(?:(scale|nan|channels|crop|predictors|batch_axis|channel_axis|per_channel|diagnose)="
+    r"(?:True|[\"']([\w-]+)[\"']|(-?\w+))?|(data_range|channel_axis))(?=[\s,)]|\.(?:\s|$)|$)"
+)
+
+
+def in_command_terms(message: str) -> str:
+    """Spell the Python keywords that a message suggests as this command's options.
+
+    >>> in_command_terms('Pass scale="unit" or data_range.')
+    'Pass --scale unit or --data-range.'
+    """
+
+    def option(match: re.Match[str]) -> str:
+        name, value = match[1] or match[4], match[2] or match[3]
+        return f"--{name.replace('_', '-')}{f' {value}' if value else ''}"
+
+    return _KEYWORD.sub(option, message)
+
+
+def print_sections(sections: Iterable[Section]) -> None:
+    from imgmetrics.report.terminal import as_text
+
+    worded = (
+        section._replace(rows=[tuple(map(in_command_terms, row)) for row in section.rows])
+        for section in sections
+    )
+    width = shutil.get_terminal_size((100, 24)).columns
+    text = as_text(worded, width, lambda title: click.style(title, bold=True))
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def print_json(data: dict[str, Any]) -> None:
+    from imgmetrics.report.strict_json import as_text
+
+    click.echo(as_text(data))

@@ -1,0 +1,58 @@
+"""The declaration of a metric, which functions, tables and the command all read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple
+
+from imgmetrics.core.statistic import S, Statistic
+
+Unit = Literal["data", "data squared", "dB", "none"]
+Direction = Literal["lower", "higher", "nearer zero"]
+
+
+class Settings(NamedTuple):
+    """What a finishing formula needs beyond its statistic."""
+
+    data_range: float = math.nan
+    predictors: int = 0
+
+
+def average(values: Sequence[float]) -> float:
+    return sum(values) / len(values)
+
+
+def ratio(numerator: float, denominator: float) -> float:
+    """Divide; a zero denominator gives NaN, never 0 or infinity."""
+    return numerator / denominator if denominator else math.nan
+
+
+@dataclass(frozen=True, slots=True)
+class Denominator(Generic[S]):
+    """What an NRMSE divides the RMSE by."""
+
+    name: str
+    of: Callable[[S], float]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Metric(Generic[S]):
+    """A mergeable statistic plus a finishing formula."""
+
+    key: str
+    label: str
+    unit: Unit
+    better: Direction | None
+    """None for a figure that describes the data and ranks nothing."""
+    formula: str
+    statistic: Statistic[S]
+    finish: Callable[[S, Settings], float]
+    needs: Literal["data_range", "predictors"] | None = None
+    denominator: Denominator[S] | None = None
+    undefined_when: str = "the values overflow float64"
+    over_images: Callable[[Sequence[float]], float] = average
+
+
+AnyMetric = Metric[Any]

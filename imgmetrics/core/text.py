@@ -1,0 +1,29 @@
+"""How numbers and shapes are spelled in messages and tables."""
+
+import math
+from collections.abc import Iterable
+
+
+def number(value: float, digits: int = 6) -> str:
+    """Spell a value with significant digits, so that a small one never reads as zero.
+
+    >>> number(0.000009123456789), number(1234567.8), number(float("nan"))
+    ('9.12346e-06', '1234568', 'undefined')
+    """
+    if math.isnan(value):
+        return "undefined"
+    if 10**digits <= abs(value) < 1e12:
+        return f"{value:.0f}"
+    return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
+
+
+def dimensions(shape: Iterable[int]) -> str:
+    return " x ".join(map(str, shape)) or "a single value"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def choices(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names))

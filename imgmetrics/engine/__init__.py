@@ -1,0 +1,1 @@
+"""Run mergeable statistics over the blocks of two sources."""

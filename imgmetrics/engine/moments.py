@@ -1,0 +1,121 @@
+"""The one-pass statistics behind every pixel-error metric."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.metric import ratio
+from imgmetrics.core.statistic import Statistic
+
+# A mean this far below the data's magnitude is the rounding error of its own sum.
+_ZERO_MEAN = 1e-15
+
+
+class Squares(NamedTuple):
+    """Just enough for the mean squared error."""
+
+    samples: int
+    squared_sum: float
+
+
+class Moments(NamedTuple):
+    """Sums over the counted samples, with x the reference and d = prediction - reference.
+
+    For complex data, x is the magnitude and |d| the modulus of the difference; where d has a sign
+    (`error_sum`, `comoment`) it is the difference of the magnitudes.
+    """
+
+    samples: int
+    squared_sum: float  # of |d|
+    absolute_sum: float  # of |d|
+    error_sum: float  # of d
+    max_error: float
+    origin: float  # one sample of x: sums taken from it keep their digits under any offset
+    offset_sum: float  # of x - origin
+    spread: float  # sum of (x - mean x)²
+    comoment: float  # sum of (x - mean x)(d - mean d)
+    minimum: float  # of x
+    maximum: float  # of x
+
+    @property
+    def mean(self) -> float:
+        mean = ratio(self.origin * self.samples + self.offset_sum, self.samples)
+        return 0.0 if abs(mean) <= _ZERO_MEAN * self.deviation else mean
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(ratio(self.spread, self.samples))
+
+    @property
+    def root_mean_square(self) -> float:
+        return math.hypot(self.mean, self.deviation)
+
+    @property
+    def span(self) -> float:
+        return self.maximum - self.minimum
+
+    @property
+    def bias(self) -> float:
+        return ratio(self.error_sum, self.samples)
+
+
+NO_MOMENTS = Moments(0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, math.nan, math.nan)
+
+
+def merge_moments(first: Moments, second: Moments) -> Moments:
+    """Join the moments of two sets of samples. The kernel compiles this function too."""
+    if second.samples == 0:
+        return first
+    if first.samples == 0:
+        return second
+    samples = first.samples + second.samples
+    weight = first.samples / samples * second.samples
+    origin_gap = second.origin - first.origin
+    mean_gap = origin_gap + (second.offset_sum / second.samples - first.offset_sum / first.samples)
+    bias_gap = second.error_sum / second.samples - first.error_sum / first.samples
+    return Moments(
+        samples,
+        first.squared_sum + second.squared_sum,
+        first.absolute_sum + second.absolute_sum,
+        first.error_sum + second.error_sum,
+        max(first.max_error, second.max_error),
+        first.origin,
+        first.offset_sum + (second.offset_sum + origin_gap * second.samples),
+        first.spread + second.spread + weight * mean_gap * mean_gap,
+        first.comoment + second.comoment + weight * mean_gap * bias_gap,
+        min(first.minimum, second.minimum),
+        max(first.maximum, second.maximum),
+    )
+
+
+def _merge_squares(first: Squares, second: Squares) -> Squares:
+    return Squares(first.samples + second.samples, first.squared_sum + second.squared_sum)
+
+
+@functools.cache
+def _kernel(
+    reference: np.dtype[Any], prediction: np.dtype[Any], masked: bool, full: bool
+) -> Callable[..., Any]:
+    from imgmetrics.engine.moments_kernel import build_kernel
+
+    return build_kernel(reference, prediction, masked, full)
+
+
+def _moments_of(reference: Array, prediction: Array, mask: Array | None) -> Moments:
+    kernel = _kernel(reference.dtype, prediction.dtype, mask is not None, True)
+    return Moments._make(kernel(reference, prediction, mask))
+
+
+def _squares_of(reference: Array, prediction: Array, mask: Array | None) -> Squares:
+    kernel = _kernel(reference.dtype, prediction.dtype, mask is not None, False)
+    return Squares._make(kernel(reference, prediction, mask))
+
+
+MOMENTS = Statistic(_moments_of, merge_moments)
+SQUARES = Statistic(_squares_of, _merge_squares, part_of=MOMENTS)

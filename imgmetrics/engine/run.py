@@ -1,0 +1,122 @@
+"""Run a statistic over two sources, leaving out masked and missing samples."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.source import Region, Source, whole
+from imgmetrics.core.statistic import S, Statistic
+from imgmetrics.engine.blocks import memory_order, regions_of
+from imgmetrics.engine.flatten import flatten
+from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.threads import map_in_threads
+
+_ONE_BLOCK_SAMPLES = 1 << 15  # fits a block in any type
+
+
+class Tally(NamedTuple, Generic[S]):
+    """A statistic's value, and how many samples it left out for not being finite."""
+
+    value: S
+    no_data: int = 0
+    """The same NaN or infinity on both sides."""
+    unmatched: int = 0
+
+
+class Sources(NamedTuple):
+    """Two sources and a boolean mask, all of one shape."""
+
+    reference: Source
+    prediction: Source
+    mask: Source | None = None
+
+    def read(self, region: Region) -> tuple[Array, Array, Array | None]:
+        """Give plain arrays, with the masks of masked arrays folded into the mask."""
+        reference = self.reference[region]
+        prediction = reference if self.prediction is self.reference else self.prediction[region]
+        mask = None if self.mask is None else self.mask[region]
+        if type(reference) is type(prediction) is np.ndarray:
+            return reference, prediction, mask
+        for block in (reference, prediction):
+            if isinstance(hidden := np.ma.getmask(block), np.ndarray):
+                mask = ~hidden if mask is None else mask & ~hidden
+        return np.ma.getdata(reference), np.ma.getdata(prediction), mask
+
+
+def run(statistic: Statistic[S], sources: Sources, threads: int | None) -> Tally[S]:
+    shape = sources.reference.shape
+    if math.prod(shape) <= _ONE_BLOCK_SAMPLES:
+        return _tally(statistic, *sources.read(whole(len(shape))))
+    order = memory_order(sources.reference)
+
+    def tally_of(region: Region) -> Tally[S]:
+        reference, prediction, mask = sources.read(region)
+        mask = None if mask is None else mask.transpose(order)
+        return _tally(statistic, reference.transpose(order), prediction.transpose(order), mask)
+
+    tallies = map_in_threads(tally_of, regions_of(*sources), threads)
+    values, no_data, unmatched = zip(*tallies, strict=True)
+    return Tally(functools.reduce(statistic.merge, values), sum(no_data), sum(unmatched))
+
+
+def moments_of(source: Source, threads: int | None) -> Moments:
+    """Describe the finite samples of a single source."""
+    return run(MOMENTS, Sources(source, source), threads).value
+
+
+def _tally(statistic: Statistic[S], reference: Array, prediction: Array, mask: Array | None) -> Tally[S]:
+    reference, prediction = flatten(reference), flatten(prediction)
+    mask = None if mask is None else flatten(mask)
+    value = statistic.of_block(reference, prediction, mask)
+    if math.isfinite(value.squared_sum):
+        return Tally(value)
+    finite, unmatched = _sort_samples(reference, prediction, mask)
+    value = statistic.of_block(reference, prediction, finite)
+    offered = reference.size if mask is None else int(np.count_nonzero(mask))
+    unmatched_count = int(np.count_nonzero(unmatched))
+    return Tally(value, offered - value.samples - unmatched_count, unmatched_count)
+
+
+def _sort_samples(reference: Array, prediction: Array, mask: Array | None) -> tuple[Array, Array]:
+    """Mark the counted samples that are finite on both sides, and those whose gap is not shared."""
+    unmatched = ~(np.isnan(reference) & np.isnan(prediction))
+    unmatched &= reference != prediction
+    finite = np.isfinite(reference)
+    finite &= np.isfinite(prediction)
+    unmatched &= ~finite
+    if mask is not None:
+        finite &= mask
+        unmatched &= mask
+    return finite, unmatched
+
+
+def first_unmatched(sources: Sources) -> tuple[int, ...]:
+    """Find the first position, in C order, where only one side has a given NaN or infinity."""
+    positions = []
+    for region in regions_of(*sources):
+        _, unmatched = _sort_samples(*sources.read(region))
+        if unmatched.any():
+            inside = np.unravel_index(unmatched.argmax(), unmatched.shape)
+            positions.append(
+                tuple(part.start + int(index) for part, index in zip(region, inside, strict=True))
+            )
+    return min(positions)
+
+
+def counted_samples(sources: Sources) -> tuple[Array, Array]:
+    """Copy out the samples that a statistic counts, as two flat arrays."""
+    reference, prediction, mask = sources.read(whole(len(sources.reference.shape)))
+    finite, _ = _sort_samples(reference, prediction, mask)
+    return reference[finite], prediction[finite]
+
+
+def warm_up() -> None:
+    """Pay numba's start-up now, while other threads have work that does not need it."""
+    from imgmetrics.core.jit import load_compiler
+
+    load_compiler()

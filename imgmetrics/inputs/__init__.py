@@ -1,0 +1,1 @@
+"""The default rules: from two inputs of any kind to one pair that the engine can read."""

@@ -1,0 +1,49 @@
+"""The record of how a pair was read and what was counted."""
+
+import math
+from typing import Any
+
+from imgmetrics.core.arrays import type_name
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.text import counted
+from imgmetrics.engine.run import Tally
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.inputs.side import Side
+
+Conventions = dict[str, Any]
+
+
+def input_record(side: Side) -> Conventions:
+    return {"name": side.name, "shape": list(side.pixels.shape), "dtype": type_name(side.pixels.dtype)}
+
+
+def conventions_of(pair: Pair, tally: Tally[Any]) -> Conventions:
+    channels = pair.options.get("channels")
+    samples = tally.value.samples
+    return {
+        "shape": list(pair.shape),
+        "reconciled": pair.notes,
+        "channel_axis": pair.channel_axis,
+        "channels": channels
+        if channels is None or isinstance(channels, str)
+        else list(pair.channel_labels or ["0"]),
+        "crop": int(pair.options.get("crop", 0)),
+        "scale": pair.scale.name,
+        "scale_factors": {"reference": pair.scale.reference.value, "prediction": pair.scale.prediction.value},
+        "nan": pair.options.get("nan", "raise"),
+        "samples": samples,
+        "masked_out": math.prod(pair.shape) - samples - tally.no_data - tally.unmatched,
+        "no_data": tally.no_data,
+        "omitted": tally.unmatched,
+    }
+
+
+def input_findings(pair: Pair, tally: Tally[Any]) -> list[Finding]:
+    findings = list(pair.scale.findings)
+    if tally.unmatched:
+        message = (
+            f"Left out {counted(tally.unmatched, 'sample')} with a NaN or infinity that the other side does "
+            "not share. If the model produced them, the scores flatter it."
+        )
+        findings.append(Finding("samples-omitted", "warning", message))
+    return findings

@@ -1,0 +1,108 @@
+"""Two inputs after every default rule, ready for the engine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array, float_type
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.source import Region, along, window
+from imgmetrics.core.statistic import S, Statistic
+from imgmetrics.core.text import counted
+from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.run import Sources, Tally, counted_samples, first_unmatched, moments_of, run
+from imgmetrics.inputs.options import Options
+from imgmetrics.inputs.scale import Scale
+from imgmetrics.inputs.side import Side
+
+
+@dataclass(slots=True)
+class Pair:
+    """Sources of one shape and scale, with the record of how they came to be."""
+
+    sources: Sources
+    reference: Side
+    prediction: Side
+    scale: Scale
+    options: Options
+    notes: list[str]
+    channel_labels: tuple[str, ...] | None = None
+    corner: tuple[int, ...] | None = None
+    """Where the sources start in the uncropped images."""
+    _tallies: dict[Statistic[Any] | None, Tally[Any]] = field(default_factory=dict, init=False)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.sources.reference.shape
+
+    @property
+    def channel_axis(self) -> int | None:
+        return self.reference.channel_axis
+
+    @property
+    def reference_type(self) -> np.dtype[Any]:
+        """The type that tells what the reference's values mean: its stored type, unless it was scaled."""
+        return self.reference.pixels.dtype if self.scale.reference.value == 1 else np.dtype(np.float64)
+
+    def tally(self, statistic: Statistic[S]) -> Tally[S]:
+        """Run a statistic, at most once, under the rule for missing values."""
+        tally = self._tallies.get(statistic) or self._tallies.get(statistic.part_of)
+        if tally is None:
+            tally = self._tallies[statistic] = run(statistic, self.sources, self.options.get("threads"))
+        if tally.unmatched and self.options.get("nan") != "omit":
+            raise self._refusal(tally.unmatched)
+        return tally
+
+    def total(self, statistic: Statistic[S]) -> S:
+        """Give a statistic's value, refusing a pair of which nothing counts."""
+        value = self.tally(statistic).value
+        if not value.samples:
+            raise InputError(
+                f"There is nothing to compare in {self.reference.name}: every sample is masked out or is not "
+                "a number. A mask is true where samples count."
+            )
+        return value
+
+    def reference_extent(self) -> Moments:
+        """Describe the whole reference, whatever the mask or the prediction leave out."""
+        if self.sources.mask is None and not np.ma.isMaskedArray(self.prediction.pixels):
+            tally = self.tally(MOMENTS)
+            if not tally.unmatched:
+                return tally.value
+        return moments_of(self.sources.reference, self.options.get("threads"))
+
+    def within(self, region: Region) -> Pair:
+        reference, prediction, mask = self.sources
+        sources = Sources(
+            window(reference, region),
+            window(prediction, region),
+            None if mask is None else window(mask, region),
+        )
+        return replace(self, sources=sources, corner=self.position(tuple(part.start or 0 for part in region)))
+
+    def split(self, axis: int) -> list[Pair]:
+        return [
+            self.within(along(axis, slice(at, at + 1), len(self.shape))) for at in range(self.shape[axis])
+        ]
+
+    def position(self, index: tuple[int, ...]) -> tuple[int, ...]:
+        """Count an index of the sources from the corner of the uncropped images."""
+        return index if self.corner is None else tuple(map(sum, zip(self.corner, index, strict=True)))
+
+    def counted_floats(self) -> tuple[Array, Array]:
+        """Copy the samples that count to two flat float64 arrays."""
+        reference, prediction = counted_samples(self.sources)
+        dtype = float_type(reference.dtype, prediction.dtype)
+        return reference.astype(dtype, copy=False), prediction.astype(dtype, copy=False)
+
+    def _refusal(self, count: int) -> InputError:
+        index = first_unmatched(self.sources)
+        reference, prediction, _ = self.sources.read(tuple(slice(at, at + 1) for at in index))
+        return InputError(
+            f"Found {counted(count, 'sample')} with a NaN or infinity that the other side does not share. "
+            f"The first is at {self.position(index)}, where {self.reference.name} has {reference.item()} and "
+            f'{self.prediction.name} has {prediction.item()}. Pass nan="omit" to leave them out.'
+        )

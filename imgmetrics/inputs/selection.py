@@ -1,0 +1,124 @@
+"""The `channels` option: colour alone, luma, or channels by index."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array, float_type, is_whole_number
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.image import RGB
+from imgmetrics.core.source import Computed, Source, along
+from imgmetrics.core.text import counted
+from imgmetrics.inputs.channels import first_channels, without_alpha
+from imgmetrics.inputs.shapes import reconcile
+from imgmetrics.inputs.side import Side
+
+LUMA_WEIGHTS = (0.299, 0.587, 0.114)
+
+
+class Selection(NamedTuple):
+    """Reconciled sides, whose whole values tell their scale, and the channels to compare from them."""
+
+    reference: Side
+    prediction: Side
+    values: tuple[Source, Source]
+    labels: tuple[str, ...] | None
+
+
+def select_channels(reference: Side, prediction: Side, channels: Any, notes: list[str]) -> Selection:
+    if channels is not None:
+        if not isinstance(channels, str) or channels not in ("rgb", "luma"):
+            return _by_index(reference, prediction, _indices(channels), notes)
+        reference, prediction = _colour(reference, channels), _colour(prediction, channels)
+        if channels == "luma" and reference.channels + prediction.channels > 2:
+            return _by_luma(reference, prediction, notes)
+    reference, prediction = reconcile(reference, prediction, notes)
+    return Selection(reference, prediction, (reference.pixels, prediction.pixels), reference.channel_names)
+
+
+def _colour(side: Side, option: str) -> Side:
+    """Keep red, green and blue; a grey image stays as it is."""
+    side = without_alpha(side)
+    if side.channels == 1 and (side.says_axes or side.pixels.squeeze().ndim <= 2):
+        return side
+    if side.channels != 3 or side.channel_names not in (None, RGB):
+        found = ", ".join(side.channel_names or ()) or (side.channels if side.channels > 1 else "not known")
+        raise InputError(
+            f'channels="{option}" needs RGB, RGBA or grey, but the channels of {side.name} are {found}. '
+            "Name their axis with channel_axis, or choose channels by index."
+        )
+    return side
+
+
+def _by_luma(reference: Side, prediction: Side, notes: list[str]) -> Selection:
+    grey = reference.channels == 1, prediction.channels == 1
+    reference, prediction = reconcile(_as_colour(reference), _as_colour(prediction), notes)
+    axis = reference.channel_axis or 0
+    first, second = (
+        _taken(side.pixels, axis, [0]) if is_grey else _luma(side.pixels, axis)
+        for side, is_grey in zip((reference, prediction), grey, strict=True)
+    )
+    return Selection(reference, prediction, (first, second), ("luma",))
+
+
+def _as_colour(side: Side) -> Side:
+    if side.channels > 1:
+        return side
+    side = side.squeezed()
+    pixels = np.broadcast_to(np.ma.getdata(side.pixels)[..., None], (*side.pixels.shape, 3))
+    if np.ma.is_masked(side.pixels):
+        pixels = np.ma.array(
+            pixels, mask=np.broadcast_to(np.ma.getmaskarray(side.pixels)[..., None], pixels.shape)
+        )
+    return replace(side, pixels=pixels, channel_axis=pixels.ndim - 1, says_axes=True)
+
+
+def _luma(source: Source, axis: int) -> Source:
+    dtype = float_type(source.dtype)
+
+    def weigh(block: Array) -> Array:
+        red, green, blue = (
+            np.multiply(block[along(axis, slice(index, index + 1), block.ndim)], weight, dtype=dtype)
+            for index, weight in enumerate(LUMA_WEIGHTS)
+        )
+        total: Array = red + green + blue
+        return total
+
+    return Computed(source, weigh, dtype, axis)
+
+
+def _indices(channels: Any) -> list[int]:
+    indices = list(channels) if np.iterable(channels) else [channels]
+    if not indices or not all(map(is_whole_number, indices)):
+        raise InputError(f"channels must be 'rgb', 'luma' or channel indices, not {channels!r}.")
+    return list(map(int, indices))
+
+
+def _by_index(reference: Side, prediction: Side, indices: list[int], notes: list[str]) -> Selection:
+    fewer = min(reference, prediction, key=lambda side: side.channels)
+    common = fewer.channels
+    # Counting from the end is ambiguous where the ends differ.
+    lowest = -common if reference.channels == prediction.channels else 0
+    if not all(lowest <= index < common for index in indices):
+        raise InputError(
+            f"The channels {indices} are out of range: {fewer.name} has {counted(common, 'channel')}. "
+            "Indices start at 0, and channel_axis says which axis they are on."
+        )
+    indices = [index % common for index in indices]
+    reference, prediction = reconcile(
+        first_channels(reference, common), first_channels(prediction, common), notes, keep_alpha=True
+    )
+    axis, names = reference.channel_axis, reference.channel_names
+    if axis is None:
+        return Selection(reference, prediction, (reference.pixels, prediction.pixels), None)
+    values = _taken(reference.pixels, axis, indices), _taken(prediction.pixels, axis, indices)
+    return Selection(
+        reference, prediction, values, tuple(names[index] if names else str(index) for index in indices)
+    )
+
+
+def _taken(pixels: Array, axis: int, indices: list[int]) -> Source:
+    if indices == list(range(indices[0], indices[-1] + 1)):
+        return pixels[along(axis, slice(indices[0], indices[-1] + 1), pixels.ndim)]
+    return Computed(pixels, lambda block: block.take(indices, axis), pixels.dtype, axis, len(indices))

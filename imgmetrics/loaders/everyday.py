@@ -1,0 +1,86 @@
+"""Read JPEG, BMP, WebP and GIF through imageio.
+
+Each reader first checks that the file is whole. Pillow takes a GIF cut between frames for a shorter one,
+and fills in any cut file once some other code has set `LOAD_TRUNCATED_IMAGES`.
+"""
+
+import struct
+from typing import Any
+
+import imageio.v3 as imageio
+import PIL.Image
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.image import Image
+from imgmetrics.loaders.pillow_modes import image_in_mode, loaded_mode
+from imgmetrics.loaders.request import Request
+
+_JPEG_SCAN = 0xDA
+_BMP_RUN_LENGTH = (1, 2)
+_GIF_PICTURE, _GIF_TRAILER = 0x2C, 0x3B
+
+
+def read_jpeg(request: Request) -> Image:
+    data = request.file.read()
+    position = 2
+    # Step over the headers, since a thumbnail inside them has an end marker of its own.
+    while 0 <= (position := data.find(b"\xff", position)) < len(data) - 3:
+        marker, length = struct.unpack_from(">BH", data, position + 1)
+        if marker == _JPEG_SCAN:
+            break
+        position += 1 if marker in (0x00, 0xFF) else 2 + length
+    whole = position >= 0 and data.find(b"\xff\xd9", position) >= 0
+    return _decode(request, data, whole)  # further pictures in a JPEG are previews and depth maps
+
+
+def read_bmp(request: Request) -> Image:
+    data = request.file.read()
+    size, start, header_size = struct.unpack_from("<I4xII", data, 2)
+    layout = "<HH2xH" if header_size == 12 else "<ii2xHI"
+    width, height, bits, *compression = struct.unpack_from(layout, data, 18)
+    if not compression or compression[0] not in _BMP_RUN_LENGTH:  # writers often get the size field wrong
+        row = (width * bits + 31) // 32 * 4
+        size = start + row * (abs(height) - 1) + (width * bits + 7) // 8
+    return _decode(request, data, size <= len(data))
+
+
+def read_webp(request: Request) -> Image:
+    data = request.file.read()
+    return _decode(request, data, struct.unpack_from("<I", data, 4)[0] + 8 <= len(data), animated=True)
+
+
+def read_gif(request: Request) -> Image:
+    data = request.file.read()
+    position = 13 + _gif_palette_size(data[10])
+    while position < len(data) and data[position] != _GIF_TRAILER:
+        position += 11 + _gif_palette_size(data[position + 9]) if data[position] == _GIF_PICTURE else 2
+        while position < len(data) and data[position]:
+            position += data[position] + 1
+        position += 1
+    return _decode(request, data, position < len(data), animated=True)
+
+
+def _gif_palette_size(flags: int) -> int:
+    return 3 << ((flags & 7) + 1) if flags & 0x80 else 0
+
+
+def _decode(request: Request, data: bytes, whole: bool, animated: bool = False) -> Image:
+    if not whole:
+        raise request.damaged("it ends before the image that it declares does")
+    try:
+        file: Any = imageio.imopen(data, "r", plugin="pillow")
+    except OSError as error:
+        if not isinstance(error.__cause__, PIL.Image.DecompressionBombError):
+            raise
+        raise InputError(
+            f"{request.name} declares too large a size. {error.__cause__} If its header is right, "
+            "convert it to TIFF or raise PIL.Image.MAX_IMAGE_PIXELS."
+        ) from error
+    with file:
+        declared = file.properties(index=... if animated else 0)
+        request.admit(declared.shape, declared.dtype.itemsize)
+        first = file.metadata(index=0)
+        # A GIF is palette colour throughout, even where Pillow reports its first frame as grey.
+        mode = loaded_mode("P" if data.startswith(b"GIF") else first["mode"], "transparency" in first)
+        several = (declared.n_images or 1) > 1
+        return image_in_mode(file.read(index=... if several else 0, mode=mode), mode)

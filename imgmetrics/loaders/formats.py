@@ -1,0 +1,111 @@
+"""Tell a file's format from its content, and hand it to that format's reader."""
+
+import importlib
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.image import Image
+from imgmetrics.core.limits import MAX_GB
+from imgmetrics.loaders.request import Request
+
+FilePath = str | os.PathLike[str]
+
+
+class _Format(NamedTuple):
+    name: str
+    signature: bytes
+    module: str
+    reader: str = "read"
+    has_keys: bool = False
+
+
+_FORMATS = (
+    _Format("PNG", rb"\x89PNG", "png"),
+    _Format("TIFF", rb"II[*+]\0|MM\0[*+]", "tiff"),
+    _Format(".npy", rb"\x93NUMPY", "numpy_files", "read_npy"),
+    _Format(".npz", rb"PK\x03\x04|PK\x05\x06", "numpy_files", "read_npz", has_keys=True),
+    _Format("JPEG", rb"\xff\xd8\xff", "everyday", "read_jpeg"),
+    _Format("BMP", rb"BM.{13}\0{3}", "everyday", "read_bmp"),
+    _Format("WebP", rb"RIFF.{4}WEBP", "everyday", "read_webp"),
+    _Format("GIF", rb"GIF8[79]a", "everyday", "read_gif"),
+)
+
+_NOT_IMAGES = {
+    rb"\Z": "is empty (0 bytes). Check the step that wrote it.",
+    rb"\x80[\x02-\x05]": "is a pickle, which is never loaded as it can run code. Save it with numpy.save.",
+    rb"version https://git-lfs": "is a Git LFS pointer, not the image itself. Run `git lfs pull`.",
+}
+
+
+def load(path: FilePath, *, key: str | None = None, max_gb: float = MAX_GB) -> Image:
+    """Read a PNG, TIFF, .npy, .npz, JPEG, BMP, WebP or GIF file.
+
+    Parameters
+    ----------
+    path : str or path
+        The format is told by content, not by the extension.
+    key : str, optional
+        The array to take from an .npz archive that holds several.
+    max_gb : float, default 8
+        A file that declares more decoded data is refused before anything is allocated.
+
+    Returns
+    -------
+    Image
+        Pages first, channels last, in the stored type and precision.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no such file.
+    InputError
+        If the file is empty, truncated, pickled, too large or not an image.
+    """
+    return read_file(path, key, max_gb, key_must_apply=True)
+
+
+def read_file(
+    path: FilePath, key: str | None, max_gb: float = MAX_GB, *, key_must_apply: bool = False
+) -> Image:
+    """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
+    name = os.fspath(path)
+    if Path(name).is_dir():
+        raise InputError(f"{name} is a folder. Name one image file.")
+    with Path(name).open("rb") as file:
+        if not file.seekable():
+            raise InputError(f"{name} is a pipe. Save the image to a file first.")
+        file_format = _format_of(name, file.read(32))
+        if key is not None and key_must_apply and not file_format.has_keys:
+            raise InputError(
+                f"{name} is a {file_format.name} file, which has no keys. Leave out key={key!r}."
+            )
+        request = Request(name, file, file.seek(0, os.SEEK_END), key, max_gb)
+        file.seek(0)
+        reader = getattr(
+            importlib.import_module(f"imgmetrics.loaders.{file_format.module}"), file_format.reader
+        )
+        try:
+            image: Image = reader(request)
+        except InputError:
+            raise
+        except MemoryError as error:
+            raise InputError(f"{name} declares a size that is too large for the memory available.") from error
+        except Exception as error:  # decoders raise nearly any type on a damaged file
+            raise request.damaged(f"the {file_format.name} reader stopped with {error!r}") from error
+    return image
+
+
+def _format_of(name: str, head: bytes) -> _Format:
+    for file_format in _FORMATS:
+        if re.match(file_format.signature, head, re.DOTALL):
+            return file_format
+    for signature, explanation in _NOT_IMAGES.items():
+        if re.match(signature, head):
+            raise InputError(f"{name} {explanation}")
+    known = ", ".join(file_format.name for file_format in _FORMATS)
+    raise InputError(
+        f"{name} is not an image in a known format ({known}), or is truncated. Convert it to one."
+    )

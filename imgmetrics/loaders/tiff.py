@@ -1,0 +1,141 @@
+"""Find a TIFF's pictures, check that they are whole, and stack them."""
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.image import Image
+from imgmetrics.core.text import dimensions
+from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
+from imgmetrics.loaders.tiff_samples import Planes, interpret, loaded_channels
+
+_PREVIEW_OR_MASK = 0b101  # bits of NewSubfileType
+_FIRST_PRIVATE_TAG = 32768
+_MAX_RATIOS = {1: 1, 5: 4096, 8: MAX_DEFLATE_RATIO, 32773: 64, 32946: MAX_DEFLATE_RATIO}  # by compression
+
+
+def read(request: Request) -> Image:
+    with tifffile.TiffFile(request.file, _multifile=False) as tiff:
+        pages = _pictures(request, tiff)
+        first = pages[0]
+        stack = _described_stack(tiff, pages)
+        count = len(pages) if stack is None else stack.size // first.size
+        largest = max(pages, key=lambda page: page.nbytes)
+        _admit(request, largest, count)
+        for page in pages:
+            _check_page(request, tiff, page)
+        if count > len(pages):  # a large ImageJ stack describes its first page only
+            request.admit(stack.shape, first.dtype.itemsize, request.size - first.dataoffsets[0])
+            planes, names = interpret(request, stack.asarray(), first)
+        else:
+            planes, names = _stacked(
+                request, pages if stack is None else [page.aspage() for page in stack.pages]
+            )
+    image = _arranged(planes, names, stack)
+    image.bits_inverted = first.bitspersample == 1 and first.photometric == tifffile.PHOTOMETRIC.MINISWHITE
+    return image
+
+
+def _pictures(request: Request, tiff: Any) -> list[Any]:
+    pages = [page.aspage() for page in tiff.pages]
+    # tifffile only logs a broken chain of pages, and goes on with those that it has.
+    if not pages or _read(tiff, tiff.pages.next_page_offset, tiff.tiff.offsetformat):
+        raise request.damaged(f"page {len(pages)} is missing")
+    pictures = [page for page in pages if not page.subfiletype & _PREVIEW_OR_MASK] or pages[:1]
+    for page in pictures:
+        if page.dtype is None or not page.size:
+            raise request.damaged(f"page {page.index} declares no samples of a known type")
+    return pictures
+
+
+def _admit(request: Request, page: Any, count: int) -> None:
+    sides = (count, page.imagedepth, page.imagelength, page.imagewidth, loaded_channels(page))
+    request.admit([side for side in sides if side > 1], page.dtype.itemsize)
+
+
+def _stacked(request: Request, pages: list[Any]) -> Planes:
+    first, *others = pages
+    planes = interpret(request, first.asarray(), first)
+    if not others:
+        return planes
+    stack = np.empty((len(pages), *planes.pixels.shape), planes.pixels.dtype)
+    stack[0] = planes.pixels
+    for index, page in enumerate(others, 1):
+        pixels, names = interpret(request, page.asarray(), page)
+        if (pixels.shape, pixels.dtype, names) != (planes.pixels.shape, planes.pixels.dtype, planes.names):
+            raise InputError(
+                f"{request.name} has pages that cannot be stacked: page {first.index} is {_kind(first)} but "
+                f"page {page.index} is {_kind(page)}. Pass one page, from tifffile.imread(path, key=PAGE)."
+            )
+        stack[index] = pixels
+    return Planes(stack.reshape(-1, *stack.shape[2:]), planes.names)
+
+
+def _kind(page: Any) -> str:
+    return f"{dimensions(page.shape)} {page.dtype} {getattr(page.photometric, 'name', '')}".rstrip()
+
+
+def _check_page(request: Request, tiff: Any, page: Any) -> None:
+    """Refuse what tifffile would skip or fill with zeros."""
+    layout = tiff.tiff
+    tags = _read(tiff, page.offset, layout.tagnoformat)
+    if tags != len(page.tags):
+        for index in range(tags):
+            code = _read(tiff, page.offset + layout.tagnosize + index * layout.tagsize, f"{tiff.byteorder}H")
+            if 0 < code < _FIRST_PRIVATE_TAG and code not in page.tags:
+                raise request.damaged(f"tag {code} of page {page.index} cannot be read")
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise InputError(f"{request.name} uses the TIFF compression {name}. Save it with LZW or deflate.")
+    segments = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+    sparse = page.is_tiled and any(size == 0 for _, size in segments)
+    ratio = math.inf if sparse else _MAX_RATIOS.get(page.compression, math.inf)
+    request.admit(page.shape, np.mean(page.bitspersample) / 8, sum(page.databytecounts) * ratio)
+    if len(segments) < math.prod(page.chunked) or any(
+        start + size > request.size for start, size in segments
+    ):
+        raise request.damaged(f"part of page {page.index} is missing")
+    # GDAL leaves blank segments out on purpose; elsewhere they are the mark of an interrupted write.
+    if not (page.is_geotiff or page.is_gdal) and not all(start and size for start, size in segments):
+        raise request.damaged(f"part of page {page.index} was never written")
+
+
+def _read(tiff: Any, position: int, layout: str) -> int:
+    tiff.filehandle.seek(position)
+    return int(struct.unpack(layout, tiff.filehandle.read(struct.calcsize(layout)))[0])
+
+
+def _described_stack(tiff: Any, pictures: list[Any]) -> Any:
+    """Give the series that ImageJ, OME or tifffile metadata describe, if it is exactly these pictures."""
+    appended = len(pictures) > 1 and pictures[-1].is_shaped  # each page describes itself alone
+    if appended or not (tiff.is_imagej or tiff.is_ome or tiff.is_shaped):
+        return None
+    series = tiff.series[0]
+    offsets = sorted(-1 if page is None else page.offset for page in series.pages)
+    return series if offsets == sorted(page.offset for page in pictures) else None
+
+
+def _arranged(planes: Array, names: tuple[str, ...] | None, stack: Any) -> Image:
+    """Go from (plane, row, column, sample) to the loaded form."""
+    leading = _leading_axes(stack, len(planes))
+    pixels = planes.reshape(*(size for _, size in leading), *planes.shape[1:])
+    if pixels.shape[-1] > 1:
+        return Image(pixels, channel_axis=-1, channel_names=names)
+    letters = [letter for letter, _ in leading]
+    if "C" in letters:
+        return Image(np.moveaxis(pixels[..., 0], letters.index("C"), -1), channel_axis=-1)
+    return Image(pixels[..., 0])
+
+
+def _leading_axes(stack: Any, planes: int) -> list[tuple[str, int]]:
+    """Name and size the axes before the rows, leaving out those of length 1."""
+    axes: list[tuple[str, int]] = []
+    for letter, size in zip(stack.axes, stack.shape, strict=True) if stack is not None else ():
+        if size > 1 and math.prod(size for _, size in axes) < planes:
+            axes.append((letter, size))
+    return axes if math.prod(size for _, size in axes) == planes else [("I", planes)]

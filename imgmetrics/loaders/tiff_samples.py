@@ -1,0 +1,78 @@
+"""Turn a TIFF's stored samples into brightness and colour, as its tags describe them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.image import CMYK, LAB, RGB, YCBCR
+from imgmetrics.loaders.request import Request
+
+_COLOURS = {
+    PHOTOMETRIC.MINISWHITE: ("grey",),
+    PHOTOMETRIC.MINISBLACK: ("grey",),
+    PHOTOMETRIC.RGB: RGB,
+    PHOTOMETRIC.PALETTE: RGB,
+    PHOTOMETRIC.SEPARATED: CMYK,
+    PHOTOMETRIC.YCBCR: YCBCR,
+    PHOTOMETRIC.CIELAB: LAB,
+}
+_JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
+
+
+class Planes(NamedTuple):
+    pixels: Array
+    """Indexed by plane, row, column and channel."""
+    names: tuple[str, ...] | None
+
+
+def loaded_channels(page: Any) -> int:
+    return int(page.samplesperpixel) + (2 if page.photometric == PHOTOMETRIC.PALETTE else 0)
+
+
+def interpret(request: Request, stored: Array, page: Any) -> Planes:
+    """Interpret what tifffile decoded from one page, or from several that share its tags."""
+    # `shaped` is (separate sample, depth, row, column, interleaved sample).
+    samples = np.moveaxis(stored.reshape(-1, *page.shaped), 1, -1)
+    samples = samples.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel)
+    if samples.dtype == np.bool_:
+        samples = samples.astype(np.uint8)
+    bits = page.bitspersample
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        samples = _through_palette(samples, page.colormap)
+    else:
+        # tifffile reads a missing PhotometricInterpretation as MINISWHITE.
+        if page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
+            _invert(request, samples[..., 0], bits)
+        if samples.dtype == np.uint8 and isinstance(bits, int) and bits < 8:
+            samples = np.rint(np.linspace(0, 255, 2**bits)).astype(np.uint8)[samples]
+    return Planes(samples, _names(page, samples.shape[-1]))
+
+
+def _through_palette(samples: Array, colormap: Array) -> Array:
+    # Entries have 16 bits, but some writers put 8-bit values in them, which would all read as black.
+    palette = (colormap >> 8 if colormap.max() > 255 else colormap).T.astype(np.uint8)
+    colours: Array = palette[samples[..., 0]]
+    return np.concatenate([colours, samples[..., 1:]], axis=-1) if samples.shape[-1] > 1 else colours
+
+
+def _invert(request: Request, grey: Array, bits: int) -> None:
+    if grey.dtype.kind not in "ui":
+        raise InputError(
+            f"{request.name} stores floats with white as zero (MINISWHITE), and so has no value for black. "
+            "Pass its stored values, from tifffile.imread(path)."
+        )
+    grey ^= 2**bits - 1 if grey.dtype.kind == "u" else -1
+
+
+def _names(page: Any, channels: int) -> tuple[str, ...] | None:
+    names: tuple[str, ...] = _COLOURS.get(page.photometric, ())
+    if names == YCBCR and page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1:
+        names = RGB  # the decoder has converted it
+    if channels == len(names) + 1:
+        # An RGB file with a fourth sample means it as alpha, whether or not it says so.
+        said = tuple(page.extrasamples) in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+        names = (*names, "alpha") if said or (names == RGB and not page.extrasamples) else names
+    return names if len(names) == channels else None

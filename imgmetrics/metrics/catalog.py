@@ -1,0 +1,50 @@
+"""Every declared metric, in the order of the tables."""
+
+import difflib
+from collections.abc import Iterable
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.metric import AnyMetric
+from imgmetrics.metrics.descriptive import REFERENCE, RMSE_MAE_RATIO
+from imgmetrics.metrics.errors import BIAS, MAE, MAX_ERROR, MSE, RMSE
+from imgmetrics.metrics.fit import ADJUSTED_R2, R2
+from imgmetrics.metrics.normalized import NMSE, NRMSE
+from imgmetrics.metrics.peak_signal import PSNR
+
+_DECLARED: list[AnyMetric] = [MSE, RMSE, *NRMSE.values(), NMSE, MAE, MAX_ERROR, BIAS, PSNR, R2, ADJUSTED_R2]
+_DECLARED += [RMSE_MAE_RATIO, *REFERENCE]
+METRICS = {metric.key: metric for metric in _DECLARED}
+
+
+def key_of(name: str) -> str:
+    """Spell a name as a key: letter case, hyphens and spaces do not matter."""
+    return "_".join(str(name).lower().replace("-", " ").split())
+
+
+def unknown_metric(name: str, keys: Iterable[str]) -> str:
+    if key_of(name) == "nrmse":
+        names = ", ".join(metric.key for metric in NRMSE.values())
+        return f"{name!r} does not say which normalisation. Choose from: {names}."
+    keys = list(keys)
+    guess = "".join(f" Did you mean {key!r}?" for key in difflib.get_close_matches(key_of(name), keys, n=1))
+    return f"There is no metric {name!r} here.{guess} Choose from: {', '.join(keys)}."
+
+
+def metric_named(name: str) -> AnyMetric:
+    if key_of(name) not in METRICS:
+        raise InputError(unknown_metric(name, METRICS))
+    return METRICS[key_of(name)]
+
+
+def chosen_metrics(names: str | Iterable[str] | None, has_predictors: bool) -> list[AnyMetric]:
+    """Resolve keys, given as a list or with commas. None chooses all that can be computed."""
+    if names is None:
+        return [metric for metric in _DECLARED if has_predictors or metric.needs != "predictors"]
+    listed = [name for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+    metrics = {metric.key: metric for metric in map(metric_named, listed)}
+    if not metrics:
+        raise InputError(f"No metric was named. Choose from: {', '.join(METRICS)}.")
+    for metric in metrics.values():
+        if metric.needs == "predictors" and not has_predictors:
+            raise InputError(f"{metric.key} needs the model's number of predictors. Pass predictors=N.")
+    return list(metrics.values())

@@ -1,0 +1,1 @@
+"""Show plain records to people and to programs."""

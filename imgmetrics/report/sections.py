@@ -1,0 +1,131 @@
+"""Word a comparison as tables of text, for the terminal and for pages alike."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.metric import AnyMetric
+from imgmetrics.core.text import counted, dimensions, number
+from imgmetrics.metrics.catalog import METRICS
+from imgmetrics.metrics.cross_check import Check
+from imgmetrics.metrics.scoring import Values
+from imgmetrics.report.record import Comparison
+
+Row = tuple[str, ...]
+
+_SCALES = {
+    "stored": "stored values",
+    "full-scale": "the prediction's full scale brought to the reference's",
+    "unit": "integers over their type's full scale",
+    "reference-max": "both over the reference's maximum",
+    "own-max": "each over its own maximum",
+}
+_LEFT_OUT = {"masked_out": "masked out", "no_data": "without data on both sides", "omitted": "omitted"}
+
+
+class Section(NamedTuple):
+    title: str
+    rows: Sequence[Row]
+    header: Row = ()
+    numeric: tuple[int, ...] = ()
+    """The columns to align as numbers."""
+
+
+def sections_of(comparison: Comparison) -> list[Section]:
+    sections = [
+        _metrics(comparison),
+        _parts("channel", comparison.per_channel.items()),
+        _parts("slice", enumerate(comparison.per_slice)),
+        _parts("image", enumerate(comparison.per_image)),
+        Section("Conventions", list(_conventions(comparison.conventions))),
+        _checks(comparison.cross_check),
+        findings_section(comparison.findings),
+    ]
+    return [section for section in sections if section.rows]
+
+
+def findings_section(findings: Iterable[Finding]) -> Section:
+    return Section(
+        "Findings", [(finding.severity, f"{finding.code}: {finding.message}") for finding in findings]
+    )
+
+
+def with_unit(metric: AnyMetric, value: float) -> str:
+    return number(value) + (" dB" if metric.unit == "dB" and value == value else "")
+
+
+def _setting(value: Any) -> str:
+    """Spell a convention that the images of a batch may not share."""
+    return "(each image's own)" if value is None or isinstance(value, list) else number(value)
+
+
+def _metrics(comparison: Comparison) -> Section:
+    conventions = comparison.conventions
+    denominators = conventions.get("denominators", {})
+    rows = []
+    for key, value in comparison.metrics.items():
+        metric = METRICS[key]
+        formula = metric.formula.format(
+            denominator=_setting(denominators.get(key) if isinstance(denominators, dict) else None),
+            data_range=_setting(conventions.get("data_range")),
+            predictors=conventions.get("predictors"),
+        )
+        rows.append((metric.label, with_unit(metric, value), formula))
+    images = len(comparison.per_image)
+    title = (
+        f"Means of the scores of {counted(images, 'image')} (max error: the largest)" if images else "Metrics"
+    )
+    return Section(title, rows, numeric=(1,))
+
+
+def _parts(noun: str, parts: Iterable[tuple[object, Values]]) -> Section:
+    parts = list(parts)
+    keys = list(parts[0][1]) if parts else []
+    if len(keys) > 6:  # all of them would not fit a line; JSON has the rest
+        keys = [
+            key
+            for key in keys
+            if key == "psnr" or (key.startswith(("rmse", "nrmse", "max")) and METRICS[key].better)
+        ]
+    rows = [(str(name), *(with_unit(METRICS[key], values[key]) for key in keys)) for name, values in parts]
+    header = (noun, *(METRICS[key].label for key in keys))
+    return Section(
+        f"Per {noun}, each normalised by its own samples", rows, header, tuple(range(1, len(header)))
+    )
+
+
+def _each(conventions: Mapping[str, Any], key: str) -> list[Any]:
+    """List the distinct values of a convention, of which a batch can have several."""
+    value = conventions.get(key)
+    return list(dict.fromkeys(value)) if isinstance(value, list) else [value] * (value is not None)
+
+
+def _conventions(conventions: Mapping[str, Any]) -> Iterable[Row]:
+    for role in ("reference", "prediction"):
+        given = conventions[role]
+        kind = f"{dimensions(given['shape'])} {given['dtype']}"
+        yield role.capitalize(), kind if given["name"] == f"the {role}" else f"{given['name']} ({kind})"
+    yield "Scale", "; ".join(_SCALES[name] for name in _each(conventions, "scale"))
+    if "data_range" in conventions:
+        yield (
+            "Data range",
+            f"{_setting(conventions['data_range'])}: {'; '.join(_each(conventions, 'data_range_rule'))}",
+        )
+    left_out = [f"{conventions[key]:,} {words}" for key, words in _LEFT_OUT.items() if conventions[key]]
+    yield "Samples", "; ".join([f"{conventions['samples']:,} compared", *left_out])
+    if channels := conventions["channels"]:
+        yield "Channels", channels if isinstance(channels, str) else ", ".join(channels)
+    if conventions["crop"]:
+        yield "Crop", f"{counted(conventions['crop'], 'pixel')} off each side"
+    if conventions["reconciled"]:
+        yield "Shapes", "; ".join(conventions["reconciled"])
+
+
+def _checks(checks: Sequence[Check]) -> Section:
+    rows = [
+        (check.name, f"= {check.against}", number(check.expected), number(check.difference, 2))
+        for check in checks
+    ]
+    return Section(
+        f"Cross-check: all {len(checks)} agree", rows, ("", "", "value", "relative difference"), (2, 3)
+    )

@@ -1,0 +1,45 @@
+"""Make a script's own virtual environment on first use, and run commands in it."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036 - this runs before anything has checked the version
+    sys.exit(f"imgmetrics needs Python 3.11 or later, but {sys.executable} is {sys.version.split()[0]}.")
+
+import tomllib
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def python_of(name: str, *groups: str, lowest: bool = False) -> Path:
+    """Give the interpreter of `.venvs/<name>`, with the checkout and the dependency groups installed."""
+    folder = ROOT / ".venvs" / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    dependencies = project["project"]["dependencies"]
+    requirements = [item.replace(">=", "==") if lowest else item for item in dependencies]
+    requirements += [item for group in groups for item in project["dependency-groups"][group]]
+    wanted = hashlib.sha256(repr((str(ROOT), sys.version, requirements)).encode()).hexdigest()
+    stamp = folder / "installed"
+    if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):
+        print(f"Setting up {folder.relative_to(ROOT)}; this happens once.", file=sys.stderr)
+        venv.create(folder, clear=True, with_pip=True, symlinks=os.name != "nt")
+        install = [python, "-m", "pip", "install", "--quiet", "--editable", ROOT, *requirements]
+        # Standard output is kept for results; pip speaks only if it fails.
+        pip = subprocess.run(install, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        if pip.returncode:
+            sys.exit(f"{pip.stdout}\nThe packages could not be installed. Fix the above and run this again.")
+        stamp.write_text(wanted)
+    return python
+
+
+def become(python: Path, *arguments: str) -> None:
+    """Hand this process over to the interpreter."""
+    command = [str(python), *arguments]
+    if os.name == "nt":  # there, exec returns to the shell at once and loses the exit status
+        sys.exit(subprocess.call(command))
+    os.execv(python, command)
