@@ -16,6 +16,10 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        import logging
+
+        # tifffile logs the damage that our own message then names.
+        logging.getLogger("tifffile").setLevel(logging.CRITICAL)
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -122,10 +122,10 @@ def _likely_cause(reference: Side, prediction: Side) -> str:
             return "One has channels first and the other channels last. Move the axis with numpy.moveaxis."
     if sorted(first) == sorted(second):
         return "One seems transposed or rotated. Bring it to the other's axis order."
-    if (
-        first[1:] == second
-        or second[1:] == first
-        or (len(first) > 2 and len(reference.spatial_shape) > 2 and first[1:] == second[1:])
+    smaller, larger = sorted((reference, prediction), key=lambda side: side.pixels.size)
+    if len(larger.spatial_shape) > 2 and larger.pixels.shape[1:] in (
+        smaller.pixels.shape,
+        smaller.pixels.shape[1:],
     ):
         return "One has an extra page or frame. Select the pages that correspond."
     return "Nothing is resized, cropped or broadcast for you: bring them to one size first."

@@ -25,6 +25,8 @@ def read(request: Request) -> Image:
         first = pages[0]
         stack = _described_stack(tiff, pages)
         count = len(pages) if stack is None else stack.size // first.size
+        if count < _promised_pages(tiff, first):
+            raise request.damaged("it holds fewer pages than its description declares")
         largest = max(pages, key=lambda page: page.nbytes)
         _admit(request, largest, count)
         for page in pages:
@@ -51,6 +53,13 @@ def _pictures(request: Request, tiff: Any) -> list[Any]:
         if page.dtype is None or not page.size:
             raise request.damaged(f"page {page.index} declares no samples of a known type")
     return pictures
+
+
+def _promised_pages(tiff: Any, first: Any) -> int:
+    """Count the pages of a stack that only its first page describes, as ImageJ does beyond 4 GB."""
+    if tiff.is_imagej and first.is_contiguous:
+        return int(tiff.imagej_metadata.get("images", 1))
+    return 1
 
 
 def _admit(request: Request, page: Any, count: int) -> None:

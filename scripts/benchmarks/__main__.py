@@ -1,0 +1,24 @@
+import os
+import platform
+import sys
+from importlib.metadata import version
+
+from benchmarks import arrays, processes
+
+SECTIONS = {
+    "compare": arrays.compare,
+    "mse": arrays.mse,
+    "layouts": arrays.layouts,
+    "small": arrays.small,
+    "command": processes.command,
+    "start": processes.start,
+    "memory": processes.memory,
+}
+PACKAGES = "numpy", "numba", "scikit-image", "scikit-learn", "opencv-python-headless", "imageio"
+
+if unknown := set(sys.argv[1:]) - set(SECTIONS):
+    sys.exit(f"There is no section {', '.join(unknown)}. Choose from: {', '.join(SECTIONS)}.")
+versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {versions}")
+for name in sys.argv[1:] or SECTIONS:
+    SECTIONS[name]()

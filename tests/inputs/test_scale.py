@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from skimage.util import img_as_float64
+
+import imgmetrics as im
+from tests.helpers import codes, peer_metrics, precisely
+
+
+def spanning(dtype, low, high):
+    return np.array([low, high], dtype)
+
+
+BOOL, LABELS, BYTES = spanning("?", 0, 1), spanning("u1", 0, 1), spanning("u1", 3, 200)
+FULL, PARTIAL = spanning("u2", 5, 32768), spanning("u2", 5, 32767)
+UNIT, SIGNED, WIDE = spanning("f4", -0.5, 2), spanning("f4", -1, 1), spanning("f4", 0, 16.5)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "full_scales"),
+    [
+        (BYTES, UNIT, (255, 1)),
+        (BYTES, FULL, (255, 65535)),
+        (FULL, UNIT, (65535, 1)),
+        (BOOL, BYTES, (1, 255)),
+        (BOOL, UNIT, (1, 1)),
+        (LABELS, FULL, (255, 65535)),
+        (BYTES, spanning("f4", 0, 0), (255, 1)),
+        (LABELS, BOOL, None),
+        (LABELS, UNIT, None),
+        (LABELS, SIGNED, None),
+        (BYTES, WIDE, None),
+        (PARTIAL, WIDE, None),
+        (BOOL, SIGNED, None),
+        (PARTIAL, FULL.astype(">u2"), None),
+        (UNIT, WIDE.astype("f8"), None),
+        (spanning("i2", 0, 900), UNIT, None),
+    ],
+)
+def test_each_side_is_read_by_its_own_values(first, second, full_scales):
+    for step in (1, -1):
+        reference, prediction = (first, second)[::step]
+        times, over = (full_scales or (1, 1))[::step]
+        expected = reference.astype(float), prediction.astype(float) * times / over
+        np.testing.assert_array_equal(im.load_pair(reference, prediction), expected)
+        result = im.compare(reference, prediction)
+        assert result["mse"] == precisely(np.mean(np.subtract(*expected) ** 2))
+        assert ("rescaled" in codes(result)) == bool(full_scales)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [(PARTIAL, BOOL), (PARTIAL, BYTES), (PARTIAL, LABELS), (PARTIAL, UNIT), (BYTES, SIGNED), (FULL, SIGNED)],
+)
+def test_an_unknown_scale_is_refused(pair):
+    for step in (1, -1):
+        with pytest.raises(im.InputError, match="scale="):
+            im.mse(*pair[::step])
+    assert im.max_error(*pair, scale="stored") == np.abs(pair[0].astype(float) - pair[1]).max()
+
+
+def test_an_image_equals_its_own_conversions_exactly():
+    pixels = np.arange(256, dtype=np.uint8)
+    for converted in (pixels / 255, pixels.astype(np.float32), pixels.astype(np.uint16) * 257):
+        assert im.psnr(pixels, converted) == im.psnr(converted, pixels) == np.inf
+
+
+def test_missing_and_hidden_values_do_not_change_the_reading():
+    reference = np.array([0, 255, 9], np.uint8)
+    assert im.max_error(reference, [0, 1, np.inf], nan="omit") == 0
+    assert im.max_error(reference, np.ma.masked_equal([0, 1, -9999.0], -9999)) == 0
+
+
+def test_a_dark_selection_does_not_change_the_reading():
+    reference, prediction = np.array([2, 200], np.uint8), np.array([2, 200], np.float32)
+    assert im.mse(reference, prediction, mask=[True, False]) == 0
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i1", "i2", "?"])
+def test_unit_scale_is_img_as_float(dtype):
+    pixels = np.array([0, 1] if dtype == "?" else [np.iinfo(dtype).min, 1, np.iinfo(dtype).max], dtype)
+    np.testing.assert_allclose(
+        im.load_pair(pixels, pixels, scale="unit")[0], img_as_float64(pixels), rtol=1e-15
+    )
+
+
+def test_maximum_scales(rng):
+    reference = rng.random(50) * 70
+    prediction = 2 * reference + rng.random(50)
+    shared = im.compare(reference, prediction, scale="reference-max")
+    assert shared.metrics == precisely(
+        peer_metrics(reference / reference.max(), prediction / reference.max(), 1)
+    )
+    own = im.compare(reference, prediction, scale="own-max")
+    assert own.metrics == precisely(
+        peer_metrics(reference / reference.max(), prediction / prediction.max(), 1)
+    )
+    assert "gain-hidden" in codes(own)
+    assert "gain-hidden" not in codes(shared)
+    with pytest.raises(im.InputError, match="positive maximum"):
+        im.mse(reference, 0 * reference, scale="own-max")
