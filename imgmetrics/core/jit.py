@@ -12,15 +12,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
 Kernel = Callable[..., Any]
 
 # Sums may be reordered, so that they vectorise. "nnan" and "ninf" would hide missing values.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_REORDERING = {"reassoc", "contract", "nsz"}
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit the lock with nobody to release it.
@@ -43,17 +41,21 @@ def array_type(dtype: Any, ndim: int = 1, layout: str = "C", *, readonly: bool =
     return numba.types.Array(numba.from_dtype(np.dtype(dtype)), ndim, layout, readonly=readonly)
 
 
-def compile_kernel(function: Kernel, *argument_types: Any) -> Kernel:
-    """Compile a closure for one signature, through the disk cache where there can be one."""
+def compile_kernel(function: Kernel, *argument_types: Any, strict: bool = False) -> Kernel:
+    """Compile a closure for one signature, through the disk cache where there can be one.
+
+    A `strict` kernel rounds exactly as written.
+    """
+    options = {"nogil": True, "error_model": "numpy", "fastmath": False if strict else _REORDERING}
     # numba files code under the function's name. A name for each variant keeps processes that compile
     # at once from crossing their entries, and outdates the entry when a helper's file changes.
     constants = [cell.cell_contents for cell in function.__closure__ or ()]
-    variant = repr((argument_types, constants, _helper_stamps(function)))
+    variant = repr((argument_types, constants, strict, _helper_stamps(function)))
     function.__qualname__ = f"{function.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
     try:
-        kernel: Kernel = numba.njit(argument_types, cache=True, **_OPTIONS)(function)
+        kernel: Kernel = numba.njit(argument_types, cache=True, **options)(function)
     except (RuntimeError, OSError):  # no folder is writable, or the disk is full
-        kernel = numba.njit(argument_types, **_OPTIONS)(function)
+        kernel = numba.njit(argument_types, **options)(function)
     return kernel
 
 
@@ -62,43 +64,3 @@ def _helper_stamps(function: Kernel) -> list[tuple[int, int]]:
     modules = {__name__, *(str(getattr(helper, "__module__", "")) for helper in helpers)}
     files = sorted(str(sys.modules[name].__file__) for name in modules if name.startswith("imgmetrics."))
     return [(status.st_mtime_ns, status.st_size) for status in (Path(file).stat() for file in files)]
-
-
-def _extremum(comparison: str, float_instruction: str) -> Kernel:
-    """Make a minimum or maximum that vectorises. Its result is arbitrary if it is given NaN."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, second = arguments
-        if isinstance(first.type, ir.IntType):
-            return builder.select(builder.icmp_signed(comparison, first, second), first, second)
-        prototype = ir.FunctionType(first.type, [first.type, first.type])
-        instruction = builder.module.declare_intrinsic(float_instruction, [first.type], prototype)
-        return builder.call(instruction, arguments, fastmath=("nnan", "nsz"))
-
-    def extremum(typing_context: Any, first: Any, second: Any) -> Any:
-        return first(first, first), generate
-
-    declared: Kernel = intrinsic(extremum)
-    return declared
-
-
-smaller = _extremum("<", "llvm.minnum")
-larger = _extremum(">", "llvm.maxnum")
-
-
-def _item_at(typing_context: Any, array: Any, offset: Any) -> Any:
-    """Read the item that lies `offset` items from an array's first, whatever its strides."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.gep(start, [arguments[1]], inbounds=True)
-        if array.dtype.bitwidth < 32:
-            return builder.load(address)
-        # Wider loads would become gather instructions, which defeat the prefetcher and take five times
-        # as long. An unordered atomic load is a plain one that the vectoriser leaves alone.
-        return builder.load_atomic(address, "unordered", array.dtype.bitwidth // 8)
-
-    return array.dtype(array, numba.intp), generate
-
-
-item_at: Kernel = intrinsic(_item_at)

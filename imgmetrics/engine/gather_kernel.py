@@ -7,7 +7,8 @@ import numba
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.jit import Kernel, array_type, compile_kernel, item_at
+from imgmetrics.core.intrinsics import item_at
+from imgmetrics.core.jit import Kernel, array_type, compile_kernel
 
 # Steps up to this size are compiled in, which lets the copy use vector shuffles. Larger steps vary with
 # the image's size, and would need a compilation for each.

@@ -6,7 +6,8 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from imgmetrics.core.jit import Kernel, array_type, compile_kernel, larger, smaller
+from imgmetrics.core.intrinsics import either, larger, smaller
+from imgmetrics.core.jit import Kernel, array_type, compile_kernel
 from imgmetrics.engine.moments import NO_MOMENTS, Moments, merge_moments
 
 register_jitable(fastmath=False)(merge_moments)
@@ -31,10 +32,11 @@ def build_kernel(
 ) -> Kernel:
     """Compile the loop for one pair of types. Unless `full`, it gives only the count and the squared sum."""
     is_complex = "c" in (reference_type.kind, prediction_type.kind)
-    # Sums of 8-bit products are exact in int32 for a chunk, which packs twice the samples in a vector.
-    eight_bit = reference_type.itemsize == prediction_type.itemsize == 1
-    work = np.int32 if eight_bit else np.float64
-    chunk = 8192 if eight_bit else 4096
+    # Products of bytes are exact in int32 for a chunk, and processors have instructions just for them.
+    is_bytes = reference_type == prediction_type == np.uint8
+    work = np.int32 if is_bytes else np.float64
+    value: Any = np.uint8 if is_bytes else np.float64
+    chunk = 16384 if is_bytes else 4096
 
     def sum_moments(references: Any, predictions: Any, masks: Any) -> Any:
         total = NO_MOMENTS
@@ -50,27 +52,35 @@ def build_kernel(
                 samples = np.intp(kept)
                 while not mask[first]:
                     first += 1
-            origin = low = high = _modulus(reference[first]) if is_complex else work(reference[first])
-            squares = absolutes = errors = worst = offsets = spread = comoment = zero = work(0)
+            origin = low = high = _modulus(reference[first]) if is_complex else value(reference[first])
+            squares = absolutes = errors = offsets = spread = comoment = work(0)
+            worst = value(0)
             for index in range(reference.size):
-                if is_complex:
-                    x = _modulus(reference[index])
-                    error = _difference(_modulus(prediction[index]), x)
-                    size = _modulus(
-                        _difference(np.complex128(prediction[index]), np.complex128(reference[index]))
-                    )
+                x = _modulus(reference[index]) if is_complex else value(reference[index])
+                y = _modulus(prediction[index]) if is_complex else value(prediction[index])
+                if masked:  # a sample that equals the origin on both sides adds nothing
+                    x, y = either(mask[index], x, origin), either(mask[index], y, origin)
+                if is_bytes:  # summed as they are, and moved to the origin below
+                    size, offset, error = value(larger(x, y) - smaller(x, y)), x, y
                 else:
-                    x = work(reference[index])
-                    error = size = work(_difference(work(prediction[index]), x))
-                if masked:
-                    x, error, size = (x, error, size) if mask[index] else (origin, zero, zero)
-                squares = work(squares + size * size)
+                    offset, error = _difference(x, origin), _difference(y, x)
+                    size = abs(error)
+                if is_complex:
+                    size = _modulus(_difference(np.complex128(prediction[index]), reference[index]))
+                    if masked:
+                        size = either(mask[index], size, 0.0)
+                squares = work(squares + work(size) * work(size))
                 if full:
-                    size, offset = work(abs(size)), work(_difference(x, origin))
-                    absolutes, errors = work(absolutes + size), work(errors + error)
-                    offsets, spread = work(offsets + offset), work(spread + offset * offset)
-                    comoment = work(comoment + offset * error)
+                    absolutes, errors = work(absolutes + work(size)), work(errors + work(error))
+                    offsets = work(offsets + work(offset))
+                    spread = work(spread + work(offset) * work(offset))
+                    comoment = work(comoment + work(offset) * work(error))
                     worst, low, high = larger(worst, size), smaller(low, x), larger(high, x)
+            if is_bytes and full:
+                errors = work(errors - offsets)
+                comoment = work(comoment - spread - work(origin) * errors)
+                spread = work(spread - work(origin) * (2 * offsets - reference.size * work(origin)))
+                offsets = work(offsets - reference.size * work(origin))
             mean_offset = offsets / samples
             moments = Moments(
                 samples,

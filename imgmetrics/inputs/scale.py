@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from imgmetrics.core.arrays import Array, float_type, full_scale
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
@@ -38,15 +36,10 @@ class Factor(NamedTuple):
         )
 
     def _of_block(self, block: Array) -> Array:
-        values = block.astype(float_type(block.dtype))
-        data = np.ma.getdata(values)
-        if self.times != 1:
-            data *= self.times
-        if self.over != 1:
-            data /= self.over
-        if self.floor is not None:
-            np.maximum(data, self.floor, out=data)
-        return values
+        from imgmetrics.engine.convert_kernel import weighted
+
+        values = weighted(block, [self.times], self.over)
+        return values if self.floor is None else values.clip(self.floor, None)
 
 
 class Scale(NamedTuple):

@@ -75,17 +75,11 @@ def _as_colour(side: Side) -> Side:
 
 
 def _luma(source: Source, axis: int) -> Source:
-    dtype = float_type(source.dtype)
+    from imgmetrics.engine.convert_kernel import weighted
 
-    def weigh(block: Array) -> Array:
-        red, green, blue = (
-            np.multiply(block[along(axis, slice(index, index + 1), block.ndim)], weight, dtype=dtype)
-            for index, weight in enumerate(LUMA_WEIGHTS)
-        )
-        total: Array = red + green + blue
-        return total
-
-    return Computed(source, weigh, dtype, axis)
+    return Computed(
+        source, lambda block: weighted(block, LUMA_WEIGHTS, axis=axis), float_type(source.dtype), axis
+    )
 
 
 def _indices(channels: Any) -> list[int]:

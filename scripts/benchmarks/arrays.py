@@ -101,6 +101,7 @@ def _variants(x: Array, y: Array) -> Iterator[tuple[str, Callable[[], object]]]:
         "Masked, half of the pixels at random",
         partial(im.compare, x, y, mask=np.random.default_rng(0).random(UHD) < 0.5),
     )
+    yield "Luma", partial(im.compare, x, y, channels="luma")
     yield "Cropped", partial(im.compare, x, y, crop=4)
     yield "Fortran order", compare_as(np.asfortranarray)
     yield (

@@ -79,3 +79,12 @@ def test_no_full_size_copy_is_made(types, options):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < reference.size  # less than a byte for each sample
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f8"])
+def test_the_comoment_is_the_covariance_of_reference_and_error(rng, dtype):
+    reference, prediction = rng.integers(0, 256, (2, 70_000)).astype(dtype)
+    mask = rng.random(reference.shape) < 0.7
+    x, y = reference[mask].astype(float), prediction[mask].astype(float)
+    moments = run(MOMENTS, Sources(reference, prediction, mask), None).value
+    assert moments.comoment == precisely(np.cov(x, y - x, bias=True)[0, 1] * x.size)

@@ -1,3 +1,5 @@
+import itertools
+
 import imagecodecs
 import numpy as np
 import PIL.Image
@@ -48,12 +50,20 @@ def test_format_is_told_by_content(here, name):
 
 @pytest.mark.parametrize("disposal", [0, 1, 2])
 @pytest.mark.parametrize("blend", [0, 1])
-def test_disposal_and_blending_agree_with_another_decoder(here, blend, disposal):
+def test_disposal_and_blending_follow_the_format(here, blend, disposal):
     frames = np.zeros((4, 8, 8, 4), np.uint8)
     for index, frame in enumerate(frames):
         frame[index : index + 3, 2:5] = 60 * index, 9, 9, 255
     first, *others = map(PIL.Image.fromarray, frames)
     first.save("a.png", save_all=True, append_images=others, blend=blend, disposal=disposal)
-    with PIL.Image.open("a.png") as picture:
-        expected = [np.array(frame) for frame in PIL.ImageSequence.Iterator(picture)]
+    shown = list(map(PIL.Image.fromarray, frames))
+    expected = (
+        list(itertools.accumulate(shown, PIL.Image.alpha_composite)) if blend and not disposal else shown
+    )
     np.testing.assert_array_equal(im.load("a.png").pixels, expected)
+
+
+def test_partial_alpha_is_blended_by_the_over_operator(here):
+    below, above = (PIL.Image.new("RGBA", (2, 2), colour) for colour in ((200, 0, 0, 128), (0, 100, 0, 128)))
+    below.save("a.png", save_all=True, append_images=[above], blend=1)
+    np.testing.assert_array_equal(im.load("a.png").pixels[1], PIL.Image.alpha_composite(below, above))

@@ -1,0 +1,60 @@
+"""Single instructions for kernels, where numba's own spelling would not vectorise well."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from imgmetrics.core.jit import Kernel
+
+
+def _extremum(comparison: str, float_instruction: str) -> Kernel:
+    """Make a minimum or maximum that vectorises. Its result is arbitrary if it is given NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first, second = arguments
+        if isinstance(first.type, ir.IntType):
+            holds = builder.icmp_signed if signature.return_type.signed else builder.icmp_unsigned
+            return builder.select(holds(comparison, first, second), first, second)
+        prototype = ir.FunctionType(first.type, [first.type, first.type])
+        instruction = builder.module.declare_intrinsic(float_instruction, [first.type], prototype)
+        return builder.call(instruction, arguments, fastmath=("nnan", "nsz"))
+
+    def extremum(typing_context: Any, first: Any, second: Any) -> Any:
+        return first(first, first), generate
+
+    declared: Kernel = intrinsic(extremum)
+    return declared
+
+
+smaller = _extremum("<", "llvm.minnum")
+larger = _extremum(">", "llvm.maxnum")
+
+
+def _item_at(typing_context: Any, array: Any, offset: Any) -> Any:
+    """Read the item that lies `offset` items from an array's first, whatever its strides."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.gep(start, [arguments[1]], inbounds=True)
+        if array.dtype.bitwidth < 32:
+            return builder.load(address)
+        # Wider loads would become gather instructions, which defeat the prefetcher and take five times
+        # as long. An unordered atomic load is a plain one that the vectoriser leaves alone.
+        return builder.load_atomic(address, "unordered", array.dtype.bitwidth // 8)
+
+    return array.dtype(array, numba.intp), generate
+
+
+item_at: Kernel = intrinsic(_item_at)
+
+
+def _either(typing_context: Any, condition: Any, first: Any, second: Any) -> Any:
+    """Choose between two values without a branch, into which the compiler would move their loads."""
+    return first(numba.boolean, first, first), lambda context, builder, signature, arguments: builder.select(
+        *arguments
+    )
+
+
+either: Kernel = intrinsic(_either)
