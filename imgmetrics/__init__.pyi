@@ -1,12 +1,15 @@
 from . import loaders as loaders
 from . import metrics as metrics
+from .api.auditing import audit as audit
 from .api.comparison import compare as compare
+from .api.identifying import identify as identify
 from .api.result import Result as Result
 from .core.errors import CrossCheckError as CrossCheckError
 from .core.errors import InputError as InputError
 from .core.finding import Finding as Finding
 from .core.geometry import Geometry as Geometry
 from .core.image import Image as Image
+from .diagnosis.formulas.search import Match as Match
 from .inputs.options import Options as Options
 from .inputs.prepare import load_pair as load_pair
 from .loaders import load as load

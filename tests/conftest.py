@@ -1,17 +1,20 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.helpers import ROOT
+
+give_up = pytest.fail if os.environ.get("IMGMETRICS_REQUIRE_DATA") else pytest.skip
 
 
 @pytest.fixture(scope="session")
 def shared_data():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        give_up = pytest.fail if os.environ.get("IMGMETRICS_REQUIRE_DATA") else pytest.skip
         give_up("the public test files are not in ../shared/data")
     return folder
 
@@ -26,3 +29,35 @@ def here(tmp_path, monkeypatch):
     """Work in an empty folder, so that tests can name files plainly."""
     monkeypatch.chdir(tmp_path)
     return Path()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None:
+        give_up("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open a file. Any request beyond it, script error or dialog fails the test."""
+    context, troubles = browser.new_context(offline=True), []
+
+    def open_page(path, width=1280):
+        page, url = context.new_page(), Path(path).resolve().as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on(
+            "request",
+            lambda request: request.url == url or request.url.startswith("data:") or troubles.append(request),
+        )
+        page.on("console", lambda line: line.type == "error" and troubles.append(line.text))
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("dialog", lambda dialog: troubles.append(dialog) or dialog.dismiss())
+        page.goto(url)
+        return page
+
+    yield open_page
+    context.close()
+    assert troubles == []

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from skimage import metrics as skimage_metrics
 from sklearn import metrics as sklearn_metrics
+
+from imgmetrics.cli import main
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_images"
@@ -71,3 +74,12 @@ def run_python(code, **options):
     )
     assert process.returncode == 0, process.stderr
     return process.stdout.strip()
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def message(result, code):
+    (found,) = (finding.message for finding in result.findings if finding.code == code)
+    return found

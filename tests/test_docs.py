@@ -5,11 +5,9 @@ import re
 import shlex
 
 import pytest
-from click.testing import CliRunner
 
-from imgmetrics.cli import main
 from imgmetrics.metrics.catalog import METRICS
-from tests.helpers import ROOT
+from tests.helpers import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r"^\$ (?:scripts/run|imgmetrics) (.*)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)
@@ -20,9 +18,9 @@ def without_rounding_noise(text):
     return re.sub(r"\b\d(\.\d)?e-1[4-7]$", "0", text, flags=re.MULTILINE)
 
 
-@pytest.mark.parametrize(("command", "shown"), EXAMPLES, ids=[command for command, _ in EXAMPLES])
-def test_commands_print_what_the_manual_shows(command, shown):
-    printed = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False).output
+@pytest.mark.parametrize(("line", "shown"), EXAMPLES, ids=[line for line, _ in EXAMPLES])
+def test_commands_print_what_the_manual_shows(line, shown):
+    printed = command(*shlex.split(line)).output
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     assert doctest.OutputChecker().check_output(*map(without_rounding_noise, (shown, printed)), flags), (
         printed

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from imgmetrics.api.origin import Origin
 from imgmetrics.api.result import Result
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric
@@ -12,12 +13,14 @@ _COUNTS = ("samples", "masked_out", "no_data", "omitted")
 _MUST_AGREE = {"scale_factors": "scale", "data_range": "data range"}
 
 
-def joined(images: Sequence[Result], metrics: Sequence[AnyMetric]) -> Result:
+def joined(images: Sequence[Result], metrics: Sequence[AnyMetric], origin: Origin) -> Result:
     first = images[0]
     conventions = {
         key: _convention(key, [image.conventions[key] for image in images]) for key in first.conventions
     }
     conventions["aggregation"] = "mean of the images' scores; max_error is the largest"
+    if first.residuals:
+        conventions["residuals_of_image"] = origin.worst_index()
     checks = zip(*(image.cross_check for image in images), strict=True)
     slices = zip(*(image.per_slice for image in images), strict=True)
     channels = [name for name in first.per_channel if all(name in image.per_channel for image in images)]
@@ -31,6 +34,8 @@ def joined(images: Sequence[Result], metrics: Sequence[AnyMetric]) -> Result:
         },
         per_slice=[over_images(metrics, same) for same in slices],
         per_image=[image.metrics for image in images],
+        residuals=images[origin.worst_index()].residuals,
+        _origin=origin,
     )
 
 

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Unpack
 
 from imgmetrics.api.batches import joined
+from imgmetrics.api.origin import Origin
 from imgmetrics.api.result import Result
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.metric import AnyMetric, Settings
+from imgmetrics.diagnosis.residuals.causes import diagnosis_of
+from imgmetrics.diagnosis.residuals.one_pass import denominator_findings, error_findings
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.inputs.conventions import conventions_of, input_findings, input_record
 from imgmetrics.inputs.data_range import decide_data_range
@@ -24,6 +27,7 @@ class _Job(NamedTuple):
     data_range: float | None
     predictors: int | None
     cross_check: bool
+    diagnose: bool
     per_channel: bool
     per_slice: bool
 
@@ -34,6 +38,7 @@ def compare(
     *,
     metrics: str | Iterable[str] | None = None,
     cross_check: bool = False,
+    diagnose: bool = False,
     data_range: float | None = None,
     predictors: int | None = None,
     per_channel: bool = False,
@@ -50,6 +55,8 @@ def compare(
         The keys to report; by default all.
     cross_check : bool, default False
         Recompute with scikit-image, on float64 copies, and raise `CrossCheckError` on a disagreement.
+    diagnose : bool, default False
+        Also find the largest errors and their percentiles, and look for outliers, gain, shifts and flips.
     data_range : float, optional
         As for `psnr`.
     predictors : int, optional
@@ -73,13 +80,17 @@ def compare(
         data_range,
         predictors,
         cross_check,
+        diagnose,
         per_channel,
         per_slice,
     )
     inputs = open_inputs(reference, prediction, options)
-    results = [_result(pair, job) for pair in paired(inputs, options)]
+    origin, results = Origin.of(reference, prediction, inputs, options), []
+    for pair in paired(inputs, options):
+        origin.moments.append(pair.total(MOMENTS))
+        results.append(_result(pair, job, origin))
     batch_axis = options.get("batch_axis")
-    result = results[0] if batch_axis is None else joined(results, job.metrics)
+    result = results[0] if batch_axis is None else joined(results, job.metrics, origin)
     result.conventions.update(
         reference=input_record(inputs.reference), prediction=input_record(inputs.prediction)
     )
@@ -88,21 +99,23 @@ def compare(
     return result
 
 
-def _result(pair: Pair, job: _Job) -> Result:
-    pair.total(MOMENTS)
+def _result(pair: Pair, job: _Job, origin: Origin) -> Result:
     tally = pair.tally(MOMENTS)
     conventions, findings = conventions_of(pair, tally), input_findings(pair, tally)
     settings = Settings(predictors=job.predictors or 0)
     reports_range = any(metric.needs == "data_range" for metric in job.metrics)
-    if reports_range or job.cross_check:
-        data_range = decide_data_range(pair, job.data_range)
+    denominators = denominators_of(pair, job.metrics)
+    data_range = (
+        decide_data_range(pair, job.data_range) if reports_range or job.cross_check or denominators else None
+    )
+    if data_range and (reports_range or job.cross_check):
         settings = settings._replace(data_range=data_range.value)
         conventions.update(data_range=data_range.value, data_range_rule=data_range.rule)
         findings += data_range.findings if reports_range else ()
     if job.predictors is not None:
         conventions["predictors"] = job.predictors
     values = values_of(pair, job.metrics, settings)
-    conventions["denominators"] = denominators = denominators_of(pair, job.metrics)
+    conventions["denominators"] = denominators
     checks = []
     if job.cross_check:
         # The reported values themselves are checked, along with any that the identities need.
@@ -112,13 +125,22 @@ def _result(pair: Pair, job: _Job) -> Result:
             *pair.counted_floats(),
             settings.data_range,
         )
+    findings += undefined_findings(job.metrics, values)
+    findings += error_findings(tally.value)
+    findings += denominator_findings(tally.value, denominators, data_range, pair.reference_type)
+    residuals = None
+    if job.diagnose:
+        residuals, causes = diagnosis_of(pair)
+        findings += causes
     return Result(
         values,
         conventions,
-        findings + undefined_findings(job.metrics, values),
+        findings,
         checks,
         _per_channel(pair, job.metrics, settings) if job.per_channel else {},
         _per_slice(pair, job.metrics, settings) if job.per_slice else [],
+        residuals=residuals,
+        _origin=origin,
     )
 
 

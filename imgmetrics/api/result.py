@@ -1,14 +1,29 @@
 """What `compare` returns."""
 
-from typing import Any
+from __future__ import annotations
 
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from imgmetrics.api.origin import Origin
+from imgmetrics.api.shown import Shown
+from imgmetrics.core.errors import InputError
+from imgmetrics.inputs.pair import Pair
 from imgmetrics.metrics.catalog import unknown_metric
-from imgmetrics.report import notebook, strict_json, terminal
+from imgmetrics.report import strict_json
 from imgmetrics.report.record import Comparison
-from imgmetrics.report.sections import sections_of
+from imgmetrics.report.saving import PAGE_SUFFIXES, PLOT_SUFFIXES, FilePath, check_output, write_atomically
+from imgmetrics.report.sections import Section, sections_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_OPTIONAL = "cross_check", "per_channel", "per_slice", "per_image", "residuals"
 
 
-class Result(Comparison):
+@dataclass(frozen=True, repr=False)
+class Result(Shown, Comparison):
     """The numbers of one comparison, with how they were made. `result["rmse"]` gives one.
 
     Attributes
@@ -23,7 +38,11 @@ class Result(Comparison):
         What agreed and how closely, if a cross-check was asked for.
     per_channel, per_slice, per_image
         `metrics` for each part, if asked for: a dict by channel name, and two lists.
+    residuals : Residuals or None
+        With `diagnose=True`: `.percentiles` of the absolute errors, and the `.largest` with their positions.
     """
+
+    _origin: Origin | None = field(default=None, compare=False)
 
     def __getitem__(self, key: str) -> float:
         if key not in self.metrics:
@@ -33,18 +52,50 @@ class Result(Comparison):
     def __contains__(self, key: object) -> bool:
         return key in self.metrics
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_origin": None}  # a stored or sent result does not carry images
+
     def to_dict(self) -> dict[str, Any]:
         """Give what `--json` prints: plain data, with None for undefined and "inf" for infinity."""
-        optional = {
-            name: getattr(self, name) for name in ("cross_check", "per_channel", "per_slice", "per_image")
-        }
-        asked = {name: part for name, part in optional.items() if part}
+        asked = {name: part for name in _OPTIONAL if (part := getattr(self, name))}
         return strict_json.document(
             metrics=self.metrics, conventions=self.conventions, findings=self.findings, **asked
         )
 
-    def __repr__(self) -> str:
-        return terminal.as_text(sections_of(self))
+    def sections(self) -> list[Section]:
+        return sections_of(self)
 
-    def _repr_html_(self) -> str:
-        return notebook.as_html(sections_of(self))
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """Draw both images, the error map and the errors' distributions; save them if given a `path`.
+
+        A volume shows its worst slice, and a batch its worst image. The path ends in .png, .pdf or .svg.
+        """
+        from imgmetrics.report.plots import as_bytes, figure_of
+
+        kind = None if path is None else check_output(path, PLOT_SUFFIXES, self._input_names())
+        figure = figure_of(*self._worst_pair())
+        if path is not None and kind:
+            write_atomically(path, as_bytes(figure, kind[1:]))
+        return figure
+
+    def report(self, path: FilePath) -> None:
+        """Write one self-contained HTML page with the numbers, the findings and the pictures."""
+        from imgmetrics.report.pages import comparison_page
+
+        check_output(path, PAGE_SUFFIXES, self._input_names())
+        # Folders are often named after patients, and a page gets passed around.
+        inputs = {
+            role: self.conventions[role] | {"name": Path(self.conventions[role]["name"]).name}
+            for role in ("reference", "prediction")
+        }
+        title = f"{inputs['prediction']['name']} against {inputs['reference']['name']}"
+        sections = replace(self, conventions=self.conventions | inputs, findings=[]).sections()
+        write_atomically(path, comparison_page(title, self.findings, sections, *self._worst_pair()))
+
+    def _input_names(self) -> list[str]:
+        return self._origin.names() if self._origin else []
+
+    def _worst_pair(self) -> tuple[Pair, str]:
+        if self._origin is None:
+            raise InputError("A result that was pickled or copied has no images to draw. Call compare again.")
+        return self._origin.worst_pair()

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from imgmetrics import __version__
+from imgmetrics.cli.audit import audit
 from imgmetrics.cli.compare import compare
+from imgmetrics.cli.identify import identify
 from imgmetrics.cli.output import in_command_terms
 from imgmetrics.core.errors import CrossCheckError, InputError
 
@@ -36,7 +38,11 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands, commands=[compare], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[compare, identify, audit],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__)
 def main() -> None:
     """Compare a reference image with a predicted one.

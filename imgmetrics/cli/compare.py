@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from imgmetrics.cli.output import json_option, print_json, print_sections
+from imgmetrics.cli.output import json_option, print_result
 from imgmetrics.cli.pair_options import pair_options, with_files_loaded
 
 
@@ -13,20 +13,26 @@ from imgmetrics.cli.pair_options import pair_options, with_files_loaded
 @click.option("--cross-check", is_flag=True, help="Recompute with scikit-image and verify the identities.")
 @click.option("--per-channel", is_flag=True, help="Also score each channel.")
 @click.option("--per-slice", is_flag=True, help="Also score each slice or page.")
-@click.option("--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis, and average.")
-@click.option("--predictors", type=int, metavar="N", help="Add adjusted R² for a model with N predictors.")
+@click.option("--diagnose", is_flag=True, help="List the largest errors, and look for their causes.")
+@click.option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg.")
+@click.option("--report", metavar="FILE", help="Write a self-contained HTML page; implies --diagnose.")
 @json_option
 @pair_options
-def compare(as_json: bool, **arguments: Any) -> None:
+def compare(as_json: bool, plot: str | None, report: str | None, diagnose: bool, **arguments: Any) -> None:
     """Measure how far PREDICTION is from REFERENCE.
 
     Reads PNG, TIFF, .npy, .npz, JPEG, BMP, WebP and GIF.
     """
     from imgmetrics.api.comparison import compare as compare_pair
-    from imgmetrics.report.sections import sections_of
+    from imgmetrics.report.saving import PAGE_SUFFIXES, PLOT_SUFFIXES, check_output
 
-    result = compare_pair(**with_files_loaded(arguments))
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print_sections(sections_of(result))
+    inputs = [arguments[role] for role in ("reference", "prediction", "mask") if arguments[role]]
+    for path, suffixes in ((plot, PLOT_SUFFIXES), (report, PAGE_SUFFIXES)):
+        if path is not None:
+            check_output(path, suffixes, inputs)
+    result = compare_pair(diagnose=diagnose or report is not None, **with_files_loaded(arguments))
+    if plot:
+        result.plot(plot)
+    if report:
+        result.report(report)
+    print_result(result, result.findings, as_json)

@@ -6,19 +6,26 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
 if TYPE_CHECKING:
+    from imgmetrics.core.finding import Finding
     from imgmetrics.report.sections import Section
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON at full precision.")
 
 _KEYWORD = re.compile(
-    r"(?<![^\s(])(?:(scale|nan|channels|crop|predictors|batch_axis|channel_axis|per_channel|diagnose)="
+    r"(?<![^\s(])(?:(scale|nan|channels|crop|predictors|batch_axis|channel_axis|per_channel|diagnose|rows)="
     r"(?:True|[\"']([\w-]+)[\"']|(-?\w+))?|(data_range|channel_axis))(?=[\s,)]|\.(?:\s|$)|$)"
 )
+
+
+class _Printable(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+    def sections(self) -> list[Section]: ...
 
 
 def in_command_terms(message: str) -> str:
@@ -48,7 +55,13 @@ def print_sections(sections: Iterable[Section]) -> None:
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_json(data: dict[str, Any]) -> None:
+def print_result(result: _Printable, findings: Iterable[Finding], as_json: bool) -> None:
+    """Print a result, and exit with 1 if a finding is an error."""
     from imgmetrics.report.strict_json import as_text
 
-    click.echo(as_text(data))
+    if as_json:
+        click.echo(as_text(result.to_dict()))
+    else:
+        print_sections(result.sections())
+    if any(finding.severity == "error" for finding in findings):
+        click.get_current_context().exit(1)

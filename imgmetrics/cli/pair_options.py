@@ -45,6 +45,12 @@ _DECORATORS = (
         help="The channel axis of arrays, or none.",
     ),
     click.option(
+        "--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis, and average."
+    ),
+    click.option(
+        "--predictors", type=int, metavar="N", help="Add adjusted R² for a model with N predictors."
+    ),
+    click.option(
         "--scale",
         type=_choice("auto", "stored", "unit", "reference-max", "own-max"),
         default="auto",

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple
 
 from imgmetrics.core.statistic import S, Statistic
+from imgmetrics.core.text import setting
 
 Unit = Literal["data", "data squared", "dB", "none"]
 Direction = Literal["lower", "higher", "nearer zero"]
@@ -53,6 +54,13 @@ class Metric(Generic[S]):
     denominator: Denominator[S] | None = None
     undefined_when: str = "the values overflow float64"
     over_images: Callable[[Sequence[float]], float] = average
+
+    def formula_with(self, denominator: Any, data_range: Any, predictors: Any) -> str:
+        """Fill in the formula's constants. One that is not a single number differs between images."""
+        constants = {"denominator": denominator, "data_range": data_range}
+        return self.formula.format(
+            predictors=predictors, **{name: setting(value) for name, value in constants.items()}
+        )
 
 
 AnyMetric = Metric[Any]

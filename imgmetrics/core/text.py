@@ -17,6 +17,15 @@ def number(value: float, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
 
 
+def setting(value: object) -> str:
+    """Spell a convention that several images may not share."""
+    return number(value) if isinstance(value, int | float) else "(each image's own)"
+
+
+def percentage(share: float) -> str:
+    return f"{number(100 * share, 3)}%"
+
+
 def dimensions(shape: Iterable[int]) -> str:
     return " x ".join(map(str, shape)) or "a single value"
 

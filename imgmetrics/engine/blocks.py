@@ -65,6 +65,11 @@ def regions_of(
     return _runs(reference.shape, order, samples)
 
 
+def small_regions(source: Source, samples: int) -> list[Region]:
+    """Cut for work in NumPy, whose temporary arrays should stay in cache."""
+    return _runs(source.shape, memory_order(source), samples)
+
+
 def _grid(shape: Sequence[int], sides: Sequence[int]) -> list[Region]:
     cuts = (
         [slice(start, start + side) for start in range(0, size, side)]

@@ -64,6 +64,33 @@ class Moments(NamedTuple):
     def bias(self) -> float:
         return ratio(self.error_sum, self.samples)
 
+    @property
+    def error_spread(self) -> float:
+        """The sum of (d - mean d)²."""
+        return max(self.squared_sum - self.bias * self.error_sum, 0.0)
+
+    @property
+    def prediction_spread(self) -> float:
+        """The sum of (y - mean y)², for the prediction y."""
+        return max(self.spread + 2 * self.comoment + self.error_spread, 0.0)
+
+    @property
+    def correlation(self) -> float:
+        """Pearson's, between the reference and the prediction."""
+        return ratio(self.spread + self.comoment, math.sqrt(self.spread) * math.sqrt(self.prediction_spread))
+
+    @property
+    def unfitted_sum(self) -> float:
+        """The squared error left by the best gain and offset for the prediction."""
+        # The determinant of the sums of (x, y) is that of (x, d), in which a close match cancels nothing.
+        determinant = max(self.spread * self.error_spread - self.comoment * self.comoment, 0.0)
+        return determinant / self.prediction_spread if self.prediction_spread else self.spread
+
+    def times(self, factor: float) -> Moments:
+        """Give the moments of both sides multiplied by a positive factor."""
+        powers = {"samples": 0, "squared_sum": 2, "spread": 2, "comoment": 2}
+        return Moments._make(value * factor ** powers.get(name, 1) for name, value in self._asdict().items())
+
 
 NO_MOMENTS = Moments(0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, math.nan, math.nan)
 

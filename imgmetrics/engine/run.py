@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.source import Region, Source, whole
+from imgmetrics.core.source import Region, Source, whole, window
 from imgmetrics.core.statistic import S, Statistic
 from imgmetrics.engine.blocks import memory_order, regions_of
 from imgmetrics.engine.flatten import flatten
@@ -46,6 +46,17 @@ class Sources(NamedTuple):
             if isinstance(hidden := np.ma.getmask(block), np.ndarray):
                 mask = ~hidden if mask is None else mask & ~hidden
         return np.ma.getdata(reference), np.ma.getdata(prediction), mask
+
+    def within(self, region: Region) -> Sources:
+        reference, prediction, mask = self
+        return Sources(
+            window(reference, region),
+            window(prediction, region),
+            None if mask is None else window(mask, region),
+        )
+
+    def swapped(self) -> Sources:
+        return Sources(self.prediction, self.reference, self.mask)
 
 
 def run(statistic: Statistic[S], sources: Sources, threads: int | None) -> Tally[S]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array, float_type
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.source import Region, along, window
+from imgmetrics.core.source import Region, along
 from imgmetrics.core.statistic import S, Statistic
 from imgmetrics.core.text import counted
 from imgmetrics.engine.moments import MOMENTS, Moments
@@ -43,6 +43,15 @@ class Pair:
         return self.reference.channel_axis
 
     @property
+    def spatial_axes(self) -> list[int]:
+        """The axes that are longer than 1 and do not hold channels."""
+        return [axis for axis, size in enumerate(self.shape) if size > 1 and axis != self.channel_axis]
+
+    @property
+    def threads(self) -> int | None:
+        return self.options.get("threads")
+
+    @property
     def reference_type(self) -> np.dtype[Any]:
         """The type that tells what the reference's values mean: its stored type, unless it was scaled."""
         return self.reference.pixels.dtype if self.scale.reference.value == 1 else np.dtype(np.float64)
@@ -51,7 +60,7 @@ class Pair:
         """Run a statistic, at most once, under the rule for missing values."""
         tally = self._tallies.get(statistic) or self._tallies.get(statistic.part_of)
         if tally is None:
-            tally = self._tallies[statistic] = run(statistic, self.sources, self.options.get("threads"))
+            tally = self._tallies[statistic] = run(statistic, self.sources, self.threads)
         if tally.unmatched and self.options.get("nan") != "omit":
             raise self._refusal(tally.unmatched)
         return tally
@@ -72,15 +81,10 @@ class Pair:
             tally = self.tally(MOMENTS)
             if not tally.unmatched:
                 return tally.value
-        return moments_of(self.sources.reference, self.options.get("threads"))
+        return moments_of(self.sources.reference, self.threads)
 
     def within(self, region: Region) -> Pair:
-        reference, prediction, mask = self.sources
-        sources = Sources(
-            window(reference, region),
-            window(prediction, region),
-            None if mask is None else window(mask, region),
-        )
+        sources = self.sources.within(region)
         return replace(self, sources=sources, corner=self.position(tuple(part.start or 0 for part in region)))
 
     def split(self, axis: int) -> list[Pair]:

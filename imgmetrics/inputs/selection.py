@@ -56,7 +56,7 @@ def _by_luma(reference: Side, prediction: Side, notes: list[str]) -> Selection:
     reference, prediction = reconcile(_as_colour(reference), _as_colour(prediction), notes)
     axis = reference.channel_axis or 0
     first, second = (
-        _taken(side.pixels, axis, [0]) if is_grey else _luma(side.pixels, axis)
+        _taken(side.pixels, axis, [0]) if is_grey else luma_of(side.pixels, axis)
         for side, is_grey in zip((reference, prediction), grey, strict=True)
     )
     return Selection(reference, prediction, (first, second), ("luma",))
@@ -74,7 +74,7 @@ def _as_colour(side: Side) -> Side:
     return replace(side, pixels=pixels, channel_axis=pixels.ndim - 1, says_axes=True)
 
 
-def _luma(source: Source, axis: int) -> Source:
+def luma_of(source: Source, axis: int) -> Source:
     from imgmetrics.engine.convert_kernel import weighted
 
     return Computed(

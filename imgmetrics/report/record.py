@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imgmetrics.core.finding import Finding
+from imgmetrics.diagnosis.residuals.extremes import Residuals
 from imgmetrics.metrics.cross_check import Check
 from imgmetrics.metrics.scoring import Values
 
@@ -17,3 +18,4 @@ class Comparison:
     per_channel: dict[str, Values] = field(default_factory=dict)
     per_slice: list[Values] = field(default_factory=list)
     per_image: list[Values] = field(default_factory=list)
+    residuals: Residuals | None = None

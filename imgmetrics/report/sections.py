@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric
-from imgmetrics.core.text import counted, dimensions, number
+from imgmetrics.core.text import counted, dimensions, number, percentage, setting
+from imgmetrics.diagnosis.residuals.extremes import Residuals
 from imgmetrics.metrics.catalog import METRICS
 from imgmetrics.metrics.cross_check import Check
 from imgmetrics.metrics.scoring import Values
@@ -37,6 +38,7 @@ def sections_of(comparison: Comparison) -> list[Section]:
         _parts("channel", comparison.per_channel.items()),
         _parts("slice", enumerate(comparison.per_slice)),
         _parts("image", enumerate(comparison.per_image)),
+        *_residuals(comparison.residuals, comparison.conventions.get("residuals_of_image")),
         Section("Conventions", list(_conventions(comparison.conventions))),
         _checks(comparison.cross_check),
         findings_section(comparison.findings),
@@ -54,21 +56,15 @@ def with_unit(metric: AnyMetric, value: float) -> str:
     return number(value) + (" dB" if metric.unit == "dB" and value == value else "")
 
 
-def _setting(value: Any) -> str:
-    """Spell a convention that the images of a batch may not share."""
-    return "(each image's own)" if value is None or isinstance(value, list) else number(value)
-
-
 def _metrics(comparison: Comparison) -> Section:
     conventions = comparison.conventions
     denominators = conventions.get("denominators", {})
     rows = []
     for key, value in comparison.metrics.items():
         metric = METRICS[key]
-        formula = metric.formula.format(
-            denominator=_setting(denominators.get(key) if isinstance(denominators, dict) else None),
-            data_range=_setting(conventions.get("data_range")),
-            predictors=conventions.get("predictors"),
+        denominator = denominators.get(key) if isinstance(denominators, dict) else None
+        formula = metric.formula_with(
+            denominator, conventions.get("data_range"), conventions.get("predictors")
         )
         rows.append((metric.label, with_unit(metric, value), formula))
     images = len(comparison.per_image)
@@ -94,6 +90,29 @@ def _parts(noun: str, parts: Iterable[tuple[object, Values]]) -> Section:
     )
 
 
+def _residuals(residuals: Residuals | None, image: int | None) -> Iterable[Section]:
+    if residuals is None:
+        return
+    where = "" if image is None else f" in image {image}, the worst"
+    percentiles = tuple(map(number, residuals.percentiles.values()))
+    yield Section(
+        f"Percentiles of the absolute error{where}",
+        [percentiles],
+        tuple(residuals.percentiles),
+        tuple(range(len(percentiles))),
+    )
+    rows = [
+        (
+            str(list(each.position)),
+            *map(number, (each.reference, each.prediction, each.error)),
+            percentage(each.share),
+        )
+        for each in residuals.largest
+    ]
+    header = "position", "reference", "prediction", "error", "share of MSE"
+    yield Section(f"Largest errors{where}", rows, header, (1, 2, 3, 4))
+
+
 def _each(conventions: Mapping[str, Any], key: str) -> list[Any]:
     """List the distinct values of a convention, of which a batch can have several."""
     value = conventions.get(key)
@@ -109,7 +128,7 @@ def _conventions(conventions: Mapping[str, Any]) -> Iterable[Row]:
     if "data_range" in conventions:
         yield (
             "Data range",
-            f"{_setting(conventions['data_range'])}: {'; '.join(_each(conventions, 'data_range_rule'))}",
+            f"{setting(conventions['data_range'])}: {'; '.join(_each(conventions, 'data_range_rule'))}",
         )
     left_out = [f"{conventions[key]:,} {words}" for key, words in _LEFT_OUT.items() if conventions[key]]
     yield "Samples", "; ".join([f"{conventions['samples']:,} compared", *left_out])

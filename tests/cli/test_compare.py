@@ -3,15 +3,13 @@ import re
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import imgmetrics as im
-from imgmetrics.cli import main
-from tests.helpers import CT, PHOTO, run_python
+from tests.helpers import CT, PHOTO, command, run_python
 
 
 def compare(*arguments):
-    return CliRunner().invoke(main, ["compare", *map(str, arguments)], catch_exceptions=False)
+    return command("compare", *arguments)
 
 
 def test_each_nrmse_shows_its_normalisation_and_denominator(here):

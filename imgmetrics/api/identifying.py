@@ -1,0 +1,110 @@
+"""Find the formula behind a reported number."""
+
+from collections.abc import Iterable
+from typing import Any, Unpack
+
+from imgmetrics.api.shown import Shown
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.metric import Settings
+from imgmetrics.core.text import number
+from imgmetrics.diagnosis.formulas.search import Match, explanation_of, reported_number, search
+from imgmetrics.diagnosis.formulas.verdict import ANY_NRMSE, claimed_key, findings_of, is_claimed
+from imgmetrics.engine.moments import MOMENTS
+from imgmetrics.inputs.conventions import conventions_of, input_record
+from imgmetrics.inputs.data_range import decide_data_range
+from imgmetrics.inputs.options import ImageLike, Options
+from imgmetrics.inputs.prepare import open_inputs, paired
+from imgmetrics.metrics.catalog import chosen_metrics
+from imgmetrics.metrics.fit import checked_predictors
+from imgmetrics.report import strict_json
+from imgmetrics.report.sections import Section, findings_section
+
+
+class Matches(Shown, list[Match]):
+    """A list of matches, best first, with the verdict.
+
+    Attributes
+    ----------
+    verdict : str
+        What the number is, in a sentence.
+    findings : list of Finding
+        The verdict, whose severity is "error" if a claim is false, and any doubt about it.
+    conventions : dict
+        How the pair was read.
+    """
+
+    def __init__(
+        self, matches: Iterable[Match], findings: list[Finding], conventions: dict[str, Any]
+    ) -> None:
+        super().__init__(matches)
+        self.verdict, self.findings, self.conventions = findings[0].message, findings, conventions
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints."""
+        return strict_json.document(matches=self, conventions=self.conventions, findings=self.findings)
+
+    def sections(self) -> list[Section]:
+        rows = [(match.metric, number(match.value), match.explanation) for match in self]
+        sections = [
+            Section("Verdict", [(self.verdict,)]),
+            Section("Matches, simplest first", rows, numeric=(1,)),
+            findings_section(self.findings[1:]),
+        ]
+        return [section for section in sections if section.rows]
+
+
+def identify(
+    reference: ImageLike,
+    prediction: ImageLike,
+    value: float | str,
+    *,
+    claimed: str | None = None,
+    data_range: float | None = None,
+    predictors: int | None = None,
+    **options: Unpack[Options],
+) -> Matches:
+    """Find the formulas that reproduce a reported number to the digits given.
+
+    Parameters
+    ----------
+    reference, prediction, data_range, predictors, **options
+        As for `compare`.
+    value : float or str
+        As it was reported: 0.0574, "9e-06", "5.74%" or "0,0574". Text keeps its trailing zeros.
+    claimed : str, optional
+        The metric that the number was said to be. "nrmse" stands for any normalisation.
+
+    Returns
+    -------
+    list of Match
+        The simplest explanation first; empty if nothing fits. The list also has a `verdict`.
+
+    Examples
+    --------
+    >>> identify([1, 2, 3, 6], [2, 2, 1, 4], "0.4243", claimed="rmse").verdict
+    'Mix-up: 0.4243 is the NRMSE (euclidean); the RMSE is 1.5.'
+    """
+    reported, key = reported_number(value), claimed_key(claimed)
+    if key and key != ANY_NRMSE:
+        chosen_metrics([key], predictors is not None)
+    fitted = 0 if predictors is None else checked_predictors(predictors)
+    inputs = open_inputs(reference, prediction, options)
+    pairs = list(paired(inputs, options))
+    for pair in pairs:
+        pair.total(MOMENTS)
+    settings = [Settings(decide_data_range(pair, data_range).value, fitted) for pair in pairs]
+    found = search(pairs, settings, reported)
+    found.fitting.sort(key=lambda candidate: (candidate.cost, not is_claimed(candidate, key)))
+    conventions = conventions_of(pairs[0], pairs[0].tally(MOMENTS)) | {
+        "reference": input_record(inputs.reference),
+        "prediction": input_record(inputs.prediction),
+        "reported": reported.text,
+        "significant_digits": reported.digits,
+        "claimed": key,
+        "formulas_tried": found.tried,
+    }
+    matches = (
+        Match(candidate.key, candidate.value, explanation_of(candidate, fitted))
+        for candidate in found.fitting
+    )
+    return Matches(matches, findings_of(found, reported, key), conventions)

@@ -1,0 +1,47 @@
+"""How a result finds its images again, so that it need not hold the pixels of files."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.inputs.options import Options
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.inputs.prepare import Inputs, open_inputs, paired
+from imgmetrics.inputs.side import Side
+
+
+def _kept(given: Any, side: Side) -> Path | Side:
+    return Path(given).absolute() if isinstance(given, str | os.PathLike) else side
+
+
+class Origin(NamedTuple):
+    reference: Any
+    prediction: Any
+    options: Options
+    moments: list[Moments]
+    """Of each image, as it was when it was compared."""
+
+    @classmethod
+    def of(cls, reference: Any, prediction: Any, inputs: Inputs, options: Options) -> "Origin":
+        """Keep paths for files, and otherwise the arrays alone, without a tensor's graph."""
+        return cls(_kept(reference, inputs.reference), _kept(prediction, inputs.prediction), options, [])
+
+    def names(self) -> list[str]:
+        given = self.reference, self.prediction, self.options.get("mask")
+        return [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+
+    def worst_index(self) -> int:
+        errors = [moments.squared_sum / moments.samples for moments in self.moments]
+        return errors.index(max(errors))
+
+    def worst_pair(self) -> tuple[Pair, str]:
+        """Give the pair, or a batch's worst, with the words that say which."""
+        pairs, index = (
+            list(paired(open_inputs(self.reference, self.prediction, self.options), self.options)),
+            self.worst_index(),
+        )
+        if len(pairs) != len(self.moments) or pairs[index].total(MOMENTS) != self.moments[index]:
+            raise InputError("The images have changed since they were compared. Call compare again.")
+        return pairs[index], f"image {index}, the worst of {len(pairs)}" * (len(pairs) > 1)

@@ -1,0 +1,24 @@
+"""imgmetrics identify"""
+
+from typing import Any
+
+import click
+
+from imgmetrics.cli.output import json_option, print_result
+from imgmetrics.cli.pair_options import pair_options, with_files_loaded
+
+
+@click.command(context_settings={"ignore_unknown_options": True})  # so that VALUE can be negative
+@click.option("--claimed", metavar="KEY", help="What the number was called, such as rmse or nrmse.")
+@json_option
+@pair_options
+@click.argument("value")
+def identify(as_json: bool, **arguments: Any) -> None:
+    """Find the formula that gives VALUE for this pair.
+
+    Type VALUE as it was reported: 0.0574, 9e-06, 5.74% or 0,0574. Exits with 1 if it is not what is claimed.
+    """
+    from imgmetrics.api.identifying import identify as identify_value
+
+    matches = identify_value(**with_files_loaded(arguments))
+    print_result(matches, matches.findings, as_json)

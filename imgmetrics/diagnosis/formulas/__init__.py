@@ -1,0 +1,1 @@
+"""`identify`: find the formula behind a reported number."""

@@ -1,0 +1,73 @@
+"""Say in a sentence what a reported number is, and whether it is what it was called."""
+
+from collections.abc import Sequence
+
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.text import counted, number
+from imgmetrics.diagnosis.formulas.candidates import Candidate
+from imgmetrics.diagnosis.formulas.search import Search, name_of
+from imgmetrics.diagnosis.printed import Printed
+from imgmetrics.metrics.catalog import key_of, metric_named
+from imgmetrics.metrics.normalized import NRMSE
+
+ANY_NRMSE = "nrmse"
+
+
+def claimed_key(claimed: str | None) -> str | None:
+    if claimed is None:
+        return None
+    return ANY_NRMSE if key_of(claimed) == ANY_NRMSE else metric_named(claimed).key
+
+
+def is_claimed(candidate: Candidate, claimed: str | None) -> bool:
+    if any(slip.is_mistake for slip in candidate.slips):
+        return False
+    return candidate.key.startswith("nrmse_") if claimed == ANY_NRMSE else candidate.key == claimed
+
+
+def findings_of(found: Search, reported: Printed, claimed: str | None) -> list[Finding]:
+    """Give the verdict first. `found.fitting` puts the claimed metric first among equals."""
+    findings = [_verdict(found, reported, claimed)]
+    if len(found.fitting) > 1:
+        same = {number(candidate.value, 10) for candidate in found.fitting}
+        cause = (
+            "They coincide on this pair; try another pair to tell them apart."
+            if len(same) == 1
+            else f"It has {counted(reported.digits, 'significant digit')}; give more to tell them apart."
+        )
+        findings.append(
+            Finding("ambiguous", "note", f"{len(found.fitting)} formulas fit {reported.text}. {cause}")
+        )
+    elif found.fitting and reported.digits < 3 and found.fitting[0].cost:
+        message = f"With {counted(reported.digits, 'significant digit')}, other formulas could fit by chance."
+        findings.append(Finding("few-digits", "note", f"{message} Give more digits to be sure."))
+    return findings
+
+
+def _verdict(found: Search, reported: Printed, claimed: str | None) -> Finding:
+    right = "" if claimed is None else _right_values(found, claimed)
+    if not found.fitting:
+        message = (
+            f"None of the {found.tried} formulas tried gives {reported.text}{right and '; '}{right}. "
+            "Check that the images, the mask and the crop are those that were scored."
+        )
+        return Finding("no-match", "warning" if claimed is None else "error", message)
+    best = found.fitting[0]
+    fact = f"{reported.text} {'is' if len(found.fitting) == 1 else 'is most simply'} the {name_of(best)}"
+    if claimed is None:
+        return Finding("identified", "note", f"{fact}.")
+    if not is_claimed(best, claimed):
+        also = [f", or else the {name_of(other)}" for other in found.fitting if is_claimed(other, claimed)]
+        return Finding("mix-up", "error", f"Mix-up: {fact}{''.join(also[:1])}; {right}.")
+    if best.cost:
+        return Finding("other-convention", "warning", f"{fact}, which should be stated; by default {right}.")
+    return Finding(
+        "confirmed", "note", f"Confirmed: {reported.text} is the {name_of(best)}, {number(best.value)}."
+    )
+
+
+def _right_values(found: Search, claimed: str) -> str:
+    keys: Sequence[str] = [metric.key for metric in NRMSE.values()] if claimed == ANY_NRMSE else [claimed]
+    return ", ".join(
+        f"the {found.plain[key].metric.label} is {number(found.plain[key].value)}" for key in keys
+    )

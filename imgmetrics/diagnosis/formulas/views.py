@@ -1,0 +1,133 @@
+"""What the formulas of the search read: one way of looking at the pair, with its statistics."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array, type_name
+from imgmetrics.core.image import RGB
+from imgmetrics.core.source import Computed
+from imgmetrics.core.statistic import Statistic
+from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.run import Sources, run
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.inputs.selection import luma_of
+
+
+class Slip(NamedTuple):
+    """One departure from a metric's default."""
+
+    words: str
+    is_mistake: bool = False
+    """False for a convention that somebody may have chosen."""
+
+
+class View(NamedTuple):
+    """Parts that are each scored alone, and whose scores are averaged. What a view cannot give is NaN."""
+
+    parts: Sequence[Moments]
+    slips: tuple[Slip, ...] = ()
+    key_suffix: str = ""
+    data_range: float | None = None
+
+
+def views_of(pairs: Sequence[Pair]) -> Iterator[View]:
+    """Give the plain view first. There are several pairs where the inputs are a batch."""
+    first = pairs[0]
+    whole = [pair.total(MOMENTS) for pair in pairs]
+    yield View(whole)
+    swapped = [run(MOMENTS, pair.sources.swapped(), pair.threads).value for pair in pairs]
+    yield View(swapped, (Slip("with the arguments swapped", is_mistake=True),))
+    if len(pairs) > 1:
+        yield View([functools.reduce(MOMENTS.merge, whole)], (Slip("pooled over the batch"),))
+    for axis, noun in _axes_to_average(first):
+        yield _averaged(pairs, axis, noun)
+    if first.channel_axis is not None and first.shape[first.channel_axis] == len(RGB):
+        lumas = [run(MOMENTS, _luma(pair.sources, first.channel_axis), pair.threads).value for pair in pairs]
+        yield View([luma for luma in lumas if luma.samples], (Slip("on luma"),))
+    if all(side.maximum > 0 for side in (*whole, *swapped)):
+        own = [_over_own_maximum(x, y.maximum) for x, y in zip(whole, swapped, strict=True)]
+        yield View(own, (Slip("with each image over its own maximum"),), data_range=1.0)
+    if first.sources.reference.dtype == first.sources.prediction.dtype and first.reference_type.kind == "u":
+        yield from _wrapped_views(pairs, whole)
+
+
+def costly_views_of(pairs: Sequence[Pair]) -> Iterator[View]:
+    if len(pairs[0].shape) == len(pairs[0].spatial_axes) == 2:
+        yield _averaged(pairs, 1, "columns, as scikit-learn does with a 2-D array")
+
+
+def _averaged(pairs: Sequence[Pair], axis: int, noun: str) -> View:
+    parts = [part.tally(MOMENTS).value for pair in pairs for part in pair.split(axis)]
+    return View([part for part in parts if part.samples], (Slip(f"averaged over {noun}"),))
+
+
+def _axes_to_average(pair: Pair) -> Iterator[tuple[int, str]]:
+    if pair.channel_axis is not None and pair.shape[pair.channel_axis] > 1:
+        yield pair.channel_axis, "channels"
+    if len(pair.spatial_axes) > 2:
+        yield pair.spatial_axes[0], "slices"
+
+
+def _luma(sources: Sources, axis: int) -> Sources:
+    reference, prediction, mask = sources
+    counts = (
+        None
+        if mask is None
+        else Computed(mask, lambda block: np.asarray(block.all(axis, keepdims=True)), mask.dtype, axis)
+    )
+    return Sources(luma_of(reference, axis), luma_of(prediction, axis), counts)
+
+
+def _over_own_maximum(moments: Moments, prediction_maximum: float) -> Moments:
+    """Derive the squared error of x / max x and y / max y, which is that of d / max y + gap × x."""
+    count, gap = moments.samples, 1 / prediction_maximum - 1 / moments.maximum
+    products = moments.comoment + moments.mean * moments.error_sum
+    squared_sum = (
+        moments.squared_sum / prediction_maximum**2
+        + 2 * gap * products / prediction_maximum
+        + gap**2 * count * moments.root_mean_square**2
+    )
+    return _with_errors(moments.times(1 / moments.maximum), max(squared_sum, 0.0))
+
+
+def _with_errors(moments: Moments, squared_sum: float, absolute_sum: float = math.nan) -> Moments:
+    return moments._replace(
+        squared_sum=squared_sum,
+        absolute_sum=absolute_sum,
+        error_sum=math.nan,
+        max_error=math.nan,
+        comoment=math.nan,
+    )
+
+
+def _wrapped_moments(reference: Array, prediction: Array, mask: Array | None) -> Moments:
+    """Describe the unsigned difference, with its unsigned square in the place of a prediction."""
+    difference = reference - prediction
+    return MOMENTS.of_block(difference, difference * difference, mask)
+
+
+_WRAPPED = Statistic(_wrapped_moments, MOMENTS.merge)
+
+
+def _wrapped_views(pairs: Sequence[Pair], whole: Sequence[Moments]) -> Iterator[View]:
+    dtype = type_name(pairs[0].reference_type)
+
+    def view(step: str, sums: Iterable[tuple[float, float]]) -> View:
+        parts = [_with_errors(part, *errors) for part, errors in zip(whole, sums, strict=True)]
+        return View(parts, (Slip(f"with {step} wrapping around in {dtype}", is_mistake=True),), "_wraparound")
+
+    forward = [run(_WRAPPED, pair.sources, pair.threads).value for pair in pairs]
+    backward = [run(_WRAPPED, pair.sources.swapped(), pair.threads).value for pair in pairs]
+    yield view(
+        "the squared difference", ((part.samples * (part.mean + part.bias), math.nan) for part in forward)
+    )
+    for step, parts in (("reference - prediction", forward), ("prediction - reference", backward)):
+        yield view(
+            step, ((part.samples * part.root_mean_square**2, part.samples * part.mean) for part in parts)
+        )

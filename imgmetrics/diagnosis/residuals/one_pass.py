@@ -1,0 +1,131 @@
+"""The findings that the one-pass moments give, and that are therefore always on."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.metric import ratio
+from imgmetrics.core.text import number, percentage
+from imgmetrics.engine.moments import Moments
+from imgmetrics.inputs.data_range import DataRange
+from imgmetrics.metrics.catalog import METRICS
+from imgmetrics.metrics.errors import root_mean_square
+
+SIGNIFICANT = 4.0
+"""Standard errors that an effect must reach, so that a few random samples raise no finding."""
+
+_ROUNDING = 1e-6  # of the data's magnitude: errors below this come from float32, and have no cause to seek
+_DARK = 0.05
+_FAR_APART = 20
+_KNOWN_FACTORS = {
+    100: "Gy against cGy, or a fraction against a percentage",
+    255: "0 to 1 against 0 to 255, or 8 bits against 16",
+    1000: "a unit against its thousandth",
+    4095: "0 to 1 against 12 bits",
+    65535: "0 to 1 against 16 bits",
+}
+
+
+def is_rounding(moments: Moments) -> bool:
+    """Tell whether the errors are too small, or too large, to have a cause worth seeking."""
+    rmse = root_mean_square(moments)
+    return not _ROUNDING * (moments.deviation or abs(moments.mean)) < rmse < math.inf
+
+
+def without_it(moments: Moments, squared_sum: float, samples: int | None = None) -> str:
+    """Word the error that would remain."""
+    rmse = math.sqrt(squared_sum / (samples or moments.samples))
+    before = root_mean_square(moments)
+    return f"the RMSE would be {number(rmse if rmse > 1e-7 * before else 0, 4)}, not {number(before, 4)}"
+
+
+def error_findings(moments: Moments) -> list[Finding]:
+    if is_rounding(moments):
+        return []
+    mismatch = _scale_mismatch(moments)
+    return [
+        finding
+        for finding in (mismatch, _worse_than_mean(moments), mismatch is None and _bias(moments))
+        if finding
+    ]
+
+
+def denominator_findings(
+    moments: Moments,
+    denominators: Mapping[str, float],
+    data_range: DataRange | None,
+    dtype: np.dtype[np.generic],
+) -> Iterator[Finding]:
+    """Remark on the denominators of the normalised errors that are reported."""
+    if not moments.squared_sum or not denominators:
+        return
+    if ones := [METRICS[key].label for key, value in denominators.items() if abs(value - 1) <= 0.005]:
+        message = (
+            f"The denominator of {' and '.join(ones)} is 1 to within 0.5%, so it equals the RMSE here and a "
+            "mix-up of the two would not show. Test your own formulas on data of another range."
+        )
+        yield Finding("nrmse-equals-rmse", "note", message)
+    if (
+        data_range is None
+        or (dtype.kind in "fc" and data_range.findings)
+        or moments.span == moments.maximum == 1
+    ):
+        return  # floats of an unknown scale cannot be called dark, nor can labels
+    white = 255 if data_range.findings else data_range.value  # no integer type has a lower white
+    if 0 < moments.root_mean_square < _DARK * white and denominators.keys() - {"nrmse_min_max"}:
+        message = (
+            f"The reference is dark: its root mean square is {number(moments.root_mean_square, 3)} of a "
+            "possible "
+            f"{number(white)}, which inflates the normalised errors. Report the RMSE, "
+            f"{number(root_mean_square(moments), 4)}, beside them, or mask the background."
+        )
+        yield Finding("low-signal", "warning", message)
+
+
+def _scale_mismatch(moments: Moments) -> Finding | None:
+    level = math.hypot(moments.mean + moments.bias, math.sqrt(moments.prediction_spread / moments.samples))
+    factor = ratio(level, moments.root_mean_square)
+    apart = max(factor, ratio(1, factor))
+    # A prediction that has nothing to do with the reference is a failure, whatever its scale.
+    if not _FAR_APART <= apart < math.inf or (moments.spread and not moments.correlation >= 0.5):
+        return None
+    cause = "".join(f" ({words}?)" for known, words in _KNOWN_FACTORS.items() if 0.8 < apart / known < 1.25)
+    message = (
+        f"The prediction is about {number(apart, 5 if apart > 1000 else 3)} times "
+        f"{'larger' if factor > 1 else 'smaller'} than the "
+        f"reference{cause}, so the errors measure their units. Bring both to one scale; with the best gain "
+        "and "
+        f"offset {without_it(moments, moments.unfitted_sum)}."
+    )
+    return Finding("scale-mismatch", "warning", message)
+
+
+def _worse_than_mean(moments: Moments) -> Finding | None:
+    if not 0 < moments.spread * (1 + 1e-9) < moments.squared_sum:
+        return None
+    message = (
+        f"R² is {number(1 - moments.squared_sum / moments.spread, 4)}: a constant at the reference's mean "
+        "would "
+        f"do better, and {without_it(moments, moments.spread)}. Check that the images belong together; "
+        "a diagnosis (diagnose=True) names any flip, shift or gain."
+    )
+    return Finding("worse-than-mean", "warning", message)
+
+
+def _bias(moments: Moments) -> Finding | None:
+    explained = moments.bias * moments.error_sum
+    if (
+        explained < moments.squared_sum / 4
+        or explained * (moments.samples - 1) <= SIGNIFICANT**2 * moments.error_spread
+    ):
+        return None
+    message = (
+        f"The prediction is {number(abs(moments.bias), 4)} too {'high' if moments.bias > 0 else 'low'} on "
+        "average, "
+        f"which makes {percentage(explained / moments.squared_sum)} of the MSE; without that "
+        f"{without_it(moments, moments.error_spread)}. Look for an offset, a gain, or truncation in place "
+        "of rounding."
+    )
+    return Finding("bias", "warning", message)

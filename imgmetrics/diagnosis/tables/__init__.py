@@ -1,0 +1,1 @@
+"""`audit`: tell whether a table of results is possible."""

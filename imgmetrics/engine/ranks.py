@@ -1,0 +1,62 @@
+"""Find exact order statistics in two passes, without holding or sorting all the values."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.engine.run import Sources
+from imgmetrics.engine.samples import Samples, map_samples
+
+_DROPPED_BITS = 16  # of a float32, which leaves 128 buckets for each power of two
+_BUCKETS = 1 << (32 - _DROPPED_BITS)
+
+
+def values_at_ranks(
+    values_of: Callable[[Samples], Array],
+    ranks: Sequence[int],
+    bounds: tuple[float, float],
+    sources: Sources,
+    threads: int | None,
+) -> list[float]:
+    """Give the values at `ranks`, from 0, in the sorted values. These lie within `bounds`, or are NaN."""
+    low, high = bounds
+    # Counts for each bucket show which few buckets hold the ranks. The second pass keeps only those.
+    counts, lock = np.zeros(_BUCKETS, np.int64), threading.Lock()
+
+    def buckets_of(values: Array) -> Array:
+        shares = np.abs(((values - low) / (high - low or 1)).astype(np.float32))  # NaN sorts last
+        return (shares.view(np.uint32) >> _DROPPED_BITS).astype(np.intp)
+
+    def count(block: Samples) -> None:
+        found = np.bincount(buckets_of(values_of(block).ravel()))
+        with lock:
+            counts[: found.size] += found
+
+    map_samples(count, sources, threads)
+    is_wanted = np.zeros(_BUCKETS, bool)
+    buckets = np.searchsorted(counts.cumsum(), ranks, side="right")
+    is_wanted[buckets] = True
+
+    def collect(block: Samples) -> tuple[Array, Array]:
+        values = values_of(block).ravel()
+        return np.unique(values.compress(is_wanted.take(buckets_of(values))), return_counts=True)
+
+    values, repeats = map(np.concatenate, zip(*map_samples(collect, sources, threads), strict=True))
+    order = values.argsort()
+    passed_over = np.where(is_wanted, 0, counts).cumsum()[buckets]
+    places = np.searchsorted(repeats[order].cumsum(), np.subtract(ranks, passed_over), side="right")
+    return list(map(float, values[order][places]))
+
+
+def ranks_around(percent: float, samples: int) -> tuple[int, int]:
+    position = percent / 100 * (samples - 1)
+    return math.floor(position), math.ceil(position)
+
+
+def percentile(percent: float, samples: int, ranked: dict[int, float]) -> float:
+    """Interpolate between the values at `ranks_around`, as numpy.percentile does."""
+    below, above = ranks_around(percent, samples)
+    return ranked[below] + (ranked[above] - ranked[below]) * (percent / 100 * (samples - 1) - below)

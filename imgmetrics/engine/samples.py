@@ -1,0 +1,58 @@
+"""Visit the samples of two sources as floats, with their positions, for work that is not a kernel."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array, float_type
+from imgmetrics.core.source import Region
+from imgmetrics.engine.blocks import small_regions
+from imgmetrics.engine.run import Sources
+from imgmetrics.engine.threads import map_in_threads
+
+Outcome = TypeVar("Outcome")
+_BLOCK_SAMPLES = 1 << 17
+
+
+class Samples(NamedTuple):
+    """A block of both sides as they are stored."""
+
+    region: Region
+    reference: Array
+    prediction: Array
+    mask: Array | None
+
+    @classmethod
+    def of(cls, sources: Sources, region: Region) -> "Samples":
+        return cls(region, *sources.read(region))
+
+    def errors(self) -> Array:
+        """Give prediction - reference in float64, with NaN where a sample does not count.
+
+        For complex data it is the modulus of the difference, with the sign of that of the magnitudes.
+        """
+        dtype = float_type(self.reference.dtype, self.prediction.dtype)
+        with np.errstate(invalid="ignore", over="ignore"):
+            errors: Array = np.subtract(self.prediction, self.reference, dtype=dtype)
+            if dtype.kind == "c":
+                errors = np.copysign(np.abs(errors), real(self.prediction) - real(self.reference))
+        if {self.reference.dtype.kind, self.prediction.dtype.kind} & set("fc"):
+            errors[np.isinf(errors)] = np.nan
+        return errors if self.mask is None else np.where(self.mask, errors, np.nan)
+
+    def position(self, flat_index: int) -> tuple[int, ...]:
+        inside = np.unravel_index(flat_index, self.reference.shape)
+        return tuple((part.start or 0) + int(index) for part, index in zip(self.region, inside, strict=True))
+
+
+def real(values: Array) -> Array:
+    """Give float64 values, or magnitudes if they are complex."""
+    return (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64, copy=False)
+
+
+def map_samples(
+    function: Callable[[Samples], Outcome], sources: Sources, threads: int | None
+) -> list[Outcome]:
+    regions = small_regions(sources.reference, _BLOCK_SAMPLES)
+    return map_in_threads(lambda region: function(Samples.of(sources, region)), regions, threads)

@@ -1,0 +1,104 @@
+"""Read a table's file into plain data, knowing nothing of what its columns mean."""
+
+import csv
+import io
+import json
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.limits import MAX_TABLE_CELLS, MAX_TABLE_MB
+
+Grid = list[list[Any]]
+
+_SEPARATORS = "\t;,|"
+_SEARCHED_CHARACTERS = 50_000  # for the header
+
+
+class Digits(str):
+    """A number of a JSON file, whose trailing zeros still tell how it was rounded."""
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    """Read JSON, or JSON Lines if the file's name says so."""
+    text = _text_of(path)
+    documents = text.split("\n") if Path(path).suffix.lower() == ".jsonl" else [text]
+    try:
+        data = [json.loads(document, parse_float=Digits) for document in documents if document.strip()]
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a table. Save a list of rows.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Correct it, or export it again.") from error
+    return data[0] if len(data) == 1 else data
+
+
+def read_grids(path: str | os.PathLike[str], is_heading: Callable[[str], bool]) -> dict[str, Grid]:
+    """Read each sheet of a workbook by name, or delimited text or Markdown under the name "".
+
+    The separator is the one that lays bare the most cells for which `is_heading` is true.
+    """
+    if zipfile.is_zipfile(path):
+        return _sheets(path)
+    text = _text_of(path)
+
+    def rows(part: str, separator: str) -> Grid:
+        is_markdown = separator == "|" and part.count("|-") + part.count("| -") + part.count(":-") > 0
+        reader = csv.reader(
+            io.StringIO(part),
+            delimiter=separator,
+            skipinitialspace=True,
+            escapechar="\\" if is_markdown else None,
+        )
+        return list(reader)
+
+    def evidence(separator: str) -> tuple[int, int]:
+        found = [
+            (sum(map(is_heading, row)), len(row)) for row in rows(text[:_SEARCHED_CHARACTERS], separator)
+        ]
+        return sum(count for count, width in found if width > 1), max(found, default=(0, 0))[1]
+
+    try:
+        return {"": rows(text, max(_SEPARATORS, key=evidence))}
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table: {error}. Look for a quote that is not closed.") from error
+
+
+def _text_of(path: str | os.PathLike[str]) -> str:
+    _check_size(path, Path(path).stat().st_size)
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8, or as .xlsx."
+        ) from error
+
+
+def _check_size(path: str | os.PathLike[str], size: int) -> None:
+    if size > MAX_TABLE_MB * 1e6:
+        raise InputError(f"{path} holds more than the limit of {MAX_TABLE_MB} MB for a table. Split it.")
+
+
+def _sheets(path: str | os.PathLike[str]) -> dict[str, Grid]:
+    import openpyxl
+
+    sheets: dict[str, Grid] = {}
+    cells = 0
+    with Path(path).open("rb") as file:
+        try:
+            _check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some writers state them wrongly
+                grid = sheets[sheet.title] = []
+                for row in sheet.iter_rows(values_only=True):
+                    grid.append(list(row))
+                    cells += len(row) or 1
+                    if cells > MAX_TABLE_CELLS:
+                        raise InputError(f"{path} spans over {MAX_TABLE_CELLS:,} cells, the limit. Split it.")
+        except InputError:
+            raise
+        except Exception as error:  # a damaged workbook raises nearly any type
+            raise InputError(f"{path} is not an .xlsx workbook, or is damaged. Save it as .xlsx.") from error
+    return sheets

@@ -1,0 +1,42 @@
+"""Write a file whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from imgmetrics.core.errors import InputError
+
+FilePath = str | os.PathLike[str]
+PLOT_SUFFIXES = ".png", ".pdf", ".svg"
+PAGE_SUFFIXES = ".html", ".htm"
+
+
+def check_output(path: FilePath, suffixes: Iterable[str], inputs: Iterable[FilePath] = ()) -> str:
+    """Refuse, before any work, a path that cannot or must not be written. Give its extension."""
+    target, suffixes = Path(path), list(suffixes)
+    if target.suffix.lower() not in suffixes:
+        raise InputError(f"{path} must end in {' or '.join(suffixes)}, which says what to write.")
+    if target.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if target.exists() and any(Path(given).exists() and target.samefile(given) for given in inputs):
+        raise InputError(f"{path} is one of the inputs, and would be lost. Name another file to write.")
+    return target.suffix.lower()
+
+
+def write_atomically(path: FilePath, content: bytes) -> None:
+    target = Path(path).resolve()  # through a link, which stays one
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".imgmetrics-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
