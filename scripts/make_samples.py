@@ -1,4 +1,4 @@
-"""Write sample_images/. Run it with the package installed: python scripts/make_samples.py"""
+"""Write sample_images/ and the README's picture. Run it with the package installed."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import numpy as np
 import tifffile
 from skimage import data, filters, transform
 
+import imgmetrics as im
 from imgmetrics.core.arrays import Array
 
 FOLDER = Path(__file__).resolve().parent.parent / "sample_images"
@@ -65,6 +66,9 @@ def main() -> None:
         tifffile.imwrite(FOLDER / f"ct_{role}.tif", pixels, compression="zlib", predictor=True)
     for role, pixels in zip(("reference", "prediction"), dose(rng), strict=True):
         np.save(FOLDER / f"dose_{role}.npy", pixels)
+    im.compare(FOLDER / "ct_reference.tif", FOLDER / "ct_prediction.tif").plot(
+        FOLDER.parent / "docs" / "plot.png"
+    )
 
 
 if __name__ == "__main__":

@@ -3,13 +3,14 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import arrays, processes
+from benchmarks import arrays, explaining, processes
 
 SECTIONS = {
     "compare": arrays.compare,
     "mse": arrays.mse,
     "layouts": arrays.layouts,
     "small": arrays.small,
+    "explain": explaining.explain,
     "command": processes.command,
     "start": processes.start,
     "memory": processes.memory,

@@ -171,7 +171,7 @@ def test_our_own_results_pass(here):
     [
         (
             b"model,RMSE,time\na,1.5,3\n",
-            "nothing to check. Understood: 'RMSE'. Not understood: 'model', 'time'",
+            "nothing to check. Understood: 'RMSE'. Other headers: 'model', 'time'",
         ),
         (b"a,b\n1,2\n", "nothing to check"),
         (b"", "nothing to check"),

@@ -65,7 +65,7 @@ def _some(items: list[str], separator: str) -> str:
 def _nothing_to_check(table: Table) -> InputError:
     seen = [
         f"Understood: {choices(table.columns)}." if table.columns else "No metric with numbers was found.",
-        f"Not understood: {_some([repr(name[:40]) for name in table.ignored], ', ')}."
+        f"Other headers: {_some([repr(name[:40]) for name in table.ignored], ', ')}."
         if table.ignored
         else "",
         f"Not a number: {_some(table.unreadable, '; ')}." if table.unreadable else "",
