@@ -2,6 +2,11 @@ from . import loaders as loaders
 from . import metrics as metrics
 from .api.auditing import audit as audit
 from .api.comparison import compare as compare
+from .api.evaluating import Accumulator as Accumulator
+from .api.evaluating import evaluate as evaluate
+from .api.evaluation import Evaluation as Evaluation
+from .api.evaluation import IncompleteError as IncompleteError
+from .api.history import history as history
 from .api.identifying import identify as identify
 from .api.result import Result as Result
 from .core.errors import CrossCheckError as CrossCheckError
@@ -11,16 +16,24 @@ from .core.geometry import Geometry as Geometry
 from .core.image import Image as Image
 from .diagnosis.formulas.search import Match as Match
 from .inputs.options import Options as Options
+from .inputs.options import ScoringOptions as ScoringOptions
 from .inputs.prepare import load_pair as load_pair
 from .loaders import load as load
 from .metrics import adjusted_r2 as adjusted_r2
+from .metrics import gmsd as gmsd
+from .metrics import haarpsi as haarpsi
 from .metrics import mae as mae
 from .metrics import max_error as max_error
+from .metrics import ms_ssim as ms_ssim
 from .metrics import mse as mse
 from .metrics import nmse as nmse
 from .metrics import nrmse as nrmse
 from .metrics import psnr as psnr
 from .metrics import r2 as r2
 from .metrics import rmse as rmse
+from .metrics import si_psnr as si_psnr
+from .metrics import ssim as ssim
+from .metrics import ssim_map as ssim_map
+from .metrics import vifp as vifp
 
 __version__: str

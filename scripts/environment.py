@@ -16,11 +16,12 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def python_of(name: str, *groups: str, lowest: bool = False) -> Path:
-    """Give the interpreter of `.venvs/<name>`, with the checkout and the dependency groups installed."""
+    """Give the interpreter of `.venvs/<name>`, with the checkout, its extras and the groups installed."""
     folder = ROOT / ".venvs" / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    dependencies = project["project"]["dependencies"]
+    extras = project["project"]["optional-dependencies"].values()
+    dependencies = project["project"]["dependencies"] + [item for extra in extras for item in extra]
     requirements = [item.replace(">=", "==") if lowest else item for item in dependencies]
     requirements += [item for group in groups for item in project["dependency-groups"][group]]
     wanted = hashlib.sha256(repr((str(ROOT), sys.version, requirements)).encode()).hexdigest()

@@ -5,7 +5,7 @@ from typing import Any
 
 from imgmetrics.api.origin import Origin
 from imgmetrics.api.result import Result
-from imgmetrics.core.finding import Finding
+from imgmetrics.core.finding import Finding, gathered
 from imgmetrics.core.metric import AnyMetric
 from imgmetrics.metrics.scoring import over_images
 
@@ -24,15 +24,20 @@ def joined(images: Sequence[Result], metrics: Sequence[AnyMetric], origin: Origi
     checks = zip(*(image.cross_check for image in images), strict=True)
     slices = zip(*(image.per_slice for image in images), strict=True)
     channels = [name for name in first.per_channel if all(name in image.per_channel for image in images)]
+    computed = [
+        metric
+        for metric in metrics
+        if all(metric.key in part for part in (*first.per_slice, *first.per_channel.values()))
+    ]
     return Result(
         metrics=over_images(metrics, [image.metrics for image in images]),
         conventions=conventions,
         findings=_findings(images, conventions),
         cross_check=[max(same, key=lambda check: check.difference) for same in checks],
         per_channel={
-            name: over_images(metrics, [image.per_channel[name] for image in images]) for name in channels
+            name: over_images(computed, [image.per_channel[name] for image in images]) for name in channels
         },
-        per_slice=[over_images(metrics, same) for same in slices],
+        per_slice=[over_images(computed, same) for same in slices],
         per_image=[image.metrics for image in images],
         residuals=images[origin.worst_index()].residuals,
         _origin=origin,
@@ -49,18 +54,7 @@ def _convention(key: str, values: list[Any]) -> Any:
 
 
 def _findings(images: Sequence[Result], conventions: dict[str, Any]) -> list[Finding]:
-    by_code: dict[str, list[tuple[int, Finding]]] = {}
-    for index, image in enumerate(images):
-        for finding in image.findings:
-            by_code.setdefault(finding.code, []).append((index, finding))
-    findings = [
-        Finding(
-            code,
-            finding.severity,
-            f"In {len(others) + 1} of {len(images)} images, such as {index}: {finding.message}",
-        )
-        for code, ((index, finding), *others) in by_code.items()
-    ]
+    findings = gathered({str(index): image.findings for index, image in enumerate(images)})
     differing = [words for key, words in _MUST_AGREE.items() if isinstance(conventions.get(key), list)]
     if differing:
         message = (

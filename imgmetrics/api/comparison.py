@@ -1,35 +1,24 @@
 """Compare one pair by every metric."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 from imgmetrics.api.batches import joined
 from imgmetrics.api.origin import Origin
 from imgmetrics.api.result import Result
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.metric import AnyMetric, Settings
+from imgmetrics.diagnosis.assessment import Assessment, assess
 from imgmetrics.diagnosis.residuals.causes import diagnosis_of
-from imgmetrics.diagnosis.residuals.one_pass import denominator_findings, error_findings
-from imgmetrics.engine.moments import MOMENTS
-from imgmetrics.inputs.conventions import conventions_of, input_findings, input_record
+from imgmetrics.inputs.conventions import input_record
 from imgmetrics.inputs.data_range import decide_data_range
-from imgmetrics.inputs.options import ImageLike, Options
+from imgmetrics.inputs.options import SCORING, ImageLike, ScoringOptions, resolved
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics import cross_check as checking
 from imgmetrics.metrics.catalog import chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
-from imgmetrics.metrics.scoring import Values, denominators_of, undefined_findings, values_of
-
-
-class _Job(NamedTuple):
-    metrics: Sequence[AnyMetric]
-    data_range: float | None
-    predictors: int | None
-    cross_check: bool
-    diagnose: bool
-    per_channel: bool
-    per_slice: bool
+from imgmetrics.metrics.scoring import Values, denominators_of, values_of
 
 
 def compare(
@@ -39,34 +28,31 @@ def compare(
     metrics: str | Iterable[str] | None = None,
     cross_check: bool = False,
     diagnose: bool = False,
-    data_range: float | None = None,
     predictors: int | None = None,
     per_channel: bool = False,
     per_slice: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[ScoringOptions],
 ) -> Result:
-    """Measure every pixel metric in one pass, and record how.
+    """Measure every pixel metric in one pass, or the metrics named, and record how.
 
     Parameters
     ----------
     reference, prediction : path, Image or array_like
         Images of one shape, with any number of axes.
     metrics : list of str, optional
-        The keys to report; by default all.
+        The keys to report. By default all the pixel metrics and, under a preset, SSIM.
     cross_check : bool, default False
         Recompute with scikit-image, on float64 copies, and raise `CrossCheckError` on a disagreement.
     diagnose : bool, default False
         Also find the largest errors and their percentiles, and look for outliers, gain, shifts and flips.
-    data_range : float, optional
-        As for `psnr`.
     predictors : int, optional
         Adds `adjusted_r2`.
     per_channel, per_slice : bool, default False
         Also score each channel, or each index of the first spatial axis. All share the whole image's
         scale and data range.
     **options
-        `mask`, `scale`, `nan`, `channels`, `channel_axis`, `batch_axis`, `crop`, `threads` and `key`,
-        as in `imgmetrics.Options`.
+        Those of `imgmetrics.Options`, such as `preset`, `mask` and `crop`; `data_range` as for `psnr`; and
+        the options of `ssim` and `ms_ssim`.
 
     Examples
     --------
@@ -74,23 +60,29 @@ def compare(
     >>> result["rmse"], result["nrmse_mean"], result.conventions["denominators"]["nrmse_mean"]
     (1.5, 0.5, 3.0)
     """
+    options = resolved(options, SCORING)
     predictors = None if predictors is None else checked_predictors(predictors)
-    job = _Job(
-        chosen_metrics(metrics, predictors is not None),
-        data_range,
-        predictors,
-        cross_check,
-        diagnose,
-        per_channel,
-        per_slice,
-    )
+    chosen = chosen_metrics(metrics, predictors is not None, with_ssim="preset" in options)
     inputs = open_inputs(reference, prediction, options)
     origin, results = Origin.of(reference, prediction, inputs, options), []
     for pair in paired(inputs, options):
-        origin.moments.append(pair.total(MOMENTS))
-        results.append(_result(pair, job, origin))
+        found = assess(pair, chosen, predictors, is_chosen=metrics is not None)
+        origin.moments.append(found.moments)
+        residuals, causes = diagnosis_of(pair) if diagnose else (None, [])
+        results.append(
+            Result(
+                found.values,
+                found.conventions,
+                found.findings + causes,
+                _cross_check(pair, found) if cross_check else [],
+                _per_channel(pair, found.computed, found.settings) if per_channel else {},
+                _per_slice(pair, found.computed, found.settings) if per_slice else [],
+                residuals=residuals,
+                _origin=origin,
+            )
+        )
     batch_axis = options.get("batch_axis")
-    result = results[0] if batch_axis is None else joined(results, job.metrics, origin)
+    result = results[0] if batch_axis is None else joined(results, chosen, origin)
     result.conventions.update(
         reference=input_record(inputs.reference), prediction=input_record(inputs.prediction)
     )
@@ -99,48 +91,14 @@ def compare(
     return result
 
 
-def _result(pair: Pair, job: _Job, origin: Origin) -> Result:
-    tally = pair.tally(MOMENTS)
-    conventions, findings = conventions_of(pair, tally), input_findings(pair, tally)
-    settings = Settings(predictors=job.predictors or 0)
-    reports_range = any(metric.needs == "data_range" for metric in job.metrics)
-    denominators = denominators_of(pair, job.metrics)
-    data_range = (
-        decide_data_range(pair, job.data_range) if reports_range or job.cross_check or denominators else None
-    )
-    if data_range and (reports_range or job.cross_check):
-        settings = settings._replace(data_range=data_range.value)
-        conventions.update(data_range=data_range.value, data_range_rule=data_range.rule)
-        findings += data_range.findings if reports_range else ()
-    if job.predictors is not None:
-        conventions["predictors"] = job.predictors
-    values = values_of(pair, job.metrics, settings)
-    conventions["denominators"] = denominators
-    checks = []
-    if job.cross_check:
-        # The reported values themselves are checked, along with any that the identities need.
-        checks = checking.cross_check(
-            values_of(pair, checking.CHECKED, settings) | values,
-            denominators_of(pair, checking.CHECKED) | denominators,
-            *pair.counted_floats(),
-            settings.data_range,
-        )
-    findings += undefined_findings(job.metrics, values)
-    findings += error_findings(tally.value)
-    findings += denominator_findings(tally.value, denominators, data_range, pair.reference_type)
-    residuals = None
-    if job.diagnose:
-        residuals, causes = diagnosis_of(pair)
-        findings += causes
-    return Result(
-        values,
-        conventions,
-        findings,
-        checks,
-        _per_channel(pair, job.metrics, settings) if job.per_channel else {},
-        _per_slice(pair, job.metrics, settings) if job.per_slice else [],
-        residuals=residuals,
-        _origin=origin,
+def _cross_check(pair: Pair, found: Assessment) -> list[checking.Check]:
+    """Check the reported values themselves, along with any that the identities need."""
+    settings = found.settings._replace(data_range=decide_data_range(pair).value)
+    return checking.cross_check(
+        values_of(pair, checking.CHECKED, settings) | found.values,
+        denominators_of(pair, checking.CHECKED) | found.conventions["denominators"],
+        *pair.counted_floats(),
+        settings.data_range,
     )
 
 

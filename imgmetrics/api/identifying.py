@@ -1,5 +1,6 @@
 """Find the formula behind a reported number."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, Unpack
 
@@ -8,11 +9,12 @@ from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import Settings
 from imgmetrics.core.text import number
 from imgmetrics.diagnosis.formulas.search import Match, explanation_of, reported_number, search
+from imgmetrics.diagnosis.formulas.variants import variant_candidates
 from imgmetrics.diagnosis.formulas.verdict import ANY_NRMSE, claimed_key, findings_of, is_claimed
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.inputs.conventions import conventions_of, input_record
 from imgmetrics.inputs.data_range import decide_data_range
-from imgmetrics.inputs.options import ImageLike, Options
+from imgmetrics.inputs.options import SCORING, ImageLike, ScoringOptions, resolved
 from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics.catalog import chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
@@ -59,15 +61,14 @@ def identify(
     value: float | str,
     *,
     claimed: str | None = None,
-    data_range: float | None = None,
     predictors: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ScoringOptions],
 ) -> Matches:
     """Find the formulas that reproduce a reported number to the digits given.
 
     Parameters
     ----------
-    reference, prediction, data_range, predictors, **options
+    reference, prediction, predictors, **options
         As for `compare`.
     value : float or str
         As it was reported: 0.0574, "9e-06", "5.74%" or "0,0574". Text keeps its trailing zeros.
@@ -88,12 +89,14 @@ def identify(
     if key and key != ANY_NRMSE:
         chosen_metrics([key], predictors is not None)
     fitted = 0 if predictors is None else checked_predictors(predictors)
+    options = resolved(options, SCORING)
     inputs = open_inputs(reference, prediction, options)
     pairs = list(paired(inputs, options))
     for pair in pairs:
         pair.total(MOMENTS)
-    settings = [Settings(decide_data_range(pair, data_range).value, fitted) for pair in pairs]
-    found = search(pairs, settings, reported)
+    settings = [Settings(decide_data_range(pair).value, fitted) for pair in pairs]
+    variants = functools.partial(variant_candidates, inputs, options, reported, key)
+    found = search(pairs, settings, reported, key, variants)
     found.fitting.sort(key=lambda candidate: (candidate.cost, not is_claimed(candidate, key)))
     conventions = conventions_of(pairs[0], pairs[0].tally(MOMENTS)) | {
         "reference": input_record(inputs.reference),

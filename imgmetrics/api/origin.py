@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.inputs.options import Options
+from imgmetrics.inputs.options import ScoringOptions
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.prepare import Inputs, open_inputs, paired
 from imgmetrics.inputs.side import Side
@@ -19,12 +19,12 @@ def _kept(given: Any, side: Side) -> Path | Side:
 class Origin(NamedTuple):
     reference: Any
     prediction: Any
-    options: Options
+    options: ScoringOptions
     moments: list[Moments]
     """Of each image, as it was when it was compared."""
 
     @classmethod
-    def of(cls, reference: Any, prediction: Any, inputs: Inputs, options: Options) -> "Origin":
+    def of(cls, reference: Any, prediction: Any, inputs: Inputs, options: ScoringOptions) -> "Origin":
         """Keep paths for files, and otherwise the arrays alone, without a tensor's graph."""
         return cls(_kept(reference, inputs.reference), _kept(prediction, inputs.prediction), options, [])
 

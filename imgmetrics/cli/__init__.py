@@ -7,6 +7,8 @@ import click
 from imgmetrics import __version__
 from imgmetrics.cli.audit import audit
 from imgmetrics.cli.compare import compare
+from imgmetrics.cli.evaluate import evaluate
+from imgmetrics.cli.history import history
 from imgmetrics.cli.identify import identify
 from imgmetrics.cli.output import in_command_terms
 from imgmetrics.core.errors import CrossCheckError, InputError
@@ -20,12 +22,16 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         import logging
 
-        # tifffile logs the damage that our own message then names.
-        logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+        # Readers log the damage that our own message then names.
+        for library in ("tifffile", "nibabel.global"):
+            logging.getLogger(library).disabled = True
         try:
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(in_command_terms(str(error))) from error
+        except KeyboardInterrupt:
+            click.echo("\nStopped.", err=True)
+            raise click.exceptions.Exit(130) from None
         except BrokenPipeError:
             raise  # click ends quietly when a pager or `head` closes the pipe
         except OSError as error:
@@ -40,7 +46,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[compare, identify, audit],
+    commands=[compare, identify, audit, evaluate, history],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -5,23 +5,25 @@ from typing import Any
 import click
 
 from imgmetrics.cli.output import json_option, print_result
-from imgmetrics.cli.pair_options import pair_options, with_files_loaded
+from imgmetrics.cli.pair_options import given, pair_arguments, pair_options, predictors_option
 
 
 @click.command()
-@click.option("--metrics", metavar="KEYS", help="Report only these, as in rmse,nrmse_min_max,psnr.")
+@click.option("--metrics", metavar="KEYS", help="Report only these, as in rmse,nrmse_min_max,psnr,ssim.")
 @click.option("--cross-check", is_flag=True, help="Recompute with scikit-image and verify the identities.")
 @click.option("--per-channel", is_flag=True, help="Also score each channel.")
 @click.option("--per-slice", is_flag=True, help="Also score each slice or page.")
 @click.option("--diagnose", is_flag=True, help="List the largest errors, and look for their causes.")
 @click.option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML page; implies --diagnose.")
+@predictors_option
 @json_option
+@pair_arguments
 @pair_options
 def compare(as_json: bool, plot: str | None, report: str | None, diagnose: bool, **arguments: Any) -> None:
     """Measure how far PREDICTION is from REFERENCE.
 
-    Reads PNG, TIFF, .npy, .npz, JPEG, BMP, WebP and GIF.
+    Reads PNG, TIFF, .npy, .npz, JPEG, BMP, WebP, GIF, HDF5, NIfTI and .mat.
     """
     from imgmetrics.api.comparison import compare as compare_pair
     from imgmetrics.report.saving import PAGE_SUFFIXES, PLOT_SUFFIXES, check_output
@@ -30,7 +32,7 @@ def compare(as_json: bool, plot: str | None, report: str | None, diagnose: bool,
     for path, suffixes in ((plot, PLOT_SUFFIXES), (report, PAGE_SUFFIXES)):
         if path is not None:
             check_output(path, suffixes, inputs)
-    result = compare_pair(diagnose=diagnose or report is not None, **with_files_loaded(arguments))
+    result = compare_pair(diagnose=diagnose or report is not None, **given(arguments))
     if plot:
         result.plot(plot)
     if report:

@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from imgmetrics.cli.output import json_option, print_result
-from imgmetrics.cli.pair_options import pair_options, with_files_loaded
+from imgmetrics.cli.pair_options import given, pair_arguments, pair_options, predictors_option
 
 
 @click.command(context_settings={"ignore_unknown_options": True})  # so that VALUE can be negative
 @click.option("--claimed", metavar="KEY", help="What the number was called, such as rmse or nrmse.")
+@predictors_option
 @json_option
+@pair_arguments
 @pair_options
 @click.argument("value")
 def identify(as_json: bool, **arguments: Any) -> None:
@@ -20,5 +22,5 @@ def identify(as_json: bool, **arguments: Any) -> None:
     """
     from imgmetrics.api.identifying import identify as identify_value
 
-    matches = identify_value(**with_files_loaded(arguments))
+    matches = identify_value(**given(arguments))
     print_result(matches, matches.findings, as_json)

@@ -18,7 +18,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print strict
 
 _KEYWORD = re.compile(
     r"(?<![^\s(])(?:(scale|nan|channels|crop|predictors|batch_axis|channel_axis|per_channel|diagnose|rows)="
-    r"(?:True|[\"']([\w-]+)[\"']|(-?\w+))?|(data_range|channel_axis))(?=[\s,)]|\.(?:\s|$)|$)"
+    r"(?:True|[\"']([\w-]+)[\"']|(-?\w+))?|(data_range|channel_axis|batch_axis|window_size|group_by))(?=[\s,)]|\.(?:\s|$)|$)"
 )
 
 

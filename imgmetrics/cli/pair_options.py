@@ -1,4 +1,4 @@
-"""The arguments and options of every command that reads a pair."""
+"""The options of every command that scores pairs."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,100 +6,115 @@ from typing import Any, TypeVar
 import click
 
 from imgmetrics.core.limits import MAX_GB
+from imgmetrics.inputs.presets import PRESETS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+_NO_CHANNELS = "none"
 
 
-def _channels(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
-    if text is None or text.lower() in ("rgb", "luma"):
-        return text and text.lower()
-    try:
-        return [int(index) for index in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not rgb, luma or indices such as 0,2.") from None
+def _word_or(convert: Callable[[str], Any], *words: str) -> Callable[..., Any]:
+    """Make a callback for an option that takes one of some words, or else a number."""
+
+    def read(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+        if text is None or text.lower() in words:
+            return text and text.lower()
+        try:
+            return convert(text)
+        except ValueError:
+            raise click.BadParameter(
+                f"{text!r} is not one of: {', '.join(words)}, "
+                f"{'a number' if convert in (int, float) else 'indices'}."
+            ) from None
+
+    return read
 
 
-def _channel_axis(context: click.Context, parameter: click.Parameter, text: str) -> Any:
-    if text.lower() in ("auto", "none"):
-        return "auto" if text.lower() == "auto" else None
-    return click.INT(text, parameter, context)
-
-
-def _choice(*names: str) -> click.Choice[str]:
+def choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
-_DECORATORS = (
-    click.argument("reference"),
-    click.argument("prediction"),
-    click.option("--mask", metavar="FILE", help="Count only the samples where this image is nonzero."),
-    click.option("--crop", type=int, default=0, metavar="N", help="Take N pixels off each side."),
-    click.option(
-        "--channels", callback=_channels, metavar="WHICH", help="rgb, luma, or indices such as 0,2."
-    ),
-    click.option(
-        "--channel-axis",
-        callback=_channel_axis,
-        default="auto",
-        metavar="AXIS",
-        help="The channel axis of arrays, or none.",
-    ),
-    click.option(
-        "--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis, and average."
-    ),
-    click.option(
-        "--predictors", type=int, metavar="N", help="Add adjusted R² for a model with N predictors."
-    ),
-    click.option(
-        "--scale",
-        type=_choice("auto", "stored", "unit", "reference-max", "own-max"),
-        default="auto",
-        help="How stored values become comparable.",
-    ),
-    click.option(
-        "--data-range",
-        type=float,
-        metavar="L",
-        help="The peak signal of PSNR; by default from the reference.",
-    ),
-    click.option(
-        "--nan",
-        type=_choice("raise", "omit"),
-        default="raise",
-        help="For a NaN or infinity on one side only.",
-    ),
-    click.option("--key", metavar="NAME", help="The array to take from both .npz archives."),
+def options_of(*decorators: Decorator) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+pair_arguments = options_of(click.argument("reference"), click.argument("prediction"))
+predictors_option = click.option(
+    "--predictors", type=int, metavar="N", help="Add adjusted R² for a model with N predictors."
+)
+loading_options = options_of(
+    click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5 or .mat files."),
     *(
-        click.option(f"--{role}-key", metavar="NAME", help=f"The array to take from the {role}'s archive.")
+        click.option(f"--{role}-key", metavar="NAME", help=f"The same, for the {role} alone.")
         for role in ("reference", "prediction", "mask")
     ),
     click.option(
         "--max-gb",
-        type=click.FloatRange(0, min_open=True),
-        default=MAX_GB,
-        show_default=True,
+        type=float,
         metavar="GB",
-        help="Refuse a file that declares more data.",
+        help=f"Refuse a file that declares more data; {MAX_GB:g} by default.",
     ),
     click.option(
         "--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 8."
     ),
 )
+pair_options = options_of(
+    click.option("--preset", type=choice(*PRESETS), help="Follow another tool's conventions."),
+    click.option("--mask", metavar="FILE", help="Count only the samples where this image is nonzero."),
+    click.option(
+        "--crop", callback=_word_or(int, "square"), metavar="N", help="Take N pixels off each side."
+    ),
+    click.option(
+        "--channels",
+        callback=_word_or(
+            lambda text: list(map(int, text.split(","))),
+            "rgb",
+            "luma",
+            "luma-rounded",
+            "luma-709",
+            "rgb2gray",
+            "y",
+            "y-rounded",
+        ),
+        metavar="WHICH",
+        help="rgb, a brightness such as luma or y-rounded, or indices such as 0,2.",
+    ),
+    click.option(
+        "--channel-axis",
+        callback=_word_or(int, "auto", _NO_CHANNELS),
+        metavar="AXIS",
+        help="The channel axis of arrays, or none.",
+    ),
+    click.option("--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis alone."),
+    click.option(
+        "--scale",
+        type=choice("auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"),
+        help="How stored values become comparable.",
+    ),
+    click.option(
+        "--data-range",
+        callback=_word_or(float, "type", "white", "max", "max-min"),
+        metavar="L",
+        help="The peak of PSNR and SSIM, or type, white, max or max-min.",
+    ),
+    click.option("--nan", type=choice("raise", "omit"), help="For a NaN or infinity on one side only."),
+    click.option("--window", type=choice("box", "gaussian"), help="SSIM's window: scikit-image's or Wang's."),
+    click.option("--window-size", type=int, metavar="N", help="Its width, if not 7 or 11."),
+    click.option(
+        "--downsample", is_flag=True, default=None, help="Shrink before SSIM, as Wang's ssim.m does."
+    ),
+    click.option("--by-slice", is_flag=True, default=None, help="Take SSIM of a volume slice by slice."),
+    click.option("--combine", type=choice("product", "sum"), help="How MS-SSIM joins its scales."),
+    loading_options,
+)
 
 
-def pair_options(command: Command) -> Command:
-    for decorator in reversed(_DECORATORS):
-        command = decorator(command)
-    return command
-
-
-def with_files_loaded(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Turn a command's arguments into a function's, by loading the files under the loading options."""
-    from imgmetrics.inputs.side import load_sides
-
-    arguments = dict(arguments)
-    key, max_gb = arguments.pop("key"), arguments.pop("max_gb")
-    keys = {role: arguments.pop(f"{role}_key") or key for role in ("reference", "prediction")}
-    keys["mask"] = arguments.pop("mask_key")
-    paths = {role: arguments[role] for role in keys if arguments[role] is not None}
-    return arguments | dict(zip(paths, load_sides(paths, keys, arguments["threads"], max_gb), strict=True))
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn a command's arguments into a function's, leaving out those that were not typed."""
+    typed = {name: value for name, value in arguments.items() if value is not None}
+    return typed | ({"channel_axis": None} if typed.get("channel_axis") == _NO_CHANNELS else {})

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class CrossCheckError(RuntimeError):
     """A result disagrees with its independent recomputation."""
+
+
+class TooSmallError(InputError):
+    """An image that is smaller than a metric's window."""

@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.text import number
 
 Millimetres = float | Sequence[float]
+Vector = tuple[float, ...]
 TOLERANCE_MM = 0.001
 
 
 @dataclass(frozen=True, slots=True)
 class Geometry:
-    """Sample spacing and the first sample's centre, in mm and array-axis order; None if unknown."""
+    """Sample spacing and the first sample's centre, in mm and array-axis order; None if unknown.
 
-    spacing: tuple[float, ...] | None
-    origin: tuple[float, ...] | None
+    A medical file also places its samples in the patient, whose x, y and z run to the left, the back and the
+    head (LPS). Its `origin` is then along the patient axis that is nearest to each array axis.
+    """
+
+    spacing: Vector | None
+    origin: Vector | None
+    directions: tuple[Vector, ...] | None = None
+    """The unit step (x, y, z) along each array axis."""
+    position: Vector | None = None
+    """The first sample's (x, y, z)."""
+    uneven: tuple[Vector | None, ...] | None = None
+    """For an unevenly spaced axis, each sample's distance from the first. Its `spacing` is the mean."""
+    frame_of_reference: str | None = field(default=None, repr=False)  # a UID, which can identify a patient
 
     @classmethod
     def of(cls, spacing: Millimetres | None, origin: Millimetres | None, axes: int) -> Geometry | None:
@@ -29,23 +45,97 @@ class Geometry:
             raise InputError(f"spacing must be positive, not {spacing!r}.")
         return geometry
 
-    def of_axes(self, axes: Sequence[int]) -> Geometry:
-        spacing, origin = (
-            values and tuple(values[axis] for axis in axes) for values in (self.spacing, self.origin)
+    @classmethod
+    def in_patient(cls, position: ArrayLike, steps: ArrayLike, **details: Any) -> Geometry:
+        """Place a grid by its first sample and the step (x, y, z) along each array axis."""
+        start, vectors = np.asarray(position, np.float64), np.asarray(steps, np.float64)
+        spacing = np.linalg.norm(vectors, axis=1)
+        if not (np.isfinite([start, *vectors]).all() and spacing.all()):
+            raise ValueError("its position or spacing is zero or not a number")
+        directions = tuple(tuple(vector) for vector in (vectors / spacing[:, None] + 0.0).tolist())
+        origin = start[np.abs(vectors).argmax(axis=1)]
+        return cls(
+            tuple(spacing.tolist()), tuple(origin.tolist()), directions, tuple(start.tolist()), **details
         )
-        return Geometry(spacing, origin)
+
+    def offsets(self, shape: Sequence[int]) -> list[Array]:
+        """Give each sample's distance from the first, along each axis."""
+        steps, uneven = self.spacing or (1.0,) * len(shape), self.uneven or (None,) * len(shape)
+        return [
+            np.array(listed[:size]) if listed else step * np.arange(size)
+            for size, step, listed in zip(shape, steps, uneven, strict=True)
+        ]
+
+    def position_of(self, index: Sequence[int]) -> Vector:
+        """Give a sample's centre: (x, y, z) in the patient if known, otherwise in array-axis order."""
+        along = [offsets[-1] for offsets in self.offsets([at + 1 for at in index])]
+        start, directions = self._frame(len(index))
+        return tuple((start + np.dot(along, directions)).tolist())
+
+    def _frame(self, axes: int) -> tuple[Array, Array]:
+        if self.directions and self.position:
+            return np.array(self.position), np.array(self.directions)
+        return np.array(self.origin or (0.0,) * axes), np.eye(axes)
+
+    def of_axes(self, axes: Sequence[int]) -> Geometry:
+        names = "spacing", "origin", "directions", "uneven"
+        kept: dict[str, Any] = {
+            name: tuple(values[axis] for axis in axes) for name in names if (values := getattr(self, name))
+        }
+        return replace(self, **kept)
+
+    def flipped(self, axis: int, shape: Sequence[int]) -> Geometry:
+        """Describe the same samples, stored in reverse along one axis. The geometry must be in a patient."""
+        offsets, (start, directions) = self.offsets(shape)[axis], self._frame(len(shape))
+        start = start + offsets[-1] * directions[axis]
+        directions[axis] *= -1
+        uneven = self.uneven and tuple(
+            tuple((offsets[-1] - offsets[::-1]).tolist()) if listed and index == axis else listed
+            for index, listed in enumerate(self.uneven)
+        )
+        steps = directions * np.array(self.spacing)[:, None]
+        return self.in_patient(start, steps, uneven=uneven, frame_of_reference=self.frame_of_reference)
+
+    def completed_by(self, other: Geometry | None) -> Geometry:
+        """Take what this geometry leaves unsaid from another with as many axes."""
+        if other is None or self.directions or self.axes != other.axes:
+            return self
+        spacing, origin = self.spacing or other.spacing, self.origin or other.origin
+        if not (other.directions and spacing):
+            return Geometry(spacing, origin)
+        start, directions = other._frame(self.axes)
+        start[np.abs(directions).argmax(axis=1)] = origin
+        return self.in_patient(
+            start, directions * np.array(spacing)[:, None], uneven=None if self.spacing else other.uneven
+        )
+
+    @property
+    def axes(self) -> int:
+        return len(self.spacing or self.origin or ())
 
     def distance_mm(self, other: Geometry, shape: Sequence[int]) -> float:
         """Give the furthest that samples of one index lie apart along an axis, as far as both say."""
-        first = last = np.zeros(len(shape))
-        if self.origin and other.origin:
-            first = last = np.subtract(self.origin, other.origin)
-        if self.spacing and other.spacing:
-            last = first + np.subtract(self.spacing, other.spacing) * np.subtract(shape, 1)
-        return float(np.abs([first, last]).max(initial=0))
+        if not self.axes == other.axes == len(shape):
+            return np.inf
+        first, second = self.completed_by(other), other.completed_by(self)
+        (start, directions), (other_start, other_directions) = (
+            first._frame(len(shape)),
+            second._frame(len(shape)),
+        )
+        low = high = start - other_start
+        for axis, (own, others) in enumerate(zip(first.offsets(shape), second.offsets(shape), strict=True)):
+            gaps = np.outer(own, directions[axis]) - np.outer(others, other_directions[axis])
+            low, high = low + gaps.min(axis=0), high + gaps.max(axis=0)
+        return float(np.abs([low, high]).max(initial=0))
+
+    def __str__(self) -> str:
+        facts = {"spacing": self.spacing, "origin": self.origin}
+        return " and ".join(
+            f"{name} ({', '.join(map(number, values))})" for name, values in facts.items() if values
+        )
 
 
-def _per_axis(name: str, value: Millimetres | None, axes: int) -> tuple[float, ...] | None:
+def _per_axis(name: str, value: Millimetres | None, axes: int) -> Vector | None:
     if value is None:
         return None
     message = f"{name} takes one number of mm, or one for each of the {axes} spatial axes, not {value!r}."

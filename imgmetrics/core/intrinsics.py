@@ -58,3 +58,18 @@ def _either(typing_context: Any, condition: Any, first: Any, second: Any) -> Any
 
 
 either: Kernel = intrinsic(_either)
+
+
+def _narrow(instruction: str) -> Kernel:
+    """Make integer arithmetic that keeps its type. numba widens to 64 bits, which halves a vector."""
+
+    def operate(typing_context: Any, first: Any, second: Any) -> Any:
+        return first(first, first), lambda context, builder, signature, arguments: getattr(
+            builder, instruction
+        )(*arguments)
+
+    declared: Kernel = intrinsic(operate)
+    return declared
+
+
+plus, minus, times, both = map(_narrow, ("add", "sub", "mul", "and_"))

@@ -8,14 +8,16 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
+import numba.extending
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 Kernel = Callable[..., Any]
+Function = TypeVar("Function", bound=Kernel)
 
 # Sums may be reordered, so that they vectorise. "nnan" and "ninf" would hide missing values.
 _REORDERING = {"reassoc", "contract", "nsz"}
@@ -34,6 +36,16 @@ def load_compiler() -> None:
     """Import the parts of numba that it otherwise imports when the first kernel is loaded."""
     with global_compiler_lock:
         cpu_target.target_context.refresh()
+
+
+def helper(**options: Any) -> Callable[[Function], Function]:
+    """Let kernels call a plain function."""
+
+    def register(function: Function) -> Function:
+        numba.extending.register_jitable(**{"inline": "never"} | options)(function)
+        return function
+
+    return register
 
 
 def array_type(dtype: Any, ndim: int = 1, layout: str = "C", *, readonly: bool = True) -> Any:
@@ -60,7 +72,7 @@ def compile_kernel(function: Kernel, *argument_types: Any, strict: bool = False)
 
 
 def _helper_stamps(function: Kernel) -> list[tuple[int, int]]:
-    helpers = (function.__globals__.get(name) for name in function.__code__.co_names)
-    modules = {__name__, *(str(getattr(helper, "__module__", "")) for helper in helpers)}
+    used = (function.__globals__.get(name) for name in function.__code__.co_names)
+    modules = {__name__, *(str(getattr(each, "__module__", "")) for each in used)}
     files = sorted(str(sys.modules[name].__file__) for name in modules if name.startswith("imgmetrics."))
     return [(status.st_mtime_ns, status.st_size) for status in (Path(file).stat() for file in files)]

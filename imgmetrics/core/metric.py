@@ -48,18 +48,22 @@ class Metric(Generic[S]):
     better: Direction | None
     """None for a figure that describes the data and ranks nothing."""
     formula: str
-    statistic: Statistic[S]
+    statistic: Statistic[S] | Callable[[Any, Settings], S]
+    """Of flat blocks or, for a metric with windows, a function that runs its own tiles over a `Pair`."""
     finish: Callable[[S, Settings], float]
     needs: Literal["data_range", "predictors"] | None = None
     denominator: Denominator[S] | None = None
     undefined_when: str = "the values overflow float64"
     over_images: Callable[[Sequence[float]], float] = average
+    is_default: bool = True
 
-    def formula_with(self, denominator: Any, data_range: Any, predictors: Any) -> str:
+    def formula_with(self, denominator: Any, data_range: Any, predictors: Any, method: str = "") -> str:
         """Fill in the formula's constants. One that is not a single number differs between images."""
         constants = {"denominator": denominator, "data_range": data_range}
         return self.formula.format(
-            predictors=predictors, **{name: setting(value) for name, value in constants.items()}
+            predictors=predictors,
+            method=method,
+            **{name: setting(value) for name, value in constants.items()},
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -63,6 +63,29 @@ class _Window:
     def __getitem__(self, region: Region, /) -> Array:
         ranges = (outer[inner] for outer, inner in zip(self._ranges, region, strict=True))
         return self._parent[tuple(slice(part.start, part.stop) for part in ranges)]
+
+
+class _Arranged:
+    def __init__(self, parent: Source, axes: Sequence[int | None]) -> None:
+        self._parent, self._axes, self.dtype = parent, axes, parent.dtype
+        self.shape = tuple(1 if axis is None else parent.shape[axis] for axis in axes)
+        self.strides = tuple(0 if axis is None else parent.strides[axis] for axis in axes)
+
+    def __getitem__(self, region: Region, /) -> Array:
+        parts = dict(zip(self._axes, region, strict=True))
+        block = self._parent[tuple(parts.get(axis, slice(None)) for axis in range(len(self._parent.shape)))]
+        return _arranged(block, self._axes)
+
+
+def _arranged(block: Array, axes: Sequence[int | None]) -> Array:
+    kept = [axis for axis in axes if axis is not None]
+    moved = block.transpose(*kept, *(axis for axis in range(block.ndim) if axis not in kept))
+    return moved.reshape([1 if axis is None else block.shape[axis] for axis in axes])
+
+
+def arranged(source: Source, axes: Sequence[int | None]) -> Source:
+    """Put axes in a new order, with None for a new one. Those that are left out must have length 1."""
+    return _arranged(source, axes) if isinstance(source, np.ndarray) else _Arranged(source, axes)
 
 
 def window(source: Source, region: Region) -> Source:

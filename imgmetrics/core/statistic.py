@@ -13,12 +13,15 @@ class Summary(Protocol):
     @property
     def samples(self) -> int: ...
 
+
+class Sums(Summary, Protocol):
     @property
     def squared_sum(self) -> float:
         """Not finite if a counted sample was not, which spares clean data a test for NaN."""
 
 
 S = TypeVar("S", bound=Summary)
+Summed = TypeVar("Summed", bound=Sums)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

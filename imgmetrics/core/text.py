@@ -1,7 +1,7 @@
 """How numbers and shapes are spelled in messages and tables."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -36,3 +36,13 @@ def counted(count: int, noun: str) -> str:
 
 def choices(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names))
+
+
+def some(items: Sequence[str], separator: str = ", ", most: int = 5) -> str:
+    more = [f"and {len(items) - most:,} more"] if len(items) > most else []
+    return separator.join([*items[:most], *more])
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which in a file's name could act on a terminal or break a table."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -75,6 +75,11 @@ class Moments(NamedTuple):
         return max(self.spread + 2 * self.comoment + self.error_spread, 0.0)
 
     @property
+    def prediction_varies(self) -> bool:
+        """Whether `prediction_spread` is more than the rounding error of the sums that it is made from."""
+        return self.prediction_spread > 1e-13 * (self.spread + self.squared_sum)
+
+    @property
     def correlation(self) -> float:
         """Pearson's, between the reference and the prediction."""
         return ratio(self.spread + self.comoment, math.sqrt(self.spread) * math.sqrt(self.prediction_spread))
@@ -84,7 +89,7 @@ class Moments(NamedTuple):
         """The squared error left by the best gain and offset for the prediction."""
         # The determinant of the sums of (x, y) is that of (x, d), in which a close match cancels nothing.
         determinant = max(self.spread * self.error_spread - self.comoment * self.comoment, 0.0)
-        return determinant / self.prediction_spread if self.prediction_spread else self.spread
+        return determinant / self.prediction_spread if self.prediction_varies else self.spread
 
     def times(self, factor: float) -> Moments:
         """Give the moments of both sides multiplied by a positive factor."""

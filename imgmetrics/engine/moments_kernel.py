@@ -4,13 +4,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from imgmetrics.core.intrinsics import either, larger, smaller
-from imgmetrics.core.jit import Kernel, array_type, compile_kernel
+from imgmetrics.core.jit import Kernel, array_type, compile_kernel, helper
 from imgmetrics.engine.moments import NO_MOMENTS, Moments, merge_moments
 
-register_jitable(fastmath=False)(merge_moments)
+helper(fastmath=False)(merge_moments)
 
 
 def _difference(first: Any, second: Any) -> Any:
@@ -23,8 +22,8 @@ def _modulus(value: Any) -> Any:
 
 
 # Compiled strictly: if `sum + (y - x)` were reordered, a large offset would swamp the difference.
-register_jitable(fastmath=False)(_difference)
-register_jitable(fastmath=False)(_modulus)
+helper(fastmath=False)(_difference)
+helper(fastmath=False)(_modulus)
 
 
 def build_kernel(

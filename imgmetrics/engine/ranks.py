@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.engine.run import Sources
-from imgmetrics.engine.samples import Samples, map_samples
+from imgmetrics.core.source import Source
+from imgmetrics.engine.run import Sources, moments_of
+from imgmetrics.engine.samples import Samples, map_samples, real
 
 _DROPPED_BITS = 16  # of a float32, which leaves 128 buckets for each power of two
 _BUCKETS = 1 << (32 - _DROPPED_BITS)
@@ -60,3 +61,19 @@ def percentile(percent: float, samples: int, ranked: dict[int, float]) -> float:
     """Interpolate between the values at `ranks_around`, as numpy.percentile does."""
     below, above = ranks_around(percent, samples)
     return ranked[below] + (ranked[above] - ranked[below]) * (percent / 100 * (samples - 1) - below)
+
+
+def percentiles_of(source: Source, percents: Sequence[float], threads: int | None) -> list[float]:
+    """Give percentiles of a source's finite samples."""
+    extent = moments_of(source, threads)
+    if not extent.samples:
+        return [math.nan] * len(percents)
+    ranks = [rank for percent in percents for rank in ranks_around(percent, extent.samples)]
+    found = values_at_ranks(
+        lambda block: real(block.reference) + block.errors(),  # which are 0, or NaN where nothing counts
+        ranks,
+        (extent.minimum, extent.maximum),
+        Sources(source, source),
+        threads,
+    )
+    return [percentile(percent, extent.samples, dict(zip(ranks, found, strict=True))) for percent in percents]

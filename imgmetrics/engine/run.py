@@ -10,7 +10,7 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.source import Region, Source, whole, window
-from imgmetrics.core.statistic import S, Statistic
+from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.engine.blocks import memory_order, regions_of
 from imgmetrics.engine.flatten import flatten
 from imgmetrics.engine.moments import MOMENTS, Moments
@@ -19,10 +19,10 @@ from imgmetrics.engine.threads import map_in_threads
 _ONE_BLOCK_SAMPLES = 1 << 15  # fits a block in any type
 
 
-class Tally(NamedTuple, Generic[S]):
+class Tally(NamedTuple, Generic[Summed]):
     """A statistic's value, and how many samples it left out for not being finite."""
 
-    value: S
+    value: Summed
     no_data: int = 0
     """The same NaN or infinity on both sides."""
     unmatched: int = 0
@@ -59,13 +59,13 @@ class Sources(NamedTuple):
         return Sources(self.prediction, self.reference, self.mask)
 
 
-def run(statistic: Statistic[S], sources: Sources, threads: int | None) -> Tally[S]:
+def run(statistic: Statistic[Summed], sources: Sources, threads: int | None) -> Tally[Summed]:
     shape = sources.reference.shape
     if math.prod(shape) <= _ONE_BLOCK_SAMPLES:
         return _tally(statistic, *sources.read(whole(len(shape))))
     order = memory_order(sources.reference)
 
-    def tally_of(region: Region) -> Tally[S]:
+    def tally_of(region: Region) -> Tally[Summed]:
         reference, prediction, mask = sources.read(region)
         mask = None if mask is None else mask.transpose(order)
         return _tally(statistic, reference.transpose(order), prediction.transpose(order), mask)
@@ -80,7 +80,9 @@ def moments_of(source: Source, threads: int | None) -> Moments:
     return run(MOMENTS, Sources(source, source), threads).value
 
 
-def _tally(statistic: Statistic[S], reference: Array, prediction: Array, mask: Array | None) -> Tally[S]:
+def _tally(
+    statistic: Statistic[Summed], reference: Array, prediction: Array, mask: Array | None
+) -> Tally[Summed]:
     reference, prediction = flatten(reference), flatten(prediction)
     mask = None if mask is None else flatten(mask)
     value = statistic.of_block(reference, prediction, mask)

@@ -18,16 +18,17 @@ def input_record(side: Side) -> Conventions:
 
 
 def conventions_of(pair: Pair, tally: Tally[Any]) -> Conventions:
-    channels = pair.options.get("channels")
+    channels, crop = pair.options.get("channels"), pair.options.get("crop", 0)
     samples = tally.value.samples
     return {
+        "preset": pair.options.get("preset"),
         "shape": list(pair.shape),
         "reconciled": pair.notes,
         "channel_axis": pair.channel_axis,
         "channels": channels
         if channels is None or isinstance(channels, str)
         else list(pair.channel_labels or ["0"]),
-        "crop": int(pair.options.get("crop", 0)),
+        "crop": crop if crop == "square" else int(crop),
         "scale": pair.scale.name,
         "scale_factors": {"reference": pair.scale.reference.value, "prediction": pair.scale.prediction.value},
         "nan": pair.options.get("nan", "raise"),

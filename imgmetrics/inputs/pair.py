@@ -9,12 +9,13 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array, float_type
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.metric import AnyMetric, Settings
 from imgmetrics.core.source import Region, along
-from imgmetrics.core.statistic import S, Statistic
+from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.core.text import counted
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.run import Sources, Tally, counted_samples, first_unmatched, moments_of, run
-from imgmetrics.inputs.options import Options
+from imgmetrics.inputs.options import ScoringOptions
 from imgmetrics.inputs.scale import Scale
 from imgmetrics.inputs.side import Side
 
@@ -27,12 +28,15 @@ class Pair:
     reference: Side
     prediction: Side
     scale: Scale
-    options: Options
+    options: ScoringOptions
     notes: list[str]
     channel_labels: tuple[str, ...] | None = None
+    may_be_batch: bool = False
+    """Whether it came as bare arrays of four or more axes, with no word on what those are."""
     corner: tuple[int, ...] | None = None
     """Where the sources start in the uncropped images."""
     _tallies: dict[Statistic[Any] | None, Tally[Any]] = field(default_factory=dict, init=False)
+    _summaries: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,7 +60,7 @@ class Pair:
         """The type that tells what the reference's values mean: its stored type, unless it was scaled."""
         return self.reference.pixels.dtype if self.scale.reference.value == 1 else np.dtype(np.float64)
 
-    def tally(self, statistic: Statistic[S]) -> Tally[S]:
+    def tally(self, statistic: Statistic[Summed]) -> Tally[Summed]:
         """Run a statistic, at most once, under the rule for missing values."""
         tally = self._tallies.get(statistic) or self._tallies.get(statistic.part_of)
         if tally is None:
@@ -65,7 +69,15 @@ class Pair:
             raise self._refusal(tally.unmatched)
         return tally
 
-    def total(self, statistic: Statistic[S]) -> S:
+    def summary(self, metric: AnyMetric, settings: Settings) -> Any:
+        """Give what a metric is finished from, working it out at most once."""
+        if not callable(metric.statistic):
+            return self.tally(metric.statistic).value
+        if metric.key not in self._summaries:
+            self._summaries[metric.key] = metric.statistic(self, settings)
+        return self._summaries[metric.key]
+
+    def total(self, statistic: Statistic[Summed]) -> Summed:
         """Give a statistic's value, refusing a pair of which nothing counts."""
         value = self.tally(statistic).value
         if not value.samples:

@@ -14,12 +14,13 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.core.source import whole
 from imgmetrics.core.text import counted
 from imgmetrics.engine.run import Sources
+from imgmetrics.inputs.grids import aligned, check_same_grid
 from imgmetrics.inputs.masks import fits, mask_source, plain_mask
-from imgmetrics.inputs.options import ImageLike, Options, ScaleName, check_options
+from imgmetrics.inputs.options import ImageLike, ScaleName, ScoringOptions, resolved
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.scale import STORED, decide_scale
 from imgmetrics.inputs.selection import select_channels
-from imgmetrics.inputs.shapes import check_labels, crop_region
+from imgmetrics.inputs.shapes import central_squares, check_labels, crop_region
 from imgmetrics.inputs.side import Side, load_sides, side_of
 
 
@@ -37,9 +38,9 @@ def load_pair(
     Parameters
     ----------
     reference, prediction : path, Image or array_like
-    scale : {"auto", "stored", "unit", "reference-max", "own-max"}, default "auto"
+    scale : {"auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"}, default "auto"
     key : str, optional
-        The array to take from .npz archives.
+        The array to take from .npz, HDF5 or .mat files.
 
     Returns
     -------
@@ -51,7 +52,7 @@ def load_pair(
     >>> load_pair(np.array([0, 255], np.uint8), [0.2, 1.0])
     (array([  0., 255.]), array([ 51., 255.]))
     """
-    options = Options(scale=scale, key=key)
+    options = resolved({"scale": scale, "key": key})
     (pair,) = paired(open_inputs(reference, prediction, options, for_kernels=False), options)
     first, second, mask = pair.sources.read(whole(len(pair.shape)))
     dtype = float_type(first.dtype, second.dtype)
@@ -62,10 +63,9 @@ def load_pair(
 
 
 def open_inputs(
-    reference: ImageLike, prediction: ImageLike, options: Options, *, for_kernels: bool = True
+    reference: ImageLike, prediction: ImageLike, options: ScoringOptions, *, for_kernels: bool = True
 ) -> Inputs:
-    """Check the options, and load or convert the inputs."""
-    check_options(options)
+    """Load or convert the inputs."""
     mask = options.get("mask")
     if mask is None and type(reference) is type(prediction) is np.ndarray:
         return Inputs(side_of(reference, "the reference"), side_of(prediction, "the prediction"))
@@ -73,11 +73,10 @@ def open_inputs(
     given = {"reference": reference, "prediction": prediction} | ({} if mask is None else {"mask": mask})
     if not any(isinstance(value, str | os.PathLike) for value in given.values()):
         return Inputs(*(side_of(value, f"the {role}") for role, value in given.items()))
-    keys = {"reference": options.get("key"), "prediction": options.get("key")}
-    return Inputs(*load_sides(given, keys, options.get("threads"), for_kernels=for_kernels))
+    return Inputs(*load_sides(given, options, for_kernels=for_kernels))
 
 
-def paired(inputs: Inputs, options: Options) -> Iterable[Pair]:
+def paired(inputs: Inputs, options: ScoringOptions) -> Iterable[Pair]:
     """Give the one pair that the inputs make, or one for each image of a batch."""
     reference, prediction, mask = inputs
     mask = mask and plain_mask(mask)
@@ -123,14 +122,26 @@ def _mask_batch_axis(mask: Side, reference: Side, batch_axis: int) -> int | None
     return axis if count > 1 and mask.pixels.shape[axis : axis + 1] == (count,) else None
 
 
-def _pair(reference: Side, prediction: Side, mask: Side | None, options: Options) -> Pair:
+def _pair(reference: Side, prediction: Side, mask: Side | None, options: ScoringOptions) -> Pair:
     notes: list[str] = []
+    may_be_batch = (
+        "batch_axis" not in options
+        and not (reference.says_axes or prediction.says_axes)
+        and max(reference.pixels.ndim, prediction.pixels.ndim) >= 4
+    )
+    crop = options.get("crop")
+    if mask and mask.geometry and reference.geometry:
+        mask = aligned(mask, reference)
+        if mask.spatial_shape == reference.spatial_shape:
+            check_same_grid(reference, mask)
+    if crop == "square":
+        mask = mask and central_squares(reference, mask)[1]
+        reference, prediction = central_squares(reference, prediction)
     channels = options.get("channels")
     reference, prediction, values, labels = select_channels(reference, prediction, channels, notes)
-    scale = decide_scale(reference, prediction, options.get("scale", "auto"), options.get("threads"))
+    scale = decide_scale(reference, prediction, values, options.get("scale", "auto"), options.get("threads"))
     if scale is not STORED:
         values = scale.reference.apply(values[0]), scale.prediction.apply(values[1])
     counts = None if mask is None else mask_source(mask, values[0].shape, reference.channel_axis)
-    pair = Pair(Sources(*values, counts), reference, prediction, scale, options, notes, labels)
-    crop = options.get("crop")
-    return pair.within(crop_region(reference, crop)) if crop else pair
+    pair = Pair(Sources(*values, counts), reference, prediction, scale, options, notes, labels, may_be_batch)
+    return pair.within(crop_region(reference, crop)) if crop and crop != "square" else pair

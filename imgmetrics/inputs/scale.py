@@ -10,8 +10,9 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.source import Computed, Source
 from imgmetrics.core.text import number
-from imgmetrics.engine.moments import Moments
-from imgmetrics.engine.run import moments_of
+from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.ranks import percentiles_of
+from imgmetrics.engine.run import Sources, moments_of, run
 from imgmetrics.inputs.options import ScaleName
 from imgmetrics.inputs.side import Side
 
@@ -25,6 +26,7 @@ class Factor(NamedTuple):
     times: float = 1.0
     over: float = 1.0
     floor: float | None = None
+    offset: float = 0.0
 
     @property
     def value(self) -> float:
@@ -32,18 +34,22 @@ class Factor(NamedTuple):
 
     def apply(self, source: Source) -> Source:
         return (
-            source if self.times == self.over else Computed(source, self._of_block, float_type(source.dtype))
+            source
+            if self.times == self.over and not self.offset
+            else Computed(source, self._of_block, float_type(source.dtype))
         )
 
     def _of_block(self, block: Array) -> Array:
         from imgmetrics.engine.convert_kernel import weighted
 
         values = weighted(block, [self.times], self.over)
+        if self.offset:
+            values += self.offset
         return values if self.floor is None else values.clip(self.floor, None)
 
 
 class Scale(NamedTuple):
-    name: Literal["stored", "full-scale", "unit", "reference-max", "own-max"]
+    name: Literal["stored", "full-scale", "unit", "reference-max", "own-max", "percentile-fit"]
     reference: Factor = Factor()
     prediction: Factor = Factor()
     findings: tuple[Finding, ...] = ()
@@ -80,11 +86,15 @@ class _Reading:
         return f"{self.side.name} is {self.side.pixels.dtype.name} {extent}"
 
 
-def decide_scale(reference: Side, prediction: Side, name: ScaleName, threads: int | None) -> Scale:
+def decide_scale(
+    reference: Side, prediction: Side, values: tuple[Source, Source], name: ScaleName, threads: int | None
+) -> Scale:
     if name == "stored" or (name == "auto" and reference.pixels.dtype == prediction.pixels.dtype):
         return STORED
     if name == "auto":
         return _automatic(_Reading(reference, threads), _Reading(prediction, threads))
+    if name == "percentile-fit":
+        return _percentile_fit(reference.name, values, threads)
     if name == "unit":
         return Scale(name, _over_full_scale(reference), _over_full_scale(prediction))
     factor = _over_maximum(reference, name, threads)
@@ -147,3 +157,25 @@ def _over_maximum(side: Side, name: str, threads: int | None) -> Factor:
             'Use scale="stored".'
         )
     return Factor(over=maximum)
+
+
+def _percentile_fit(name: str, values: tuple[Source, Source], threads: int | None) -> Scale:
+    """Bring the reference's percentiles 0.1 and 99.9 to 0 and 1, and fit the prediction, as CARE does."""
+    low, high = percentiles_of(values[0], (0.1, 99.9), threads)
+    if not high > low:
+        raise InputError(f'{name} is all but constant, so its percentiles give no scale. Use scale="stored".')
+    moments = run(MOMENTS, Sources(*values), threads).value
+    gain = (
+        (moments.spread + moments.comoment) / moments.prediction_spread if moments.prediction_varies else 0.0
+    )
+    offset = moments.mean - gain * (moments.mean + moments.bias)
+    message = (
+        f"The prediction was fitted to the reference with a gain of {number(gain, 4)} and an offset of "
+        f"{number(offset, 4)}, so the scores do not see errors of either kind."
+    )
+    return Scale(
+        "percentile-fit",
+        Factor(1.0, high - low, offset=-low / (high - low)),
+        Factor(gain, high - low, offset=(offset - low) / (high - low)),
+        (Finding("gain-hidden", "note", message),),
+    )

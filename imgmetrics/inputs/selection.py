@@ -1,20 +1,19 @@
-"""The `channels` option: colour alone, luma, or channels by index."""
+"""The `channels` option: colour alone, brightness, or channels by index."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgmetrics.core.arrays import Array, float_type, is_whole_number
+from imgmetrics.core.arrays import Array, is_whole_number
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import RGB
 from imgmetrics.core.source import Computed, Source, along
-from imgmetrics.core.text import counted
+from imgmetrics.core.text import choices, counted
+from imgmetrics.inputs.brightness import BRIGHTNESS, brightness_of
 from imgmetrics.inputs.channels import first_channels, without_alpha
 from imgmetrics.inputs.shapes import reconcile
 from imgmetrics.inputs.side import Side
-
-LUMA_WEIGHTS = (0.299, 0.587, 0.114)
 
 
 class Selection(NamedTuple):
@@ -28,11 +27,11 @@ class Selection(NamedTuple):
 
 def select_channels(reference: Side, prediction: Side, channels: Any, notes: list[str]) -> Selection:
     if channels is not None:
-        if not isinstance(channels, str) or channels not in ("rgb", "luma"):
+        if not isinstance(channels, str) or channels not in ("rgb", *BRIGHTNESS):
             return _by_index(reference, prediction, _indices(channels), notes)
         reference, prediction = _colour(reference, channels), _colour(prediction, channels)
-        if channels == "luma" and reference.channels + prediction.channels > 2:
-            return _by_luma(reference, prediction, notes)
+        if channels != "rgb" and reference.channels + prediction.channels > 2:
+            return _by_brightness(reference, prediction, channels, notes)
     reference, prediction = reconcile(reference, prediction, notes)
     return Selection(reference, prediction, (reference.pixels, prediction.pixels), reference.channel_names)
 
@@ -51,15 +50,17 @@ def _colour(side: Side, option: str) -> Side:
     return side
 
 
-def _by_luma(reference: Side, prediction: Side, notes: list[str]) -> Selection:
+def _by_brightness(reference: Side, prediction: Side, name: str, notes: list[str]) -> Selection:
     grey = reference.channels == 1, prediction.channels == 1
     reference, prediction = reconcile(_as_colour(reference), _as_colour(prediction), notes)
     axis = reference.channel_axis or 0
     first, second = (
-        _taken(side.pixels, axis, [0]) if is_grey else luma_of(side.pixels, axis)
+        _taken(side.pixels, axis, [0])
+        if is_grey and not BRIGHTNESS[name].black
+        else brightness_of(side.pixels, axis, name)
         for side, is_grey in zip((reference, prediction), grey, strict=True)
     )
-    return Selection(reference, prediction, (first, second), ("luma",))
+    return Selection(reference, prediction, (first, second), (name,))
 
 
 def _as_colour(side: Side) -> Side:
@@ -74,18 +75,12 @@ def _as_colour(side: Side) -> Side:
     return replace(side, pixels=pixels, channel_axis=pixels.ndim - 1, says_axes=True)
 
 
-def luma_of(source: Source, axis: int) -> Source:
-    from imgmetrics.engine.convert_kernel import weighted
-
-    return Computed(
-        source, lambda block: weighted(block, LUMA_WEIGHTS, axis=axis), float_type(source.dtype), axis
-    )
-
-
 def _indices(channels: Any) -> list[int]:
     indices = list(channels) if np.iterable(channels) else [channels]
     if not indices or not all(map(is_whole_number, indices)):
-        raise InputError(f"channels must be 'rgb', 'luma' or channel indices, not {channels!r}.")
+        raise InputError(
+            f"channels must be {choices(['rgb', *BRIGHTNESS])} or channel indices, not {channels!r}."
+        )
     return list(map(int, indices))
 
 

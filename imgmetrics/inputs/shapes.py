@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.geometry import TOLERANCE_MM
 from imgmetrics.core.image import CMYK, GREY_ALPHA, RGB, RGBA
 from imgmetrics.core.source import Region
-from imgmetrics.core.text import dimensions, number
+from imgmetrics.core.text import dimensions
 from imgmetrics.inputs.channels import as_grey, drop_opaque_alpha, has_alpha, is_grey, is_opaque
+from imgmetrics.inputs.grids import aligned, check_same_grid
 from imgmetrics.inputs.side import Side
 
 _KINDS = {RGB: "RGB", RGBA: "RGBA", CMYK: "CMYK", GREY_ALPHA: "grey and alpha"}
@@ -34,6 +34,9 @@ def reconcile(
 ) -> tuple[Side, Side]:
     """Give views of one shape and channel axis, adding to `notes` what it took."""
     given = reference, prediction
+    if prediction.geometry and (turned := aligned(prediction, reference)) is not prediction:
+        notes.append("the prediction's axes reordered to the reference's orientation")
+        prediction = turned
     if (reference.channel_names or prediction.channel_names) and not keep_alpha:
         if reference.pixels.shape == prediction.pixels.shape:
             _share_channel_axis(reference, prediction)
@@ -57,7 +60,7 @@ def reconcile(
         or reference.channel_names != prediction.channel_names
     ):
         _share_channel_axis(reference, prediction)
-    _check_geometry(reference, prediction)
+    check_same_grid(reference, prediction)
     return reference, prediction
 
 
@@ -131,20 +134,26 @@ def _likely_cause(reference: Side, prediction: Side) -> str:
     return "Nothing is resized, cropped or broadcast for you: bring them to one size first."
 
 
-def _check_geometry(reference: Side, prediction: Side) -> None:
-    first, second = reference.geometry, prediction.geometry
-    if first is None or second is None:
-        return
-    shape = reference.spatial_shape
-    comparable = all(
-        len(geometry.spacing or geometry.origin or ()) == len(shape) for geometry in (first, second)
-    )
-    distance = first.distance_mm(second, shape) if comparable else np.inf
-    if distance > TOLERANCE_MM:
-        raise InputError(
-            f"{reference.name} has {first} but {prediction.name} has {second}, so samples of one index lie "
-            f"up to {number(distance, 3)} mm apart. Resample one onto the other's grid first."
+def central_squares(reference: Side, prediction: Side) -> tuple[Side, Side]:
+    """Cut both to a central square whose side is the reference's width, as fastMRI does."""
+    size = reference.spatial_shape[-1]
+
+    def cut(side: Side) -> Side:
+        plane = [axis for axis in range(side.pixels.ndim) if axis != side.channel_axis][-2:]
+        if len(plane) < 2 or min(side.spatial_shape[-2:]) < size:
+            raise InputError(
+                f"{side.name} is {dimensions(side.pixels.shape)}, too small for a central square of {size}, "
+                "the "
+                "reference's width. Pass crop=0 to compare the whole."
+            )
+        starts = {axis: (side.pixels.shape[axis] - size) // 2 for axis in plane}
+        region = (
+            slice(starts[axis], starts[axis] + size) if axis in plane else slice(None)
+            for axis in range(side.pixels.ndim)
         )
+        return replace(side, pixels=side.pixels[tuple(region)], geometry=None)
+
+    return cut(reference), cut(prediction)
 
 
 def crop_region(side: Side, crop: int) -> Region:

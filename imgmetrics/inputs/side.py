@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,27 +79,24 @@ class Side:
                 self.channel_axis = ndim - 1
 
 
-def load_sides(
-    inputs: dict[str, Any],
-    keys: dict[str, str | None],
-    threads: int | None,
-    max_gb: float = MAX_GB,
-    *,
-    for_kernels: bool = True,
-) -> list[Side]:
+def load_sides(inputs: dict[str, Any], options: Mapping[str, Any], *, for_kernels: bool = True) -> list[Side]:
     """Convert inputs given by role. Files are decoded at once, and while numba starts."""
 
     def convert(role: str | None) -> Side | None:
         if role is None:
             warm_up()
             return None
-        given = inputs[role]
-        if isinstance(given, str | os.PathLike):
-            return side_of(read_file(given, keys.get(role), max_gb), os.fspath(given))
-        return side_of(given, f"the {role}")
+        return load_side(inputs[role], role, options)
 
     roles: list[str | None] = [*inputs, None] if for_kernels else [*inputs]
-    return [side for side in map_in_threads(convert, roles, threads or len(roles)) if side]
+    return [side for side in map_in_threads(convert, roles, options.get("threads") or len(roles)) if side]
+
+
+def load_side(given: Any, role: str, options: Mapping[str, Any]) -> Side:
+    if isinstance(given, str | os.PathLike):
+        image = read_file(given, options.get(f"{role}_key"), options.get("max_gb", MAX_GB))
+        return side_of(image, os.fspath(given))
+    return side_of(given, f"the {role}")
 
 
 def side_of(given: Any, name: str) -> Side:

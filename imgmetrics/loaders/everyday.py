@@ -80,7 +80,9 @@ def _decode(request: Request, data: bytes, whole: bool, animated: bool = False) 
         declared = file.properties(index=... if animated else 0)
         request.admit(declared.shape, declared.dtype.itemsize)
         first = file.metadata(index=0)
-        # A GIF is palette colour throughout, even where Pillow reports its first frame as grey.
-        mode = loaded_mode("P" if data.startswith(b"GIF") else first["mode"], "transparency" in first)
         several = (declared.n_images or 1) > 1
+        # Pillow calls a GIF grey if its palette is the grey ramp, but a later frame may bring its own.
+        mode = loaded_mode(
+            "P" if several and data.startswith(b"GIF") else first["mode"], "transparency" in first
+        )
         return image_in_mode(file.read(index=... if several else 0, mode=mode), mode)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import Image
 from imgmetrics.core.limits import MAX_GB
-from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.request import Key, Request
 
 FilePath = str | os.PathLike[str]
 
@@ -31,6 +31,11 @@ _FORMATS = (
     _Format("BMP", rb"BM.{13}\0{3}", "everyday", "read_bmp"),
     _Format("WebP", rb"RIFF.{4}WEBP", "everyday", "read_webp"),
     _Format("GIF", rb"GIF8[79]a", "everyday", "read_gif"),
+    _Format("HDF5", rb"\x89HDF", "hdf5", has_keys=True),
+    _Format(".mat", rb"MATLAB 5", "matlab", "read_version_5", has_keys=True),
+    _Format(".mat", rb"MATLAB 7", "matlab", "read_version_7", has_keys=True),
+    _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", "nifti"),
+    _Format("NIfTI", rb"\x1f\x8b", "nifti", "read_compressed"),
 )
 
 _NOT_IMAGES = {
@@ -41,14 +46,14 @@ _NOT_IMAGES = {
 
 
 def load(path: FilePath, *, key: str | None = None, max_gb: float = MAX_GB) -> Image:
-    """Read a PNG, TIFF, .npy, .npz, JPEG, BMP, WebP or GIF file.
+    """Read a picture, an array file or a medical volume; docs/formats.md lists the formats.
 
     Parameters
     ----------
     path : str or path
         The format is told by content, not by the extension.
     key : str, optional
-        The array to take from an .npz archive that holds several.
+        The array to take from an .npz, HDF5 or .mat file that holds several.
     max_gb : float, default 8
         A file that declares more decoded data is refused before anything is allocated.
 
@@ -67,9 +72,7 @@ def load(path: FilePath, *, key: str | None = None, max_gb: float = MAX_GB) -> I
     return read_file(path, key, max_gb, key_must_apply=True)
 
 
-def read_file(
-    path: FilePath, key: str | None, max_gb: float = MAX_GB, *, key_must_apply: bool = False
-) -> Image:
+def read_file(path: FilePath, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False) -> Image:
     """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
     name = os.fspath(path)
     if Path(name).is_dir():
@@ -105,7 +108,7 @@ def _format_of(name: str, head: bytes) -> _Format:
     for signature, explanation in _NOT_IMAGES.items():
         if re.match(signature, head):
             raise InputError(f"{name} {explanation}")
-    known = ", ".join(file_format.name for file_format in _FORMATS)
+    known = ", ".join(dict.fromkeys(file_format.name for file_format in _FORMATS))
     raise InputError(
         f"{name} is not an image in a known format ({known}), or is truncated. Convert it to one."
     )

@@ -5,10 +5,9 @@ from typing import IO
 
 from numpy.lib import format as npy
 
-from imgmetrics.core.arrays import NUMERIC_KINDS, as_array
+from imgmetrics.core.arrays import NUMERIC_KINDS, Array, as_array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import Image
-from imgmetrics.core.text import choices
 from imgmetrics.loaders.request import Request
 
 
@@ -29,12 +28,7 @@ def _chosen_member(request: Request, archive: zipfile.ZipFile) -> zipfile.ZipInf
         pickled = any(name.endswith(".pkl") for name in archive.namelist())
         content = "a pickle, which is never loaded" if pickled else "no NumPy arrays"
         raise InputError(f"{request.name} is a zip archive that holds {content}. Save with numpy.savez.")
-    if request.key is None and len(members) == 1:
-        return next(iter(members.values()))
-    if request.key not in members:
-        problem = "holds several arrays" if request.key is None else f"has no array {request.key!r}"
-        raise InputError(f"{request.name} {problem}. Choose with key= or --key from: {choices(members)}.")
-    return members[request.key]
+    return members[request.chosen(members)]
 
 
 def _read_array(request: Request, stream: IO[bytes], size: int) -> Image:
@@ -49,9 +43,14 @@ def _read_array(request: Request, stream: IO[bytes], size: int) -> Image:
         raise InputError(f"{request.name} holds {dtype}, not numbers. Save it as a numeric array.")
     request.admit(shape, dtype.itemsize, size - stream.tell())
     stream.seek(0)
-    pixels = as_array(npy.read_array(stream, allow_pickle=False), request.name)
-    if not dtype.isnative:
-        pixels = pixels.byteswap(inplace=True).view(dtype.newbyteorder("="))
+    return bare_image(request, npy.read_array(stream, allow_pickle=False))
+
+
+def bare_image(request: Request, values: Array) -> Image:
+    """Give the image of a file that holds an array and cannot say which axis is which."""
+    pixels = as_array(values, request.name)
+    if not pixels.dtype.isnative:
+        pixels = pixels.byteswap(inplace=True).view(pixels.dtype.newbyteorder("="))
     image = Image(pixels)
     image.says_axes = False
     return image

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import itertools
 import json
 import os
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +17,7 @@ from imgmetrics.core.limits import MAX_TABLE_CELLS, MAX_TABLE_MB
 Grid = list[list[Any]]
 
 _SEPARATORS = "\t;,|"
+_MARKDOWN_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 _SEARCHED_CHARACTERS = 50_000  # for the header
 
 
@@ -24,7 +27,7 @@ class Digits(str):
 
 def read_json(path: str | os.PathLike[str]) -> Any:
     """Read JSON, or JSON Lines if the file's name says so."""
-    text = _text_of(path)
+    text = text_of(path)
     documents = text.split("\n") if Path(path).suffix.lower() == ".jsonl" else [text]
     try:
         data = [json.loads(document, parse_float=Digits) for document in documents if document.strip()]
@@ -36,37 +39,49 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 
 def read_grids(path: str | os.PathLike[str], is_heading: Callable[[str], bool]) -> dict[str, Grid]:
-    """Read each sheet of a workbook by name, or delimited text or Markdown under the name "".
+    """Read each sheet of a workbook, each table of a Markdown page, or delimited text, by name.
 
     The separator is the one that lays bare the most cells for which `is_heading` is true.
     """
     if zipfile.is_zipfile(path):
         return _sheets(path)
-    text = _text_of(path)
+    text = text_of(path)
 
     def rows(part: str, separator: str) -> Grid:
-        is_markdown = separator == "|" and part.count("|-") + part.count("| -") + part.count(":-") > 0
-        reader = csv.reader(
-            io.StringIO(part),
-            delimiter=separator,
-            skipinitialspace=True,
-            escapechar="\\" if is_markdown else None,
-        )
-        return list(reader)
+        lines = io.StringIO(part.replace("\\|", "¦"))  # an escaped bar in Markdown
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
-    def evidence(separator: str) -> tuple[int, int]:
-        found = [
-            (sum(map(is_heading, row)), len(row)) for row in rows(text[:_SEARCHED_CHARACTERS], separator)
-        ]
-        return sum(count for count, width in found if width > 1), max(found, default=(0, 0))[1]
+    def evidence(separator: str) -> tuple[int, int, int]:
+        split = [row for row in rows(text[:_SEARCHED_CHARACTERS], separator) if len(row) > 1]
+        found = [(sum(map(is_heading, row)), len(row)) for row in split]
+        most, width = max(found, default=(0, 0))
+        return most, sum(count for count, _ in found), width
 
     try:
+        if tables := _markdown_tables(text):
+            return {f"table {index + 1}": rows(table, "|") for index, table in enumerate(tables)}
         return {"": rows(text, max(_SEPARATORS, key=evidence))}
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Look for a quote that is not closed.") from error
 
 
-def _text_of(path: str | os.PathLike[str]) -> str:
+def _markdown_tables(text: str) -> list[str]:
+    runs = [
+        list(lines)
+        for is_row, lines in itertools.groupby(text.split("\n"), lambda line: "|" in line)
+        if is_row
+    ]
+    if not any(_MARKDOWN_RULE.fullmatch(line) for lines in runs for line in lines[:2]):
+        return []
+    tables: list[list[str]] = []
+    for lines in runs:  # rows after an empty line go on with their table
+        if not tables or any(map(_MARKDOWN_RULE.fullmatch, lines[:2])):
+            tables.append([])
+        tables[-1] += [line for line in lines if not _MARKDOWN_RULE.fullmatch(line)]
+    return ["\n".join(lines) for lines in tables]
+
+
+def text_of(path: str | os.PathLike[str]) -> str:
     _check_size(path, Path(path).stat().st_size)
     try:
         return Path(path).read_text(encoding="utf-8-sig")
@@ -91,7 +106,7 @@ def _sheets(path: str | os.PathLike[str]) -> dict[str, Grid]:
             _check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some writers state them wrongly
-                grid = sheets[sheet.title] = []
+                grid = sheets[f"sheet {sheet.title}"] = []
                 for row in sheet.iter_rows(values_only=True):
                     grid.append(list(row))
                     cells += len(row) or 1

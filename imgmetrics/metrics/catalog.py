@@ -9,16 +9,18 @@ from imgmetrics.metrics.descriptive import REFERENCE, RMSE_MAE_RATIO
 from imgmetrics.metrics.errors import BIAS, MAE, MAX_ERROR, MSE, RMSE
 from imgmetrics.metrics.fit import ADJUSTED_R2, R2
 from imgmetrics.metrics.normalized import NMSE, NRMSE
-from imgmetrics.metrics.peak_signal import PSNR
+from imgmetrics.metrics.peak_signal import PSNR, SI_PSNR
+from imgmetrics.metrics.perceptual import GMSD, HAARPSI, VIFP
+from imgmetrics.metrics.structural import MS_SSIM, SSIM
 
 _DECLARED: list[AnyMetric] = [MSE, RMSE, *NRMSE.values(), NMSE, MAE, MAX_ERROR, BIAS, PSNR, R2, ADJUSTED_R2]
-_DECLARED += [RMSE_MAE_RATIO, *REFERENCE]
+_DECLARED += [SSIM, MS_SSIM, SI_PSNR, GMSD, HAARPSI, VIFP, RMSE_MAE_RATIO, *REFERENCE]
 METRICS = {metric.key: metric for metric in _DECLARED}
 
 
 def key_of(name: str) -> str:
     """Spell a name as a key: letter case, hyphens and spaces do not matter."""
-    return "_".join(str(name).lower().replace("-", " ").split())
+    return "_".join(str(name).lower().replace("²", "2").replace("-", " ").split())
 
 
 def unknown_metric(name: str, keys: Iterable[str]) -> str:
@@ -36,10 +38,17 @@ def metric_named(name: str) -> AnyMetric:
     return METRICS[key_of(name)]
 
 
-def chosen_metrics(names: str | Iterable[str] | None, has_predictors: bool) -> list[AnyMetric]:
-    """Resolve keys, given as a list or with commas. None chooses all that can be computed."""
+def chosen_metrics(
+    names: str | Iterable[str] | None, has_predictors: bool, *, with_ssim: bool = False
+) -> list[AnyMetric]:
+    """Resolve keys, given as a list or with commas. None chooses the pixel metrics that can be computed."""
     if names is None:
-        return [metric for metric in _DECLARED if has_predictors or metric.needs != "predictors"]
+        return [
+            metric
+            for metric in _DECLARED
+            if (metric.is_default and (has_predictors or metric.needs != "predictors"))
+            or (with_ssim and metric is SSIM)
+        ]
     listed = [name for name in names.split(",") if name.strip()] if isinstance(names, str) else names
     metrics = {metric.key: metric for metric in map(metric_named, listed)}
     if not metrics:

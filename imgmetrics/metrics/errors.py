@@ -4,17 +4,17 @@ import math
 from typing import Unpack
 
 from imgmetrics.core.metric import Metric
-from imgmetrics.core.statistic import Summary
+from imgmetrics.core.statistic import Sums
 from imgmetrics.engine.moments import MOMENTS, SQUARES
-from imgmetrics.inputs.options import ImageLike, Options
+from imgmetrics.inputs.options import ImageLike, Options, resolved
 from imgmetrics.metrics.measure import measure
 
 
-def mean_square(sums: Summary) -> float:
+def mean_square(sums: Sums) -> float:
     return sums.squared_sum / sums.samples
 
 
-def root_mean_square(sums: Summary) -> float:
+def root_mean_square(sums: Sums) -> float:
     return math.sqrt(mean_square(sums))
 
 
@@ -74,15 +74,14 @@ def mse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options])
     reference, prediction : path, Image or array_like
         Images of one shape, with any number of axes.
     **options
-        `mask`, `scale`, `nan`, `channels`, `channel_axis`, `batch_axis`, `crop`, `threads` and `key`,
-        as in `imgmetrics.Options`.
+        Those of `imgmetrics.Options`, such as `mask`, `scale`, `channels`, `crop` and `preset`.
 
     Examples
     --------
     >>> mse([1, 2, 3, 6], [2, 2, 1, 4])  # (1 + 0 + 4 + 4) / 4
     2.25
     """
-    return measure(MSE, reference, prediction, options)
+    return measure(MSE, reference, prediction, resolved(options))
 
 
 def rmse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
@@ -93,7 +92,7 @@ def rmse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]
     >>> rmse([1, 2, 3, 6], [2, 2, 1, 4])
     1.5
     """
-    return measure(RMSE, reference, prediction, options)
+    return measure(RMSE, reference, prediction, resolved(options))
 
 
 def mae(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
@@ -104,7 +103,7 @@ def mae(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options])
     >>> mae([1, 2, 3, 6], [2, 2, 1, 4])  # (1 + 0 + 2 + 2) / 4
     1.25
     """
-    return measure(MAE, reference, prediction, options)
+    return measure(MAE, reference, prediction, resolved(options))
 
 
 def max_error(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
@@ -115,4 +114,4 @@ def max_error(reference: ImageLike, prediction: ImageLike, **options: Unpack[Opt
     >>> max_error([1, 2, 3, 6], [2, 2, 1, 4])
     2.0
     """
-    return measure(MAX_ERROR, reference, prediction, options)
+    return measure(MAX_ERROR, reference, prediction, resolved(options))

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from imgmetrics.core.metric import Metric, Settings, ratio
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.inputs.options import ImageLike, Options, check_count
+from imgmetrics.inputs.options import ImageLike, Options, check_count, resolved
 from imgmetrics.metrics.measure import measure
 
 
@@ -59,7 +59,7 @@ def r2(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) 
     >>> r2([0, 2, 4], [1, 2, 3])  # 1 - 2 / 8
     0.75
     """
-    return measure(R2, reference, prediction, options)
+    return measure(R2, reference, prediction, resolved(options))
 
 
 def adjusted_r2(
@@ -80,5 +80,9 @@ def adjusted_r2(
     0.5
     """
     return measure(
-        ADJUSTED_R2, reference, prediction, options, Settings(predictors=checked_predictors(predictors))
+        ADJUSTED_R2,
+        reference,
+        prediction,
+        resolved(options),
+        Settings(predictors=checked_predictors(predictors)),
     )

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric, Settings
+from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.inputs.pair import Pair
 
 Values = dict[str, float]
@@ -12,24 +14,19 @@ Values = dict[str, float]
 
 def values_of(pair: Pair, metrics: Sequence[AnyMetric], settings: Settings) -> Values:
     """Score a pair. Where no sample counts, as in a slice outside the mask, every value is NaN."""
-    # Larger statistics go first, so that they stand in for their parts and one pass is enough.
-    statistics = sorted(
-        {metric.statistic for metric in metrics}, key=lambda statistic: statistic.part_of is not None
-    )
-    totals = {statistic: pair.tally(statistic).value for statistic in statistics}
-    return {
-        metric.key: metric.finish(total, settings)
-        if (total := totals[metric.statistic]).samples
-        else math.nan
-        for metric in metrics
-    }
+    if any(metric.statistic is MOMENTS for metric in metrics):
+        pair.tally(MOMENTS)  # first, so that it stands in for its parts and one pass is enough
+    values, summaries = {}, dict[object, Any]()
+    for metric in metrics:
+        if (summary := summaries.get(metric.statistic)) is None:
+            summary = summaries[metric.statistic] = pair.summary(metric, settings)
+        values[metric.key] = metric.finish(summary, settings) if summary.samples else math.nan
+    return values
 
 
 def denominators_of(pair: Pair, metrics: Sequence[AnyMetric]) -> Values:
     return {
-        metric.key: metric.denominator.of(pair.total(metric.statistic))
-        for metric in metrics
-        if metric.denominator
+        metric.key: metric.denominator.of(pair.total(MOMENTS)) for metric in metrics if metric.denominator
     }
 
 

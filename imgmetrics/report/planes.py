@@ -16,17 +16,18 @@ from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.inputs.pair import Pair
 
 _BAND_SAMPLES = 1 << 18
+_SHORT_SIDE = 32
 _OVERVIEW_CELLS = 256  # along the longer side: a panel or a phone has more pixels, and so drops none
 
 
 class Picture(NamedTuple):
-    """A plane in which each cell is the pixel with the largest error among `step` × `step`."""
+    """A plane in which each cell is the pixel with the largest error in a block of `cell` pixels."""
 
     reference: Array
     prediction: Array
     error: Array
     """Signed, from the pixel's worst channel; NaN where nothing counts."""
-    step: int
+    cell: tuple[int, int]
     worst: tuple[int, int]
     """The row and column of the largest error, before shrinking."""
 
@@ -89,7 +90,7 @@ class Planes:
         height, width = (
             len(range(size)[part]) for size, part in zip(self.size, (rows, columns), strict=True)
         )
-        tall = min(step, height)
+        tall, wide = self.cell(step)
         band = tall * max(1, _BAND_SAMPLES // (width * tall))
 
         def shrunk(top: int) -> tuple[Array, ...]:
@@ -98,7 +99,7 @@ class Planes:
                 self._upright(values, width) for values in (block.reference, block.prediction, block.errors())
             )
             row, column = _worst_of_cells(
-                np.fmax.reduce(np.abs(np.moveaxis(errors, -1, 0).copy()), axis=0), tall, step
+                np.fmax.reduce(np.abs(np.moveaxis(errors, -1, 0).copy()), axis=0), tall, wide
             )
             errors = errors[row, column]
             channel = np.nan_to_num(np.abs(errors), nan=-1).argmax(axis=-1, keepdims=True)
@@ -108,14 +109,22 @@ class Planes:
         bands = map_in_threads(shrunk, range(0, height, band), plane.pair.threads)
         x, y, error, row, column = map(np.concatenate, zip(*bands, strict=True))
         at = np.nan_to_num(np.abs(error), nan=-1).argmax()
-        return Picture(x, y, error, step, (int(row.flat[at]), int(column.flat[at])))
+        return Picture(x, y, error, (tall, wide), (int(row.flat[at]), int(column.flat[at])))
 
     def step_for(self, cells: float) -> int:
         """Give the smallest step that leaves at most so many cells."""
         step = max(1, math.isqrt(int(math.prod(self.size) / cells)))
-        while math.prod(-(-size // step) for size in self.size) > cells:
-            step += 1
+        while math.prod(self.cells(step)) > cells:
+            step += 1 + step // 20
         return step
+
+    def cell(self, step: int) -> tuple[int, int]:
+        """Give a cell's height and width. A short side, such as a few columns of targets, is not shrunk."""
+        tall, wide = (step if size > _SHORT_SIDE else 1 for size in self.size)
+        return tall, wide
+
+    def cells(self, step: int) -> list[int]:
+        return [-(-size // side) for size, side in zip(self.size, self.cell(step), strict=True)]
 
     def shades(self, values: Array) -> Array:
         """Give bytes to display, from the reference's black to its white."""

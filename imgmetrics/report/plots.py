@@ -10,7 +10,7 @@ from matplotlib.colors import Colormap, ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.text import number
+from imgmetrics.core.text import dimensions, number
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.engine.samples import map_samples
 from imgmetrics.inputs.pair import Pair
@@ -21,7 +21,7 @@ from imgmetrics.report.planes import Planes
 DPI = 100
 ERROR_LABEL = "prediction - reference"
 _MOST_DOTS = 2000
-_INK, _GUIDE = "#2166ac", "#444444"
+INK, _GUIDE = "#2166ac", "#444444"
 
 
 class Plot(Figure):
@@ -70,7 +70,7 @@ def _draw_pictures(planes: Planes, *panels: Axes) -> list[str]:
     plane, step = planes.worst(), planes.overview_step
     picture = planes.picture(plane, step)
     (top, left), (rows, columns) = planes.corner, picture.error.shape
-    extent = left - 0.5, left + columns * step - 0.5, top + rows * step - 0.5, top - 0.5
+    extent = left - 0.5, left + columns * picture.cell[1] - 0.5, top + rows * picture.cell[0] - 0.5, top - 0.5
     aspect: Literal["equal", "auto"] = "equal" if max(planes.size) <= 8 * min(planes.size) else "auto"
     shown = [
         (planes.shades(side), mpl.colormaps["gray"], Normalize(0, 255))
@@ -105,7 +105,7 @@ def _draw_pictures(planes: Planes, *panels: Axes) -> list[str]:
     panel.figure.colorbar(image, cax=panel.inset_axes((1.03, 0, 0.04, 1)), label=ERROR_LABEL)
     return [
         plane.label and f"worst: {plane.label}",
-        f"each cell is the worst of {step} × {step} pixels" * (step > 1),
+        f"each cell is the worst of {dimensions(picture.cell)} pixels" * (step > 1),
     ]
 
 
@@ -119,7 +119,7 @@ def _draw_lines(planes: Planes, *panels: Axes) -> list[str]:
             places,
             np.ravel(values),
             ".-",
-            color=_INK,
+            color=INK,
             linewidth=0.8,
             markersize=6 if places.size < 100 else 2,
         )
@@ -140,8 +140,8 @@ def draw_distributions(pair: Pair, agreement: Axes, residuals: Axes, histogram: 
         x, y, errors = map(
             np.concatenate, zip(*map_samples(counted_values, pair.sources, pair.threads), strict=True)
         )
-        agreement.scatter(x, y, s=14, color=_INK, alpha=0.7)
-        residuals.scatter(y, errors, s=14, color=_INK, alpha=0.7)
+        agreement.scatter(x, y, s=14, color=INK, alpha=0.7)
+        residuals.scatter(y, errors, s=14, color=INK, alpha=0.7)
     else:
         _draw_density(agreement, densities.reference, densities.prediction, densities.prediction_by_reference)
         _draw_density(residuals, densities.prediction, densities.error, densities.error_by_prediction)
@@ -152,7 +152,7 @@ def draw_distributions(pair: Pair, agreement: Axes, residuals: Axes, histogram: 
     residuals.set(title="Error against prediction", xlabel="prediction", ylabel=ERROR_LABEL)
     counts = densities.error_by_prediction.sum(axis=1)
     histogram.bar(
-        densities.error.edges[:-1], counts, densities.error.width, align="edge", color=_INK, log=True
+        densities.error.edges[:-1], counts, densities.error.width, align="edge", color=INK, log=True
     )
     histogram.set(title="Errors", xlabel=ERROR_LABEL, ylabel="samples", ylim=(0.5, 10 + 2 * counts.max()))
 

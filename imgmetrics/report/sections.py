@@ -7,6 +7,7 @@ from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric
 from imgmetrics.core.text import counted, dimensions, number, percentage, setting
 from imgmetrics.diagnosis.residuals.extremes import Residuals
+from imgmetrics.inputs.brightness import BRIGHTNESS
 from imgmetrics.metrics.catalog import METRICS
 from imgmetrics.metrics.cross_check import Check
 from imgmetrics.metrics.scoring import Values
@@ -20,6 +21,7 @@ _SCALES = {
     "unit": "integers over their type's full scale",
     "reference-max": "both over the reference's maximum",
     "own-max": "each over its own maximum",
+    "percentile-fit": "the reference's percentiles 0.1 and 99.9 at 0 and 1, and the prediction fitted to it",
 }
 _LEFT_OUT = {"masked_out": "masked out", "no_data": "without data on both sides", "omitted": "omitted"}
 
@@ -30,6 +32,8 @@ class Section(NamedTuple):
     header: Row = ()
     numeric: tuple[int, ...] = ()
     """The columns to align as numbers."""
+    bold: frozenset[tuple[int, int]] = frozenset()
+    """The rows and columns of the best scores."""
 
 
 def sections_of(comparison: Comparison) -> list[Section]:
@@ -58,13 +62,16 @@ def with_unit(metric: AnyMetric, value: float) -> str:
 
 def _metrics(comparison: Comparison) -> Section:
     conventions = comparison.conventions
-    denominators = conventions.get("denominators", {})
+    denominators, methods = conventions.get("denominators", {}), conventions.get("methods", {})
     rows = []
     for key, value in comparison.metrics.items():
         metric = METRICS[key]
         denominator = denominators.get(key) if isinstance(denominators, dict) else None
         formula = metric.formula_with(
-            denominator, conventions.get("data_range"), conventions.get("predictors")
+            denominator,
+            conventions.get("data_range"),
+            conventions.get("predictors"),
+            methods.get(key, "") if isinstance(methods, dict) else "each image's own window",
         )
         rows.append((metric.label, with_unit(metric, value), formula))
     images = len(comparison.per_image)
@@ -81,7 +88,7 @@ def _parts(noun: str, parts: Iterable[tuple[object, Values]]) -> Section:
         keys = [
             key
             for key in keys
-            if key == "psnr" or (key.startswith(("rmse", "nrmse", "max")) and METRICS[key].better)
+            if key in ("psnr", "ssim") or (key.startswith(("rmse", "nrmse", "max")) and METRICS[key].better)
         ]
     rows = [(str(name), *(with_unit(METRICS[key], values[key]) for key in keys)) for name, values in parts]
     header = (noun, *(METRICS[key].label for key in keys))
@@ -124,20 +131,33 @@ def _conventions(conventions: Mapping[str, Any]) -> Iterable[Row]:
         given = conventions[role]
         kind = f"{dimensions(given['shape'])} {given['dtype']}"
         yield role.capitalize(), kind if given["name"] == f"the {role}" else f"{given['name']} ({kind})"
+    yield from method_rows(conventions)
+    left_out = [f"{conventions[key]:,} {words}" for key, words in _LEFT_OUT.items() if conventions[key]]
+    yield "Samples", "; ".join([f"{conventions['samples']:,} compared", *left_out])
+    if conventions["reconciled"]:
+        yield "Shapes", "; ".join(conventions["reconciled"])
+
+
+def method_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
+    if conventions["preset"]:
+        yield "Preset", conventions["preset"]
     yield "Scale", "; ".join(_SCALES[name] for name in _each(conventions, "scale"))
     if "data_range" in conventions:
         yield (
             "Data range",
             f"{setting(conventions['data_range'])}: {'; '.join(_each(conventions, 'data_range_rule'))}",
         )
-    left_out = [f"{conventions[key]:,} {words}" for key, words in _LEFT_OUT.items() if conventions[key]]
-    yield "Samples", "; ".join([f"{conventions['samples']:,} compared", *left_out])
     if channels := conventions["channels"]:
-        yield "Channels", channels if isinstance(channels, str) else ", ".join(channels)
-    if conventions["crop"]:
-        yield "Crop", f"{counted(conventions['crop'], 'pixel')} off each side"
-    if conventions["reconciled"]:
-        yield "Shapes", "; ".join(conventions["reconciled"])
+        yield (
+            "Channels",
+            ", ".join(channels)
+            if isinstance(channels, list)
+            else BRIGHTNESS[channels].words
+            if channels in BRIGHTNESS
+            else channels,
+        )
+    if crop := conventions["crop"]:
+        yield "Crop", "the central square" if crop == "square" else f"{counted(crop, 'pixel')} off each side"
 
 
 def _checks(checks: Sequence[Check]) -> Section:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterable
 
+from imgmetrics.core.text import printable
 from imgmetrics.report.sections import Row, Section
 
 _INDENT = _GAP = "  "
@@ -14,7 +15,7 @@ def as_text(sections: Iterable[Section], width: int = 100, emphasise: Callable[[
 
 def _lines(section: Section, width: int) -> Iterable[str]:
     rows = [
-        tuple(map(_printable, row))
+        tuple(map(printable, row))
         for row in ([section.header] if section.header else []) + list(section.rows)
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -34,8 +35,3 @@ def _row_lines(row: Row, widths: list[int], numeric: tuple[int, ...], width: int
         row[-1], max(width - len(start), 40), break_long_words=False, break_on_hyphens=False
     )
     return [start + wrapped[0], *(" " * len(start) + line for line in wrapped[1:])]
-
-
-def _printable(text: str) -> str:
-    """Keep control characters in a file's name from acting on the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.text import number
+from imgmetrics.core.text import dimensions, number
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.metrics.errors import root_mean_square
 from imgmetrics.report.planes import Picture, Plane, Planes
@@ -58,7 +58,7 @@ def viewers_of(planes: Planes, budget: int = PAGE_BYTES) -> list[Viewer]:
         shown += [plane for plane in group if plane is peak or plane is worst]
     step = planes.step_for(cells / len(shown))
     remarks = [
-        f"Each cell is the pixel with the largest error among {step} × {step}." * (step > 1),
+        f"Each cell is the pixel with the largest error among {dimensions(planes.cell(step))}." * (step > 1),
         f"Of each {run} slices, the one with the largest error is shown." * (run > 1),
     ]
     frames = [_frame(planes, plane, planes.picture(plane, step)) for plane in shown]
@@ -68,7 +68,7 @@ def viewers_of(planes: Planes, budget: int = PAGE_BYTES) -> list[Viewer]:
             frame._replace(coarse_error=_paletted(error)) for frame, error in zip(frames, coarse, strict=True)
         ]
     start = next(index for index, plane in enumerate(shown) if plane is worst)
-    height, width = (-(-size // step) for size in planes.size)
+    height, width = planes.cells(step)
     viewers = [Viewer(frames, start, width, height, number(planes.limit, 4), " ".join(remarks).strip())]
     return viewers + ([_detail(planes)] if step > 1 else [])
 

@@ -3,7 +3,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import arrays, explaining, processes
+from benchmarks import arrays, explaining, processes, windows
 
 SECTIONS = {
     "compare": arrays.compare,
@@ -11,11 +11,14 @@ SECTIONS = {
     "layouts": arrays.layouts,
     "small": arrays.small,
     "explain": explaining.explain,
+    "ssim": windows.ssim,
+    "perceptual": windows.perceptual,
+    "evaluate": windows.evaluate,
     "command": processes.command,
     "start": processes.start,
     "memory": processes.memory,
 }
-PACKAGES = "numpy", "numba", "scikit-image", "scikit-learn", "opencv-python-headless", "imageio"
+PACKAGES = "numpy", "numba", "scikit-image", "scikit-learn", "opencv-contrib-python-headless", "imageio"
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"There is no section {', '.join(unknown)}. Choose from: {', '.join(SECTIONS)}.")

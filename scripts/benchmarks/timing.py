@@ -13,10 +13,10 @@ TYPES = "uint8", "uint16", "float32", "float64"
 UHD = 2160, 3840
 
 
-def race(*rivals: Callable[[], object], rounds: int = 15, calls: int = 1) -> list[float]:
+def race(*rivals: Callable[[], object], rounds: int = 15, calls: int = 1, warm: bool = True) -> list[float]:
     """Give each rival's median seconds for a call, after one call to warm it."""
     times: list[list[float]] = [[] for _ in rivals]
-    for rival in rivals:
+    for rival in rivals if warm else ():
         rival()
     for _ in range(rounds):
         for rival, record in zip(rivals, times, strict=True):

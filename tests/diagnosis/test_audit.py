@@ -35,7 +35,7 @@ def test_honest_tables_are_never_accused_however_they_are_rounded(seed):
             labels | {key: format(value, spec) for key, value in zip(KEYS, row, strict=True)} for row in rows
         ]
 
-    assert found(table(images.reshape(18, -1), image="a")) == []
+    assert found(table(images.reshape(18, -1), image="a.png")) == []
     assert found(table(images.mean(axis=1), model="mean")) == []
     assert found(table(images.mean(axis=1)), rows="means") == []
     assert {severity for _, severity in found(table(images.mean(axis=1)))} <= {"note"}
@@ -49,7 +49,7 @@ def test_honest_tables_are_never_accused_however_they_are_rounded(seed):
         ({"MSE": 55.13, "RMSE": 0.02912}, "rmse-not-root-of-mse", "error", "8-bit units"),
         ({"MSE": 5.01, "RMSE": 25.1}, "rmse-not-root-of-mse", "error", "swap"),
         ({"MSE": 25.1, "RMSE": 25.1}, "rmse-not-root-of-mse", "error", "repeats the MSE"),
-        ({"MSE": 25.1, "RMSE": 4.9, "file": "a.png"}, "rmse-not-root-of-mse", "error", "single image"),
+        ({"MSE": 25.1, "RMSE": 4.9, "file": "a.png"}, "rmse-not-root-of-mse", "error", "one image"),
         ({"MSE": 25.1, "RMSE": 2.1, "n": 5}, "rmse-not-root-of-mse", "error", "5 images"),
         ({"MSE": 25.1, "RMSE": 1.5}, "rmse-not-root-of-mse", "warning", "unequal"),
         ({"MSE": 25.1, "RMSE": 4.5}, "rmse-not-root-of-mse", "note", "normal for a mean"),
@@ -59,6 +59,18 @@ def test_honest_tables_are_never_accused_however_they_are_rounded(seed):
         ({"bias": -3.1, "MAE": 2.5}, "bias-above-error", "error", "-3.1"),
         ({"NMSE": 0.0025, "nrmse_euclidean": 0.06}, "nrmse-not-root-of-nmse", "error", "0.06"),
         ({"NMSE": 0.0025, "NRMSE": 0.06}, "nrmse-not-root-of-nmse", "warning", "normalisation"),
+        (
+            {"image": "a.png", "n": 65536, "MSE": 100.0, "RMSE": 1.5},
+            "rmse-not-root-of-mse",
+            "error",
+            "one image",
+        ),
+        (
+            {"neg_mean_squared_error": -4.0, "neg_root_mean_squared_error": -3.0},
+            "rmse-not-root-of-mse",
+            "error",
+            "exceed",
+        ),
         ({"R²": 1.02}, "r2-above-one", "error", "percentage"),
         ({"MSE": -2.5, "RMSE": 1.58}, "negative-error", "error", "sign"),
         ({"RMSE": 2.55, "PSNR": 30.0, "data_range": 255}, "psnr-inconsistent", "error", "80.6"),
@@ -69,6 +81,24 @@ def test_faults(row, code, severity, words):
     (finding,) = im.audit(row)
     assert (finding.code, finding.severity) == (code, severity)
     assert words in finding.message
+
+
+def test_summaries_of_honest_rows_are_not_accused():
+    frame = pd.DataFrame(
+        {"image": ["a", "b", "Mittelwert"], "mse": [4.0, 100.0, 52.0], "rmse": [2.0, 10.0, 6.0]}
+    )
+    assert (
+        found(frame)
+        == found({"checkpoint": "net.h5", "MSE": 81.0, "RMSE": 8.5})
+        == [("rmse-not-root-of-mse", "note")]
+    )
+    errors = np.array([2, 3, 5, 10, 20.0])
+    assert (
+        found(
+            pd.DataFrame({"mse": errors**2, "rmse": errors, "psnr": 20 * np.log10(255 / errors)}).describe()
+        )
+        == []
+    )
 
 
 def test_one_data_range_behind_all_psnrs():
@@ -124,7 +154,7 @@ TEXTS = {
     "quoted.csv": 'model,MSE,RMSE\nunet,"25,0","5,0"\nfbp,"6458,2","0,0571"\nStd,4549,3.5\n',
     "units.tsv": "model\tMSE\tRMSE\n\tGy²\tGy\nunet\t25.0\t5.0\nfbp\t6,458.2\t0.0571\nTotal\t6483.2\t5.06\n",
     "notes.md": "# RMSE, at last\n\n| model | MSE ↓ | RMSE ↓ |\n|:--|--:|--:|\n"
-    "| unet | **25.0** | **5.0** |\n| fbp | 6458.2 | 0.0571 |\n",
+    "| unet | **25.0** | $5.0 \\pm 0.1$ |\n| fbp | 6458.2 | 0.0571 |\n",
     "turned.csv": "metric,unet,fbp\nMSE,25.0,6458.2\nRMSE,5.0,0.0571\n",
     "long.csv": "model,metric,value\nunet,MSE,25.0\nfbp,RMSE,0.0571\nfbp,MSE,6458.2\nunet,RMSE,5.0\n",
     "nested.json": '{"runs": {"unet": {"mse": 25.0, "rmse": 5.0}, "fbp": {"mse": 6458.2, "rmse": 0.0571}}}',

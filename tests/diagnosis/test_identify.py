@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from skimage import color
 from skimage import metrics as peer
 from sklearn import metrics as sklearn_metrics
 
@@ -50,6 +51,15 @@ def test_every_metric_is_found_first(pair):
         ("mse_wraparound", "uint8", lambda x, y: np.mean((x.astype("u1") - y.astype("u1")) ** 2)),
         ("mae_wraparound", "prediction - reference", lambda x, y: np.mean((y - x) % 256)),
         ("rmse_wraparound", "reference - prediction", lambda x, y: rmse((x - y) % 256, 0)),
+        ("mse", "channels summed", lambda x, y: np.sum((x - y) ** 2) / 512**2),
+        ("mse", "709", lambda x, y: rmse(color.rgb2gray(x), color.rgb2gray(y)) ** 2),
+        (
+            "psnr",
+            "basicsr",
+            lambda x, y: peer.peak_signal_noise_ratio(
+                *(color.rgb2ycbcr(side / 255)[..., 0] for side in (x, y)), data_range=255
+            ),
+        ),
         ("sum_squared_error", "sum in place", lambda x, y: np.sum((x - y) ** 2)),
         ("root_sum_squared_error", "sum in place", lambda x, y: np.linalg.norm(x - y)),
         ("rmse_over_norm", "√N", lambda x, y: rmse(x, y) / np.linalg.norm(x)),

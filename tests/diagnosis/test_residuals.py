@@ -140,6 +140,19 @@ def test_heteroscedastic(truth, noise):
     }
 
 
+def test_causes_are_not_invented():
+    x = data.camera()
+    hot = x.copy()
+    hot[100, 200] = 255
+    pairs = (x, hot), (x, 255 - x), (x, np.roll(x, 120, 1)), (0.99 * x, np.round(0.99 * x))
+    assert [causes(im.compare(*pair, diagnose=True)) for pair in pairs] == [
+        {"heavy-outliers"},
+        {"gain"},
+        set(),
+        set(),
+    ]
+
+
 def test_whole_shifts(truth, noise):
     result = im.compare(truth, np.roll(truth, (2, -3), (0, 1)) + noise, diagnose=True)
     assert "(+2, -3" in message(result, "shift")

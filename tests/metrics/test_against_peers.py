@@ -153,10 +153,12 @@ def test_adjusted_r2_needs_degrees_of_freedom():
 
 @pytest.mark.parametrize("key", METRICS)
 def test_each_declaration_tells_the_truth_about_its_unit_and_direction(rng, key):
-    metric, reference, noise = METRICS[key], rng.normal(100, 9, 200), rng.normal(1, 2, 200)
+    metric, reference, noise = METRICS[key], rng.normal(100, 9, (176, 176)), rng.normal(1, 2, (176, 176))
 
     def score(gain, error):
-        return im.compare(gain * reference, gain * (reference + error * noise), predictors=2)[key]
+        return im.compare(gain * reference, gain * (reference + error * noise), metrics=key, predictors=2)[
+            key
+        ]
 
     power = {"data": 1, "data squared": 2}.get(metric.unit, 0)
     assert score(3, 1) == precisely(3**power * score(1, 1))

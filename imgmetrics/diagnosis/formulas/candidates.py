@@ -24,6 +24,7 @@ class Candidate(NamedTuple):
     slips: tuple[Slip, ...] = ()
     denominator: float | None = None
     data_range: float | None = None
+    method: str = ""
 
     @property
     def cost(self) -> int:
@@ -40,7 +41,7 @@ def candidates_of(views: Iterable[View], pair: Pair, settings: Sequence[Settings
         metric
         for metric in METRICS.values()
         if metric.better
-        and MOMENTS in (metric.statistic, metric.statistic.part_of)
+        and not callable(metric.statistic)
         and (metric.needs != "predictors" or settings[0].predictors)
     ]
     scales = _other_scales(pair)

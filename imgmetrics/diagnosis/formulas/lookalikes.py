@@ -76,6 +76,15 @@ LOOKALIKES = (
         unexplained,
     ),
     _declare(
+        "nmse_db",
+        "NMSE in dB",
+        "10 log10(NMSE), or minus the signal-to-noise ratio",
+        lambda moments: (
+            20 * math.log10(ratio(root_mean_square(moments), moments.root_mean_square) or math.nan)
+        ),
+        "dB",
+    ),
+    _declare(
         "one_minus_nrmse_std",
         "1 - NRMSE (std)",
         "the fit that older releases of MATLAB's goodnessOfFit give",

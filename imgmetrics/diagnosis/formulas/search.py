@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ class Search(NamedTuple):
 
 def reported_number(value: Any) -> Printed:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    printed = parse(str(value), "." if is_number else None)
+    printed = parse(str(value).partition("±")[0], "." if is_number else None)
     if printed is None:
         raise InputError(
             f"{value!r} is not a number. Give it as it was reported, such as 0.0574, 9e-06 or 5.74%."
@@ -46,15 +46,39 @@ def reported_number(value: Any) -> Printed:
     return printed
 
 
-def search(pairs: Sequence[Pair], settings: Sequence[Settings], reported: Printed) -> Search:
+def search(
+    pairs: Sequence[Pair],
+    settings: Sequence[Settings],
+    reported: Printed,
+    claimed: str | None,
+    variants: Callable[[dict[str, Candidate]], Iterable[Candidate]],
+) -> Search:
+    """Try the formulas that share statistics, and the costly ones if claimed or if nothing simple fits."""
     candidates = list(candidates_of(views_of(pairs), pairs[0], settings))
-    plain = {candidate.key: candidate for candidate in candidates if not candidate.slips}
+    fits = [
+        candidate.cost for candidate in _as_reported(candidates, reported) if reported.fits(candidate.value)
+    ]
+    is_unexplained = min(fits, default=2) > 1
+    if is_unexplained:
+        candidates += candidates_of(costly_views_of(pairs), pairs[0], settings)
+    if (
+        is_unexplained
+        or (claimed in METRICS and callable(METRICS[claimed].statistic))
+        or (min(fits) and reported.digits < 5 and _is_like_ssim(reported))
+    ):
+        candidates += variants(_plain(candidates))
     tried = list(_as_reported(candidates, reported))
-    if not any(reported.fits(candidate.value) and candidate.cost <= 1 for candidate in tried):
-        tried += _as_reported(candidates_of(costly_views_of(pairs), pairs[0], settings), reported)
     fitting = [candidate for candidate in tried if reported.fits(candidate.value)]
     fitting.sort(key=lambda candidate: (candidate.cost, len(candidate.slips)))
-    return Search(_without_idle_slips(fitting), plain, len(tried))
+    return Search(_without_idle_slips(fitting), _plain(candidates), len(tried))
+
+
+def _plain(candidates: Iterable[Candidate]) -> dict[str, Candidate]:
+    return {candidate.key: candidate for candidate in candidates if not candidate.slips}
+
+
+def _is_like_ssim(reported: Printed) -> bool:
+    return 0.3 < reported.value <= 1
 
 
 def _as_reported(candidates: Iterable[Candidate], reported: Printed) -> Iterator[Candidate]:
@@ -91,7 +115,9 @@ def name_of(candidate: Candidate) -> str:
 
 
 def explanation_of(candidate: Candidate, predictors: int) -> str:
-    if candidate.slips and candidate.metric.key in METRICS:
+    if candidate.slips and candidate.metric.key in METRICS and not candidate.method:
         return name_of(candidate)
-    formula = candidate.metric.formula_with(candidate.denominator, candidate.data_range, predictors)
+    formula = candidate.metric.formula_with(
+        candidate.denominator, candidate.data_range, predictors, candidate.method
+    )
     return f"{name_of(candidate)}: {formula}"

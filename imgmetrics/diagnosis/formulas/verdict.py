@@ -1,5 +1,6 @@
 """Say in a sentence what a reported number is, and whether it is what it was called."""
 
+import math
 from collections.abc import Sequence
 
 from imgmetrics.core.finding import Finding
@@ -7,7 +8,7 @@ from imgmetrics.core.text import counted, number
 from imgmetrics.diagnosis.formulas.candidates import Candidate
 from imgmetrics.diagnosis.formulas.search import Search, name_of
 from imgmetrics.diagnosis.printed import Printed
-from imgmetrics.metrics.catalog import key_of, metric_named
+from imgmetrics.metrics.catalog import METRICS, key_of, metric_named
 from imgmetrics.metrics.normalized import NRMSE
 
 ANY_NRMSE = "nrmse"
@@ -57,8 +58,13 @@ def _verdict(found: Search, reported: Printed, claimed: str | None) -> Finding:
     if claimed is None:
         return Finding("identified", "note", f"{fact}.")
     if not is_claimed(best, claimed):
-        also = [f", or else the {name_of(other)}" for other in found.fitting if is_claimed(other, claimed)]
-        return Finding("mix-up", "error", f"Mix-up: {fact}{''.join(also[:1])}; {right}.")
+        also = [name_of(other) for other in found.fitting if is_claimed(other, claimed)]
+        if also:
+            message = (
+                f"Mix-up or an unstated convention: {fact}, but is also the {also[0]}; by default {right}."
+            )
+            return Finding("mix-up", "error", message)
+        return Finding("mix-up", "error", f"Mix-up: {fact}; {right}.")
     if best.cost:
         return Finding("other-convention", "warning", f"{fact}, which should be stated; by default {right}.")
     return Finding(
@@ -68,6 +74,5 @@ def _verdict(found: Search, reported: Printed, claimed: str | None) -> Finding:
 
 def _right_values(found: Search, claimed: str) -> str:
     keys: Sequence[str] = [metric.key for metric in NRMSE.values()] if claimed == ANY_NRMSE else [claimed]
-    return ", ".join(
-        f"the {found.plain[key].metric.label} is {number(found.plain[key].value)}" for key in keys
-    )
+    known = {key: found.plain[key].value if key in found.plain else math.nan for key in keys}
+    return ", ".join(f"the {METRICS[key].label} is {number(value)}" for key, value in known.items())

@@ -15,8 +15,8 @@ from imgmetrics.core.source import Computed
 from imgmetrics.core.statistic import Statistic
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.run import Sources, run
+from imgmetrics.inputs.brightness import brightness_of
 from imgmetrics.inputs.pair import Pair
-from imgmetrics.inputs.selection import luma_of
 
 
 class Slip(NamedTuple):
@@ -50,6 +50,11 @@ def views_of(pairs: Sequence[Pair]) -> Iterator[View]:
     if first.channel_axis is not None and first.shape[first.channel_axis] == len(RGB):
         lumas = [run(MOMENTS, _luma(pair.sources, first.channel_axis), pair.threads).value for pair in pairs]
         yield View([luma for luma in lumas if luma.samples], (Slip("on luma"),))
+    if first.channel_axis is not None and (channels := first.shape[first.channel_axis]) > 1:
+        summed = [
+            _with_errors(part, channels * part.squared_sum, channels * part.absolute_sum) for part in whole
+        ]
+        yield View(summed, (Slip("with the channels summed, not averaged", is_mistake=True),))
     if all(side.maximum > 0 for side in (*whole, *swapped)):
         own = [_over_own_maximum(x, y.maximum) for x, y in zip(whole, swapped, strict=True)]
         yield View(own, (Slip("with each image over its own maximum"),), data_range=1.0)
@@ -81,7 +86,7 @@ def _luma(sources: Sources, axis: int) -> Sources:
         if mask is None
         else Computed(mask, lambda block: np.asarray(block.all(axis, keepdims=True)), mask.dtype, axis)
     )
-    return Sources(luma_of(reference, axis), luma_of(prediction, axis), counts)
+    return Sources(brightness_of(reference, axis), brightness_of(prediction, axis), counts)
 
 
 def _over_own_maximum(moments: Moments, prediction_maximum: float) -> Moments:

@@ -18,6 +18,7 @@ from imgmetrics.diagnosis.residuals.one_pass import SIGNIFICANT, without_it
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.samples import Samples, map_samples, real
 from imgmetrics.inputs.pair import Pair
+from imgmetrics.metrics.errors import root_mean_square
 
 _EXPLAINED = 0.3  # the share of the remaining squared error that a cause must account for
 _MOST_LEVELS, _FEWEST_LEVELS, _SAMPLES_PER_LEVEL = 32, 4, 40
@@ -35,7 +36,7 @@ class _Levels(NamedTuple):
 
 def response_findings(pair: Pair) -> Iterator[Finding | None]:
     moments = pair.total(MOMENTS)
-    if not moments.spread or not moments.prediction_spread:
+    if not moments.spread or not moments.prediction_varies or _is_quantisation(moments):
         return
     yield _gain(moments)
     count = min(moments.samples // _SAMPLES_PER_LEVEL, _MOST_LEVELS)
@@ -43,6 +44,16 @@ def response_findings(pair: Pair) -> Iterator[Finding | None]:
         by_reference, by_prediction = _levels(pair, moments, count)
         curved = _nonlinear(moments, by_reference, by_prediction)
         yield curved or _heteroscedastic(moments, by_reference)
+
+
+def _is_quantisation(moments: Moments) -> bool:
+    """Rounding to whole numbers is a sawtooth of the level, with an RMSE of 0.29, and no fault."""
+    return (
+        moments.max_error <= 0.5
+        and moments.span > 16
+        and root_mean_square(moments) > 0.2
+        and abs(moments.bias) < 0.15
+    )
 
 
 def _gain(moments: Moments) -> Finding | None:
@@ -134,7 +145,12 @@ def _heteroscedastic(moments: Moments, levels: _Levels) -> Finding | None:
     quiet, loud = sorted((dark, bright))
     chance = math.exp(SIGNIFICANT / math.sqrt(2 * min(samples[:third].sum(), samples[-third:].sum())))
     remaining = moments.squared_sum - float(np.sum((noise**2 - quiet**2).clip(0, None) * (samples - 2)))
-    if abs(trend) < 0.8 or loud < 1.4 * chance * quiet or remaining > (1 - _EXPLAINED) * moments.squared_sum:
+    if (
+        abs(trend) < 0.8
+        or loud < root_mean_square(moments) / 2
+        or loud < 1.4 * chance * quiet
+        or remaining > (1 - _EXPLAINED) * moments.squared_sum
+    ):
         return None
     message = (
         f"The errors' spread goes from {number(dark, 3)} in the lowest third of the reference's levels to "

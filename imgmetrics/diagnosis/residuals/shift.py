@@ -84,6 +84,8 @@ def _estimate(pair: Pair, probe: Region, axes: list[int]) -> Offset:
         return (0.0,) * len(axes)
     x, y = ((side - side[counts].mean()) / side[counts].std() * counts for side in (x, y))
     lag = _best_lag(x, y, counts)
+    if any(abs(step) == size // 4 > 2 for step, size in zip(lag, x.shape, strict=True)):
+        return (0.0,) * len(axes)  # the best of the search is at its edge, so the true offset is not in it
     here = tuple(slice(max(0, -step), size - max(0, step)) for step, size in zip(lag, x.shape, strict=True))
     there = tuple(slice(max(0, step), size - max(0, -step)) for step, size in zip(lag, x.shape, strict=True))
     fraction = _fraction(np.where(counts, x, np.nan)[here], np.where(counts, y, np.nan)[there])

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding, Severity
-from imgmetrics.core.text import choices, counted
+from imgmetrics.core.text import choices, counted, some
 from imgmetrics.diagnosis.tables.grids import sheets_of
 from imgmetrics.diagnosis.tables.peak_signal import check_ranges
 from imgmetrics.diagnosis.tables.relations import Fault, check_row
@@ -12,7 +12,6 @@ from imgmetrics.diagnosis.tables.rows import Row, Table, read_table
 from imgmetrics.inputs.options import check_choice
 
 RowsAre = Literal["auto", "images", "means"]
-_LISTED = 5
 _VERDICTS = {"error": "Impossible", "warning": "Suspicious", "note": "Possible"}
 
 
@@ -43,7 +42,7 @@ def check_table(given: Any, rows_are: RowsAre) -> Checked:
         raise _nothing_to_check(table)
     findings = [_finding(same) for same in faults.values()]
     if table.unreadable:
-        message = f"Not a number, so not checked: {_some(table.unreadable, '; ')}. Retype such cells."
+        message = f"Not a number, so not checked: {some(table.unreadable, '; ')}. Retype such cells."
         findings.append(Finding("cell-unreadable", "warning", message))
     findings.sort(key=lambda finding: list(_VERDICTS).index(finding.severity))
     return Checked(findings, table.columns, table.ignored, checks)
@@ -52,23 +51,16 @@ def check_table(given: Any, rows_are: RowsAre) -> Checked:
 def _finding(same: list[tuple[Row, Fault]]) -> Finding:
     row, fault = same[0]
     others = [place for place in dict.fromkeys(other.place for other, _ in same) if place != row.place]
-    also = f" Likewise in {counted(len(others), 'more row')}: {_some(others, '; ')}." if others else ""
+    also = f" Likewise in {counted(len(others), 'more row')}: {some(others, '; ')}." if others else ""
     message = f"{_VERDICTS[fault.severity]} in {row.place}: {fault.text} {fault.advice}{also}"
     return Finding(fault.code, fault.severity, message)
-
-
-def _some(items: list[str], separator: str) -> str:
-    more = [f"and {len(items) - _LISTED:,} more"] if len(items) > _LISTED else []
-    return separator.join(items[:_LISTED] + more)
 
 
 def _nothing_to_check(table: Table) -> InputError:
     seen = [
         f"Understood: {choices(table.columns)}." if table.columns else "No metric with numbers was found.",
-        f"Other headers: {_some([repr(name[:40]) for name in table.ignored], ', ')}."
-        if table.ignored
-        else "",
-        f"Not a number: {_some(table.unreadable, '; ')}." if table.unreadable else "",
+        f"Other headers: {some([repr(name[:40]) for name in table.ignored], ', ')}." if table.ignored else "",
+        f"Not a number: {some(table.unreadable, '; ')}." if table.unreadable else "",
     ]
     return InputError(
         f"The table has nothing to check. {' '.join(filter(None, seen))} It needs R², or two related "

@@ -25,7 +25,7 @@ def sheets_of(table: Any) -> list[Sheet]:
             grids = read_grids(table, is_heading)
             names = {name: name.replace("{", "{{").replace("}", "}}") for name in grids}
             return [
-                Sheet(grid, f"sheet {names[name]}, row {{}}" if len(grids) > 1 else "row {}")
+                Sheet(grid, f"{names[name]}, row {{}}" if len(grids) > 1 else "row {}")
                 for name, grid in grids.items()
             ]
         table = read_json(table)
@@ -77,7 +77,7 @@ def _grids_within(data: Any, path: tuple[str, ...]) -> Iterator[Grid]:
         yield _mapping_grid(data, " ".join(path))
     else:
         for key, item in data.items():
-            if not _is_cell(item) and key != "conventions":
+            if not _is_cell(item) and key not in ("conventions", "differences"):
                 yield from _grids_within(item, (*path, str(key)))
 
 

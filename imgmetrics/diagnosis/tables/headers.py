@@ -59,9 +59,9 @@ NOT_SCORES = frozenset(
 """Words that mark a figure about scores, to which the relations between scores do not apply."""
 MEANS = frozenset({"mean", "means", "avg", "average", "averaged", "median", "overall"})
 
-_OTHER_METRICS = frozenset({"neg", "log", "log10", "rel", "relative", "norm", "normalized", "normalised"})
+_OTHER_METRICS = frozenset({"log", "log10", "rel", "relative", "norm", "normalized", "normalised"})
 _FILLERS = frozenset(
-    {"db", "lower", "higher", "is", "better", "uparrow", "downarrow", "textbf", "in", "value"}
+    {"db", "lower", "higher", "is", "better", "uparrow", "downarrow", "textbf", "in", "value", "neg"}
 )
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 _POWER = re.compile(r"(?:[x×*] ?|\b)(?:10 ?(?:\^ ?\{?|(?=-))|1e)([+-]?\d\d?)\}?|[x×*] ?(10[\d.,]*)")
@@ -129,6 +129,6 @@ def column_of(header: str) -> Column | None:
         keys[0],
         " ".join(word for word in telling if word not in bracketed and word != "percent"),
         "%" if is_percent else unit,
-        factor,
+        -factor if "neg" in rest else factor,  # as scikit-learn's scorers have it
         bool(has_spread or MEANS.intersection(rest)),
     )

@@ -98,7 +98,9 @@ def _root(row: Row, root_key: str, square_key: str, cause: str) -> Fault | None:
     if share > 1:
         return Fault(code, "error", f"{text}, which no averaging can exceed.", cause)
     if row.kind == "image":
-        return Fault(code, "error", f"{text}, and the row is a single image.", cause)
+        return Fault(
+            code, "error", f'{text}, and the row names one image (if not, pass rows="means").', cause
+        )
     if row.images and share * math.sqrt(row.images) < 1:
         return Fault(code, "error", f"{text}, a gap too wide for a mean of {row.images} images.", cause)
     if share < _ABSURD_SPREAD and not row.images:

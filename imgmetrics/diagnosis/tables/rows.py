@@ -20,8 +20,11 @@ Kind = Literal["image", "mean", "unknown"]
 _MARKUP = re.compile(r"\\(?:text|math)\w+|\\underline|</?\w+>|[*_`${}†‡↑↓~≈\u200b\ufeff]|^['=]|\"")
 _SPREAD = re.compile(r"(?<=[\d\s%])(?:±|\+/-|\+-|\\pm|\(|\[).*")
 _MISSING = re.compile(r"[-—:.?/ ]*|n/?a|n\.a\.|nan|none|null|<na>|undefined|#[\w/]+[!?]?", re.IGNORECASE)
-_FILE = re.compile(r".\.(?:png|tiff?|jpe?g|bmp|webp|gif|np[yz]|nii|nii\.gz|dcm|h5|mat)$", re.IGNORECASE)
-_IMAGE_HEADERS = frozenset({"image", "img", "file", "filename", "file name", "image name", "image id"})
+_FILE = re.compile(r".\.(?:png|tiff?|jpe?g|bmp|webp|gif|nii|nii\.gz|dcm)$", re.IGNORECASE)
+_ORDER_STATISTIC = re.compile(
+    r"min|max|minimum|maximum|best|worst|25%|75%", re.IGNORECASE
+)  # each of another image
+_IMAGE_HEADERS = frozenset({"image", "img", "image name", "image id"})
 _COUNT_HEADERS = frozenset({"n", "images", "n images", "num images", "number of images"})
 _RELATIVE = ("nrmse", "nmse", "r2", "adjusted_r2", "ssim")
 
@@ -155,7 +158,8 @@ def _read_block(header: list[str], body: list[_Line], table: Table) -> None:
         decimal_mark(cells[index].core) for _, cells in body for index in columns if index < len(cells)
     } - {None}
     mark = marks.pop() if len(marks) == 1 else None
-    for place, cells in body:
+    for line in body:
+        place, cells = line
         if any(cell.core for cell in cells[len(header) :]) and len(header) > 1:
             raise InputError(
                 f"In {place or 'a row'} there are more cells than the header has, so they may be under the "
@@ -164,7 +168,9 @@ def _read_block(header: list[str], body: list[_Line], table: Table) -> None:
             )
         cells = (cells + [_EMPTY] * len(header))[: len(header)]
         labels = [cell.text for index, cell in enumerate(cells) if index not in columns and _is_label(cell)]
-        if any(_is_summary(label) for label in labels):
+        if any(_is_summary(label) for label in labels) or (
+            0 not in columns and _ORDER_STATISTIC.fullmatch(cells[0].text)
+        ):
             continue
         label = ", ".join(labels[:2])
         place = f"{place} ({label})" if place and label else place or label or "the table"
@@ -172,7 +178,7 @@ def _read_block(header: list[str], body: list[_Line], table: Table) -> None:
         counts = [
             int(cell.core)
             for title, cell in facts.items()
-            if title in _COUNT_HEADERS and cell.core.isdecimal()
+            if title in _COUNT_HEADERS and cell.core.isdecimal() and not any(map(_FILE.search, labels))
         ]
         groups: dict[str, dict[str, Printed]] = {}
         for index, column in columns.items():
@@ -182,7 +188,7 @@ def _read_block(header: list[str], body: list[_Line], table: Table) -> None:
         is_mean = (
             has_spread or any(column.is_mean for column in columns.values()) or max(counts, default=1) > 1
         )
-        kind = _kind(labels, facts, is_mean)
+        kind = _kind(labels, facts, is_mean, is_last=len(body) > 2 and line is body[-1])
         table.rows += [
             Row(f"{place}, {group}" if group else place, group, kind, scores, max(counts, default=None))
             for group, scores in groups.items()
@@ -199,13 +205,15 @@ def _is_summary(label: str) -> bool:
     return bool(words) and words[-1] in NOT_SCORES | {"dev"} and not MEANS.intersection(words[-2:])
 
 
-def _kind(labels: list[str], facts: dict[str, Cell], is_mean: bool) -> Kind:
-    if any(map(_FILE.search, labels)) and not is_mean:
-        return "image"
-    if is_mean or any(MEANS.intersection(words_of(label)) for label in labels):
+def _kind(labels: list[str], facts: dict[str, Cell], is_mean: bool, is_last: bool) -> Kind:
+    if is_mean:
         return "mean"
-    names = [cell.text.lower() for title, cell in facts.items() if title in _IMAGE_HEADERS]
-    return "image" if any(name not in ("", "all") for name in names) else "unknown"
+    if any(map(_FILE.search, labels)):
+        return "image"
+    if any(MEANS.intersection(words_of(label)) for label in labels):
+        return "mean"
+    is_named = any(cell.core for title, cell in facts.items() if title in _IMAGE_HEADERS)
+    return "image" if is_named and not is_last else "unknown"  # a last row may sum up, in any language
 
 
 def _grouped(columns: dict[int, Column]) -> dict[int, Column]:

@@ -1,0 +1,183 @@
+"""Score a whole data set, at once or batch by batch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Unpack, cast
+
+from imgmetrics.api.evaluation import Evaluation, IncompleteError
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.text import choices
+from imgmetrics.evaluation.cases import SOLE_MODEL, Plan, models_of, plan_of
+from imgmetrics.evaluation.manifest import plan_from
+from imgmetrics.evaluation.record import record_of
+from imgmetrics.evaluation.rows import Progress, Recipe, Row, score_plan
+from imgmetrics.inputs.options import SCORING, ImageLike, ScoringOptions, resolved
+from imgmetrics.inputs.prepare import open_inputs, paired
+from imgmetrics.metrics.catalog import chosen_metrics
+from imgmetrics.metrics.fit import checked_predictors
+
+
+def _recipe(
+    metrics: str | Iterable[str] | None, predictors: Any, models: Sequence[str], options: ScoringOptions
+) -> Recipe:
+    counts = (
+        predictors
+        if isinstance(predictors, Mapping)
+        else {}
+        if predictors is None
+        else dict.fromkeys(models, predictors)
+    )
+    if counts and set(counts) != set(models):
+        raise InputError(
+            f"predictors names {choices(counts)}, but the models are {choices(models)}. Give a count for "
+            "each."
+        )
+    keys = [metric.key for metric in chosen_metrics(metrics, bool(counts), with_ssim=True)]
+    return Recipe(
+        keys,
+        metrics is not None,
+        {name: checked_predictors(count) for name, count in counts.items()},
+        options,
+    )
+
+
+def evaluate(
+    references: Any,
+    predictions: Any,
+    *,
+    metrics: str | Iterable[str] | None = None,
+    manifest: str | os.PathLike[str] | None = None,
+    group_by: str | None = None,
+    predictors: int | Mapping[str, int] | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[ScoringOptions],
+) -> Evaluation:
+    """Score every image of a data set under one or more models.
+
+    Parameters
+    ----------
+    references : folder, list, dict or stacked array
+        Folders pair by name, dicts by key, and lists and stacks by position. A stack's images lie along
+        `batch_axis`, by default the first.
+    predictions : the same, or a dict of those by model, or a list of folders
+    metrics : list of str, optional
+        By default the pixel metrics and SSIM. The first one named ranks the models.
+    manifest : path, optional
+        A table with the columns "reference" and "prediction", whose paths start from the folders.
+    group_by : str, optional
+        The manifest's column that groups the images. Without a manifest, subfolders do.
+    predictors : int, or dict of int by model, optional
+        Adds `adjusted_r2`.
+    progress : callable, optional
+        Called with the number of references done, and their total.
+    **options
+        As for `compare`. Each rule applies to each image alone. `mask` may be a folder.
+
+    Raises
+    ------
+    IncompleteError
+        An `InputError` that lists every file that could not be paired or scored, and holds the finished rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.full((2, 4, 4), 0.5)
+    >>> scores = evaluate(x, x + [[[0.1]], [[0.01]]], metrics="psnr")
+    >>> round(scores.mean["psnr"], 2), round(scores.pooled["psnr"], 2)
+    (30.0, 22.97)
+    """
+    options = resolved(options, SCORING)
+    models, mask = models_of(references, predictions), options.get("mask")
+    recipe = _recipe(metrics, predictors, list(models), options)
+    if manifest is not None:
+        plan = plan_from(manifest, references, models, group_by, mask)
+    elif group_by is not None:
+        raise InputError("group_by names a column of a manifest. Without one, subfolders are the groups.")
+    else:
+        plan = plan_of(references, models, mask)
+    if plan.is_stack:
+        options.setdefault("batch_axis", 0)
+    record = record_of(score_plan(plan, recipe, progress), recipe, plan)
+    evaluation = Evaluation(**vars(record), _cases=plan.cases, _options=options)
+    if plan.incomplete:
+        raise IncompleteError(evaluation)
+    return evaluation
+
+
+class Accumulator:
+    """Collect the scores of images or batches as they come, with the same result as `evaluate`.
+
+    It keeps a row of numbers for each image and no pixels, and can be pickled and merged.
+
+    Parameters
+    ----------
+    metrics, predictors, **options
+        As for `evaluate`. With `batch_axis` each update is a batch; without, one image.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> scores = Accumulator("psnr", batch_axis=0)
+    >>> for error in (0.1, 0.01):
+    ...     scores.update(np.full((3, 4, 4), 0.5), np.full((3, 4, 4), 0.5 + error))
+    >>> round(scores.result()["psnr"], 2), len(scores)
+    (30.0, 6)
+    """
+
+    def __init__(
+        self,
+        metrics: str | Iterable[str] | None = None,
+        *,
+        predictors: int | None = None,
+        **options: Unpack[ScoringOptions],
+    ) -> None:
+        self._recipe = _recipe(metrics, predictors, [SOLE_MODEL], resolved(options, SCORING))
+        self._says_one_image = "batch_axis" in options
+        self._rows: list[Row] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def update(self, reference: ImageLike, prediction: ImageLike, *, mask: ImageLike | None = None) -> None:
+        """Add an image or a batch, under its own `mask` if given. If it is refused, nothing is added."""
+        options = (
+            self._recipe.options
+            if mask is None
+            else cast(ScoringOptions, {**self._recipe.options, "mask": mask})
+        )
+        inputs = open_inputs(reference, prediction, options)
+        if inputs.reference.pixels.ndim >= 4 and not (self._says_one_image or inputs.reference.says_axes):
+            raise InputError(
+                "The reference has four or more axes, and a batch scored as one image gives other means. "
+                "Make the "
+                "Accumulator with batch_axis=0, or with batch_axis=None if each update is one image."
+            )
+        self._rows += [self._recipe.row(pair, SOLE_MODEL, "", None) for pair in paired(inputs, options)]
+
+    def merge(self, other: Accumulator) -> Accumulator:
+        """Add the images of another that has the same metrics and options, and give this one."""
+        if self._settings() != other._settings():
+            raise InputError(
+                "These accumulators have different metrics or options. Make both in the same way."
+            )
+        self._rows += other._rows
+        return self
+
+    def reset(self) -> None:
+        self._rows = []
+
+    def result(self) -> Evaluation:
+        if not self._rows:
+            raise InputError("There are no images yet. Call update first.")
+        rows = [row._replace(name=str(index)) for index, row in enumerate(self._rows)]
+        return Evaluation(**vars(record_of({SOLE_MODEL: rows}, self._recipe, Plan([SOLE_MODEL]))))
+
+    def _settings(self) -> tuple[Any, ...]:
+        options = {
+            name: repr(value)
+            for name, value in self._recipe.options.items()
+            if name not in ("threads", "mask", "batch_axis")
+        }
+        return self._recipe.keys, self._recipe.predictors, options, "mask" in self._recipe.options

@@ -1,0 +1,135 @@
+"""What `evaluate` returns."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from imgmetrics.api.shown import Shown
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.extras import optional
+from imgmetrics.core.text import choices
+from imgmetrics.engine.moments import MOMENTS
+from imgmetrics.evaluation import run_log
+from imgmetrics.evaluation.cases import Case
+from imgmetrics.evaluation.record import Record
+from imgmetrics.evaluation.rows import named_pairs
+from imgmetrics.evaluation.summary import Summary
+from imgmetrics.inputs.options import ScoringOptions
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.metrics.catalog import unknown_metric
+from imgmetrics.metrics.scoring import Values
+from imgmetrics.report import strict_json
+from imgmetrics.report.evaluation_files import TABLE_SUFFIXES, as_document, as_file, image_records
+from imgmetrics.report.evaluation_sections import evaluation_sections, methods_sentence
+from imgmetrics.report.saving import PAGE_SUFFIXES, FilePath, check_output, write_atomically
+from imgmetrics.report.sections import Section
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Shown, Record):
+    """The scores of one or more models over a data set.
+
+    Attributes
+    ----------
+    models : dict of str to Summary
+        Best first. Each has `images`, `mean`, `std`, `median`, `interval`, `pooled`, `worst` and `groups`.
+        With one model, `mean`, `pooled` and `images` are here too, and `evaluation["psnr"]` is a mean.
+    differences : list of Difference
+        For each pair of models and each headline metric.
+    conventions, findings
+        As on a `Result`. A choice that differs between images is a list.
+    """
+
+    _cases: list[Case] = field(default_factory=list, compare=False)
+    _options: ScoringOptions = field(default_factory=lambda: ScoringOptions(), compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cases": [], "_options": {}}  # a stored or sent result does not carry images
+
+    def _sole(self) -> Summary:
+        if len(self.models) > 1:
+            raise InputError(f"There are several models. Take one from .models: {choices(self.models)}.")
+        return next(iter(self.models.values()))
+
+    @property
+    def mean(self) -> Values:
+        return self._sole().mean
+
+    @property
+    def pooled(self) -> Values:
+        return self._sole().pooled
+
+    @property
+    def images(self) -> dict[str, Values]:
+        return self._sole().images
+
+    @property
+    def methods(self) -> str:
+        """A sentence for a paper's methods section."""
+        return methods_sentence(self)
+
+    def __getitem__(self, key: str) -> float:
+        if key not in self.mean:
+            raise KeyError(unknown_metric(key, self.mean))
+        return self.mean[key]
+
+    def sections(self) -> list[Section]:
+        return evaluation_sections(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give what `--json` prints."""
+        return as_document(self)
+
+    def to_dataframe(self) -> Any:
+        """Give a pandas DataFrame with a row for each model and image."""
+        return optional("pandas", "tables", "to_dataframe()").DataFrame(image_records(self))
+
+    def save(self, path: FilePath) -> None:
+        """Write .csv (a row for each image), .json, .md or .tex (the paper's table)."""
+        text = as_file(self, check_output(path, TABLE_SUFFIXES))
+        write_atomically(path, text.encode("utf-8", "backslashreplace"))
+
+    def log(self, path: FilePath, label: str = "") -> None:
+        """Append this run to a JSON Lines file, which `history` reads."""
+        if not all(summary.mean for summary in self.models.values()):
+            raise InputError("An incomplete evaluation is not logged. Score every image first.")
+        entry = strict_json.document(**run_log.entry_of(self, label))
+        run_log.append(path, entry | {"format": run_log.LOG_FORMAT})
+
+    def report(self, path: FilePath) -> None:
+        """Write one self-contained HTML page with sortable tables, distributions and the worst cases."""
+        from imgmetrics.report.evaluation_page import SHOWN_CASES, evaluation_page
+
+        check_output(path, PAGE_SUFFIXES)
+        write_atomically(
+            path, evaluation_page(self, list(itertools.islice(self._worst_pairs(), SHOWN_CASES)))
+        )
+
+    def _worst_pairs(self) -> Iterator[tuple[str, Pair]]:
+        """Read each model's worst image again, then its second worst. Any that changed is left out."""
+        cases = {case.name: case for case in self._cases}
+        for rank in range(max(len(summary.worst) for summary in self.models.values())):
+            for model, summary in self.models.items():
+                for name in summary.worst[rank : rank + 1]:
+                    moments = next(row.moments for row in self.rows[model] if row.name == name)
+                    case = cases.get(name.rpartition("/")[0] if "batch_axis" in self._options else name)
+                    with contextlib.suppress(InputError, OSError):
+                        for found, pair in named_pairs(case, model, self._options, {}) if case else ():
+                            if found == name and pair.total(MOMENTS) == moments:
+                                yield f"{name}, from {model}", pair
+
+
+class IncompleteError(InputError):
+    """Some images could not be paired or scored. `evaluation` holds the rows that were finished."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        problems = [finding.message for finding in evaluation.findings if finding.severity == "error"]
+        super().__init__("\n  ".join(["A mean would not cover every image:", *problems]))
+        self.evaluation = evaluation
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.evaluation,)

@@ -1,0 +1,83 @@
+"""imgmetrics evaluate"""
+
+from typing import Any
+
+import click
+
+from imgmetrics.cli.output import json_option, print_result
+from imgmetrics.cli.pair_options import given, pair_options
+from imgmetrics.cli.progress import progress_bar
+
+
+def _predictors(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+    parts = [part.rpartition("=") for text in texts for part in text.split(",")]
+    counts = {name: click.INT(count, parameter, context) for name, _, count in parts}
+    return counts[""] if list(counts) == [""] else counts or None
+
+
+@click.command()
+@click.argument("references")
+@click.argument("predictions", nargs=-1, required=True)
+@click.option("--metrics", metavar="KEYS", help="As in psnr,ssim. The first ranks the models.")
+@click.option("--manifest", metavar="FILE", help="A table that pairs the files, in place of their names.")
+@click.option("--group-by", metavar="COLUMN", help="The manifest's column that groups the images.")
+@click.option(
+    "--predictors", multiple=True, callback=_predictors, metavar="[MODEL=]N", help="Add adjusted R²."
+)
+@click.option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="FILE",
+    help="Write .csv, .json, .md or .tex; can be repeated.",
+)
+@click.option("--report", metavar="FILE", help="Write a self-contained HTML page.")
+@click.option("--log", metavar="FILE", help="Append this run to a log, for `imgmetrics history`.")
+@click.option("--label", default="", metavar="NAME", help="The run's name in the log.")
+@json_option
+@pair_options
+def evaluate(
+    references: str,
+    predictions: tuple[str, ...],
+    outputs: tuple[str, ...],
+    report: str | None,
+    log: str | None,
+    label: str,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Score each folder of PREDICTIONS against the folder of REFERENCES.
+
+    Files pair by relative name, with any extension and a common prefix or suffix. If any cannot be paired or
+    scored, all such are listed, the finished rows are written, and the exit status is 2.
+    """
+    from imgmetrics.api.evaluating import evaluate as evaluate_folders
+    from imgmetrics.api.evaluation import IncompleteError
+    from imgmetrics.evaluation.run_log import check_log
+    from imgmetrics.report.evaluation_files import TABLE_SUFFIXES
+    from imgmetrics.report.saving import PAGE_SUFFIXES, check_output
+
+    kept = [path for path in (arguments["manifest"], log) if path]
+    for path in outputs:
+        check_output(path, TABLE_SUFFIXES, kept)
+    if report is not None:
+        check_output(report, PAGE_SUFFIXES, kept)
+    if log is not None:
+        check_log(log)
+    failure = None
+    try:
+        with progress_bar("Scoring") as advance:
+            evaluation = evaluate_folders(references, predictions, progress=advance, **given(arguments))
+    except IncompleteError as error:
+        failure, evaluation = error, error.evaluation
+    has_rows = any(evaluation.rows.values())  # or a mistyped folder would wipe out earlier results
+    for path in outputs if has_rows else ():
+        evaluation.save(path)
+    if report and has_rows:
+        evaluation.report(report)
+    if log and not failure:
+        evaluation.log(log, label)
+    if has_rows or as_json:
+        print_result(evaluation, [], as_json)
+    if failure:
+        raise failure

@@ -1,0 +1,98 @@
+"""Padded, filtered and shrunken sources of (spatial axes..., channels), computed as they are read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.source import Region, Source
+from imgmetrics.engine.threads import map_in_threads
+from imgmetrics.engine.windows import tiles_of, with_gaps_as_nan
+
+FILTERED_TILE_SAMPLES = 1 << 16
+
+
+class Padded:
+    """A source with a border of zeros or, if `mirrored`, of its own samples from the edge one on."""
+
+    def __init__(self, parent: Source, widths: Sequence[tuple[int, int]], *, mirrored: bool = False) -> None:
+        self._parent, self._widths, self._mirrored = parent, [*widths, (0, 0)], mirrored
+        self.shape = tuple(size + sum(ends) for size, ends in zip(parent.shape, self._widths, strict=True))
+        self.dtype, self.strides = parent.dtype, parent.strides
+
+    def __getitem__(self, region: Region, /) -> Array:
+        wanted = [
+            range(-before, size + after)[part]
+            for part, size, (before, after) in zip(region, self._parent.shape, self._widths, strict=True)
+        ]
+        if self._mirrored:
+            return self._reflected(wanted)
+        inside = [
+            slice(max(part.start, 0), min(part.stop, size))
+            for part, size in zip(wanted, self._parent.shape, strict=True)
+        ]
+        block = with_gaps_as_nan(self._parent[tuple(inside)])
+        padded = np.zeros(list(map(len, wanted)), block.dtype)
+        padded[
+            tuple(
+                slice(got.start - part.start, got.stop - part.start)
+                for got, part in zip(inside, wanted, strict=True)
+            )
+        ] = block
+        return padded
+
+    def _reflected(self, wanted: list[range]) -> Array:
+        turns = [
+            np.arange(part.start, part.stop) % (2 * size)
+            for part, size in zip(wanted, self._parent.shape, strict=True)
+        ]
+        indices = [
+            np.minimum(turn, 2 * size - 1 - turn)
+            for turn, size in zip(turns, self._parent.shape, strict=True)
+        ]
+        block = with_gaps_as_nan(
+            self._parent[tuple(slice(index.min(), index.max() + 1) for index in indices)]
+        )
+        for axis, index in enumerate(indices):
+            if block.shape[axis] != index.size or index[0] > index[-1]:
+                block = block.take(index - index.min(), axis)
+        return block
+
+
+class Filtered:
+    """A plane under the same filter along rows and columns, with its channels mixed into one."""
+
+    def __init__(
+        self, parent: Source, taps: Sequence[float], step: int, mix: Sequence[float] = (1.0,)
+    ) -> None:
+        self._parent, self._taps, self._step, self._mix = parent, taps, step, mix
+        self.shape = (*((size - len(taps)) // step + 1 for size in parent.shape[:2]), 1)
+        self.dtype, self.strides = np.dtype(np.float64), (8 * self.shape[1], 8, 8)
+
+    def __getitem__(self, region: Region, /) -> Array:
+        from imgmetrics.engine.filter_kernel import correlated
+
+        wanted = (range(size)[part] for size, part in zip(self.shape[:2], region, strict=False))
+        rows, columns = (
+            slice(part[0] * self._step, part[-1] * self._step + len(self._taps)) for part in wanted
+        )
+        block = with_gaps_as_nan(self._parent[rows, columns, slice(None)])
+        return correlated(block, self._taps, self._taps, self._step, self._mix)
+
+
+def shrunk(plane: Source, factor: int, *, mirrored: bool, mix: Sequence[float] = (1.0,)) -> Source:
+    """Take the means of blocks, laid out as MATLAB's filter and decimation lay them."""
+    before = (factor - 1) // 2
+    widths = [(before, max(0, -size % factor - before)) for size in plane.shape[:2]]
+    padded = Padded(plane, widths, mirrored=mirrored) if any(map(sum, widths)) else plane
+    return Filtered(padded, [1 / factor] * factor, factor, mix)
+
+
+def in_memory(plane: Source, threads: int | None) -> Array:
+    values = np.empty(plane.shape)
+
+    def fill(tile: Region) -> None:
+        values[tile] = plane[tile]
+
+    map_in_threads(fill, tiles_of(plane.shape, 0, FILTERED_TILE_SAMPLES), threads)
+    return values

@@ -1,0 +1,1 @@
+"""Whole data sets: pairing files, scoring them, summing up, and comparing models and runs."""

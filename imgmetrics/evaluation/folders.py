@@ -1,0 +1,72 @@
+"""List the images under a folder by their relative names."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+_SYSTEM_NAMES = frozenset(
+    {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir", "$recycle.bin"}
+)
+_DOCUMENTS = frozenset(
+    [
+        ".txt",
+        ".md",
+        ".rst",
+        ".csv",
+        ".tsv",
+        ".json",
+        ".jsonl",
+        ".yaml",
+        ".yml",
+        ".toml",
+        ".xml",
+        ".log",
+        ".html",
+        ".pdf",
+        ".tex",
+        ".xlsx",
+        ".py",
+        ".ipynb",
+        ".sh",
+        ".cfg",
+        ".ini",
+    ]
+)
+_EXTENSION = re.compile(r"(\.nii\.gz|\.ome\.tiff?|\.[a-z][a-z0-9]{0,4})$", re.IGNORECASE)
+
+
+class Listing(NamedTuple):
+    files: dict[str, list[Path]]
+    """By relative name without extension. Several for one name are ambiguous."""
+    documents: list[Path]
+    """Files that are plainly not images."""
+
+
+def stem_of(name: str) -> str:
+    return _EXTENSION.sub("", name)
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_NAMES
+
+
+def listing_of(folder: Path) -> Listing:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    listing = Listing({}, [])
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        here = Path(parent).resolve()
+        # A link to a folder above would never end.
+        folders[:] = sorted(
+            name
+            for name in folders
+            if _is_shown(name) and not here.is_relative_to(Path(parent, name).resolve())
+        )
+        for path in (Path(parent, name) for name in sorted(files) if _is_shown(name)):
+            if path.suffix.lower() in _DOCUMENTS or path.name in ("README", "LICENSE"):
+                listing.documents.append(path)
+            else:
+                listing.files.setdefault(stem_of(path.relative_to(folder).as_posix()), []).append(path)
+    return listing

@@ -1,0 +1,215 @@
+"""Structural similarity, at one scale and at five."""
+
+import math
+from typing import Unpack
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.metric import Settings
+from imgmetrics.core.source import Region, arranged
+from imgmetrics.core.text import dimensions
+from imgmetrics.engine.filters import Padded, in_memory, shrunk
+from imgmetrics.engine.run import Sources
+from imgmetrics.engine.threads import map_in_threads
+from imgmetrics.engine.windows import Window, mean_score, scores_in, tiles_of
+from imgmetrics.inputs.data_range import decide_data_range
+from imgmetrics.inputs.options import Combination, ImageLike, Options, Range, WindowName, resolved
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.inputs.prepare import open_inputs, paired
+from imgmetrics.metrics.layout import (
+    Layout,
+    Scored,
+    planar_layout,
+    plane_mask,
+    refuse_unmatched_gaps,
+    sliding_layout,
+    window_metric,
+)
+from imgmetrics.metrics.measure import measure
+
+_SIGMA = 1.5
+_WANG = Window.gaussian(11, _SIGMA)
+_LARGEST_WINDOW = 101
+_SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+
+
+def _window(pair: Pair) -> Window:
+    size = pair.options.get("window_size")
+    if size and (size % 2 == 0 or size > _LARGEST_WINDOW):
+        raise InputError(f"window_size must be odd and at most {_LARGEST_WINDOW}, not {size}.")
+    if pair.options.get("window") == "gaussian":
+        return Window.gaussian(size, _SIGMA) if size else _WANG
+    return Window.box(size or 7)
+
+
+def _layout(pair: Pair, window: Window) -> Layout:
+    return sliding_layout(pair, "SSIM", len(window.weights), by_slice=bool(pair.options.get("by_slice")))
+
+
+def _shrunk(part: Sources, factor: int, threads: int | None) -> Sources:
+    mask = plane_mask(part)
+    x, y = (
+        in_memory(shrunk(side, factor, mirrored=True), threads) for side in (part.reference, part.prediction)
+    )
+    return Sources(x, y, None if mask is None else mask[::factor, ::factor])
+
+
+def _similarity(pair: Pair, settings: Settings) -> Scored:
+    window, factor = _window(pair), 1
+    if pair.options.get("downsample"):
+        layout = planar_layout(pair, "SSIM", len(window.weights))
+        factor = max(1, math.floor(min(layout.size) / 256 + 0.5))
+    else:
+        layout = _layout(pair, window)
+    parts = (
+        layout.parts() if factor == 1 else [_shrunk(part, factor, pair.threads) for part in layout.parts()]
+    )
+    mean = mean_score(parts, window, "similarity", settings.data_range, pair.threads)
+    if (
+        mean.samples
+        < len(parts)
+        * math.prod(size - window.halo for size in parts[0].reference.shape[:-1])
+        * parts[0].reference.shape[-1]
+    ):
+        refuse_unmatched_gaps(pair)
+    kind = "box window, sample covariance" if window.is_sampled else f"Gaussian window of sigma {_SIGMA}"
+    method = (
+        f"{dimensions([len(window.weights)] * len(layout.axes))} "
+        f"{kind}{f', shrunk by {factor}' * (factor > 1)}"
+    )
+    return Scored(mean.samples, mean.value, method + layout.words(), layout.findings)
+
+
+def _multiscale(pair: Pair, settings: Settings) -> Scored:
+    layout = planar_layout(pair, "MS-SSIM", len(_WANG.weights) * 2 ** (len(_SCALE_WEIGHTS) - 1))
+    is_sum = pair.options.get("combine") == "sum"
+
+    def score(part: Sources) -> float:
+        terms = []
+        for _ in _SCALE_WEIGHTS[1:]:
+            terms.append(mean_score([part], _WANG, "structure", settings.data_range, pair.threads).value)
+            part = _shrunk(part, 2, pair.threads)
+        terms.append(mean_score([part], _WANG, "similarity", settings.data_range, pair.threads).value)
+        if is_sum:
+            return float(np.average(terms, weights=_SCALE_WEIGHTS))
+        return float(np.prod(np.clip(terms, 0, None) ** _SCALE_WEIGHTS))  # a negative term has no real power
+
+    combined = "weighted sum" if is_sum else "weighted product (a negative term counts as 0)"
+    return layout.scored(
+        list(map(score, layout.parts())), f"{combined} of five scales, 11 x 11 Gaussian window"
+    )
+
+
+SSIM = window_metric("ssim", "SSIM", "higher", _similarity)
+MS_SSIM = window_metric("ms_ssim", "MS-SSIM", "higher", _multiscale, " at the coarsest scale")
+
+
+def ssim(
+    reference: ImageLike,
+    prediction: ImageLike,
+    *,
+    data_range: Range = None,
+    window: WindowName | None = None,
+    window_size: int | None = None,
+    downsample: bool | None = None,
+    by_slice: bool | None = None,
+    **options: Unpack[Options],
+) -> float:
+    """Measure the mean structural similarity (Wang et al. 2004) of the windows that lie inside the image.
+
+    Parameters
+    ----------
+    reference, prediction, data_range, **options
+        As for `psnr`. Channels are scored apart and averaged.
+    window : {"box", "gaussian"}, default "box"
+        scikit-image's default, 7 wide with sample covariance; or Wang's, 11 wide with sigma 1.5.
+    window_size : int, optional
+        Another odd width.
+    downsample : bool, default False
+        First shrink the shorter side to about 256 pixels, as Wang's ssim.m does.
+    by_slice : bool, default False
+        Score a volume's planes in 2-D, as fastMRI does.
+
+    Returns
+    -------
+    float
+        1 for identical images; NaN if no window counts.
+
+    Examples
+    --------
+    >>> round(ssim(np.full((7, 7), 0.2), np.full((7, 7), 0.4)), 4)  # (0.16 + C1) / (0.04 + 0.16 + C1)
+    0.8001
+    """
+    own = resolved(
+        options,
+        data_range=data_range,
+        window=window,
+        window_size=window_size,
+        downsample=downsample,
+        by_slice=by_slice,
+    )
+    return measure(SSIM, reference, prediction, own)
+
+
+def ms_ssim(
+    reference: ImageLike,
+    prediction: ImageLike,
+    *,
+    data_range: Range = None,
+    combine: Combination | None = None,
+    **options: Unpack[Options],
+) -> float:
+    """Measure five-scale structural similarity (Wang et al. 2003), on planes of at least 176 × 176.
+
+    Parameters
+    ----------
+    reference, prediction, data_range, **options
+        As for `ssim`.
+    combine : {"product", "sum"}, default "product"
+        How the scales' weighted terms are joined. In the product a negative term counts as 0.
+    """
+    return measure(MS_SSIM, reference, prediction, resolved(options, data_range=data_range, combine=combine))
+
+
+def ssim_map(
+    reference: ImageLike,
+    prediction: ImageLike,
+    *,
+    data_range: Range = None,
+    window: WindowName | None = None,
+    window_size: int | None = None,
+    by_slice: bool | None = None,
+    **options: Unpack[Options],
+) -> Array:
+    """Give the SSIM of the window around each sample. Arguments are those of `ssim`.
+
+    The border, which `ssim` leaves out, is filled by mirroring the images, as scikit-image does. The map
+    is NaN outside the mask, and where a window holds a missing value. A batch's maps are stacked first.
+    """
+    own = resolved(options, data_range=data_range, window=window, window_size=window_size, by_slice=by_slice)
+    maps = [_map_of(pair) for pair in paired(open_inputs(reference, prediction, own), own)]
+    return np.stack(maps) if "batch_axis" in own else maps[0]
+
+
+def _map_of(pair: Pair) -> Array:
+    refuse_unmatched_gaps(pair)
+    window, data_range = _window(pair), decide_data_range(pair).value
+    layout, scores = _layout(pair, window), np.empty(pair.shape)
+    widths = [(window.halo // 2,) * 2] * len(layout.axes)
+    for region, part in zip(layout.regions(), layout.parts(), strict=True):
+        target = np.asarray(arranged(scores[region], [*layout.axes, layout.channel_axis]))
+        padded = Sources(
+            Padded(part.reference, widths, mirrored=True), Padded(part.prediction, widths, mirrored=True)
+        )
+
+        def fill(
+            tile: Region, part: Sources = part, padded: Sources = padded, target: Array = target
+        ) -> None:
+            inner = (*(slice(cut.start, cut.stop - window.halo) for cut in tile[:-1]), tile[-1])
+            found = scores_in(padded, tile, window, "similarity", data_range)[0]
+            target[inner] = found if part.mask is None else np.where(part.mask[inner], found, np.nan)
+
+        map_in_threads(fill, tiles_of(padded.reference.shape, window.halo), pair.threads)
+    return scores

@@ -1,0 +1,77 @@
+"""An evaluation as records, files and a page."""
+
+from typing import Any
+
+from imgmetrics.evaluation.record import Record
+from imgmetrics.evaluation.summary import Summary
+from imgmetrics.report import markup, strict_json
+from imgmetrics.report.evaluation_sections import (
+    convention_rows,
+    evaluation_sections,
+    images_section,
+    methods_sentence,
+    ranking_section,
+)
+
+TABLE_SUFFIXES = ".csv", ".json", ".md", ".tex"
+
+
+def image_records(record: Record) -> list[dict[str, Any]]:
+    """Give one record for each model and image, with its own conventions."""
+    return [
+        {
+            "model": model,
+            "image": row.name,
+            **({"group": row.group or ""} if record.models[model].groups or row.group else {}),
+            **row.values,
+            **({"data_range": row.conventions["data_range"]} if "data_range" in row.conventions else {}),
+            "conventions": "; ".join(map(": ".join, convention_rows(record.conventions | row.conventions))),
+        }
+        for model, rows in record.rows.items()
+        for row in rows
+    ]
+
+
+def as_document(record: Record) -> dict[str, Any]:
+    def figures(summary: Summary) -> dict[str, Any]:
+        return {
+            name: getattr(summary, name) for name in ("mean", "std", "median", "interval", "pooled", "worst")
+        }
+
+    models = {
+        name: figures(summary)
+        | {
+            "images": summary.images,
+            "groups": {
+                group: figures(part) | {"count": len(part.images)} for group, part in summary.groups.items()
+            },
+            "gaps": record.gaps.get(name, {}),
+        }
+        for name, summary in record.models.items()
+    }
+    return strict_json.document(
+        models=models,
+        differences=record.differences,
+        conventions=record.conventions,
+        methods=methods_sentence(record),
+        findings=record.findings,
+    )
+
+
+def as_file(record: Record, suffix: str) -> str:
+    if suffix == ".csv":
+        records = image_records(record)
+        columns = dict.fromkeys(
+            column for each in sorted(records, key=len, reverse=True)[:1] for column in each
+        )
+        return markup.as_csv([columns | each for each in records])
+    if suffix == ".json":
+        return strict_json.as_text(as_document(record)) + "\n"
+    if suffix == ".md":
+        return markup.as_markdown(evaluation_sections(record, all_images=True))
+    if all(summary.mean for summary in record.models.values()):
+        table = ranking_section(record)
+        return markup.as_latex(table, f"{table.title}. {methods_sentence(record)}")
+    return markup.as_latex(
+        images_section(record), f"Incomplete: some images were not scored. {methods_sentence(record)}"
+    )
