@@ -1,6 +1,7 @@
 """Draw a pair and its errors on one figure."""
 
 import io
+import warnings
 from typing import Literal
 
 import matplotlib as mpl
@@ -38,7 +39,9 @@ def error_colours() -> Colormap:
 
 def as_bytes(figure: Figure, kind: str, dpi: int = DPI) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=dpi)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # in a user's name, which the tables spell out
+        figure.savefig(buffer, format=kind, dpi=dpi)
     return buffer.getvalue()
 
 

@@ -35,7 +35,8 @@ DECODING = """
 import os, sys, pathlib, imagecodecs
 from concurrent.futures import ThreadPoolExecutor
 paths = [path for folder in sys.argv[1:] for path in pathlib.Path(folder).iterdir()]
-list(ThreadPoolExecutor(os.cpu_count()).map(lambda path: imagecodecs.png_decode(path.read_bytes()).size, paths))
+pool = ThreadPoolExecutor(os.cpu_count())
+list(pool.map(lambda path: imagecodecs.png_decode(path.read_bytes()).size, paths))
 """
 
 

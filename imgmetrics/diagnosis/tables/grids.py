@@ -9,7 +9,7 @@ import numpy as np
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.limits import MAX_TABLE_DEPTH
-from imgmetrics.diagnosis.tables.headers import is_heading
+from imgmetrics.diagnosis.tables.headers import NOT_SCORES, is_heading
 from imgmetrics.loaders.tables import Grid, read_grids, read_json
 
 
@@ -77,7 +77,7 @@ def _grids_within(data: Any, path: tuple[str, ...]) -> Iterator[Grid]:
         yield _mapping_grid(data, " ".join(path))
     else:
         for key, item in data.items():
-            if not _is_cell(item) and key not in ("conventions", "differences"):
+            if not _is_cell(item) and key not in NOT_SCORES | {"conventions", "differences"}:
                 yield from _grids_within(item, (*path, str(key)))
 
 

@@ -202,7 +202,7 @@ def _is_label(cell: Cell) -> bool:
 def _is_summary(label: str) -> bool:
     """Tell a row of spreads or totals from one of scores, such as that of "Total variation"."""
     words = [word for word in words_of(label) if not word.isdecimal() and word not in ("standard", "grand")]
-    return bool(words) and words[-1] in NOT_SCORES | {"dev"} and not MEANS.intersection(words[-2:])
+    return bool(words) and words[-1] in NOT_SCORES | {"dev"} and not _SPREAD.search(label)
 
 
 def _kind(labels: list[str], facts: dict[str, Cell], is_mean: bool, is_last: bool) -> Kind:
