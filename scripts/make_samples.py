@@ -13,11 +13,11 @@ from imgmetrics.core.arrays import Array
 FOLDER = Path(__file__).resolve().parent.parent / "sample_images"
 
 
-def photograph() -> tuple[Array, Array]:
-    """Give a photograph, and the same after halving and bicubic enlargement."""
+def photograph(order: int = 3) -> tuple[Array, Array]:
+    """Give a photograph, and the same after halving and bicubic (or bilinear) enlargement."""
     reference = data.astronaut()
     small = transform.downscale_local_mean(reference, (2, 2, 1))
-    enlarged = transform.rescale(small, 2, order=3, channel_axis=-1, preserve_range=True)
+    enlarged = transform.rescale(small, 2, order=order, channel_axis=-1, preserve_range=True)
     return reference, np.rint(enlarged).clip(0, 255).astype(np.uint8)
 
 
@@ -66,6 +66,13 @@ def main() -> None:
         tifffile.imwrite(FOLDER / f"ct_{role}.tif", pixels, compression="zlib", predictor=True)
     for role, pixels in zip(("reference", "prediction"), dose(rng), strict=True):
         np.save(FOLDER / f"dose_{role}.npy", pixels)
+    for name, pixels in zip(("truth", "bicubic", "bilinear"), (*photograph(), photograph(1)[1]), strict=True):
+        (FOLDER / "set" / name).mkdir(parents=True, exist_ok=True)
+        for index, corner in enumerate(range(40, 460, 70), 1):
+            file = f"{index:04}{'' if name == 'truth' else 'x2'}.png"
+            imageio.imwrite(
+                FOLDER / "set" / name / file, pixels[corner : corner + 64, 150:246], optimize=True
+            )
     im.compare(FOLDER / "ct_reference.tif", FOLDER / "ct_prediction.tif").plot(
         FOLDER.parent / "docs" / "plot.png"
     )

@@ -73,3 +73,21 @@ def _narrow(instruction: str) -> Kernel:
 
 
 plus, minus, times, both = map(_narrow, ("add", "sub", "mul", "and_"))
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Ask for an item's cache line ahead of its use. An index outside the array is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), pointer)
+        prototype = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        instruction = builder.module.declare_intrinsic("llvm.prefetch", [pointer], prototype)
+        builder.call(instruction, [address, word(0), word(2), word(1)])  # to read data, into the outer caches
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.intp), generate
+
+
+prefetch: Kernel = intrinsic(_prefetch)

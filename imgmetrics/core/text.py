@@ -1,6 +1,7 @@
 """How numbers and shapes are spelled in messages and tables."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 
@@ -46,3 +47,8 @@ def some(items: Sequence[str], separator: str = ", ", most: int = 5) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, which in a file's name could act on a terminal or break a table."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def folded(text: str) -> str:
+    """Give a spelling that ignores letter case, and how accents are stored."""
+    return unicodedata.normalize("NFKC", text).casefold()

@@ -9,7 +9,7 @@ from imgmetrics.core.source import Region, Source
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.engine.windows import tiles_of, with_gaps_as_nan
 
-FILTERED_TILE_SAMPLES = 1 << 16
+FILTERED_TILE_SAMPLES = 1 << 17
 
 
 class Padded:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numba
 import numpy as np
 
-from imgmetrics.core.intrinsics import both, either, larger, minus, plus, times
+from imgmetrics.core.intrinsics import both, either, larger, minus, plus, prefetch, times
 from imgmetrics.core.jit import Kernel, array_type, compile_kernel, helper
 
 Score = Literal["similarity", "structure", "information"]
@@ -74,6 +74,7 @@ def window_kernel(
     strip = 2048 if exact else 256 if axes == 3 else 512
     step = 64 if exact else 32
     pitch = strip + _whole_steps(halo, step) + 16  # not a power of two, whose rows would evict each other
+    line = 64 // max(reference_type.itemsize, prediction_type.itemsize)
     quantities = 5 if is_vif else 4
     ring = quantities * pitch
 
@@ -98,6 +99,11 @@ def window_kernel(
                     start = (plane * rows + row) * width + left
                     room = x.size - start - (0 if exact else (first_taps - 1) * leap)
                     inputs = min(_whole_steps(outputs + halo, step), room)
+                    if axes == 2:  # a strip's rows are too far apart for the processor to foresee
+                        ahead = start + (2 if exact else size + 1) * width
+                        for i in range(0, inputs, line):
+                            prefetch(x, ahead + i)
+                            prefetch(y, ahead + i)
                     if exact:
                         old, leaving = max(start - size * width, 0), work(255 * (row >= size))
                         for i in range(inputs):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.text import choices
+from imgmetrics.core.text import choices, folded
 from imgmetrics.evaluation.cases import Case, Plan, is_folder
 from imgmetrics.evaluation.folders import stem_of
 from imgmetrics.loaders.tables import read_grids
@@ -40,6 +40,7 @@ def plan_from(
             raise InputError(f"{manifest} has no column {column!r}. Its columns are {choices(header)}.")
     plan, cases = Plan(list(models), pairing=dict.fromkeys(models, "the manifest")), dict[str, Case]()
     masks = Path(mask) if is_folder(mask) else Path(manifest).parent
+    spellings: dict[str, str] = {}  # "Test" and "test" are one group
     for number, row in rows:
         name = row.get("name") or stem_of(row["reference"])
         if name in cases or not row["reference"]:
@@ -50,7 +51,8 @@ def plan_from(
             )
             plan.fail(plan.models, "ambiguous", f"Row {number} of {manifest} {problem}.")
             continue
-        group = row.get(_title(group_by or "group")) or None
+        typed = row.get(_title(group_by or "group"))
+        group = spellings.setdefault(folded(typed).rstrip("."), typed) if typed else None
         case = cases[name] = Case(
             name,
             Path(folder, row["reference"]),
@@ -84,7 +86,11 @@ def _rows(manifest: str | os.PathLike[str]) -> list[tuple[int, dict[str, str]]]:
         rows = []
         for number, cells in enumerate(grid[start + 1 :], start + 2):
             texts = ["" if cell is None else str(cell).strip().replace("\\", "/") for cell in cells]
-            if any(texts) and not texts[0].startswith("#") and list(map(_title, cells)) != titles[start]:
+            if (
+                any(texts)
+                and not texts[0].startswith(("#", "```"))
+                and list(map(_title, cells)) != titles[start]
+            ):
                 padded = zip(titles[start], texts + [""] * len(titles[start]), strict=False)
                 rows.append((number, {title: text for title, text in padded if title}))
         if rows:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from imgmetrics.core.text import folded
+
 # Between words and numbers, or before the x of a scale factor; never within a number or a word.
 _BOUNDARY = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=\d)(?=\D)|(?<=\D)(?=\d)|(?<=[a-z])(?=[A-Z])|(?=[xX]\d)")
 
@@ -52,11 +54,7 @@ def _votes(
     references: Collection[str], stripped: Affixes, others: Collection[str]
 ) -> dict[Affixes, dict[str, str]]:
     """Find, for each prefix and suffix, the pairs that it makes. Letter case counts only where it must."""
-    fold = (
-        str.casefold
-        if all(len(set(map(str.casefold, side))) == len(side) for side in (references, others))
-        else str
-    )
+    fold = folded if all(len(set(map(folded, side))) == len(side) for side in (references, others)) else str
     cores = {}
     for reference in references:
         folder, _, name = reference.rpartition("/")

@@ -144,7 +144,7 @@ def _name(run: Run) -> str:
     return run.label or run.time
 
 
-def _changes(before: Run, after: Run) -> list[str]:
+def changes_between(before: Run, after: Run) -> list[str]:
     shared = (key for key in _COMPARED if key in before.conventions and key in after.conventions)
     return [key.replace("_", " ") for key in shared if before.conventions[key] != after.conventions[key]]
 
@@ -153,7 +153,7 @@ def _trend_findings(runs: Sequence[Run]) -> Iterator[Finding]:
     for series in series_of(runs):
         comparable = series[:1]
         for before, after in itertools.pairwise(series):
-            if changes := _changes(before, after):
+            if changes := changes_between(before, after):
                 message = (
                     f"{_name(after)} differs from {_name(before)} in its {', '.join(changes)}, so their "
                     "scores cannot be compared."

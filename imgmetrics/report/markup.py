@@ -72,17 +72,18 @@ def as_latex(section: Section, caption: str) -> str:
     columns = "".join("r" if column in section.numeric else "l" for column in range(len(section.header)))
     lines = [
         r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}",
+        r"\begin{table}",
         r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
         f"  \\caption{{{_latex_text(caption)}}}",
+        r"  \smallskip\makebox[\linewidth]{%",  # a wide table overhangs both margins alike
         f"  \\begin{{tabular}}{{{columns}}}",
         r"    \toprule",
         line(map(_latex_text, section.header)),
         r"    \midrule",
         *map(line, _cells(section, _latex_text, r"\textbf{{{}}}")),
         r"    \bottomrule",
-        r"  \end{tabular}",
-        r"\end{table*}",
+        r"  \end{tabular}}",
+        r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
 
