@@ -2,6 +2,11 @@ from . import loaders as loaders
 from . import metrics as metrics
 from .api.auditing import audit as audit
 from .api.comparison import compare as compare
+from .api.dose_results import DoseResult as DoseResult
+from .api.dose_results import GammaResult as GammaResult
+from .api.dosing import compare_dose as compare_dose
+from .api.dosing import dvh as dvh
+from .api.dosing import gamma as gamma
 from .api.evaluating import Accumulator as Accumulator
 from .api.evaluating import evaluate as evaluate
 from .api.evaluation import Evaluation as Evaluation
@@ -15,6 +20,10 @@ from .core.finding import Finding as Finding
 from .core.geometry import Geometry as Geometry
 from .core.image import Image as Image
 from .diagnosis.formulas.search import Match as Match
+from .dose.doses import GridOptions as GridOptions
+from .dose.histogram import Dvh as Dvh
+from .dose.structures import Structure as Structure
+from .dose.structures import load_structures as load_structures
 from .inputs.options import Options as Options
 from .inputs.options import ScoringOptions as ScoringOptions
 from .inputs.prepare import load_pair as load_pair

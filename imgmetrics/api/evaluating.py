@@ -9,14 +9,40 @@ from typing import Any, Unpack, cast
 from imgmetrics.api.evaluation import Evaluation, IncompleteError
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.text import choices
-from imgmetrics.evaluation.cases import SOLE_MODEL, Plan, models_of, plan_of
+from imgmetrics.dose.analysis import DOSE_OPTIONS, DoseOptions, criteria_in
+from imgmetrics.evaluation.cases import SOLE_MODEL, Plan, add_structures, models_of, plan_of
 from imgmetrics.evaluation.manifest import plan_from
 from imgmetrics.evaluation.record import record_of
 from imgmetrics.evaluation.rows import Progress, Recipe, Row, score_plan
 from imgmetrics.inputs.options import SCORING, ImageLike, ScoringOptions, resolved
 from imgmetrics.inputs.prepare import open_inputs, paired
-from imgmetrics.metrics.catalog import chosen_metrics
+from imgmetrics.metrics.catalog import METRICS, chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
+
+_DOSE_DEFAULTS = ["gamma_pass_rate", "gamma_mean", "rmse", "mae", "nrmse_euclidean"]
+
+
+class EvaluationOptions(ScoringOptions, DoseOptions, total=False):
+    """The options of `compare`, and for dose metrics those of `compare_dose`."""
+
+
+def _checked(
+    options: Mapping[str, Any], metrics: str | Iterable[str] | None
+) -> tuple[ScoringOptions, list[str] | None]:
+    """Check the options against the kind of metrics. An option of gamma's asks for gamma."""
+    keys = None if metrics is None else [metric.key for metric in chosen_metrics(metrics, True)]
+    checked = resolved(options, SCORING | DOSE_OPTIONS)
+    for_doses, for_images = checked.keys() - SCORING, checked.keys() - DOSE_OPTIONS - {"batch_axis"}
+    keys = _DOSE_DEFAULTS if for_doses and keys is None else keys
+    is_spatial = any(METRICS[key].needs == "doses" for key in keys or ())
+    if idle := for_images if is_spatial else for_doses:
+        raise InputError(
+            f"The option {min(idle)} does not go {'with' if is_spatial else 'without'} metrics such as "
+            "gamma_pass_rate. Leave it out."
+        )
+    if len(criteria_in(checked)) > 1:
+        raise InputError("A cohort is scored under one gamma criterion at a time. Run it once for each.")
+    return checked, keys
 
 
 def _recipe(
@@ -51,8 +77,9 @@ def evaluate(
     manifest: str | os.PathLike[str] | None = None,
     group_by: str | None = None,
     predictors: int | Mapping[str, int] | None = None,
+    structures: Any = None,
     progress: Progress | None = None,
-    **options: Unpack[ScoringOptions],
+    **options: Unpack[EvaluationOptions],
 ) -> Evaluation:
     """Score every image of a data set under one or more models.
 
@@ -70,10 +97,13 @@ def evaluate(
         The manifest's column that groups the images. Without a manifest, subfolders do.
     predictors : int, or dict of int by model, optional
         Adds `adjusted_r2`.
+    structures : folder, or as for `compare_dose`, optional
+        For OpenKBP's scores, where the references are not its patient folders.
     progress : callable, optional
         Called with the number of references done, and their total.
     **options
-        As for `compare`. Each rule applies to each image alone. `mask` may be a folder.
+        As for `compare` or, with dose metrics, `compare_dose`. Each rule applies to each image alone.
+        `mask` may be a folder.
 
     Raises
     ------
@@ -88,9 +118,9 @@ def evaluate(
     >>> round(scores.mean["psnr"], 2), round(scores.pooled["psnr"], 2)
     (30.0, 22.97)
     """
-    options = resolved(options, SCORING)
+    checked, keys = _checked(options, metrics)
     models, mask = models_of(references, predictions), options.get("mask")
-    recipe = _recipe(metrics, predictors, list(models), options)
+    recipe = _recipe(keys, predictors, list(models), checked)
     if manifest is not None:
         plan = plan_from(manifest, references, models, group_by, mask)
     elif group_by is not None:
@@ -98,9 +128,10 @@ def evaluate(
     else:
         plan = plan_of(references, models, mask)
     if plan.is_stack:
-        options.setdefault("batch_axis", 0)
+        checked.setdefault("batch_axis", 0)
+    add_structures(plan, structures)
     record = record_of(score_plan(plan, recipe, progress), recipe, plan)
-    evaluation = Evaluation(**vars(record), _cases=plan.cases, _options=options)
+    evaluation = Evaluation(**vars(record), _cases=plan.cases, _options=checked, _dose_keys=recipe.dose_keys)
     if plan.incomplete:
         raise IncompleteError(evaluation)
     return evaluation

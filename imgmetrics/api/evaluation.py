@@ -46,6 +46,7 @@ class Evaluation(Shown, Record):
 
     _cases: list[Case] = field(default_factory=list, compare=False)
     _options: ScoringOptions = field(default_factory=lambda: ScoringOptions(), compare=False)
+    _dose_keys: list[str] = field(default_factory=list, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_cases": [], "_options": {}}  # a stored or sent result does not carry images
@@ -118,7 +119,9 @@ class Evaluation(Shown, Record):
                     moments = next(row.moments for row in self.rows[model] if row.name == name)
                     case = cases.get(name.rpartition("/")[0] if "batch_axis" in self._options else name)
                     with contextlib.suppress(InputError, OSError):
-                        for found, pair in named_pairs(case, model, self._options, {}) if case else ():
+                        for found, pair in (
+                            named_pairs(case, model, self._options, {}, self._dose_keys) if case else ()
+                        ):
                             if found == name and pair.total(MOMENTS) == moments:
                                 yield f"{name}, from {model}", pair
 

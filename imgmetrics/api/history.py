@@ -5,7 +5,7 @@ from typing import Any
 from imgmetrics.api.shown import Shown
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import number
-from imgmetrics.evaluation.run_log import Run, read_log, series_of, tailedness
+from imgmetrics.evaluation.run_log import Run, changes_between, read_log, series_of, tailedness
 from imgmetrics.report import strict_json
 from imgmetrics.report.evaluation_sections import heading, rounded
 from imgmetrics.report.saving import FilePath
@@ -34,7 +34,7 @@ class History(Shown, list[Run]):
             for before, run in zip([None, *series], series, strict=False):
                 change = (
                     f"{run.mean['rmse'] / before.mean['rmse'] - 1:+.1%}"
-                    if before and before.mean["rmse"]
+                    if before and before.mean["rmse"] and not changes_between(before, run)
                     else ""
                 )
                 scores = (rounded(key, run.mean[key]) if key in run.mean else "" for key in keys)

@@ -70,27 +70,40 @@ class Result(Shown, Comparison):
 
         A volume shows its worst slice, and a batch its worst image. The path ends in .png, .pdf or .svg.
         """
-        from imgmetrics.report.plots import as_bytes, figure_of
+        from imgmetrics.report.plots import as_bytes
 
         kind = None if path is None else check_output(path, PLOT_SUFFIXES, self._input_names())
-        figure = figure_of(*self._worst_pair())
+        figure = self._figure()
         if path is not None and kind:
             write_atomically(path, as_bytes(figure, kind[1:]))
         return figure
 
     def report(self, path: FilePath) -> None:
         """Write one self-contained HTML page with the numbers, the findings and the pictures."""
+        check_output(path, PAGE_SUFFIXES, self._input_names())
+        write_atomically(path, self._page())
+
+    def _figure(self) -> Figure:
+        from imgmetrics.report.plots import figure_of
+
+        return figure_of(*self._worst_pair())
+
+    def _page(self) -> bytes:
         from imgmetrics.report.pages import comparison_page
 
-        check_output(path, PAGE_SUFFIXES, self._input_names())
-        # Folders are often named after patients, and a page gets passed around.
+        pair, remark = self._worst_pair()
+        # A page gets passed around, and folders and medical files are often named after patients.
+        is_medical = any(
+            side.geometry and side.geometry.directions for side in (pair.reference, pair.prediction)
+        )
         inputs = {
-            role: self.conventions[role] | {"name": Path(self.conventions[role]["name"]).name}
+            role: self.conventions[role]
+            | {"name": f"the {role}" if is_medical else Path(self.conventions[role]["name"]).name}
             for role in ("reference", "prediction")
         }
         title = f"{inputs['prediction']['name']} against {inputs['reference']['name']}"
         sections = replace(self, conventions=self.conventions | inputs, findings=[]).sections()
-        write_atomically(path, comparison_page(title, self.findings, sections, *self._worst_pair()))
+        return comparison_page(title, self.findings, sections, pair, remark)
 
     def _input_names(self) -> list[str]:
         return self._origin.names() if self._origin else []

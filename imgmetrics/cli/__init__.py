@@ -7,6 +7,7 @@ import click
 from imgmetrics import __version__
 from imgmetrics.cli.audit import audit
 from imgmetrics.cli.compare import compare
+from imgmetrics.cli.dose import dose
 from imgmetrics.cli.evaluate import evaluate
 from imgmetrics.cli.history import history
 from imgmetrics.cli.identify import identify
@@ -46,7 +47,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[compare, identify, audit, evaluate, history],
+    commands=[compare, identify, audit, evaluate, history, dose],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from imgmetrics.cli.dose_options import dose_options
 from imgmetrics.cli.output import json_option, print_result
 from imgmetrics.cli.pair_options import given, pair_options
 from imgmetrics.cli.progress import progress_bar
@@ -36,6 +37,7 @@ def _predictors(context: click.Context, parameter: click.Parameter, texts: tuple
 @click.option("--label", default="", metavar="NAME", help="The run's name in the log.")
 @json_option
 @pair_options
+@dose_options
 def evaluate(
     references: str,
     predictions: tuple[str, ...],

@@ -60,6 +60,12 @@ loading_options = options_of(
         help=f"Refuse a file that declares more data; {MAX_GB:g} by default.",
     ),
     click.option(
+        "--ignore-frame-of-reference",
+        is_flag=True,
+        default=None,
+        help="For DICOM files whose UIDs were rewritten.",
+    ),
+    click.option(
         "--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 8."
     ),
 )
@@ -116,5 +122,5 @@ pair_options = options_of(
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """Turn a command's arguments into a function's, leaving out those that were not typed."""
-    typed = {name: value for name, value in arguments.items() if value is not None}
+    typed = {name: value for name, value in arguments.items() if value not in (None, ())}
     return typed | ({"channel_axis": None} if typed.get("channel_axis") == _NO_CHANNELS else {})

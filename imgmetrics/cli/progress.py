@@ -20,6 +20,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
                     stack.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
                 )
             for bar in bars:
+                bar.pos = min(bar.pos, done)  # the next of several jobs starts anew
                 bar.update(done - bar.pos)
 
         yield advance

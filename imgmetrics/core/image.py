@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -19,6 +19,14 @@ RGBA = (*RGB, "alpha")
 CMYK = ("cyan", "magenta", "yellow", "black")
 YCBCR = ("Y", "Cb", "Cr")
 LAB = ("L*", "a*", "b*")
+
+
+class DoseTags(NamedTuple):
+    """What an RTDOSE says of its values: DoseUnits, DoseType and DoseSummationType."""
+
+    unit: str
+    kind: str
+    summation: str
 
 
 class Image:
@@ -43,6 +51,8 @@ class Image:
 
     says_axes: bool = True
     """False for NumPy files, which cannot tell channels from a third dimension."""
+
+    dose_tags: DoseTags | None = None
 
     bits_inverted: bool = False
     """True for a 1-bit file that stores black as 1, so that `pixels` is the opposite of its bits."""

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import sys
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,17 +49,28 @@ def helper(**options: Any) -> Callable[[Function], Function]:
     return register
 
 
+inlined = helper(forceinline=True, _nrt=False)
+"""For a helper in an inner loop, which allocates nothing."""
+
+
 def array_type(dtype: Any, ndim: int = 1, layout: str = "C", *, readonly: bool = True) -> Any:
     """Give numba's type for an array. A read-only type accepts writable arrays too."""
     return numba.types.Array(numba.from_dtype(np.dtype(dtype)), ndim, layout, readonly=readonly)
 
 
-def compile_kernel(function: Kernel, *argument_types: Any, strict: bool = False) -> Kernel:
+def compile_kernel(
+    function: Kernel, *argument_types: Any, strict: bool = False, allocates: bool = True
+) -> Kernel:
     """Compile a closure for one signature, through the disk cache where there can be one.
 
-    A `strict` kernel rounds exactly as written.
+    A `strict` kernel rounds exactly as written. One that never `allocates` is spared reference counting.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": False if strict else _REORDERING}
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": False if strict else _REORDERING,
+        "_nrt": allocates,
+    }
     # numba files code under the function's name. A name for each variant keeps processes that compile
     # at once from crossing their entries, and outdates the entry when a helper's file changes.
     constants = [cell.cell_contents for cell in function.__closure__ or ()]
@@ -71,8 +83,14 @@ def compile_kernel(function: Kernel, *argument_types: Any, strict: bool = False)
     return kernel
 
 
-def _helper_stamps(function: Kernel) -> list[tuple[int, int]]:
+def _modules_used(function: Kernel) -> set[str]:
     used = (function.__globals__.get(name) for name in function.__code__.co_names)
-    modules = {__name__, *(str(getattr(each, "__module__", "")) for each in used)}
-    files = sorted(str(sys.modules[name].__file__) for name in modules if name.startswith("imgmetrics."))
+    ours = [each for each in used if str(getattr(each, "__module__", "")).startswith("imgmetrics.")]
+    helpers = (_modules_used(each) for each in ours if isinstance(each, types.FunctionType))
+    return {each.__module__ for each in ours}.union(*helpers)
+
+
+def _helper_stamps(function: Kernel) -> list[tuple[int, int]]:
+    modules = {__name__, *_modules_used(function)}
+    files = sorted(str(sys.modules[name].__file__) for name in modules)
     return [(status.st_mtime_ns, status.st_size) for status in (Path(file).stat() for file in files)]

@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, NamedTuple
 from imgmetrics.core.statistic import S, Statistic
 from imgmetrics.core.text import setting
 
-Unit = Literal["data", "data squared", "dB", "none"]
+Unit = Literal["data", "data squared", "dB", "percent", "none"]
 Direction = Literal["lower", "higher", "nearer zero"]
 
 
@@ -51,11 +51,13 @@ class Metric(Generic[S]):
     statistic: Statistic[S] | Callable[[Any, Settings], S]
     """Of flat blocks or, for a metric with windows, a function that runs its own tiles over a `Pair`."""
     finish: Callable[[S, Settings], float]
-    needs: Literal["data_range", "predictors"] | None = None
+    needs: Literal["data_range", "predictors", "doses"] | None = None
     denominator: Denominator[S] | None = None
     undefined_when: str = "the values overflow float64"
     over_images: Callable[[Sequence[float]], float] = average
     is_default: bool = True
+    pools_by_samples: bool = False
+    """Whether a data set's pooled score is the images' scores weighted by what each counted."""
 
     def formula_with(self, denominator: Any, data_range: Any, predictors: Any, method: str = "") -> str:
         """Fill in the formula's constants. One that is not a single number differs between images."""

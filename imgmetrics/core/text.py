@@ -27,7 +27,7 @@ def percentage(share: float) -> str:
     return f"{number(100 * share, 3)}%"
 
 
-def dimensions(shape: Iterable[int]) -> str:
+def dimensions(shape: Iterable[int | str]) -> str:
     return " x ".join(map(str, shape)) or "a single value"
 
 

@@ -13,6 +13,7 @@ from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import counted, some
 from imgmetrics.evaluation.folders import Listing, listing_of, stem_of
 from imgmetrics.evaluation.names import match_names
+from imgmetrics.loaders.openkbp import is_patient
 
 SOLE_MODEL = "prediction"
 
@@ -26,6 +27,7 @@ class Case:
     predictions: dict[str, Any] = field(default_factory=dict)
     group: str | None = None
     mask: Any = None
+    structures: Any = None
 
 
 @dataclass
@@ -48,7 +50,7 @@ def is_path(given: Any) -> bool:
 
 
 def is_folder(given: Any) -> bool:
-    return is_path(given) and Path(given).is_dir()
+    return is_path(given) and Path(given).is_dir() and not is_patient(Path(given))
 
 
 def models_of(references: Any, predictions: Any) -> dict[str, Any]:
@@ -87,6 +89,16 @@ def plan_of(references: Any, models: dict[str, Any], mask: Any) -> Plan:
     else:
         _pair_collections(plan, references, models, mask)
     return plan
+
+
+def add_structures(plan: Plan, structures: Any) -> None:
+    """Give each case its own structures from a folder, by name, or else the same to all."""
+    own: dict[str, Path] = {}
+    if is_folder(structures):
+        references = Listing({case.name: [Path(case.name)] for case in plan.cases}, [])
+        own, _ = _partners(plan, references, Path(structures), plan.models, "structures")
+    for case in plan.cases:
+        case.structures = own.get(case.name) if is_folder(structures) else structures
 
 
 def _pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -> None:
@@ -139,7 +151,7 @@ def _partners(
         return {}, "ambiguous"
     for name in (name for name in references.files if name not in matching.pairs):
         plan.fail(models, "unpaired", f"{references.files[name][0]} has no {role} in {folder}.")
-    for name in sorted(files.keys() - matching.pairs.values()) if role != "mask" else ():
+    for name in sorted(files.keys() - matching.pairs.values()) if role == "prediction" else ():
         plan.fail(models, "unpaired", f"{files[name][0]} has no reference.")
     return {
         name: files[other][0] for name, other in matching.pairs.items() if len(files[other]) == 1

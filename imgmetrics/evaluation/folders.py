@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from imgmetrics.loaders import openkbp
+
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir", "$recycle.bin"}
 )
@@ -51,6 +53,13 @@ def _is_shown(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_NAMES
 
 
+def _is_document(path: Path) -> bool:
+    if path.suffix.lower() == ".csv":
+        with path.open("rb") as file:
+            return not re.match(openkbp.SIGNATURE, file.read(32))
+    return path.suffix.lower() in _DOCUMENTS or path.name in ("README", "LICENSE")
+
+
 def listing_of(folder: Path) -> Listing:
     def refuse(error: OSError) -> None:
         raise error
@@ -64,8 +73,10 @@ def listing_of(folder: Path) -> Listing:
             for name in folders
             if _is_shown(name) and not here.is_relative_to(Path(parent, name).resolve())
         )
-        for path in (Path(parent, name) for name in sorted(files) if _is_shown(name)):
-            if path.suffix.lower() in _DOCUMENTS or path.name in ("README", "LICENSE"):
+        patients = [name for name in folders if openkbp.is_patient(Path(parent, name))]
+        folders[:] = [name for name in folders if name not in patients]
+        for path in (Path(parent, name) for name in sorted(files + patients) if _is_shown(name)):
+            if _is_document(path):
                 listing.documents.append(path)
             else:
                 listing.files.setdefault(stem_of(path.relative_to(folder).as_posix()), []).append(path)

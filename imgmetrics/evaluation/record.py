@@ -65,7 +65,11 @@ def record_of(rows: dict[str, list[Row]], recipe: Recipe, plan: Plan) -> Record:
         *_disagreement(models, headline),
     ]
     for model, found in rows.items():
-        own = [*_infinite(found), *gathered({row.name: row.findings for row in found})]
+        own = [
+            *_official_dvh_score(models[model]),
+            *_infinite(found),
+            *gathered({row.name: row.findings for row in found}),
+        ]
         findings += [
             Finding(each.code, each.severity, f"{model}: " * (len(rows) > 1) + each.message) for each in own
         ]
@@ -86,6 +90,17 @@ def _differing(conventions: Mapping[str, Any], recipe: Recipe) -> Iterator[Findi
         if "data range" in differing:
             message += " A pooled PSNR needs one range for all: pass data_range."
         yield Finding("conventions-differ", "note" if was_asked else "warning", message)
+
+
+def _official_dvh_score(summary: Summary) -> Iterator[Finding]:
+    if "dvh_score" in summary.mean and not math.isclose(
+        summary.mean["dvh_score"], summary.pooled["dvh_score"]
+    ):
+        message = (
+            f"OpenKBP's DVH score is the pooled one, {number(summary.pooled['dvh_score'])}, not the mean "
+            "over patients."
+        )
+        yield Finding("dvh-score-pooled", "note", message)
 
 
 def _infinite(rows: Sequence[Row]) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from imgmetrics.core.arrays import type_name
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.diagnosis.assessment import assess
+from imgmetrics.dose.analysis import dose_pairs
 from imgmetrics.engine.moments import Moments
 from imgmetrics.engine.run import warm_up
 from imgmetrics.engine.threads import default_threads, map_in_threads
@@ -35,6 +36,8 @@ class Row(NamedTuple):
     moments: Moments
     conventions: dict[str, Any]
     findings: list[Finding]
+    counts: dict[str, int]
+    """What each score counted, where that weighs it in a pool."""
 
 
 class Recipe(NamedTuple):
@@ -45,17 +48,22 @@ class Recipe(NamedTuple):
     predictors: Mapping[str, int]
     options: ScoringOptions
 
+    @property
+    def dose_keys(self) -> list[str]:
+        return [key for key in self.keys if METRICS[key].needs == "doses"]
+
     def row(self, pair: Pair, model: str, name: str, group: str | None) -> Row:
         found = assess(
             pair, [METRICS[key] for key in self.keys], self.predictors.get(model), is_chosen=self.is_chosen
         )
         conventions = {key: found.conventions[key] for key in _RECORDED if key in found.conventions}
         conventions["reference_type"] = type_name(pair.reference.pixels.dtype)
-        return Row(name, group, found.values, found.moments, conventions, found.findings)
+        counts = {key: pair.summaries[key].samples for key in self.keys if METRICS[key].pools_by_samples}
+        return Row(name, group, found.values, found.moments, conventions, found.findings, counts)
 
 
 def named_pairs(
-    case: Case, model: str, options: ScoringOptions, loaded: dict[str, Side]
+    case: Case, model: str, options: ScoringOptions, loaded: dict[str, Side], dose_keys: Sequence[str] = ()
 ) -> Iterator[tuple[str, Pair]]:
     """Give a case's pair, or each pair of its batch. `loaded` keeps what the models share."""
     check_labels(case.reference, case.predictions[model])
@@ -66,7 +74,13 @@ def named_pairs(
         load_side(loaded["reference"], "reference", options),
         load_side(case.predictions[model], "prediction", options),
     )
-    for index, pair in enumerate(paired(Inputs(reference, prediction, loaded.get("mask")), options)):
+    inputs = Inputs(reference, prediction, loaded.get("mask"))
+    pairs = (
+        dose_pairs(inputs, case.reference, case.structures, dose_keys, options)
+        if dose_keys
+        else paired(inputs, options)
+    )
+    for index, pair in enumerate(pairs):
         yield f"{case.name}/{index}".removeprefix("/") if "batch_axis" in options else case.name, pair
 
 
@@ -88,7 +102,7 @@ def score_plan(plan: Plan, recipe: Recipe, progress: Progress | None) -> dict[st
             try:
                 outcomes[model] = [
                     recipe.row(pair, model, name, case.group)
-                    for name, pair in named_pairs(case, model, options, loaded)
+                    for name, pair in named_pairs(case, model, options, loaded, recipe.dose_keys)
                 ]
             except (InputError, OSError) as error:
                 outcomes[model] = (

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.metric import Settings
+from imgmetrics.core.metric import Settings, ratio
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.evaluation.rows import Row
 from imgmetrics.metrics.catalog import METRICS
@@ -32,7 +32,7 @@ class Summary:
     interval: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The 95% percentile bootstrap interval of the mean."""
     pooled: Values = field(default_factory=dict)
-    """Of all samples taken as one image; for the pixel metrics only."""
+    """Of all samples taken as one image; for the pixel metrics, gamma and the DVH score."""
     worst: list[str] = field(default_factory=list)
     groups: dict[str, Summary] = field(default_factory=dict)
 
@@ -102,4 +102,11 @@ def _pooled(rows: Sequence[Row], keys: Sequence[str], predictors: int) -> Values
     ranges = {row.conventions.get("data_range", math.nan) for row in rows}
     settings = Settings(ranges.pop() if len(ranges) == 1 else math.nan, predictors)
     pooled = (METRICS[key] for key in keys if not callable(METRICS[key].statistic))
-    return {metric.key: metric.finish(moments, settings) for metric in pooled}
+    weighted = {
+        key: ratio(
+            sum(row.values[key] * row.counts[key] for row in rows if row.counts[key]),
+            sum(row.counts[key] for row in rows),
+        )
+        for key in rows[0].counts
+    }
+    return {metric.key: metric.finish(moments, settings) for metric in pooled} | weighted

@@ -1,6 +1,8 @@
 """The geometry rule: two inputs are compared index by index only where they share one grid."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -38,5 +40,34 @@ def check_same_grid(reference: Side, other: Side) -> None:
     if distance > TOLERANCE_MM:
         raise InputError(
             f"{reference.name} has {first} but {other.name} has {second}, so samples of one index lie "
-            f"up to {number(distance, 3)} mm apart. Resample one onto the other's grid first."
+            f"up to {number(distance, 3)} mm apart. `imgmetrics dose` and compare_dose compare by position; "
+            "or resample one first."
+        )
+
+
+def check_frame(first: str | None, second: str | None, name: str, other_name: str, ignore: bool) -> None:
+    if first and second and first != second and not ignore:
+        raise InputError(
+            f"{name} and {other_name} have different frames of reference, so their coordinates may not be "
+            "comparable. "
+            "If an anonymiser changed the FrameOfReferenceUID, pass ignore_frame_of_reference=True."
+        )
+
+
+def check_comparable(
+    reference: Side, prediction: Side, options: Mapping[str, Any], *, is_scaled: bool
+) -> None:
+    """Refuse two medical files whose own tags say that they cannot be compared as they are."""
+    first, second = (
+        side.geometry.frame_of_reference if side.geometry else None for side in (reference, prediction)
+    )
+    check_frame(
+        first, second, reference.name, prediction.name, bool(options.get("ignore_frame_of_reference"))
+    )
+    one, other = (side.dose_tags and side.dose_tags.unit for side in (reference, prediction))
+    if one and other and one != other and not is_scaled:
+        raise InputError(
+            f"The DoseUnits of {reference.name} are {one}, but those of {prediction.name} are {other}. Give "
+            "`imgmetrics dose` or compare_dose the Gy for each relative unit, as reference_factor or "
+            "prediction_factor."
         )

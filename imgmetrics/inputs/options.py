@@ -58,6 +58,8 @@ class Options(TypedDict, total=False):
     reference_key: str | None
     prediction_key: str | None
     mask_key: str | None
+    ignore_frame_of_reference: bool | None
+    """Compare DICOM files whose FrameOfReferenceUIDs differ, as after anonymising."""
     max_gb: float
     """A file that declares more decoded data than this is refused; 8 by default."""
 

@@ -36,7 +36,7 @@ class Pair:
     corner: tuple[int, ...] | None = None
     """Where the sources start in the uncropped images."""
     _tallies: dict[Statistic[Any] | None, Tally[Any]] = field(default_factory=dict, init=False)
-    _summaries: dict[str, Any] = field(default_factory=dict, init=False)
+    summaries: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,9 +73,9 @@ class Pair:
         """Give what a metric is finished from, working it out at most once."""
         if not callable(metric.statistic):
             return self.tally(metric.statistic).value
-        if metric.key not in self._summaries:
-            self._summaries[metric.key] = metric.statistic(self, settings)
-        return self._summaries[metric.key]
+        if metric.key not in self.summaries:
+            self.summaries[metric.key] = metric.statistic(self, settings)
+        return self.summaries[metric.key]
 
     def total(self, statistic: Statistic[Summed]) -> Summed:
         """Give a statistic's value, refusing a pair of which nothing counts."""

@@ -14,7 +14,7 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.core.source import whole
 from imgmetrics.core.text import counted
 from imgmetrics.engine.run import Sources
-from imgmetrics.inputs.grids import aligned, check_same_grid
+from imgmetrics.inputs.grids import aligned, check_comparable, check_same_grid
 from imgmetrics.inputs.masks import fits, mask_source, plain_mask
 from imgmetrics.inputs.options import ImageLike, ScaleName, ScoringOptions, resolved
 from imgmetrics.inputs.pair import Pair
@@ -85,10 +85,10 @@ def paired(inputs: Inputs, options: ScoringOptions) -> Iterable[Pair]:
     prediction.find_channels(channel_axis, batch_axis)
     if batch_axis is None:
         return (_pair(reference, prediction, mask, options),)
-    return (_pair(*images, options) for images in _images(reference, prediction, mask, batch_axis))
+    return (_pair(*images, options) for images in images_of(reference, prediction, mask, batch_axis))
 
 
-def _images(reference: Side, prediction: Side, mask: Side | None, batch_axis: int) -> Iterator[Inputs]:
+def images_of(reference: Side, prediction: Side, mask: Side | None, batch_axis: int) -> Iterator[Inputs]:
     sides = reference, prediction
     axes = [axis_index(batch_axis, side.pixels.ndim, "batch_axis", side.name) for side in sides]
     if any(axis == side.channel_axis for side, axis in zip(sides, axes, strict=True)):
@@ -130,6 +130,8 @@ def _pair(reference: Side, prediction: Side, mask: Side | None, options: Scoring
         and max(reference.pixels.ndim, prediction.pixels.ndim) >= 4
     )
     crop = options.get("crop")
+    if reference.geometry and prediction.geometry:
+        check_comparable(reference, prediction, options, is_scaled="scale" in options)
     if mask and mask.geometry and reference.geometry:
         mask = aligned(mask, reference)
         if mask.spatial_shape == reference.spatial_shape:

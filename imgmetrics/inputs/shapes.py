@@ -111,6 +111,8 @@ def _described(side: Side) -> str:
 
 def _likely_cause(reference: Side, prediction: Side) -> str:
     first, second = reference.pixels.shape, prediction.pixels.shape
+    if reference.geometry and prediction.geometry:
+        return "Their grids differ. `imgmetrics dose` and compare_dose compare by position."
     if reference.spatial_shape == prediction.spatial_shape:
         counts = {reference.channels, prediction.channels}
         if len(counts) == 1:

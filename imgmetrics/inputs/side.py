@@ -12,7 +12,7 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array, as_array, axis_index
 from imgmetrics.core.geometry import Geometry
-from imgmetrics.core.image import Image
+from imgmetrics.core.image import DoseTags, Image
 from imgmetrics.core.limits import MAX_GB
 from imgmetrics.engine.run import warm_up
 from imgmetrics.engine.threads import map_in_threads
@@ -33,6 +33,7 @@ class Side:
     """Whether a file or the caller said which axis holds channels, as against a guess from the shape."""
     geometry: Geometry | None = None
     bits_inverted: bool = False
+    dose_tags: DoseTags | None = None
 
     @property
     def channels(self) -> int:
@@ -111,5 +112,12 @@ def side_of(given: Any, name: str) -> Side:
         return Side(as_array(given, name), name)
     axis = None if given.channel_axis is None else given.channel_axis % given.pixels.ndim
     return Side(
-        given.pixels, name, axis, given.channel_names, given.says_axes, given.geometry, given.bits_inverted
+        given.pixels,
+        name,
+        axis,
+        given.channel_names,
+        given.says_axes,
+        given.geometry,
+        given.bits_inverted,
+        given.dose_tags,
     )

@@ -1,14 +1,17 @@
 """Tell a file's format from its content, and hand it to that format's reader."""
 
+import contextlib
 import importlib
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import Image
 from imgmetrics.core.limits import MAX_GB
+from imgmetrics.loaders import dicom, numpy_files, openkbp
 from imgmetrics.loaders.request import Key, Request
 
 FilePath = str | os.PathLike[str]
@@ -36,6 +39,10 @@ _FORMATS = (
     _Format(".mat", rb"MATLAB 7", "matlab", "read_version_7", has_keys=True),
     _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", "nifti"),
     _Format("NIfTI", rb"\x1f\x8b", "nifti", "read_compressed"),
+    _Format("DICOM", dicom.SIGNATURE, "dicom", "read_dose"),
+    _Format("NRRD", rb"NRRD000", "itk", "read_nrrd"),
+    _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", "itk", "read_mha"),
+    _Format("OpenKBP CSV", openkbp.SIGNATURE, "openkbp"),
 )
 
 _NOT_IMAGES = {
@@ -74,31 +81,51 @@ def load(path: FilePath, *, key: str | None = None, max_gb: float = MAX_GB) -> I
 
 def read_file(path: FilePath, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False) -> Image:
     """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
+    folder = Path(path)
+    with _opened(folder / openkbp.DOSE if openkbp.is_patient(folder) else path, key, max_gb) as (
+        file_format,
+        request,
+    ):
+        if key is not None and key_must_apply and not file_format.has_keys:
+            raise InputError(
+                f"{request.name} is a {file_format.name} file, which has no keys. Leave out key={key!r}."
+            )
+        module = importlib.import_module(f"imgmetrics.loaders.{file_format.module}")
+        image: Image = getattr(module, file_format.reader)(request)
+    return image
+
+
+def read_outlines(path: FilePath) -> list[dicom.Outline] | None:
+    """Read a structure set; None if the file is not DICOM."""
+    with _opened(path) as (file_format, request):
+        return dicom.read_outlines(request) if file_format.name == "DICOM" else None
+
+
+def keys_of(path: FilePath) -> list[str]:
+    """List the images of an .npz archive; none for another format."""
+    with _opened(path) as (file_format, request):
+        return numpy_files.image_keys(request) if file_format.name == ".npz" else []
+
+
+@contextlib.contextmanager
+def _opened(path: FilePath, key: Key = None, max_gb: float = MAX_GB) -> Iterator[tuple[_Format, Request]]:
     name = os.fspath(path)
     if Path(name).is_dir():
         raise InputError(f"{name} is a folder. Name one image file.")
     with Path(name).open("rb") as file:
         if not file.seekable():
             raise InputError(f"{name} is a pipe. Save the image to a file first.")
-        file_format = _format_of(name, file.read(32))
-        if key is not None and key_must_apply and not file_format.has_keys:
-            raise InputError(
-                f"{name} is a {file_format.name} file, which has no keys. Leave out key={key!r}."
-            )
+        file_format = _format_of(name, file.read(132))
         request = Request(name, file, file.seek(0, os.SEEK_END), key, max_gb)
         file.seek(0)
-        reader = getattr(
-            importlib.import_module(f"imgmetrics.loaders.{file_format.module}"), file_format.reader
-        )
         try:
-            image: Image = reader(request)
+            yield file_format, request
         except InputError:
             raise
         except MemoryError as error:
             raise InputError(f"{name} declares a size that is too large for the memory available.") from error
         except Exception as error:  # decoders raise nearly any type on a damaged file
-            raise request.damaged(f"the {file_format.name} reader stopped with {error!r}") from error
-    return image
+            raise request.damaged(f"the {file_format.name} reader stopped with {error!r:.300}") from error
 
 
 def _format_of(name: str, head: bytes) -> _Format:

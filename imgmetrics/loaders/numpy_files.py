@@ -1,14 +1,19 @@
 """Read .npy files and .npz archives, never unpickling."""
 
 import zipfile
+from collections.abc import Collection
 from typing import IO
 
+import numpy as np
 from numpy.lib import format as npy
 
 from imgmetrics.core.arrays import NUMERIC_KINDS, Array, as_array
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.geometry import Geometry
 from imgmetrics.core.image import Image
 from imgmetrics.loaders.request import Request
+
+_GEOMETRY_KEYS = "spacing", "origin", "directions", "position", "frame_offsets"
 
 
 def read_npy(request: Request) -> Image:
@@ -17,18 +22,57 @@ def read_npy(request: Request) -> Image:
 
 def read_npz(request: Request) -> Image:
     with zipfile.ZipFile(request.file) as archive:
-        member = _chosen_member(request, archive)
-        with archive.open(member) as stream:
-            return _read_array(request, stream, member.file_size)
+        members = _members(request, archive)
+
+        def read(name: str) -> Image:
+            with archive.open(members[name]) as stream:
+                return _read_array(request, stream, members[name].file_size)
+
+        image = read(request.chosen(members if isinstance(request.key, str) else _images_among(members)))
+        if "spacing" in members and request.key not in _GEOMETRY_KEYS:
+            parts = {name: read(name).pixels for name in _GEOMETRY_KEYS if name in members}
+            image.geometry = _geometry(parts, image.shape)
+            image.says_axes = image.geometry is not None
+        return image
 
 
-def _chosen_member(request: Request, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+def image_keys(request: Request) -> list[str]:
+    with zipfile.ZipFile(request.file) as archive:
+        return _images_among(_members(request, archive))
+
+
+def _images_among(names: Collection[str]) -> list[str]:
+    return [name for name in names if name not in _GEOMETRY_KEYS] if "spacing" in names else list(names)
+
+
+def geometry_arrays(geometry: Geometry) -> dict[str, Array]:
+    """Give the arrays under which an archive keeps a geometry."""
+    parts = {"frame_offsets": geometry.uneven and geometry.uneven[0]} | {
+        name: getattr(geometry, name) for name in _GEOMETRY_KEYS[:-1]
+    }
+    return {name: np.array(values) for name, values in parts.items() if values}
+
+
+def _geometry(parts: dict[str, Array], shape: tuple[int, ...]) -> Geometry | None:
+    if parts["spacing"].size not in (1, len(shape)):
+        return None  # it describes something else, such as a plane of a colour image
+    if "directions" not in parts or "position" not in parts:
+        return Geometry.of(
+            parts["spacing"].tolist(), parts["origin"].tolist() if "origin" in parts else None, len(shape)
+        )
+    uneven = (tuple(parts["frame_offsets"].tolist()), None, None) if "frame_offsets" in parts else None
+    return Geometry.in_patient(
+        parts["position"], parts["directions"] * parts["spacing"][:, None], uneven=uneven
+    )
+
+
+def _members(request: Request, archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     members = {entry.filename[:-4]: entry for entry in archive.infolist() if entry.filename.endswith(".npy")}
     if not members:
         pickled = any(name.endswith(".pkl") for name in archive.namelist())
         content = "a pickle, which is never loaded" if pickled else "no NumPy arrays"
         raise InputError(f"{request.name} is a zip archive that holds {content}. Save with numpy.savez.")
-    return members[request.chosen(members)]
+    return members
 
 
 def _read_array(request: Request, stream: IO[bytes], size: int) -> Image:

@@ -11,10 +11,11 @@ from imgmetrics.metrics.fit import ADJUSTED_R2, R2
 from imgmetrics.metrics.normalized import NMSE, NRMSE
 from imgmetrics.metrics.peak_signal import PSNR, SI_PSNR
 from imgmetrics.metrics.perceptual import GMSD, HAARPSI, VIFP
+from imgmetrics.metrics.spatial import SPATIAL
 from imgmetrics.metrics.structural import MS_SSIM, SSIM
 
 _DECLARED: list[AnyMetric] = [MSE, RMSE, *NRMSE.values(), NMSE, MAE, MAX_ERROR, BIAS, PSNR, R2, ADJUSTED_R2]
-_DECLARED += [SSIM, MS_SSIM, SI_PSNR, GMSD, HAARPSI, VIFP, RMSE_MAE_RATIO, *REFERENCE]
+_DECLARED += [SSIM, MS_SSIM, SI_PSNR, GMSD, HAARPSI, VIFP, *SPATIAL, RMSE_MAE_RATIO, *REFERENCE]
 METRICS = {metric.key: metric for metric in _DECLARED}
 
 

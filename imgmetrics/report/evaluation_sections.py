@@ -10,22 +10,18 @@ from imgmetrics.evaluation.models import winners
 from imgmetrics.evaluation.record import Record
 from imgmetrics.evaluation.summary import CONFIDENCE, Summary
 from imgmetrics.metrics.catalog import METRICS
-from imgmetrics.report.sections import Row, Section, findings_section, method_rows
+from imgmetrics.report.sections import Row, Section, findings_section, method_rows, numeric_table
 
-_DECIMALS = {"psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim": 4, "haarpsi": 4, "vifp": 4}
+_DECIMALS = {"gamma_pass_rate": 2, "psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim": 4, "haarpsi": 4, "vifp": 4}
 
 
 def heading(key: str) -> str:
-    return METRICS[key].label + " (dB)" * (METRICS[key].unit == "dB")
+    return METRICS[key].label + {"dB": " (dB)", "percent": " (%)"}.get(METRICS[key].unit, "")
 
 
 def rounded(key: str, value: float) -> str:
     """Spell a score as papers do."""
     return f"{value:.{_DECIMALS[key]}f}" if key in _DECIMALS and math.isfinite(value) else number(value, 4)
-
-
-def _table(title: str, labels: Row, headings: Sequence[str], rows: Sequence[Row]) -> Section:
-    return Section(title, rows, (*labels, *headings), tuple(range(len(labels), len(labels) + len(headings))))
 
 
 def _with_spread(summary: Summary, key: str) -> str:
@@ -52,7 +48,7 @@ def ranking_section(record: Record) -> Section:
     title = "Mean ± standard deviation over images" + f", ranked by {METRICS[keys[0]].label}" * (
         len(models) > 1
     )
-    return _table(title, ("model",), ["images", *map(heading, keys)], rows)._replace(bold=best)
+    return numeric_table(title, ("model",), ["images", *map(heading, keys)], rows)._replace(bold=best)
 
 
 def _summary_section(name: str, summary: Summary, keys: Sequence[str]) -> Section:
@@ -70,7 +66,7 @@ def _summary_section(name: str, summary: Summary, keys: Sequence[str]) -> Sectio
             )
         )
     title = f"{name}: over {counted(len(summary.images), 'image')}, and pooled (all samples as one image)"
-    return _table(title, ("",), ["mean", "std", "median", f"{CONFIDENCE}% interval", "pooled"], rows)
+    return numeric_table(title, ("",), ["mean", "std", "median", f"{CONFIDENCE}% interval", "pooled"], rows)
 
 
 def _groups_section(record: Record) -> Section:
@@ -79,7 +75,7 @@ def _groups_section(record: Record) -> Section:
         for name, model in record.models.items()
         for group, summary in model.groups.items()
     ]
-    return _table(
+    return numeric_table(
         "By group: mean ± standard deviation",
         ("model", "group"),
         ["images", *map(heading, record.headline)],
@@ -98,7 +94,7 @@ def _differences_section(record: Record) -> Section:
         )
         for each in record.differences
     ]
-    return _table(
+    return numeric_table(
         "Paired differences, with Wilcoxon's signed-rank test",
         ("metric", "models"),
         ["mean difference", "p", "Holm's p"],
@@ -114,7 +110,7 @@ def images_section(record: Record, *, only_worst: bool = False) -> Section:
     ]
     is_worst = only_worst and len(_whole(record)) == len(record.models)
     title = f"Worst images by {METRICS[record.headline[0]].label}" if is_worst else "Images"
-    return _table(title, ("model", "image"), list(map(heading, record.headline)), rows)
+    return numeric_table(title, ("model", "image"), list(map(heading, record.headline)), rows)
 
 
 def convention_rows(conventions: Mapping[str, Any]) -> Iterator[Row]:
@@ -165,7 +161,7 @@ def evaluation_sections(record: Record, *, all_images: bool = False) -> list[Sec
             for name, summary in models.items()
         ),
         _groups_section(record),
-        _table(
+        numeric_table(
             "Mean error on held-out images, above that on training images", ("model", "group"), ["gap"], gaps
         ),
         _differences_section(record),

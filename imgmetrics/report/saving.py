@@ -15,13 +15,14 @@ PAGE_SUFFIXES = ".html", ".htm"
 def check_output(path: FilePath, suffixes: Iterable[str], inputs: Iterable[FilePath] = ()) -> str:
     """Refuse, before any work, a path that cannot or must not be written. Give its extension."""
     target, suffixes = Path(path), list(suffixes)
-    if target.suffix.lower() not in suffixes:
+    suffix = next((suffix for suffix in suffixes if target.name.lower().endswith(suffix)), None)
+    if suffix is None:
         raise InputError(f"{path} must end in {' or '.join(suffixes)}, which says what to write.")
     if target.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if target.exists() and any(Path(given).exists() and target.samefile(given) for given in inputs):
         raise InputError(f"{path} is one of the inputs, and would be lost. Name another file to write.")
-    return target.suffix.lower()
+    return suffix
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:

@@ -1,6 +1,6 @@
 """Word a comparison as tables of text, for the terminal and for pages alike."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from imgmetrics.core.finding import Finding
@@ -38,7 +38,7 @@ class Section(NamedTuple):
 
 def sections_of(comparison: Comparison) -> list[Section]:
     sections = [
-        _metrics(comparison),
+        metrics_section(comparison),
         _parts("channel", comparison.per_channel.items()),
         _parts("slice", enumerate(comparison.per_slice)),
         _parts("image", enumerate(comparison.per_image)),
@@ -48,6 +48,10 @@ def sections_of(comparison: Comparison) -> list[Section]:
         findings_section(comparison.findings),
     ]
     return [section for section in sections if section.rows]
+
+
+def numeric_table(title: str, labels: Row, headings: Sequence[str], rows: Sequence[Row]) -> Section:
+    return Section(title, rows, (*labels, *headings), tuple(range(len(labels), len(labels) + len(headings))))
 
 
 def findings_section(findings: Iterable[Finding]) -> Section:
@@ -60,11 +64,13 @@ def with_unit(metric: AnyMetric, value: float) -> str:
     return number(value) + (" dB" if metric.unit == "dB" and value == value else "")
 
 
-def _metrics(comparison: Comparison) -> Section:
+def metrics_section(comparison: Comparison, skipped: Collection[str] = ()) -> Section:
     conventions = comparison.conventions
     denominators, methods = conventions.get("denominators", {}), conventions.get("methods", {})
     rows = []
     for key, value in comparison.metrics.items():
+        if key in skipped:
+            continue
         metric = METRICS[key]
         denominator = denominators.get(key) if isinstance(denominators, dict) else None
         formula = metric.formula_with(

@@ -151,7 +151,7 @@ def test_adjusted_r2_needs_degrees_of_freedom():
             im.adjusted_r2([1, 2, 4], [1, 2, 3], predictors=predictors)
 
 
-@pytest.mark.parametrize("key", METRICS)
+@pytest.mark.parametrize("key", [key for key, metric in METRICS.items() if metric.needs != "doses"])
 def test_each_declaration_tells_the_truth_about_its_unit_and_direction(rng, key):
     metric, reference, noise = METRICS[key], rng.normal(100, 9, (176, 176)), rng.normal(1, 2, (176, 176))
 

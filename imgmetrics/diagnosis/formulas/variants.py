@@ -50,7 +50,9 @@ def _could_be(key: str, value: float, plain: dict[str, Candidate]) -> bool:
 
 
 def _variants(options: ScoringOptions) -> Iterator[_Variant]:
-    windowed = [key for key, metric in METRICS.items() if callable(metric.statistic)]
+    windowed = [
+        key for key, metric in METRICS.items() if callable(metric.statistic) and metric.needs != "doses"
+    ]
     yield (), {}, windowed
     yield ("with Wang's Gaussian window",), _WANG, ["ssim"]
     yield ("as Wang's ssim.m, which shrinks first",), _WANG | {"downsample": True}, ["ssim"]

@@ -1,0 +1,1 @@
+"""Dose maps in space: resampling, gamma, structures and dose-volume histograms."""

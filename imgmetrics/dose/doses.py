@@ -1,0 +1,332 @@
+"""Two doses in one space: the rules for their grids and units, and the prediction on the reference's grid."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.geometry import TOLERANCE_MM, Geometry, Millimetres
+from imgmetrics.core.source import Region, whole
+from imgmetrics.core.text import dimensions, number
+from imgmetrics.dose.extremes import Pyramid, pyramid_of
+from imgmetrics.dose.grid import Grid, Points
+from imgmetrics.engine.blocks import small_regions
+from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.run import Sources, moments_of
+from imgmetrics.engine.threads import map_in_threads
+from imgmetrics.inputs.grids import aligned, check_comparable, check_same_grid
+from imgmetrics.inputs.masks import mask_source, plain_mask
+from imgmetrics.inputs.options import ImageLike, NanPolicy, ScoringOptions, check_positive
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.inputs.prepare import Inputs
+from imgmetrics.inputs.scale import STORED
+from imgmetrics.inputs.side import Side
+
+_PROBE_VOXELS = 30_000
+
+
+class GridOptions(TypedDict, total=False):
+    """Keyword options shared by `gamma` and `compare_dose`."""
+
+    spacing: Millimetres | None
+    """For inputs that have none of their own, in mm and array-axis order. It is never guessed."""
+    prediction_spacing: Millimetres | None
+    reference_origin: Millimetres | None
+    prediction_origin: Millimetres | None
+    reference_factor: float | None
+    """What to multiply a dose by: 0.01 for cGy, the number of fractions, or Gy for each relative unit."""
+    prediction_factor: float | None
+    ignore_frame_of_reference: bool | None
+    mask: ImageLike | None
+    """The reference's voxels that count. The prediction is searched everywhere."""
+    nan: NanPolicy
+    threads: int | None
+    key: str | None
+    reference_key: str | None
+    prediction_key: str | None
+    mask_key: str | None
+    max_gb: float
+
+
+def placed(
+    side: Side, spacing: Millimetres | None, origin: Millimetres | None = None, factor: float | None = None
+) -> Side:
+    """Give a side as floats of up to three axes, without channels, and with the geometry given for it."""
+    if side.channel_names or (side.says_axes and side.channels > 1) or side.pixels.dtype.kind == "c":
+        raise InputError(
+            f"{side.name} has channels or complex values, so it is not a dose. Pass one real value for each "
+            "voxel."
+        )
+    if side.pixels.ndim > 3:
+        side = side.without_axes(
+            [axis for axis, size in enumerate(side.pixels.shape) if size == 1][: side.pixels.ndim - 3]
+        )
+    if side.pixels.ndim > 3:
+        raise InputError(
+            f"{side.name} is {dimensions(side.pixels.shape)}, but a dose has at most three axes. Pass one "
+            "dose."
+        )
+    pixels = side.pixels if side.pixels.dtype in (np.float32, np.float64) else side.pixels.astype(np.float64)
+    pixels = np.asarray(np.ma.filled(pixels, np.nan))
+    if factor is not None:
+        check_positive("A dose's factor", factor)
+        pixels = pixels * np.float64(factor)
+    own, given = (
+        side.geometry,
+        Geometry.of(spacing, origin, pixels.ndim)
+        if side.geometry is None or not side.geometry.spacing or origin is not None
+        else None,
+    )
+    if own and own.origin and origin is not None:
+        raise InputError(f"{side.name} has an origin of its own. Leave out the one that was given for it.")
+    return replace(
+        side,
+        pixels=pixels,
+        channel_axis=None,
+        says_axes=True,
+        geometry=own.completed_by(given) if own else given,
+    )
+
+
+def as_volume(values: Array) -> Array:
+    return values.reshape((1, 1, *values.shape)[-3:])
+
+
+@dataclass
+class Doses:
+    reference: Side
+    prediction: Side
+    mask: Array | None
+    options: dict[str, Any]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
+        factors = options.get("reference_factor"), options.get("prediction_factor")
+        check_comparable(inputs.reference, inputs.prediction, options, is_scaled=factors != (None, None))
+        spacing = options.get("spacing")
+        _check_spacing_is_used(inputs, spacing)
+        reference = placed(inputs.reference, spacing, options.get("reference_origin"), factors[0])
+        prediction = placed(
+            inputs.prediction,
+            options.get("prediction_spacing", spacing),
+            options.get("prediction_origin"),
+            factors[1],
+        )
+        notes: list[str] = []
+        reference, prediction = (
+            _completed(reference, prediction, notes, "reference"),
+            _completed(prediction, reference, notes, "prediction"),
+        )
+        if (turned := aligned(prediction, reference)) is not prediction:
+            notes.append("the prediction's axes reordered to the reference's orientation")
+        return cls(reference, turned, _mask_on(inputs.mask, reference), options, notes)
+
+    @property
+    def threads(self) -> int | None:
+        return self.options.get("threads")
+
+    @property
+    def geometry(self) -> Geometry:
+        return _geometry_of(self.reference)
+
+    @functools.cached_property
+    def grids(self) -> tuple[Grid, Grid]:
+        first, second = (
+            Grid.of(_geometry_of(side), side.pixels.shape, side.name)
+            for side in (self.reference, self.prediction)
+        )
+        return first, second
+
+    @functools.cached_property
+    def points(self) -> Points:
+        """The reference's voxels in the prediction's coordinates."""
+        return self.grids[0].points_in(self.grids[1])
+
+    @functools.cached_property
+    def is_one_grid(self) -> bool:
+        shape = self.reference.pixels.shape
+        return (
+            shape == self.prediction.pixels.shape
+            and self.geometry.distance_mm(_geometry_of(self.prediction), shape) <= TOLERANCE_MM
+        )
+
+    @functools.cached_property
+    def maximum(self) -> float:
+        return moments_of(self.reference.pixels, self.threads).maximum
+
+    @functools.cached_property
+    def pyramid(self) -> Pyramid:
+        return pyramid_of(as_volume(self.prediction.pixels), self.threads)
+
+    def _resample(self, region: Region, values: Array, covered: Array) -> None:
+        from imgmetrics.dose.lattice_kernel import resampling_kernel
+
+        dose = as_volume(self.prediction.pixels)
+        resampling_kernel(dose.dtype)(
+            values,
+            covered,
+            tuple(self.points.within(region)),
+            dose,
+            tuple(self.grids[1].offsets),
+            TOLERANCE_MM,
+        )
+
+    @functools.cached_property
+    def resampled(self) -> tuple[Array, Array | None]:
+        """The prediction at the reference's voxels, and where it covers them if not everywhere."""
+        if self.is_one_grid:
+            return self.prediction.pixels, None
+        shape = self.reference.pixels.shape
+        values, covered = np.empty(self.grids[0].shape), np.empty(self.grids[0].shape, bool)
+        map_in_threads(
+            lambda region: self._resample(region, values[region], covered[region]),
+            small_regions(values, 1 << 17),
+            self.threads,
+        )
+        if not covered.any():
+            raise InputError(
+                f"{self.reference.name} ({self.geometry}) and {self.prediction.name} "
+                f"({self.prediction.geometry}) do not "
+                "overlap. Check their origins, and that they belong to one patient."
+            )
+        return values.reshape(shape), None if covered.all() else covered.reshape(shape)
+
+    @functools.cached_property
+    def pair(self) -> Pair:
+        """Both doses on the reference's grid, for the pixel metrics."""
+        values, covered = self.resampled
+        counts = covered if self.mask is None else self.mask if covered is None else covered & self.mask
+        options = ScoringOptions(nan=self.options.get("nan", "raise"), threads=self.threads)
+        return Pair(
+            Sources(self.reference.pixels, values, counts),
+            self.reference,
+            self.prediction,
+            STORED,
+            options,
+            self.notes,
+        )
+
+    def check_gaps(self) -> None:
+        """Apply the rule for missing values, without resampling unless there are some."""
+        if (
+            moments_of(self.prediction.pixels, self.threads).samples
+            + moments_of(self.reference.pixels, self.threads).samples
+            < self.reference.pixels.size + self.prediction.pixels.size
+        ):
+            self.pair.tally(MOMENTS)
+
+    def probe(self) -> Moments:
+        """Give the moments of a coarse lattice of the overlap, enough to compare the doses' levels."""
+        reference = as_volume(self.reference.pixels)
+        step = math.ceil((reference.size / _PROBE_VOXELS) ** (1 / self.reference.pixels.ndim))
+        region = (slice(None, None, step),) * 3
+        values, covered = np.empty(reference[region].shape), np.empty(reference[region].shape, bool)
+        if self.is_one_grid:
+            values[:] = as_volume(self.prediction.pixels)[region]
+        else:
+            self._resample(region, values, covered)
+        x = reference[region].astype(np.float64, order="C").ravel()
+        return MOMENTS.of_block(x, values.ravel(), np.isfinite(x) & np.isfinite(values.ravel()))
+
+    def findings(self) -> list[Finding]:
+        """Name the usual reasons for two doses to be of different sizes."""
+        first, second, found = self.reference.dose_tags, self.prediction.dose_tags, []
+        for tag, field in (("DoseType", "kind"), ("DoseSummationType", "summation")):
+            one, other = (getattr(tags, field, "") for tags in (first, second))
+            if one and other and one != other:
+                message = (
+                    f"The reference's {tag} is {one}, and the prediction's {other}. Check that they are "
+                    "meant to agree."
+                )
+                found.append(Finding("dose-type-differs", "warning", message))
+        moments = self.probe()
+        factor = 1 + moments.bias / moments.mean if moments.samples and moments.mean > 0 else 1.0
+        if factor > 0 and (not moments.spread or moments.correlation > 0.9):
+            apart, smaller = max(factor, 1 / factor), "prediction" if factor < 1 else "reference"
+            start = f"The {smaller} is {number(apart, 3)} times smaller than the other dose"
+            if 80 < apart < 125:
+                larger = "reference" if factor < 1 else "prediction"
+                found.append(
+                    Finding(
+                        "scale-mismatch",
+                        "warning",
+                        f"{start}, as Gy is to cGy. If so, pass {larger}_factor=0.01.",
+                    )
+                )
+            elif 1.9 < apart < 50:
+                message = (
+                    f"{start}, as one fraction is to a whole plan. If so, pass the number of fractions, as "
+                    f"in {smaller}_factor={round(apart)}."
+                )
+                found.append(Finding("fraction-against-plan", "warning", message))
+        return found
+
+
+def _geometry_of(side: Side) -> Geometry:
+    if side.geometry is None or side.geometry.spacing is None:
+        raise InputError(
+            f"{side.name} has no voxel spacing, which is never guessed. Give it in mm, as in spacing=2.5, "
+            "or one for each axis."
+        )
+    return side.geometry
+
+
+def _check_spacing_is_used(inputs: Inputs, spacing: Millimetres | None) -> None:
+    own = [side.geometry and side.geometry.spacing for side in (inputs.reference, inputs.prediction)]
+    if spacing is not None and own[0] and own[1]:
+        given = Geometry.of(spacing, None, len(own[0]))
+        if given and not np.allclose(given.spacing or (), own[0], rtol=0, atol=TOLERANCE_MM):
+            raise InputError(
+                f"Both doses have their own spacing, and the reference's is {own[0]}. Leave out the spacing."
+            )
+
+
+def _completed(side: Side, other: Side, notes: list[str], role: str) -> Side:
+    """Let a dose that does not say where it is lie on the other's grid, if it has that grid's shape."""
+    own, others = side.geometry or Geometry(None, None), other.geometry
+    is_alike = side.pixels.shape == other.pixels.shape
+    if others is None or others.spacing is None or own.directions:
+        _geometry_of(side)
+        return side
+    if side.pixels.ndim != other.pixels.ndim:
+        raise InputError(
+            f"{side.name} is {dimensions(side.pixels.shape)} but {other.name} is "
+            f"{dimensions(other.pixels.shape)}. To place a "
+            "plane in a volume, give it three axes, one of length 1, and an origin."
+        )
+    if own.spacing is None and is_alike:
+        notes.append(f"the {role} taken to lie on the other dose's grid")
+        return replace(
+            side,
+            geometry=replace(others, frame_of_reference=None)
+            if own.origin is None
+            else own.completed_by(others),
+        )
+    if (
+        own.origin is None
+        and others.directions
+        and not (is_alike and _geometry_of(side).distance_mm(others, side.pixels.shape) <= TOLERANCE_MM)
+    ):
+        raise InputError(
+            f"{side.name} is on another grid than {other.name}, and has no origin. Pass {role}_origin, in mm."
+        )
+    if own.origin is None and others.origin is None and not is_alike and role == "prediction":
+        notes.append("no origins given: the first voxels taken to coincide")
+    return replace(side, geometry=_geometry_of(side).completed_by(others) if others.directions else own)
+
+
+def _mask_on(mask: Side | None, reference: Side) -> Array | None:
+    if mask is None:
+        return None
+    mask = aligned(plain_mask(mask), reference)
+    values = mask_source(mask, reference.pixels.shape, None)[whole(reference.pixels.ndim)]
+    check_same_grid(reference, mask)
+    return values if values.view(np.uint8).max() <= 1 else values.view(np.uint8) != 0

@@ -1,0 +1,149 @@
+"""The gamma index of two doses."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.geometry import TOLERANCE_MM, Geometry
+from imgmetrics.core.metric import ratio
+from imgmetrics.core.source import Region
+from imgmetrics.core.text import counted, number, percentage
+from imgmetrics.dose.criteria import Criteria
+from imgmetrics.dose.doses import Doses, as_volume
+from imgmetrics.engine.blocks import small_regions
+from imgmetrics.engine.threads import map_in_threads
+
+Progress = Callable[[int, int], object]
+_BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Gamma:
+    map: Array
+    geometry: Geometry
+    label: str
+    evaluated: int
+    passed: int
+    mean: float
+    maximum: float
+    outside: int
+    unreached: int
+    conventions: dict[str, Any]
+    findings: list[Finding]
+
+    @property
+    def pass_rate(self) -> float:
+        return ratio(100 * self.passed, self.evaluated)
+
+    def figures(self) -> dict[str, float]:
+        return {
+            name: getattr(self, name)
+            for name in ("pass_rate", "mean", "maximum", "evaluated", "passed", "outside", "unreached")
+        }
+
+
+def gamma_of(doses: Doses, criteria: Criteria, progress: Progress | None = None) -> Gamma:
+    from imgmetrics.dose.cell_kernel import TOLERANCE
+    from imgmetrics.dose.gamma_kernel import gamma_kernel, scratch_space
+
+    doses.check_gaps()
+    norm = float(criteria.normalization_dose or doses.maximum)
+    if not norm > 0:
+        raise InputError(
+            f"{doses.reference.name} has no dose above zero to normalise by. Pass normalization_dose."
+        )
+    reference, dose = as_volume(doses.reference.pixels), as_volume(doses.prediction.pixels)
+    mask = None if doses.mask is None else as_volume(doses.mask)
+    kernel, gammas = gamma_kernel(dose.dtype), np.empty(reference.shape)
+    unit, share = float(criteria.distance_mm), criteria.dose_percent / 100
+    axes, pyramid = tuple(offsets / unit for offsets in doses.grids[1].offsets), doses.pyramid
+    limits = (
+        0.0 if criteria.local else share * norm,
+        share * criteria.local,
+        float(criteria.max_gamma or math.inf),
+        TOLERANCE_MM / unit,
+    )
+    cutoff = criteria.cutoff_percent * norm / 100
+    regions, points, lock, done = small_regions(gammas, _BLOCK_VOXELS), doses.points, threading.Lock(), 0
+
+    def search(region: Region) -> tuple[float, ...]:
+        nonlocal done
+        values = gammas[region]
+        values[:] = reference[region]
+        counts = (values >= cutoff) & (values < np.inf)
+        if criteria.local:
+            counts &= values > 0
+        if mask is not None:
+            counts &= mask[region]
+        values[~counts] = np.nan
+        lost = (
+            kernel(
+                values,
+                tuple(part / unit for part in points.within(region)),
+                dose,
+                axes,
+                *pyramid,
+                limits,
+                criteria.search == "voxel",
+                *scratch_space(len(pyramid.levels)),
+            )
+            if counts.any()
+            else (0, 0)
+        )
+        found = values[counts]
+        with lock:
+            done += 1
+            if progress:
+                progress(done, len(regions))
+        return found.size, int(np.count_nonzero(found <= 1)), *lost, found.sum(), found.max(initial=0)
+
+    sums = np.array(map_in_threads(search, regions, doses.threads))
+    evaluated, passed, outside, unreached = map(int, sums[:, :4].sum(axis=0))
+    conventions = asdict(criteria) | {
+        "normalization_dose": norm,
+        "normalization_rule": "given" if criteria.normalization_dose else "the reference's maximum",
+        "tolerance": TOLERANCE if criteria.search == "exact" else 0.0,
+        "masked": mask is not None,
+    }
+    return Gamma(
+        gammas.reshape(doses.reference.pixels.shape),
+        doses.geometry,
+        criteria.label,
+        evaluated,
+        passed,
+        ratio(float(sums[:, 4].sum()), evaluated),
+        float(sums[:, 5].max()) if evaluated else math.nan,
+        outside,
+        unreached,
+        {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in conventions.items()
+        },
+        _findings(evaluated, outside, cutoff),
+    )
+
+
+def _findings(evaluated: int, outside: int, cutoff: float) -> list[Finding]:
+    if not evaluated:
+        message = (
+            f"No voxel that counts reaches the cut-off of {number(cutoff)}, so there is no pass rate. Lower "
+            "the cut-off."
+        )
+        return [Finding("undefined", "warning", message)]
+    if outside:
+        message = (
+            f"The grids overlap only in part: {counted(outside, 'analysed point')} "
+            f"({percentage(outside / evaluated)}) lie outside "
+            "the prediction's. They stay in the count, and fail unless its dose is within reach."
+        )
+        return [Finding("partial-overlap", "warning", message)]
+    return []

@@ -1,0 +1,92 @@
+"""A dose with its place in space, always as a volume."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.geometry import Geometry
+from imgmetrics.core.source import Region
+
+_RIGHT_ANGLE = 1e-3
+
+
+class Points(NamedTuple):
+    """A lattice: the point (i, j, k) is the sum of row i, j and k of three arrays of 3-D vectors."""
+
+    first: Array
+    second: Array
+    third: Array
+
+    def within(self, region: Region) -> Points:
+        return Points(
+            *(np.ascontiguousarray(vectors[part]) for vectors, part in zip(self, region, strict=True))
+        )
+
+
+class Grid(NamedTuple):
+    """Voxel centres along three perpendicular axes. A plane or a line has leading axes of length 1."""
+
+    start: Array
+    directions: Array
+    offsets: list[Array]
+    spacing: tuple[float | None, ...]
+
+    @classmethod
+    def of(cls, geometry: Geometry, shape: tuple[int, ...], name: str) -> Grid:
+        missing = 3 - len(shape)
+        if geometry.directions and geometry.position:
+            start, given = np.array(geometry.position), np.array(geometry.directions)
+            if np.abs(given @ given.T - np.eye(len(shape))).max() > _RIGHT_ANGLE:
+                raise InputError(
+                    f"The axes of {name} are not at right angles. Resample it onto a rectangular grid."
+                )
+            directions = np.concatenate([np.linalg.svd(given)[2][len(shape) :], given])
+        else:
+            start, directions = (
+                np.array((0.0,) * missing + (geometry.origin or (0.0,) * len(shape))),
+                np.eye(3),
+            )
+        return cls(
+            start,
+            directions,
+            [np.zeros(1)] * missing + geometry.offsets(shape),
+            (None,) * missing + (geometry.spacing or ()),
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.offsets))
+
+    def coordinates_of(self, positions: Array) -> Array:
+        """Express positions as distances from the first voxel along each axis."""
+        coordinates: Array = (positions - self.start) @ np.linalg.inv(self.directions)
+        return coordinates
+
+    def points_in(self, other: Grid) -> Points:
+        """Give this grid's voxel centres in another's coordinates."""
+        steps = self.directions @ np.linalg.inv(other.directions)
+        first, second, third = (
+            np.outer(offsets, step) for offsets, step in zip(self.offsets, steps, strict=True)
+        )
+        return Points(first + other.coordinates_of(self.start), second, third)
+
+    def edges(self, axis: int) -> Array:
+        """Give the voxels' boundaries, halfway between centres and as far beyond the outermost."""
+        centres = self.offsets[axis]
+        gaps = np.diff(centres) if len(centres) > 1 else np.array([self.spacing[axis] or np.nan])
+        return np.concatenate(
+            [[centres[0] - gaps[0] / 2], centres[:-1] + np.diff(centres) / 2, [centres[-1] + gaps[-1] / 2]]
+        )
+
+    def volumes_cc(self, indices: Array) -> Array:
+        """Give the volumes of voxels by flat index; NaN in a plane of unknown thickness."""
+        sides = (
+            np.diff(self.edges(axis))[at] for axis, at in enumerate(np.unravel_index(indices, self.shape))
+        )
+        volumes: Array = functools.reduce(np.multiply, sides) / 1000
+        return volumes

@@ -1,0 +1,133 @@
+"""Read DICOM RTDOSE, and the contours of an RTSTRUCT. No tag that identifies a patient is kept."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.extras import optional
+from imgmetrics.core.geometry import TOLERANCE_MM, Geometry
+from imgmetrics.core.image import DoseTags, Image
+from imgmetrics.loaders.request import Request
+
+SIGNATURE = rb".{128}DICM|\x08\0[\0\x05\x08\x12\x16]\0|\x02\0\0\0UL"  # old exports have no preamble
+_CONTOUR_DATA = 0x30060050
+_AXIAL = (1, 0, 0, 0, 1, 0)
+_ROUNDED_Z_MM = 0.02
+
+
+class Outline(NamedTuple):
+    """One region of a structure set: closed polygons of (x, y, z) points."""
+
+    name: str
+    polygons: list[Array]
+    frame_of_reference: str | None
+
+
+def _dataset(request: Request, modality: str, advice: str) -> Any:
+    pydicom = optional("pydicom", "medical", f"Reading {request.name}")
+    dataset = pydicom.dcmread(request.file, force=True)
+    if dataset.get("Modality") is None:
+        raise request.damaged("it has no Modality")
+    if dataset.Modality != modality:
+        raise InputError(f"{request.name} is a DICOM {dataset.Modality!s:.16}, not an {modality}. {advice}")
+    dataset.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
+    return dataset
+
+
+def _numbers(request: Request, dataset: Any, tag: str) -> Array:
+    if dataset.get(tag) in (None, ""):
+        raise InputError(
+            f"{request.name} has no {tag}, which is never guessed. Export the dose with its grid."
+        )
+    return np.atleast_1d(np.asarray(dataset.get(tag), np.float64))
+
+
+def read_dose(request: Request) -> Image:
+    dataset = _dataset(
+        request, "RTDOSE", "Name the dose file; a structure set goes to structures= or --structures."
+    )
+    frames = int(dataset.get("NumberOfFrames") or 1)
+    shape = frames, *(int(_numbers(request, dataset, tag)[0]) for tag in ("Rows", "Columns"))
+    request.admit(shape, 8)
+    if "PixelData" not in dataset:
+        raise request.damaged("it holds no dose grid")
+    scaling = _numbers(request, dataset, "DoseGridScaling")[0]
+    image = Image(np.multiply(dataset.pixel_array, scaling, dtype=np.float64).reshape(shape[frames == 1 :]))
+    image.geometry = _geometry(request, dataset, frames)
+    image.dose_tags = DoseTags(
+        *(str(dataset.get(tag) or "").upper()[:16] for tag in ("DoseUnits", "DoseType", "DoseSummationType"))
+    )
+    return image
+
+
+def _geometry(request: Request, dataset: Any, frames: int) -> Geometry:
+    position, orientation, spacing = (
+        _numbers(request, dataset, tag)
+        for tag in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+    )
+    across, down = (vector / np.linalg.norm(vector) for vector in orientation.reshape(2, 3))
+    steps = [spacing[0] * down, spacing[1] * across]
+    frame = str(dataset.get("FrameOfReferenceUID") or "") or None
+    if frames == 1:
+        return Geometry.in_patient(position, steps, frame_of_reference=frame)
+    offsets = _numbers(request, dataset, "GridFrameOffsetVector")
+    is_absolute = abs(offsets[0] - position[2]) <= _ROUNDED_Z_MM and np.allclose(
+        orientation, _AXIAL, atol=1e-4
+    )
+    gaps = np.diff(offsets)
+    if (
+        len(offsets) != frames
+        or not (abs(offsets[0]) <= TOLERANCE_MM or is_absolute)
+        or not ((gaps > 0).all() or (gaps < 0).all())
+    ):
+        raise InputError(
+            f"The GridFrameOffsetVector of {request.name} does not place its {frames} frames: it must have "
+            "a value "
+            "for each, run one way, and start at 0 or at the first frame's z. Export the dose again."
+        )
+    distances = np.abs(offsets - offsets[0])
+    is_even = np.abs(distances - np.linspace(0, distances[-1], frames)).max() <= TOLERANCE_MM / 10
+    uneven = None if is_even else (tuple(distances.tolist()), None, None)
+    return Geometry.in_patient(
+        position, [gaps.mean() * np.cross(across, down), *steps], uneven=uneven, frame_of_reference=frame
+    )
+
+
+def read_outlines(request: Request) -> list[Outline]:
+    dataset = _dataset(request, "RTSTRUCT", "Name the structure set.")
+    if "ROIContourSequence" not in dataset or _is_cut_short(dataset):
+        raise request.damaged("its contours are missing or cut short")
+    polygons: dict[int, list[Array]] = {}
+    for region in dataset.ROIContourSequence:
+        closed = (
+            item
+            for item in region.get("ContourSequence") or ()
+            if str(item.get("ContourGeometricType")).startswith("CLOSED")
+        )
+        polygons.setdefault(int(region.ReferencedROINumber), []).extend(map(_points, closed))
+    return [
+        Outline(
+            str(region.get("ROIName") or f"ROI {region.ROINumber}"),
+            [points for points in polygons.get(int(region.ROINumber), []) if len(points) >= 3],
+            str(region.get("ReferencedFrameOfReferenceUID") or "") or None,
+        )
+        for region in dataset.StructureSetROISequence
+    ]
+
+
+def _is_cut_short(dataset: Any) -> bool:
+    """pydicom reads a sequence as far as it goes, without complaint."""
+    stored = dataset.get_item("ROIContourSequence")
+    return bool(stored.is_raw and len(stored.value or b"") < stored.length)
+
+
+def _points(contour: Any) -> Array:
+    # From the stored text, as pydicom would make an object of each number.
+    points = np.array(contour.get_item(_CONTOUR_DATA).value.rstrip(b"\0").split(b"\\"), np.float64).reshape(
+        -1, 3
+    )
+    if len(points) < int(contour.get("NumberOfContourPoints") or 0) or not np.isfinite(points).all():
+        raise ValueError("a contour lacks some of its points")
+    return points
