@@ -17,19 +17,24 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def python_of(name: str, *groups: str, lowest: bool = False) -> Path:
     """Give the interpreter of `.venvs/<name>`, with the checkout, its extras and the groups installed."""
-    folder = ROOT / ".venvs" / name
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     extras = project["project"]["optional-dependencies"].values()
     dependencies = project["project"]["dependencies"] + [item for extra in extras for item in extra]
     requirements = [item.replace(">=", "==") if lowest else item for item in dependencies]
     requirements += [item for group in groups for item in project["dependency-groups"][group]]
+    return peer_python(name, "--editable", str(ROOT), *requirements)
+
+
+def peer_python(name: str, *requirements: str) -> Path:
+    """Give the interpreter of `.venvs/<name>`, with just these requirements installed."""
+    folder = ROOT / ".venvs" / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     wanted = hashlib.sha256(repr((str(ROOT), sys.version, requirements)).encode()).hexdigest()
     stamp = folder / "installed"
     if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):
         print(f"Setting up {folder.relative_to(ROOT)}; this happens once.", file=sys.stderr)
         venv.create(folder, clear=True, with_pip=True, symlinks=os.name != "nt")
-        install = [python, "-m", "pip", "install", "--quiet", "--editable", ROOT, *requirements]
+        install = [python, "-m", "pip", "install", "--quiet", *requirements]
         # Standard output is kept for results; pip speaks only if it fails.
         pip = subprocess.run(install, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         if pip.returncode:

@@ -97,7 +97,7 @@ class Dvh:
         if match := _METRIC.fullmatch(text):
             return self._at(name, match[1], float(match[2].replace(",", ".")), match[3], match[4])
         named: dict[str, Callable[[], float]] = {
-            "mean": lambda: ratio(float(self._doses @ self._sizes), self._total),
+            "mean": lambda: float(np.average(self._doses, weights=self._sizes)) if self._total else math.nan,
             "min": lambda: self._dose_to(1.0),
             "max": lambda: self._dose_to(0.0),
             "median": lambda: self._dose_to(0.5),

@@ -22,6 +22,7 @@ from imgmetrics.report.plots import ERROR_LABEL, INK, Plot, error_colours
 
 _PLANE_NAMES = "Sagittal", "Coronal", "Axial"
 _MOST_STRUCTURES = 20
+_SHOWN_SHARE = 0.05
 _SECOND_INK = "#d6604d"
 
 
@@ -95,6 +96,13 @@ def _cuts(scene: Scene) -> Iterator[tuple[int, int, str]]:
         yield cuts[0], worst, f"Most failures: {title(cuts[0], worst)}"
 
 
+def _extent(axis: _Axis, is_dosed: Array) -> list[float]:
+    """Give the part of an axis that has dose, with a margin."""
+    dosed = np.flatnonzero(is_dosed) if is_dosed.any() else np.arange(is_dosed.size)
+    margin = is_dosed.size // 10
+    return sorted(axis.edges[[max(dosed[0] - margin, 0), min(dosed[-1] + 1 + margin, is_dosed.size)]])
+
+
 def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
     doses, axes = scene.doses, _axes_of(scene.doses)
     across, up = sorted((other for other in range(3) if other != axis), key=lambda other: axes[other].rank)
@@ -121,7 +129,7 @@ def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
             Normalize(0, 2 + 1e-9),
         ),
     ]
-    outlines = []
+    outlines, dosed = [], np.fmax(x, y) >= _SHOWN_SHARE * doses.maximum
     for name, colour in _colours(scene).items():
         at = np.unravel_index(scene.voxels[name].inside, doses.grids[0].shape)
         inside = np.zeros(x.shape)
@@ -138,10 +146,8 @@ def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
         panel.set(
             title=title, aspect="equal", xlabel=f"{axes[across].name} (mm)", ylabel=f"{axes[up].name} (mm)"
         )
-        panel.set(
-            xlim=sorted(axes[across].edges[[0, -1]]),
-            ylim=sorted(axes[up].edges[[0, -1]], reverse=axes[up].runs_down),
-        )
+        panel.set_xlim(*_extent(axes[across], dosed.any(axis=0)))
+        panel.set_ylim(*_extent(axes[up], dosed.any(axis=1))[:: -1 if axes[up].runs_down else 1])
         panel.figure.colorbar(mesh, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
 
 

@@ -3,7 +3,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import arrays, explaining, processes, windows
+from benchmarks import arrays, doses, explaining, processes, windows
 
 SECTIONS = {
     "compare": arrays.compare,
@@ -14,6 +14,8 @@ SECTIONS = {
     "ssim": windows.ssim,
     "perceptual": windows.perceptual,
     "evaluate": windows.evaluate,
+    "gamma": doses.gamma,
+    "dvh": doses.dvh,
     "command": processes.command,
     "start": processes.start,
     "memory": processes.memory,

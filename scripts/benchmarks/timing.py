@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from skimage import data, transform
@@ -13,10 +14,10 @@ TYPES = "uint8", "uint16", "float32", "float64"
 UHD = 2160, 3840
 
 
-def race(*rivals: Callable[[], object], rounds: int = 15, calls: int = 1, warm: bool = True) -> list[float]:
+def race(*rivals: Callable[[], object], rounds: int = 15, calls: int = 1) -> list[float]:
     """Give each rival's median seconds for a call, after one call to warm it."""
     times: list[list[float]] = [[] for _ in rivals]
-    for rival in rivals if warm else ():
+    for rival in rivals:
         rival()
     for _ in range(rounds):
         for rival, record in zip(rivals, times, strict=True):
@@ -25,6 +26,13 @@ def race(*rivals: Callable[[], object], rounds: int = 15, calls: int = 1, warm: 
                 rival()
             record.append((time.perf_counter() - start) / calls)
     return list(map(statistics.median, times))
+
+
+def once(call: Callable[[], Any]) -> tuple[float, Any]:
+    """Time a call that is too slow to repeat, and give its outcome too."""
+    start = time.perf_counter()
+    outcome = call()
+    return time.perf_counter() - start, outcome
 
 
 def duration(seconds: float) -> str:

@@ -19,7 +19,7 @@ from skimage.metrics import structural_similarity
 
 import imgmetrics as im
 from benchmarks.processes import COMMAND, output_of
-from benchmarks.timing import UHD, duration, photo_pair, race, table, times
+from benchmarks.timing import UHD, duration, once, photo_pair, race, table, times
 from imgmetrics.core.arrays import Array, full_scale
 
 USUAL_LOOP = """
@@ -40,12 +40,12 @@ list(pool.map(lambda path: imagecodecs.png_decode(path.read_bytes()).size, paths
 """
 
 
-def peak_mb(call: Callable[[], object]) -> str:
+def peak_mb(call: Callable[[], object], less: int = 0) -> str:
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return f"{peak / 1e6:.1f} MB"
+    return f"{(peak - less) / 1e6:.1f} MB"
 
 
 def _grey(size: tuple[int, int], dtype: str) -> list[Array]:
@@ -139,14 +139,9 @@ def evaluate() -> None:
                 (folder / f"{index}.png").write_bytes(pictures[index % 10])
         ours = partial(output_of, COMMAND, "evaluate", *folders, "--metrics", "psnr,ssim", "--json")
         own, decoding = race(ours, partial(output_of, sys.executable, "-c", DECODING, *folders), rounds=3)
-        printed: list[str] = []
-        (usual,) = race(
-            lambda: printed.append(output_of(sys.executable, "-c", USUAL_LOOP, *folders)),
-            rounds=1,
-            warm=False,
-        )
+        usual, printed = once(partial(output_of, sys.executable, "-c", USUAL_LOOP, *folders))
         assert math.isclose(
-            json.loads(ours())["models"]["predictions"]["mean"]["ssim"], float(printed[0]), abs_tol=1e-6
+            json.loads(ours())["models"]["predictions"]["mean"]["ssim"], float(printed), abs_tol=1e-6
         )
     table(
         "`evaluate` with PSNR and SSIM on 200 PNG pairs of 1024 × 1024 RGB, whole process",
