@@ -1,5 +1,6 @@
 from . import loaders as loaders
 from . import metrics as metrics
+from . import testing as testing
 from .api.auditing import audit as audit
 from .api.comparison import compare as compare
 from .api.dose_results import DoseResult as DoseResult

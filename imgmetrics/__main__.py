@@ -2,8 +2,19 @@
 
 import gc
 import os
+import signal
+import sys
+import threading
 
 from imgmetrics.cli import main
+
+
+def _repeat_lost_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C is lost if it strikes in one of the compiler's callbacks, which cannot raise."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def run() -> None:
@@ -11,6 +22,7 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collections would walk numba's many long-lived objects again and again, at start-up and at exit.
     gc.set_threshold(1_000_000)
+    sys.unraisablehook = _repeat_lost_interrupt
     try:
         main(prog_name="imgmetrics")
     finally:

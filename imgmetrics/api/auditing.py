@@ -8,7 +8,7 @@ from imgmetrics.core.text import counted
 from imgmetrics.diagnosis.tables.checking import Checked, RowsAre, check_table
 from imgmetrics.diagnosis.tables.relations import label_of
 from imgmetrics.report import strict_json
-from imgmetrics.report.sections import Section, findings_section
+from imgmetrics.report.section import Section, findings_section
 
 
 class Audit(Shown, list[Finding]):

@@ -7,6 +7,7 @@ from imgmetrics.api.batches import joined
 from imgmetrics.api.origin import Origin
 from imgmetrics.api.result import Result
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric, Settings
 from imgmetrics.diagnosis.assessment import Assessment, assess
 from imgmetrics.diagnosis.residuals.causes import diagnosis_of
@@ -18,6 +19,7 @@ from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics import cross_check as checking
 from imgmetrics.metrics.catalog import chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
+from imgmetrics.metrics.limits import limits_of
 from imgmetrics.metrics.scoring import Values, denominators_of, values_of
 
 
@@ -26,6 +28,7 @@ def compare(
     prediction: ImageLike,
     *,
     metrics: str | Iterable[str] | None = None,
+    limits: str | Iterable[str] | None = None,
     cross_check: bool = False,
     diagnose: bool = False,
     predictors: int | None = None,
@@ -41,6 +44,8 @@ def compare(
         Images of one shape, with any number of axes.
     metrics : list of str, optional
         The keys to report. By default all the pixel metrics and, under a preset, SSIM.
+    limits : list of str, optional
+        Such as "rmse<=0.5". Each that is broken gives a finding of severity "error".
     cross_check : bool, default False
         Recompute with scikit-image, on float64 copies, and raise `CrossCheckError` on a disagreement.
     diagnose : bool, default False
@@ -62,7 +67,13 @@ def compare(
     """
     options = resolved(options, SCORING)
     predictors = None if predictors is None else checked_predictors(predictors)
-    chosen = chosen_metrics(metrics, predictors is not None, with_ssim="preset" in options)
+    bounds = limits_of(limits, has_predictors=predictors is not None)
+    chosen = chosen_metrics(
+        metrics,
+        predictors is not None,
+        with_ssim="preset" in options,
+        also=[limit.metric for limit in bounds],
+    )
     inputs = open_inputs(reference, prediction, options)
     origin, results = Origin.of(reference, prediction, inputs, options), []
     for pair in paired(inputs, options):
@@ -86,6 +97,9 @@ def compare(
     result.conventions.update(
         reference=input_record(inputs.reference), prediction=input_record(inputs.prediction)
     )
+    for limit in bounds:
+        if not limit.allows(value := result[limit.metric.key]):
+            result.findings.append(Finding("limit-broken", "error", limit.broken_by(value)))
     if batch_axis is not None:
         result.conventions["batch_axis"] = int(batch_axis)
     return result

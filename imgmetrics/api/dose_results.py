@@ -15,6 +15,7 @@ from imgmetrics.dose.histogram import Dvh
 from imgmetrics.dose.scores import StructureScores
 from imgmetrics.metrics.scoring import Values
 from imgmetrics.report import strict_json
+from imgmetrics.report.comparison_sections import metrics_section
 from imgmetrics.report.dose_sections import (
     error_sections,
     gamma_conventions,
@@ -23,7 +24,7 @@ from imgmetrics.report.dose_sections import (
     structure_sections,
 )
 from imgmetrics.report.saving import FilePath, check_output, write_atomically
-from imgmetrics.report.sections import Section, findings_section, metrics_section, numeric_table
+from imgmetrics.report.section import Section, findings_section, numeric_table
 from imgmetrics.report.volumes import VOLUME_SUFFIXES, volume_bytes
 
 if TYPE_CHECKING:

@@ -25,12 +25,13 @@ from imgmetrics.dose.analysis import (
 )
 from imgmetrics.dose.criteria import Criteria, SearchName
 from imgmetrics.dose.doses import Doses, GridOptions, placed
-from imgmetrics.dose.gamma import Progress, gamma_of
+from imgmetrics.dose.gamma import gamma_of
 from imgmetrics.dose.grid import Grid
 from imgmetrics.dose.histogram import Dvh, Interpolation
 from imgmetrics.dose.structures import Structure, as_structure
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.engine.run import run
+from imgmetrics.engine.threads import Progress
 from imgmetrics.inputs.options import ImageLike, check_choice, check_positive, resolved
 from imgmetrics.inputs.prepare import open_inputs
 from imgmetrics.inputs.side import load_side

@@ -10,14 +10,16 @@ from imgmetrics.api.evaluation import Evaluation, IncompleteError
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.text import choices
 from imgmetrics.dose.analysis import DOSE_OPTIONS, DoseOptions, criteria_in
+from imgmetrics.engine.threads import Progress
 from imgmetrics.evaluation.cases import SOLE_MODEL, Plan, add_structures, models_of, plan_of
 from imgmetrics.evaluation.manifest import plan_from
-from imgmetrics.evaluation.record import record_of
-from imgmetrics.evaluation.rows import Progress, Recipe, Row, score_plan
+from imgmetrics.evaluation.record import limit_findings, record_of
+from imgmetrics.evaluation.rows import Recipe, Row, score_plan
 from imgmetrics.inputs.options import SCORING, ImageLike, ScoringOptions, resolved
 from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics.catalog import METRICS, chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
+from imgmetrics.metrics.limits import limits_of
 
 _DOSE_DEFAULTS = ["gamma_pass_rate", "gamma_mean", "rmse", "mae", "nrmse_euclidean"]
 
@@ -74,6 +76,7 @@ def evaluate(
     predictions: Any,
     *,
     metrics: str | Iterable[str] | None = None,
+    limits: str | Iterable[str] | None = None,
     manifest: str | os.PathLike[str] | None = None,
     group_by: str | None = None,
     predictors: int | Mapping[str, int] | None = None,
@@ -91,6 +94,8 @@ def evaluate(
     predictions : the same, or a dict of those by model, or a list of folders
     metrics : list of str, optional
         By default the pixel metrics and SSIM. The first one named ranks the models.
+    limits : list of str, optional
+        "psnr>=30" holds for every image, and "mean psnr>=30" for the mean. A broken one gives a finding.
     manifest : path, optional
         A table with the columns "reference" and "prediction", whose paths start from the folders.
     group_by : str, optional
@@ -121,6 +126,10 @@ def evaluate(
     checked, keys = _checked(options, metrics)
     models, mask = models_of(references, predictions), options.get("mask")
     recipe = _recipe(keys, predictors, list(models), checked)
+    bounds = limits_of(limits, has_predictors=bool(recipe.predictors))
+    recipe = recipe._replace(
+        keys=list(dict.fromkeys([*recipe.keys, *(limit.metric.key for limit in bounds)]))
+    )
     if manifest is not None:
         plan = plan_from(manifest, references, models, group_by, mask)
     elif group_by is not None:
@@ -131,6 +140,7 @@ def evaluate(
         checked.setdefault("batch_axis", 0)
     add_structures(plan, structures)
     record = record_of(score_plan(plan, recipe, progress), recipe, plan)
+    record.findings.extend(limit_findings(record, bounds))
     evaluation = Evaluation(**vars(record), _cases=plan.cases, _options=checked, _dose_keys=recipe.dose_keys)
     if plan.incomplete:
         raise IncompleteError(evaluation)

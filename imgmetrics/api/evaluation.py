@@ -14,7 +14,7 @@ from imgmetrics.core.extras import optional
 from imgmetrics.core.text import choices
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.evaluation import run_log
-from imgmetrics.evaluation.cases import Case
+from imgmetrics.evaluation.cases import FAILURES, Case
 from imgmetrics.evaluation.record import Record
 from imgmetrics.evaluation.rows import named_pairs
 from imgmetrics.evaluation.summary import Summary
@@ -26,7 +26,7 @@ from imgmetrics.report import strict_json
 from imgmetrics.report.evaluation_files import TABLE_SUFFIXES, as_document, as_file, image_records
 from imgmetrics.report.evaluation_sections import evaluation_sections, methods_sentence
 from imgmetrics.report.saving import PAGE_SUFFIXES, FilePath, check_output, write_atomically
-from imgmetrics.report.sections import Section
+from imgmetrics.report.section import Section
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,7 +130,7 @@ class IncompleteError(InputError):
     """Some images could not be paired or scored. `evaluation` holds the rows that were finished."""
 
     def __init__(self, evaluation: Evaluation) -> None:
-        problems = [finding.message for finding in evaluation.findings if finding.severity == "error"]
+        problems = [finding.message for finding in evaluation.findings if finding.code in FAILURES]
         super().__init__("\n  ".join(["A mean would not cover every image:", *problems]))
         self.evaluation = evaluation
 

@@ -9,7 +9,7 @@ from imgmetrics.evaluation.run_log import Run, changes_between, read_log, series
 from imgmetrics.report import strict_json
 from imgmetrics.report.evaluation_sections import heading, rounded
 from imgmetrics.report.saving import FilePath
-from imgmetrics.report.sections import Section, findings_section
+from imgmetrics.report.section import Section, findings_section
 
 _SHOWN = "psnr", "ssim", "ms_ssim", "gamma_pass_rate", "rmse", "mae"
 

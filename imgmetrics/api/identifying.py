@@ -19,7 +19,7 @@ from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics.catalog import chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
 from imgmetrics.report import strict_json
-from imgmetrics.report.sections import Section, findings_section
+from imgmetrics.report.section import Section, findings_section
 
 
 class Matches(Shown, list[Match]):

@@ -12,9 +12,10 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.metrics.catalog import unknown_metric
 from imgmetrics.report import strict_json
+from imgmetrics.report.comparison_sections import sections_of
 from imgmetrics.report.record import Comparison
 from imgmetrics.report.saving import PAGE_SUFFIXES, PLOT_SUFFIXES, FilePath, check_output, write_atomically
-from imgmetrics.report.sections import Section, sections_of
+from imgmetrics.report.section import Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

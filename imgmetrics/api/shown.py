@@ -1,7 +1,7 @@
 """The terminal and notebook views that every result shares."""
 
 from imgmetrics.report import notebook, terminal
-from imgmetrics.report.sections import Section
+from imgmetrics.report.section import Section
 
 
 class Shown:

@@ -6,6 +6,7 @@ import click
 
 from imgmetrics import __version__
 from imgmetrics.cli.audit import audit
+from imgmetrics.cli.check import check
 from imgmetrics.cli.compare import compare
 from imgmetrics.cli.dose import dose
 from imgmetrics.cli.evaluate import evaluate
@@ -47,7 +48,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[compare, identify, audit, evaluate, history, dose],
+    commands=[compare, identify, audit, evaluate, history, dose, check],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from imgmetrics.cli.output import json_option, print_result
-from imgmetrics.cli.pair_options import given, pair_arguments, pair_options, predictors_option
+from imgmetrics.cli.pair_options import given, limit_option, pair_arguments, pair_options, predictors_option
 
 
 @click.command()
@@ -17,6 +17,7 @@ from imgmetrics.cli.pair_options import given, pair_arguments, pair_options, pre
 @click.option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg.")
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML page; implies --diagnose.")
 @predictors_option
+@limit_option
 @json_option
 @pair_arguments
 @pair_options

@@ -6,7 +6,7 @@ import click
 
 from imgmetrics.cli.dose_options import dose_options
 from imgmetrics.cli.output import json_option, print_result
-from imgmetrics.cli.pair_options import given, pair_options
+from imgmetrics.cli.pair_options import given, limit_option, pair_options
 from imgmetrics.cli.progress import progress_bar
 
 
@@ -35,6 +35,7 @@ def _predictors(context: click.Context, parameter: click.Parameter, texts: tuple
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML page.")
 @click.option("--log", metavar="FILE", help="Append this run to a log, for `imgmetrics history`.")
 @click.option("--label", default="", metavar="NAME", help="The run's name in the log.")
+@limit_option
 @json_option
 @pair_options
 @dose_options
@@ -80,6 +81,6 @@ def evaluate(
     if log and not failure:
         evaluation.log(log, label)
     if has_rows or as_json:
-        print_result(evaluation, [], as_json)
+        print_result(evaluation, [] if failure else evaluation.findings, as_json)
     if failure:
         raise failure

@@ -12,21 +12,21 @@ import click
 
 if TYPE_CHECKING:
     from imgmetrics.core.finding import Finding
-    from imgmetrics.report.sections import Section
+    from imgmetrics.report.section import Section
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON at full precision.")
 
 _WITH_VALUES = (
     "scale|nan|channels|crop|predictors|batch_axis|channel_axis|per_channel|diagnose|rows|spacing|prescription|"
-    r"structures|ignore_frame_of_reference|\w+_factor"
+    r"structures|atol|rtol|max_pixels|max_fraction|max_error|ignore_frame_of_reference|\w+_factor"
 )
 _ALONE = (
     r"data_range|channel_axis|batch_axis|window_size|group_by|"
     r"normalization_dose|max_gamma|(?:reference|prediction)_(?:origin|factor)"
 )
 _KEYWORD = re.compile(
-    rf"(?<![^\s(])(?:({_WITH_VALUES})=(?:True|[\"']([\w-]+)[\"']|(-?\w+(?:\.\d+)?))?|({_ALONE}))"
-    r"(?=[\s,)]|\.(?:\s|$)|$)"
+    rf"(?<![^\s(])(?:({_WITH_VALUES})=(?:True|[\"']([\w-]+)[\"']|(-?\w+(?:\.\d+)?(?:e?[+-]\d+)?))?|({_ALONE}))"
+    r"(?=[\s,;)]|\.(?:\s|$)|$)"
 )
 
 

@@ -47,6 +47,13 @@ pair_arguments = options_of(click.argument("reference"), click.argument("predict
 predictors_option = click.option(
     "--predictors", type=int, metavar="N", help="Add adjusted R² for a model with N predictors."
 )
+limit_option = click.option(
+    "--limit",
+    "limits",
+    multiple=True,
+    metavar="LIMIT",
+    help="Such as 'rmse<=0.5'; exit with 1 if it is broken. Can be repeated.",
+)
 loading_options = options_of(
     click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5 or .mat files."),
     *(

@@ -1,5 +1,6 @@
 """How numbers and shapes are spelled in messages and tables."""
 
+import decimal
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,19 @@ def number(value: float, digits: int = 6) -> str:
     if 10**digits <= abs(value) < 1e12:
         return f"{value:.0f}"
     return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
+
+
+def rounded_away(value: float, *, up: bool) -> str:
+    """Spell a bound with three digits, rounding so that the value stays within it.
+
+    >>> rounded_away(0.12341, up=True), rounded_away(0.9999, up=False), rounded_away(59001, up=True)
+    ('0.124', '0.999', '59001')
+    """
+    digits = max(3, len(f"{abs(value):.0f}")) if abs(value) < 1e15 else 3
+    bound = decimal.Context(digits, decimal.ROUND_CEILING if up else decimal.ROUND_FLOOR).create_decimal(
+        repr(value)
+    )
+    return f"{float(bound):.15g}"
 
 
 def setting(value: object) -> str:

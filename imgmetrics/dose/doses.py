@@ -310,6 +310,7 @@ def _completed(side: Side, other: Side, notes: list[str], role: str) -> Side:
             if own.origin is None
             else own.completed_by(others),
         )
+    _geometry_of(side)
     if (
         own.origin is None
         and others.directions

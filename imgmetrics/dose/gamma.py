@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -20,9 +18,8 @@ from imgmetrics.core.text import counted, number, percentage
 from imgmetrics.dose.criteria import Criteria
 from imgmetrics.dose.doses import Doses, as_volume
 from imgmetrics.engine.blocks import small_regions
-from imgmetrics.engine.threads import map_in_threads
+from imgmetrics.engine.threads import Progress, map_with_progress
 
-Progress = Callable[[int, int], object]
 _BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
 
 
@@ -73,10 +70,9 @@ def gamma_of(doses: Doses, criteria: Criteria, progress: Progress | None = None)
         TOLERANCE_MM / unit,
     )
     cutoff = criteria.cutoff_percent * norm / 100
-    regions, points, lock, done = small_regions(gammas, _BLOCK_VOXELS), doses.points, threading.Lock(), 0
+    points = doses.points
 
     def search(region: Region) -> tuple[float, ...]:
-        nonlocal done
         values = gammas[region]
         values[:] = reference[region]
         counts = (values >= cutoff) & (values < np.inf)
@@ -100,13 +96,9 @@ def gamma_of(doses: Doses, criteria: Criteria, progress: Progress | None = None)
             else (0, 0)
         )
         found = values[counts]
-        with lock:
-            done += 1
-            if progress:
-                progress(done, len(regions))
         return found.size, int(np.count_nonzero(found <= 1)), *lost, found.sum(), found.max(initial=0)
 
-    sums = np.array(map_in_threads(search, regions, doses.threads))
+    sums = np.array(map_with_progress(search, small_regions(gammas, _BLOCK_VOXELS), doses.threads, progress))
     evaluated, passed, outside, unreached = map(int, sums[:, :4].sum(axis=0))
     conventions = asdict(criteria) | {
         "normalization_dose": norm,

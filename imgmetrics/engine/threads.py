@@ -1,7 +1,9 @@
 """One thread pool for the package, safe under callers' threads and across a fork."""
 
 import contextlib
+import itertools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,7 @@ from imgmetrics.core.limits import MAX_DEFAULT_THREADS
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Progress = Callable[[int, int], object]
 
 _pool: ThreadPoolExecutor
 
@@ -66,3 +69,19 @@ def map_in_threads(
     if failures:
         raise failures[min(failures)]
     return [outcomes[index] for index in range(len(items))]
+
+
+def map_with_progress(
+    function: Callable[[Item], Outcome], items: Sequence[Item], threads: int | None, progress: Progress | None
+) -> list[Outcome]:
+    """Map as above, and tell `progress` the number of items done and their total, one call at a time."""
+    lock, counter = threading.Lock(), itertools.count(1)
+
+    def reporting(item: Item) -> Outcome:
+        outcome = function(item)
+        if progress:
+            with lock:
+                progress(next(counter), len(items))
+        return outcome
+
+    return map_in_threads(reporting, items, threads)

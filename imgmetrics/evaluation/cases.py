@@ -16,6 +16,7 @@ from imgmetrics.evaluation.names import match_names
 from imgmetrics.loaders.openkbp import is_patient
 
 SOLE_MODEL = "prediction"
+FAILURES = "unpaired", "ambiguous", "not-scored"
 
 
 @dataclass

@@ -12,6 +12,8 @@ _SYSTEM_NAMES = frozenset(
 )
 _DOCUMENTS = frozenset(
     [
+        ".raw",
+        ".zraw",
         ".txt",
         ".md",
         ".rst",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from imgmetrics.evaluation.rows import Recipe, Row
 from imgmetrics.evaluation.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
 from imgmetrics.metrics.catalog import METRICS
 from imgmetrics.metrics.errors import root_mean_square
+from imgmetrics.metrics.limits import Limit
 
 _HEADLINE = "psnr", "ssim", "rmse", "nrmse_euclidean", "mae"
 _MUST_AGREE = {"scale": "scale", "data_range": "data range", "reference_type": "type", "methods": "window"}
@@ -152,3 +154,16 @@ def _disagreement(models: Mapping[str, Summary], keys: Sequence[str]) -> Iterato
         yield Finding(
             "metrics-disagree", "note", f"The metrics disagree on the winner: {verdicts}. Report them all."
         )
+
+
+def limit_findings(record: Record, limits: Sequence[Limit]) -> Iterator[Finding]:
+    for limit, (model, summary) in itertools.product(limits, record.models.items()):
+        scores = {"the mean": summary.mean} if limit.is_on_mean else summary.images
+        broken = {
+            name: values[limit.metric.key]
+            for name, values in scores.items()
+            if values and not limit.allows(values[limit.metric.key])
+        }
+        if broken:
+            listed = some([f"{name} ({number(value)})" for name, value in broken.items()])
+            yield Finding("limit-broken", "error", f"{model} breaks the limit {limit} in {listed}.")

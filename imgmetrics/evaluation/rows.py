@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from imgmetrics.core.arrays import type_name
@@ -12,8 +11,7 @@ from imgmetrics.core.finding import Finding
 from imgmetrics.diagnosis.assessment import assess
 from imgmetrics.dose.analysis import dose_pairs
 from imgmetrics.engine.moments import Moments
-from imgmetrics.engine.run import warm_up
-from imgmetrics.engine.threads import default_threads, map_in_threads
+from imgmetrics.engine.threads import Progress, default_threads, map_with_progress
 from imgmetrics.evaluation.cases import Case, Plan
 from imgmetrics.inputs.options import ScoringOptions
 from imgmetrics.inputs.pair import Pair
@@ -23,7 +21,6 @@ from imgmetrics.inputs.side import Side, load_side
 from imgmetrics.metrics.catalog import METRICS
 from imgmetrics.metrics.scoring import Values
 
-Progress = Callable[[int, int], object]
 _RECORDED = "preset", "scale", "channels", "crop", "nan", "data_range", "data_range_rule", "methods"
 
 
@@ -89,13 +86,8 @@ def score_plan(plan: Plan, recipe: Recipe, progress: Progress | None) -> dict[st
     threads = recipe.options.get("threads") or default_threads()
     # Whole images are the better unit for threads, as their decoding runs in parallel too.
     options = cast(ScoringOptions, {**recipe.options, "threads": max(1, threads // max(1, len(plan.cases)))})
-    lock, done = threading.Lock(), 0
 
-    def score(case: Case | None) -> dict[str, list[Row] | str]:
-        nonlocal done
-        if case is None:
-            warm_up()
-            return {}
+    def score(case: Case) -> dict[str, list[Row] | str]:
         outcomes: dict[str, list[Row] | str] = {}
         loaded: dict[str, Side] = {}
         for model in case.predictions:
@@ -108,15 +100,11 @@ def score_plan(plan: Plan, recipe: Recipe, progress: Progress | None) -> dict[st
                 outcomes[model] = (
                     f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
                 )
-        with lock:
-            done += 1
-            if progress:
-                progress(done, len(plan.cases))
         return outcomes
 
     rows: dict[str, list[Row]] = {model: [] for model in plan.models}
     for case, outcomes in zip(
-        plan.cases, map_in_threads(score, [None, *plan.cases], threads)[1:], strict=True
+        plan.cases, map_with_progress(score, plan.cases, threads, progress), strict=True
     ):
         for model, outcome in outcomes.items():
             if isinstance(outcome, str):

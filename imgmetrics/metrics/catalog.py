@@ -1,7 +1,7 @@
 """Every declared metric, in the order of the tables."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.metric import AnyMetric
@@ -40,16 +40,25 @@ def metric_named(name: str) -> AnyMetric:
 
 
 def chosen_metrics(
-    names: str | Iterable[str] | None, has_predictors: bool, *, with_ssim: bool = False
+    names: str | Iterable[str] | None,
+    has_predictors: bool,
+    *,
+    with_ssim: bool = False,
+    also: Sequence[AnyMetric] = (),
 ) -> list[AnyMetric]:
     """Resolve keys, given as a list or with commas. None chooses the pixel metrics that can be computed."""
     if names is None:
-        return [
+        usual = [
             metric
             for metric in _DECLARED
             if (metric.is_default and (has_predictors or metric.needs != "predictors"))
             or (with_ssim and metric is SSIM)
         ]
+        return (
+            [metric for metric in _DECLARED if metric.key in {each.key for each in (*usual, *also)}]
+            if also
+            else usual
+        )
     listed = [name for name in names.split(",") if name.strip()] if isinstance(names, str) else names
     metrics = {metric.key: metric for metric in map(metric_named, listed)}
     if not metrics:
@@ -57,4 +66,4 @@ def chosen_metrics(
     for metric in metrics.values():
         if metric.needs == "predictors" and not has_predictors:
             raise InputError(f"{metric.key} needs the model's number of predictors. Pass predictors=N.")
-    return list(metrics.values())
+    return list((metrics | {metric.key: metric for metric in also}).values())

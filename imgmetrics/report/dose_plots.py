@@ -96,7 +96,7 @@ def _cuts(scene: Scene) -> Iterator[tuple[int, int, str]]:
         yield cuts[0], worst, f"Most failures: {title(cuts[0], worst)}"
 
 
-def _extent(axis: _Axis, is_dosed: Array) -> list[float]:
+def _extent(axis: _Axis, is_dosed: Any) -> list[float]:
     """Give the part of an axis that has dose, with a margin."""
     dosed = np.flatnonzero(is_dosed) if is_dosed.any() else np.arange(is_dosed.size)
     margin = is_dosed.size // 10

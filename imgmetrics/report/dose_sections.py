@@ -10,7 +10,7 @@ from imgmetrics.dose.gamma import Gamma
 from imgmetrics.dose.scores import IN_GY, NORMALISED, StructureScores
 from imgmetrics.metrics.catalog import METRICS
 from imgmetrics.metrics.scoring import Values
-from imgmetrics.report.sections import Row, Section, numeric_table
+from imgmetrics.report.section import Row, Section, numeric_table
 
 
 def rate(percent: float) -> str:

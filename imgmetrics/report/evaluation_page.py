@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from imgmetrics.evaluation.cases import FAILURES
 from imgmetrics.evaluation.record import Record
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.report.evaluation_sections import evaluation_sections, heading
@@ -31,8 +32,8 @@ def evaluation_page(record: Record, worst: Sequence[tuple[str, Pair]]) -> bytes:
     return page(
         "evaluation.html",
         title=f"Evaluation of {', '.join(record.models)}",
-        findings=[finding for finding in record.findings if finding.severity != "error"],
-        failures=sum(finding.severity == "error" for finding in record.findings),
+        findings=[finding for finding in record.findings if finding.code not in FAILURES],
+        failures=sum(finding.code in FAILURES for finding in record.findings),
         sections=sections,
         figures=embedded(_distribution(record, key) for key in record.headline),
         cases=cases,

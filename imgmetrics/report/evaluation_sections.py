@@ -10,7 +10,8 @@ from imgmetrics.evaluation.models import winners
 from imgmetrics.evaluation.record import Record
 from imgmetrics.evaluation.summary import CONFIDENCE, Summary
 from imgmetrics.metrics.catalog import METRICS
-from imgmetrics.report.sections import Row, Section, findings_section, method_rows, numeric_table
+from imgmetrics.report.comparison_sections import method_rows
+from imgmetrics.report.section import Row, Section, findings_section, numeric_table
 
 _DECIMALS = {"gamma_pass_rate": 2, "psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim": 4, "haarpsi": 4, "vifp": 4}
 

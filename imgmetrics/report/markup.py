@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from imgmetrics.core.text import printable
-from imgmetrics.report.sections import Section
+from imgmetrics.report.section import Section
 
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},

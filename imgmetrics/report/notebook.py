@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from imgmetrics.report.sections import Row, Section
+from imgmetrics.report.section import Row, Section
 
 
 def as_html(sections: Iterable[Section]) -> str:

@@ -13,7 +13,7 @@ from imgmetrics.core.finding import Finding
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.report.planes import Planes
 from imgmetrics.report.plots import as_bytes, distribution_figures, line_figures
-from imgmetrics.report.sections import Section
+from imgmetrics.report.section import Section
 from imgmetrics.report.viewer import data_url, palette, viewers_of
 
 

@@ -71,7 +71,12 @@ class Planes:
         self.limit = moments.max_error or 1.0
         self.levels = moments.minimum, moments.maximum
         white = full_scale(pair.reference_type)
-        if self.is_colour and moments.minimum >= -0.1 and white / 2 < moments.maximum <= 1.1 * white:
+        is_picture = self.is_colour or (not moments.span and pair.reference_type.char in "BH")
+        if (
+            is_picture
+            and moments.minimum >= -0.1
+            and (white / 2 < moments.maximum <= 1.1 * white or not moments.span)
+        ):
             self.levels = 0.0, float(white)
         elif not moments.span:
             self.levels = moments.minimum - self.limit, moments.maximum + self.limit
@@ -104,7 +109,7 @@ class Planes:
             errors = errors[row, column]
             channel = np.nan_to_num(np.abs(errors), nan=-1).argmax(axis=-1, keepdims=True)
             error = np.take_along_axis(errors, channel, -1)[..., 0]
-            return real(x[row, column, :3]), real(y[row, column, :3]), error, row + top, column
+            return real(x[row, column]), real(y[row, column]), error, row + top, column
 
         bands = map_in_threads(shrunk, range(0, height, band), plane.pair.threads)
         x, y, error, row, column = map(np.concatenate, zip(*bands, strict=True))
@@ -129,9 +134,13 @@ class Planes:
     def shades(self, values: Array) -> Array:
         """Give bytes to display, from the reference's black to its white."""
         low, high = self.levels
-        shades: Array = np.rint(255 * np.nan_to_num((values - low) / (high - low)).clip(0, 1)).astype(
-            np.uint8
-        )
+        shares = np.nan_to_num((values - low) / (high - low)).clip(0, 1)
+        if shares.shape[-1] == len(RGBA):  # over a chequerboard, on which black and white drawings both show
+            squares = 0.6 + 0.2 * (
+                np.add(*np.indices(shares.shape[:2]) // max(1, max(shares.shape) // 32)) % 2
+            )
+            shares = shares[..., :3] * shares[..., 3:] + squares[..., None] * (1 - shares[..., 3:])
+        shades: Array = np.rint(255 * shares).astype(np.uint8)
         return shades if self.is_colour else shades[..., 0]
 
     def _upright(self, values: Array, width: int) -> Array:

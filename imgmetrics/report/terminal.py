@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterable
 
 from imgmetrics.core.text import printable
-from imgmetrics.report.sections import Row, Section
+from imgmetrics.report.section import Row, Section
 
 _INDENT = _GAP = "  "
 

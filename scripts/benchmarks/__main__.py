@@ -3,7 +3,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import arrays, doses, explaining, processes, windows
+from benchmarks import arrays, doses, explaining, processes, regression, windows
 
 SECTIONS = {
     "compare": arrays.compare,
@@ -16,6 +16,9 @@ SECTIONS = {
     "evaluate": windows.evaluate,
     "gamma": doses.gamma,
     "dvh": doses.dvh,
+    "defects": regression.defects,
+    "check": regression.check,
+    "pytest": regression.suites,
     "command": processes.command,
     "start": processes.start,
     "memory": processes.memory,

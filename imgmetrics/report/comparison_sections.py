@@ -1,9 +1,8 @@
 """Word a comparison as tables of text, for the terminal and for pages alike."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric
 from imgmetrics.core.text import counted, dimensions, number, percentage, setting
 from imgmetrics.diagnosis.residuals.extremes import Residuals
@@ -12,8 +11,7 @@ from imgmetrics.metrics.catalog import METRICS
 from imgmetrics.metrics.cross_check import Check
 from imgmetrics.metrics.scoring import Values
 from imgmetrics.report.record import Comparison
-
-Row = tuple[str, ...]
+from imgmetrics.report.section import Row, Section, findings_section
 
 _SCALES = {
     "stored": "stored values",
@@ -24,16 +22,6 @@ _SCALES = {
     "percentile-fit": "the reference's percentiles 0.1 and 99.9 at 0 and 1, and the prediction fitted to it",
 }
 _LEFT_OUT = {"masked_out": "masked out", "no_data": "without data on both sides", "omitted": "omitted"}
-
-
-class Section(NamedTuple):
-    title: str
-    rows: Sequence[Row]
-    header: Row = ()
-    numeric: tuple[int, ...] = ()
-    """The columns to align as numbers."""
-    bold: frozenset[tuple[int, int]] = frozenset()
-    """The rows and columns of the best scores."""
 
 
 def sections_of(comparison: Comparison) -> list[Section]:
@@ -48,16 +36,6 @@ def sections_of(comparison: Comparison) -> list[Section]:
         findings_section(comparison.findings),
     ]
     return [section for section in sections if section.rows]
-
-
-def numeric_table(title: str, labels: Row, headings: Sequence[str], rows: Sequence[Row]) -> Section:
-    return Section(title, rows, (*labels, *headings), tuple(range(len(labels), len(labels) + len(headings))))
-
-
-def findings_section(findings: Iterable[Finding]) -> Section:
-    return Section(
-        "Findings", [(finding.severity, f"{finding.code}: {finding.message}") for finding in findings]
-    )
 
 
 def with_unit(metric: AnyMetric, value: float) -> str:

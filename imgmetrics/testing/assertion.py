@@ -1,0 +1,32 @@
+"""The assertion."""
+
+from typing import Any, Unpack
+
+from imgmetrics.testing.judging import judge, side_from
+from imgmetrics.testing.tolerance import Tolerance, Tolerances
+
+
+def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[Tolerances]) -> None:
+    """Raise `AssertionError` unless two images match: exactly, or within the tolerances given.
+
+    A change of type, shape, channels, pages or NaN positions always fails. Nothing is rescaled or reconciled.
+
+    Parameters
+    ----------
+    reference, prediction : path, Image, array_like or matplotlib figure
+    **tolerances
+        `atol`, `rtol`, `max_pixels`, `max_fraction`, `max_error`, `limits`, `data_range`, `mask`,
+        `ignore` and `antialiasing`, as in `imgmetrics.testing.Tolerances`.
+
+    Examples
+    --------
+    >>> assert_images_close([[0, 10], [20, 30]], [[1, 10], [20, 39]], atol=1, max_pixels=1, max_error=9)
+    """
+    __tracebackhide__ = True
+    tolerance = Tolerance.of(tolerances)
+    first, second = side_from(reference, "reference"), side_from(prediction, "prediction")
+    verdict = judge(first, second, tolerance)
+    if verdict.reasons:
+        raise AssertionError(
+            "\n  ".join([f"{second.name} does not match {first.name}.", *verdict.lines(with_cause=True)])
+        )

@@ -1,0 +1,88 @@
+"""The outcomes of `imgmetrics check` for people, for programs and for CI services."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+from xml.etree import ElementTree
+
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.text import counted, printable
+from imgmetrics.report import strict_json
+from imgmetrics.report.section import Section
+from imgmetrics.testing.outcome import Outcome
+
+
+class Checked:
+    def __init__(self, outcomes: Sequence[Outcome], conventions: dict[str, Any]) -> None:
+        self.outcomes, self._conventions = outcomes, conventions
+        self.counts = Counter(outcome.status for outcome in outcomes)
+        self.failures = [outcome for outcome in outcomes if outcome.has_failed]
+        self.findings = [
+            Finding(each.status, "error", f"{each.name}: {' '.join(each.lines)}") for each in self.failures
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        images = {
+            each.name: {"status": each.status, "metrics": each.metrics, "messages": each.lines}
+            for each in self.outcomes
+        }
+        return strict_json.document(
+            passed=not self.failures,
+            counts=dict(self.counts),
+            images=images,
+            conventions=self._conventions,
+            findings=self.findings,
+        )
+
+    def _totals(self) -> Section:
+        totals = ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
+        return Section(
+            "Failed" if self.failures else "Passed", [(f"{counted(len(self.outcomes), 'image')}: {totals}.",)]
+        )
+
+    def _written(self) -> list[Section]:
+        written = [(each.baseline or "",) for each in self.outcomes if each.status == "written"]
+        return [Section("Baselines written", written)] * bool(written)
+
+    def sections(self) -> list[Section]:
+        failures = [
+            Section(printable(f"{each.name}: {each.status}"), [(line,) for line in each.lines])
+            for each in self.failures
+        ]
+        return [*failures, *self._written(), self._totals()]
+
+    def markdown(self) -> str:
+        from imgmetrics.report.markup import as_markdown
+
+        rows = [(each.name, each.status, " ".join(each.lines)) for each in self.failures]
+        return as_markdown(
+            [
+                self._totals(),
+                *[Section("Images", rows, ("image", "status", "why"))] * bool(rows),
+                *self._written(),
+            ]
+        )
+
+    def junit(self) -> bytes:
+        errors = self.counts["unreadable"]
+        counts = {"tests": len(self.outcomes), "failures": len(self.failures) - errors, "errors": errors}
+        root = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(
+            root, "testsuite", {name: str(count) for name, count in counts.items()}, name="imgmetrics"
+        )
+        for outcome in self.outcomes:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname="imgmetrics", name=printable(outcome.name)
+            )
+            properties = ElementTree.SubElement(case, "properties")
+            for key, value in outcome.metrics.items():
+                ElementTree.SubElement(properties, "property", name=key, value=str(value))
+            if outcome.has_failed:
+                lines, kind = (
+                    list(map(printable, outcome.lines)),
+                    "error" if outcome.status == "unreadable" else "failure",
+                )
+                ElementTree.SubElement(case, kind, message=lines[0], type=outcome.status).text = "\n".join(
+                    lines
+                )
+        return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

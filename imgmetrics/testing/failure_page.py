@@ -1,0 +1,53 @@
+"""One HTML page for all the failures of a run."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.text import counted
+from imgmetrics.inputs.side import Side
+from imgmetrics.report.pages import page
+from imgmetrics.report.planes import Planes
+from imgmetrics.report.viewer import PAGE_BYTES, viewers_of
+from imgmetrics.testing.judging import Verdict, judge, side_from
+from imgmetrics.testing.outcome import Outcome
+from imgmetrics.testing.tolerance import Tolerance
+
+_MOST_PICTURED = 30
+
+
+def failure_page(
+    outcomes: Sequence[Outcome], tolerance_of: Callable[[str], Tolerance] | None = None
+) -> bytes:
+    """Read the failures' files again. Given their tolerances, also look for their causes."""
+    failures = [outcome for outcome in outcomes if outcome.has_failed]
+    budget = PAGE_BYTES // 2 // max(1, min(len(failures), _MOST_PICTURED))
+    entries = [
+        {"outcome": outcome, "lines": outcome.lines, "viewers": [], "pictures": []}
+        | (_pictures(outcome, tolerance_of, budget) if index < _MOST_PICTURED else {})
+        for index, outcome in enumerate(failures)
+    ]
+    title = f"{len(failures):,} of {counted(len(outcomes), 'image')} failed"
+    return page("failures.html", title=title, entries=entries, most_pictured=_MOST_PICTURED)
+
+
+def _pictures(
+    outcome: Outcome, tolerance_of: Callable[[str], Tolerance] | None, budget: int
+) -> dict[str, Any]:
+    sides: dict[str, Side] = {}
+    for role, path in (("Baseline", outcome.baseline), ("Output", outcome.output)):
+        with contextlib.suppress(InputError, OSError):
+            sides |= {role: side_from(path, role)} if path else {}
+    with contextlib.suppress(InputError):  # such as an image without a single finite value
+        tolerance = tolerance_of(outcome.name) if tolerance_of else Tolerance()
+        verdict = judge(sides["Baseline"], sides["Output"], tolerance) if len(sides) == 2 else None
+        if verdict and verdict.differences and not verdict.differences.gaps:
+            lines = verdict.lines(with_cause=True) if tolerance_of else outcome.lines
+            return {"lines": lines, "viewers": viewers_of(Planes(verdict.pair()), budget)}
+    pictures = []
+    for role, side in sides.items():
+        with contextlib.suppress(InputError):
+            viewer = viewers_of(Planes(Verdict(side, side).pair()), budget)[0]
+            pictures.append((role, viewer.frames[viewer.start].reference))
+    return {"pictures": pictures}

@@ -1,0 +1,156 @@
+"""The object behind the `image_baseline` fixture."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.inputs.side import Side
+from imgmetrics.report.saving import write_atomically
+from imgmetrics.testing.judging import Verdict, judge, side_from
+from imgmetrics.testing.outcome import Outcome
+from imgmetrics.testing.storage import SUFFIXES, difference_png, encoded, safe_name
+from imgmetrics.testing.tolerance import Tolerance, Tolerances
+
+if TYPE_CHECKING:
+    import pytest
+
+    from imgmetrics.testing.plugin import Run
+
+
+class ImageBaseline:
+    """Compares a test's images with their baselines, which are in `image_baselines/` beside the test."""
+
+    def __init__(self, test: pytest.Item, run: Run) -> None:
+        self._test, self._run, self._unnamed = test, run, 0
+
+    def check(self, image: Any, name: str | None = None, **tolerances: Unpack[Tolerances]) -> None:
+        """Fail unless an image matches its baseline. Under `--update-baselines`, write that instead.
+
+        Parameters
+        ----------
+        image : path, Image, array_like or matplotlib figure
+        name : str, optional
+            A baseline that the tests of this folder share. By default each check of each test has its own.
+        **tolerances
+            As for `assert_images_close`, over those in pyproject.toml.
+        """
+        __tracebackhide__ = True
+        stem = self._stem(name)
+        relative = stem.relative_to(self._run.folder_of(self._test.path)).as_posix()
+        tolerance, output = (
+            self._run.defaults(self._test.path.parent).tolerance(relative, tolerances),
+            side_from(image, "output"),
+        )
+        outcome = Outcome(
+            f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid, "passed"
+        )
+        record: dict[str, Any] = {"stem": str(stem), "outcome": outcome, "digest": None, "saved": []}
+        self._run.pending.append(record)
+        files = [path for suffix in SUFFIXES if (path := _with(stem, suffix)).exists()]
+        verdict = self._judged(outcome, stem, files, output, tolerance)
+        if self._run.is_updating:
+            verdict = self._update(record, files, output, tolerance, verdict)
+        if verdict:
+            outcome.metrics = verdict.metrics
+            self._test.user_properties += [
+                (f"{stem.name}.{key}", value) for key, value in verdict.metrics.items()
+            ]
+        if outcome.has_failed:
+            outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
+            saved = self._save(record, files, output, verdict)
+            advice = (
+                []
+                if self._run.is_updating
+                else ["If the output is right, run pytest with --update-baselines."]
+            )
+            heading = f"The image does not match {self._run.shown(files[0] if files else stem)}."
+            raise AssertionError("\n  ".join([*[heading] * bool(files), *outcome.lines, saved, *advice]))
+
+    def _stem(self, name: str | None) -> Path:
+        folder = self._run.folder_of(self._test.path)
+        if name is not None:
+            return folder / safe_name(str(name).removesuffix(".png"))
+        self._unnamed += 1
+        own = self._run.stem_of(self._test.path, self._test.nodeid)
+        return own if self._unnamed == 1 else _with(own, f"@{self._unnamed}")
+
+    def _judged(
+        self, outcome: Outcome, stem: Path, files: list[Path], output: Side, tolerance: Tolerance
+    ) -> Verdict | None:
+        if not files:
+            outcome.status, outcome.lines = "missing", [f"There is no baseline {self._run.shown(stem)} yet."]
+            return None
+        try:
+            if len(files) > 1:
+                raise InputError(
+                    f"There are several baselines: {', '.join(path.name for path in files)}. Keep one."
+                )
+            baseline = side_from(files[0], "baseline")
+        except InputError as error:
+            outcome.status, outcome.lines = "unreadable", [str(error)]
+            return None
+        verdict = judge(baseline, output, tolerance)
+        outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
+        return verdict
+
+    def _update(
+        self,
+        record: dict[str, Any],
+        files: list[Path],
+        output: Side,
+        tolerance: Tolerance,
+        verdict: Verdict | None,
+    ) -> Verdict | None:
+        outcome, stem, is_claimed = (
+            record["outcome"],
+            Path(record["stem"]),
+            record["stem"] in self._run.claimed,
+        )
+        self._run.claimed.add(record["stem"])
+        if not outcome.has_failed:
+            return verdict
+        if is_claimed:
+            outcome.lines = [
+                "Another check in this run has the same baseline, and another image. Give each its own name."
+            ]
+            return verdict
+        verdict, outcome.lines = judge(output, output, tolerance), []
+        if verdict.reasons:  # a baseline that even its own image fails
+            return verdict
+        suffix, content = encoded(output)
+        write_atomically(_with(stem, suffix), content)
+        for replaced in (path for path in files if path.suffix != suffix):
+            replaced.unlink(missing_ok=True)
+        outcome.status, outcome.baseline, record["digest"] = (
+            "written",
+            str(_with(stem, suffix)),
+            hashlib.sha256(content).hexdigest(),
+        )
+        return verdict
+
+    def _save(self, record: dict[str, Any], files: list[Path], output: Side, verdict: Verdict | None) -> str:
+        """Keep the baseline, the output and their difference.
+
+        Failing to must not hide the test's own failure.
+        """
+        outcome = record["outcome"]
+        folder = self._run.failures / safe_name(outcome.name.replace("::", "."))
+        try:
+            suffix, content = encoded(output)
+            contents = {f"output{suffix}": content, "difference.png": verdict and difference_png(verdict)}
+            contents |= {f"baseline{path.suffix}": path.read_bytes() for path in files[:1]}
+            for file, data in contents.items():
+                if isinstance(data, bytes):
+                    write_atomically(folder / file, data)
+                    record["saved"].append(str(folder / file))
+        except (InputError, OSError) as error:
+            return f"The images could not be saved: {error}"
+        outcome.output = str(folder / f"output{suffix}")
+        return f"The images are in {self._run.shown(folder)}."
+
+
+def _with(stem: Path, ending: str) -> Path:
+    return stem.with_name(stem.name + ending)

@@ -1,0 +1,151 @@
+"""Check a folder of outputs against a folder of baselines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.engine.threads import map_with_progress
+from imgmetrics.evaluation.folders import listing_of
+from imgmetrics.inputs.side import Side, load_side
+from imgmetrics.loaders.formats import is_whole_in_itself
+from imgmetrics.report.saving import write_atomically
+from imgmetrics.testing.judging import judge
+from imgmetrics.testing.outcome import Outcome
+from imgmetrics.testing.tolerance import Tolerance
+
+_CHUNK_BYTES = 1 << 20
+Job = tuple[str, Path | None, Path | None]
+
+
+def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> list[Job]:
+    """Pair files by relative name; by that without its extension where it leaves no doubt."""
+    outputs.stat()
+    if not is_updating:
+        baselines.stat()
+    if baselines.exists() and baselines.is_dir() != outputs.is_dir():
+        raise InputError(
+            f"One of {baselines} and {outputs} is a folder and the other a file. Name two of a kind."
+        )
+    if not outputs.is_dir():
+        return [(baselines.name, baselines if baselines.exists() else None, outputs)]
+    before, after = listing_of(baselines).files if baselines.exists() else {}, listing_of(outputs).files
+    if not (after if is_updating else before):
+        advice = (
+            "Check the step that should write them."
+            if is_updating or not after
+            else "Make them with --update."
+        )
+        raise InputError(
+            f"There is nothing to compare: {outputs if is_updating else baselines} holds no images. {advice}"
+        )
+    jobs: list[Job] = []
+    for stem in sorted(before.keys() | after.keys()):
+        old, new = (
+            {path.relative_to(root).as_posix(): path for path in files.get(stem, [])}
+            for root, files in ((baselines, before), (outputs, after))
+        )
+        if len(old) == len(new) == 1:
+            ((name, baseline),), (output,) = old.items(), new.values()
+            jobs.append((name, baseline, output))
+        else:
+            jobs += [(name, old.get(name), new.get(name)) for name in sorted(old.keys() | new.keys())]
+    return jobs
+
+
+def check_files(
+    baselines: Path,
+    outputs: Path,
+    tolerance_of: Callable[[str], Tolerance],
+    loading: dict[str, object],
+    progress: Callable[[int, int], object] | None,
+    *,
+    is_updating: bool,
+) -> list[Outcome]:
+    def check(job: Job) -> Outcome:
+        outcome = _checked(job, tolerance_of(job[0]), loading)
+        name, baseline, output = job
+        if is_updating and outcome.has_failed and output:
+            target = baselines / output.relative_to(outputs) if outputs.is_dir() else baselines
+            return _accepted(outcome, baseline, output, target, tolerance_of(name), loading)
+        return outcome
+
+    threads = loading.get("threads")
+    return map_with_progress(
+        check,
+        jobs_of(baselines, outputs, is_updating=is_updating),
+        threads if isinstance(threads, int) else None,
+        progress,
+    )
+
+
+def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outcome:
+    name, baseline, output = job
+    outcome = Outcome(name, "passed", str(baseline) if baseline else None, str(output) if output else None)
+    if baseline is None:
+        outcome.status, outcome.lines = (
+            "extra",
+            ["There is no baseline. If the image is wanted, run with --update."],
+        )
+    elif output is None:
+        outcome.status, outcome.lines = (
+            "missing",
+            ["There is no output. If the image is no longer made, delete its baseline."],
+        )
+    else:
+        try:
+            if (
+                tolerance.passes_any_copy
+                and _has_same_bytes(baseline, output)
+                and is_whole_in_itself(baseline)
+            ):
+                outcome.metrics = {"differing_pixels": 0, "max_error": 0.0, "rmse": 0.0, "mae": 0.0}
+                return outcome
+            verdict = judge(
+                load_side(baseline, "reference", loading), load_side(output, "prediction", loading), tolerance
+            )
+        except (InputError, OSError) as error:
+            outcome.status, outcome.lines = "unreadable", [str(error)]
+        else:
+            outcome.status, outcome.lines, outcome.metrics = (
+                "changed" if verdict.reasons else "passed",
+                verdict.lines(with_cause=False),
+                verdict.metrics,
+            )
+    return outcome
+
+
+def _has_same_bytes(first: Path, second: Path) -> bool:
+    if not first.is_file() or first.stat().st_size != second.stat().st_size:
+        return False
+    with first.open("rb") as one, second.open("rb") as other:
+        while chunk := one.read(_CHUNK_BYTES):
+            if chunk != other.read(_CHUNK_BYTES):
+                return False
+    return True
+
+
+def _accepted(
+    outcome: Outcome,
+    baseline: Path | None,
+    output: Path,
+    target: Path,
+    tolerance: Tolerance,
+    loading: dict[str, object],
+) -> Outcome:
+    """Make an output the baseline, once all of it has been decoded and it would pass against itself."""
+    try:
+        image: Side = load_side(output, "prediction", loading)
+        verdict = judge(image, image, tolerance)
+        if output.is_dir() or output.suffix.lower() in (".mhd", ".nhdr"):
+            raise InputError(f"{output} is made of several files. Copy them to the baselines yourself.")
+        if not verdict.reasons:
+            write_atomically(target, output.read_bytes())
+    except (InputError, OSError) as error:
+        return Outcome(outcome.name, "unreadable", outcome.baseline, outcome.output, [str(error)])
+    if verdict.reasons:
+        return Outcome(outcome.name, outcome.status, outcome.baseline, outcome.output, verdict.reasons)
+    if baseline and not baseline.samefile(target):
+        baseline.unlink()  # the same image's, in its former format
+    return Outcome(outcome.name, "written", str(target), outcome.output)

@@ -1,0 +1,260 @@
+"""Decide whether an image matches its baseline, and say why not."""
+
+from __future__ import annotations
+
+import io
+import math
+import sys
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError, TooSmallError
+from imgmetrics.core.geometry import TOLERANCE_MM
+from imgmetrics.core.image import RGBA, Image
+from imgmetrics.core.text import counted, dimensions, number, percentage, rounded_away
+from imgmetrics.inputs.options import ScoringOptions, resolved
+from imgmetrics.inputs.pair import Pair
+from imgmetrics.inputs.prepare import Inputs, paired
+from imgmetrics.inputs.side import Side, load_side
+from imgmetrics.testing.differences import Differences, channels_last, counted_mask, differences_of
+from imgmetrics.testing.tolerance import Tolerance
+
+_CAUSES = (
+    "channel-order",
+    "flipped",
+    "shift",
+    "scale-mismatch",
+    "nonlinear",
+    "gain",
+    "bias",
+)  # the most telling first
+
+
+@dataclass(slots=True)
+class Verdict:
+    reference: Side
+    prediction: Side
+    reasons: list[str] = field(default_factory=list)
+    """The limits that broke. There is none if the image passes."""
+    details: list[str] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    differences: Differences | None = None
+    counts: Array | None = None
+
+    def lines(self, *, with_cause: bool) -> list[str]:
+        return [*self.reasons, *self.details, *(self._cause() if with_cause and self.reasons else ())]
+
+    def pair(self, **options: Any) -> Pair:
+        """Give the images as the metrics take them.
+
+        What is ignored is made equal, so that no window sees it.
+        """
+        prediction, mask = replace(self.prediction), None
+        if self.counts is not None:
+            prediction.pixels, mask = (
+                np.where(self.counts, prediction.pixels, self.reference.pixels),
+                Side(self.counts, "the mask"),
+            )
+        checked: ScoringOptions = resolved({"scale": "stored", "nan": "omit"}, **options)
+        return next(iter(paired(Inputs(replace(self.reference), prediction, mask), checked)))
+
+    def _cause(self) -> list[str]:
+        if self.differences is None or not self.differences.max_error:
+            return []
+        from imgmetrics.diagnosis.residuals.causes import diagnosis_of
+        from imgmetrics.diagnosis.residuals.one_pass import error_findings
+        from imgmetrics.engine.moments import MOMENTS
+
+        try:
+            pair = self.pair()
+            found = {
+                finding.code: finding.message
+                for finding in diagnosis_of(pair)[1] + error_findings(pair.total(MOMENTS))
+            }
+        except InputError:  # no cause is no reason to hide the failure
+            return []
+        return [f"Likely cause ({code}): {found[code]}" for code in _CAUSES if code in found][:1]
+
+
+def side_from(given: Any, role: str) -> Side:
+    figures = sys.modules.get("matplotlib.figure")
+    return load_side(_rendered(given) if figures and isinstance(given, figures.Figure) else given, role, {})
+
+
+def _rendered(figure: Any) -> Image:
+    buffer, (width, height) = io.BytesIO(), map(int, figure.bbox.size + 1e-8)
+    with sys.modules["matplotlib"].rc_context({"savefig.bbox": None}):
+        figure.savefig(buffer, format="rgba", dpi=figure.dpi)
+    pixels = np.frombuffer(buffer.getbuffer(), np.uint8).reshape(height, width, len(RGBA))
+    return Image(pixels, channel_axis=-1, channel_names=RGBA)
+
+
+def judge(reference: Side, prediction: Side, tolerance: Tolerance) -> Verdict:
+    verdict = Verdict(replace(reference), replace(prediction))
+    if change := _changed_form(verdict.reference, verdict.prediction):
+        verdict.reasons.append(
+            f"The {change} changed: {_form(verdict.reference)} became {_form(verdict.prediction)}. No "
+            "tolerance allows that."
+        )
+        return verdict
+    verdict.counts = counted_mask(verdict.reference, tolerance)
+    found = verdict.differences = differences_of(
+        verdict.reference, verdict.prediction, verdict.counts, tolerance
+    )
+    verdict.metrics = found.metrics() | (
+        {"antialiased_pixels": found.antialiased} if tolerance.antialiasing is not None else {}
+    )
+    if found.samples <= 0:
+        verdict.reasons.append("Nothing was compared: every sample is masked, ignored or not a number.")
+        return verdict
+    if found.gaps:
+        verdict.reasons.append(
+            f"NaN, infinite or masked positions changed in {counted(found.gaps, 'sample')}, first at "
+            f"{_place(found.first_gap)}. No tolerance allows that."
+        )
+    allowed = tolerance.allowed_pixels(found.pixels)
+    if tolerance.counts_pixels and found.count > allowed:
+        verdict.reasons.append(_too_many(found, allowed, tolerance))
+    if tolerance.max_error is not None and found.max_error > tolerance.max_error:
+        verdict.reasons.append(
+            f"The largest error, {number(found.max_error)}, is over max_error={number(tolerance.max_error)}."
+        )
+    _apply_limits(verdict, tolerance)
+    if verdict.reasons and found.max_error:
+        verdict.details = _details(verdict, found, tolerance)
+    return verdict
+
+
+def _too_many(found: Differences, allowed: int, tolerance: Tolerance) -> str:
+    given = [f"{name}={number(value)}" for name in ("atol", "rtol") if (value := getattr(tolerance, name))]
+    beyond = f" beyond {' and '.join(given)}" * bool(given)
+    share = f"of {found.pixels:,} ({percentage(found.count / found.pixels)})"
+    verb = "differs" if found.count == 1 else "differ"
+    return f"{counted(found.count, 'pixel')} {share} {verb}{beyond}, and {allowed or 'none'} may."
+
+
+def _changed_form(reference: Side, prediction: Side) -> str | None:
+    """Name what changed other than the values, and settle the channel axis of both."""
+    for side in (reference, prediction):
+        side.find_channels("auto", None)
+    if reference.pixels.shape != prediction.pixels.shape:
+        if reference.spatial_shape == prediction.spatial_shape:
+            return "number of channels"
+        return "number of pages" if reference.spatial_shape[-2:] == prediction.spatial_shape[-2:] else "size"
+    if reference.pixels.dtype.name != prediction.pixels.dtype.name:
+        return "type"
+    names = reference.channel_names, prediction.channel_names
+    if (
+        reference.says_axes
+        and prediction.says_axes
+        and (reference.channel_axis != prediction.channel_axis or (all(names) and names[0] != names[1]))
+    ):
+        return "meaning of the channels"
+    reference.channel_axis = prediction.channel_axis = (
+        prediction if prediction.says_axes else reference
+    ).channel_axis
+    first, second = reference.geometry, prediction.geometry
+    if reference.dose_tags and prediction.dose_tags and reference.dose_tags.unit != prediction.dose_tags.unit:
+        return "dose unit"
+    return (
+        "geometry"
+        if first and second and first.distance_mm(second, reference.spatial_shape) > TOLERANCE_MM
+        else None
+    )
+
+
+def _form(side: Side) -> str:
+    facts = [
+        ", ".join(side.channel_names or ()),
+        str(side.geometry or ""),
+        side.dose_tags.unit if side.dose_tags else "",
+    ]
+    return " ".join(
+        [dimensions(side.pixels.shape), side.pixels.dtype.name, *(f"({fact})" for fact in facts if fact)]
+    )
+
+
+def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> None:
+    if not tolerance.limits:
+        return
+    from imgmetrics.core.metric import Settings
+    from imgmetrics.inputs.data_range import decide_data_range
+    from imgmetrics.metrics.scoring import values_of
+
+    pair = verdict.pair(data_range=tolerance.data_range)
+    settings = Settings(decide_data_range(pair).value)
+    for limit in tolerance.limits:
+        try:
+            value, why = values_of(pair, [limit.metric], settings)[limit.metric.key], ""
+        except TooSmallError as error:
+            value, why = math.nan, f" {error}"
+        verdict.metrics[limit.metric.key] = value
+        if not limit.allows(value):
+            verdict.reasons.append(limit.broken_by(value) + why)
+
+
+def _place(position: tuple[int, ...]) -> str:
+    return _named_axes(list(map(str, position)))
+
+
+def _named_axes(parts: list[str]) -> str:
+    names = ["index"] if len(parts) == 1 else ["page"] * (len(parts) - 2) + ["row", "column"]
+    return ", ".join(
+        f"{name}{'s' * (' to ' in part and name != 'index')} {part}"
+        for name, part in zip(names, parts, strict=True)
+    )
+
+
+def _details(verdict: Verdict, found: Differences, tolerance: Tolerance) -> list[str]:
+    before, after = (
+        ", ".join(map(str, np.asarray(channels_last(side)[found.worst])[:8]))
+        for side in (verdict.reference, verdict.prediction)
+    )
+    details = [
+        f"The largest error is {number(found.max_error)}, at {_place(found.worst)}, where ({before}) became "
+        f"({after}). The RMSE is {number(verdict.metrics['rmse'], 4)}."
+    ]
+    if found.beyond is not None and found.count:
+        axes = range(found.beyond.ndim)
+        spans = (
+            np.flatnonzero(found.beyond.any(axis=tuple(other for other in axes if other != axis)))
+            for axis in axes
+        )
+        where = _named_axes([f"{span[0]} to {span[-1]}" if len(span) > 1 else str(span[0]) for span in spans])
+        what = (
+            "The differences"
+            if tolerance.counts_pixels
+            else f"The differences, in {counted(found.count, 'pixel')},"
+        )
+        details.append(f"{what} lie within {where}.")
+    if found.antialiased:
+        details.append(f"{counted(found.antialiased, 'anti-aliased pixel')} were passed over.")
+    if not found.gaps:
+        details += _remedy(verdict, found, tolerance)
+    return details
+
+
+def _remedy(verdict: Verdict, found: Differences, tolerance: Tolerance) -> list[str]:
+    enough, needs = rounded_away(found.max_error, up=True), []
+    if tolerance.counts_pixels and found.count > tolerance.allowed_pixels(found.pixels):
+        counts = {
+            "max_pixels": str(found.count),
+            "max_fraction": rounded_away(found.count / found.pixels, up=True),
+        }
+        names = [name for name in counts if getattr(tolerance, name) is not None] or ["max_pixels"]
+        needs.append(f"atol={enough}, or {' and '.join(f'{name}={counts[name]}' for name in names)}")
+    if tolerance.max_error is not None and found.max_error > tolerance.max_error:
+        needs.append(f"max_error={enough}")
+    broken = [
+        (limit, value)
+        for limit in tolerance.limits
+        if not limit.allows(value := verdict.metrics[limit.metric.key])
+    ]
+    if any(not math.isfinite(value) for _, value in broken):
+        return []
+    return [
+        f"It would pass with {'; and '.join(needs + [limit.eased_to(value) for limit, value in broken])}."
+    ]

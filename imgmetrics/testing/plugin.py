@@ -1,0 +1,186 @@
+"""The pytest plugin. Until a test asks for its fixture, it imports nothing heavy."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from imgmetrics.testing.fixture import ImageBaseline
+    from imgmetrics.testing.tolerance import Defaults
+
+FOLDER = "image_baselines"
+_NAME = "imgmetrics-run"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("imgmetrics", "image baselines")
+    group.addoption(
+        "--update-baselines",
+        action="store_true",
+        help="Write the image baselines that are missing or do not match.",
+    )
+    group.addoption(
+        "--image-failures",
+        metavar="FOLDER",
+        help="Where failed images and their page go; image_failures by default.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Run(config), _NAME)
+
+
+@pytest.fixture
+def image_baseline(request: pytest.FixtureRequest) -> ImageBaseline:
+    """Compare images with stored baselines: `image_baseline.check(image, name=None, **tolerances)`."""
+    from imgmetrics.testing.fixture import ImageBaseline
+
+    run = request.config.pluginmanager.get_plugin(_NAME)
+    assert isinstance(run, Run)
+    return ImageBaseline(request.node, run)
+
+
+class Run:
+    """What one pytest process knows of the image checks.
+
+    Under xdist, workers send theirs with their reports.
+    """
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.is_updating = bool(config.getoption("update_baselines"))
+        chosen = config.getoption("image_failures")
+        self.failures = (
+            config.invocation_params.dir / chosen if chosen else config.rootpath / "image_failures"
+        )
+        self.pending: list[dict[str, Any]] = []
+        self.claimed: set[str] = set()
+        self._records: list[dict[str, Any]] = []
+        self._defaults: dict[Path, Defaults] = {}
+        self._files: set[str] = set()
+        self._unfinished: set[str] = set()
+        self._is_partial = False
+        self._summary: list[str] = []
+
+    def defaults(self, folder: Path) -> Defaults:
+        from imgmetrics.testing.tolerance import Defaults
+
+        if folder not in self._defaults:
+            self._defaults[folder] = Defaults.above(folder)
+        return self._defaults[folder]
+
+    def folder_of(self, test_file: Path) -> Path:
+        return test_file.parent / FOLDER
+
+    def stem_of(self, test_file: Path, node_id: str) -> Path:
+        """Give the path, without an extension, of a test's own baseline."""
+        from imgmetrics.testing.storage import safe_name
+
+        test, bracket, parameters = node_id.partition("::")[2].partition("[")
+        *classes, function = test.split("::")
+        if "@" in node_id and self._config.getoption("loadgroup", False):  # xdist adds the group's name
+            function, parameters = (
+                function.partition("@")[0],
+                parameters.rpartition("]@")[0] + "]" if "]@" in parameters else parameters,
+            )
+        own = function + bracket + parameters
+        return (
+            self.folder_of(test_file)
+            / test_file.stem
+            / safe_name(".".join([*classes, own]), case_tells_apart=own != own.lower())
+        )
+
+    def shown(self, path: Path) -> str:
+        here = self._config.invocation_params.dir
+        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self.pending:
+            vars(report)["image_checks"] = [
+                record | {"outcome": dataclasses.asdict(record["outcome"])} for record in self.pending
+            ]
+            self.pending = []
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._records += getattr(report, "image_checks", ())
+        self._files.add(report.fspath)
+        if not report.passed:
+            self._unfinished.add(report.nodeid)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self._unfinished.add(report.nodeid)
+
+    def pytest_deselected(self) -> None:
+        self._is_partial = True
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(self._config, "workerinput"):
+            return
+        if self._records:
+            from imgmetrics.testing.run_summary import clashes_among, summary_of
+
+            clashes = clashes_among(self._records, self.shown)
+            self._summary = summary_of(self._records, self.failures, self.shown) + clashes
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED if clashes else session.exitstatus
+        if self._is_whole(session) and (unused := list(self._unused())):
+            self._summary += [
+                "No test uses these baselines; delete them if they are not needed:",
+                *(f"  {self.shown(path)}" for path in unused),
+            ]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._summary:
+            terminalreporter.section("image baselines")
+            terminalreporter.line("\n".join(self._summary))
+
+    def _is_whole(self, session: pytest.Session) -> bool:
+        narrowing = (
+            "keyword",
+            "markexpr",
+            "deselect",
+            "lf",
+            "stepwise",
+            "ignore",
+            "ignore_glob",
+            "setuponly",
+            "collectonly",
+        )
+        if self._is_partial or any(self._config.getoption(name, None) for name in narrowing):
+            return False
+        is_finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and not (
+            session.shouldfail or session.shouldstop
+        )
+        return is_finished and all(
+            (self._config.invocation_params.dir / given).is_dir() for given in self._config.args
+        )
+
+    def _unused(self) -> Iterator[Path]:
+        """List the baselines that no check used, and that no skipped or failed test might have used."""
+        root, used = self._config.rootpath, {record["stem"] for record in self._records}
+        for folder in sorted(filter(Path.is_dir, {self.folder_of(root / file) for file in self._files})):
+            unfinished = [(root / node.partition("::")[0], node) for node in self._unfinished]
+            excused = [
+                str(self.stem_of(file, node)) if "::" in node else str(folder / file.stem) + os.sep
+                for file, node in unfinished
+                if self.folder_of(file) == folder
+            ]
+            for path in sorted(
+                path for path in folder.rglob("[!.]*") if path.suffix in (".png", ".tif", ".npy")
+            ):
+                stem = str(path.with_suffix(""))
+                might_be_used = (path.parent == folder and excused) or any(
+                    stem == each or stem.startswith(each if each.endswith(os.sep) else f"{each}@")
+                    for each in excused
+                )
+                if stem not in used and not might_be_used:
+                    yield path

@@ -1,0 +1,93 @@
+"""Encode images as plain, lossless files, under names that are safe and distinct."""
+
+import hashlib
+import io
+import re
+from typing import Any
+
+import numpy as np
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.image import GREY_ALPHA, RGB, RGBA
+from imgmetrics.inputs.side import Side
+from imgmetrics.testing.differences import channels_last
+from imgmetrics.testing.judging import Verdict
+
+SUFFIXES = ".png", ".tif", ".npy"
+_LONGEST_NAME = 100
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")  # which Windows will not have as files
+
+
+def safe_name(name: str, *, case_tells_apart: bool = True) -> str:
+    """Give a file name.
+
+    Where something had to change, or letter case could be all that differs, a hash is added.
+    """
+    plain = re.sub(r"[^A-Za-z0-9_.,=+\[\]-]", "_", name).strip(".")[:_LONGEST_NAME]
+    if (
+        plain == name
+        and name
+        and not (case_tells_apart and name != name.lower())
+        and not _DEVICES.fullmatch(name.lower())
+    ):
+        return name
+    digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()[:8]
+    return f"{plain.replace('.', '_') if _DEVICES.fullmatch(plain.lower()) else plain}~{digest}"
+
+
+def encoded(side: Side) -> tuple[str, bytes]:
+    """Give the extension and content of the plainest file that loads as exactly this image."""
+    side.find_channels("auto", None)
+    pixels, axis = side.pixels, side.channel_axis
+    if np.ma.is_masked(pixels):
+        raise InputError(
+            "No plain file holds a masked array. Check its filled values, as in image.filled(0)."
+        )
+    pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    names = side.channel_names or {3: RGB, 4: RGBA}.get(side.channels)
+    is_picture = axis is None or (axis == pixels.ndim - 1 and names in (GREY_ALPHA, RGB, RGBA))
+    if is_picture and pixels.dtype.char in "BH" and len(side.spatial_shape) == 2:
+        import imagecodecs
+
+        return ".png", bytes(imagecodecs.png_encode(pixels))
+    buffer = io.BytesIO()
+    if (
+        is_picture
+        and side.channels != 2
+        and pixels.dtype.char in "bBhHiIfd"
+        and len(side.spatial_shape) in (2, 3)
+        and min(pixels.shape) > 1
+    ):
+        import tifffile
+
+        colour: Any = (
+            {"photometric": "minisblack"}
+            if axis is None
+            else {"photometric": "rgb", "planarconfig": "contig"}
+        )
+        tifffile.imwrite(buffer, pixels, compression="zlib", **colour)
+        return ".tif", buffer.getvalue()
+    np.save(buffer, pixels, allow_pickle=False)
+    return ".npy", buffer.getvalue()
+
+
+def difference_png(verdict: Verdict) -> bytes | None:
+    """Draw the page with the most differences: opaque, with those in red on the faded baseline."""
+    import imagecodecs
+
+    found = verdict.differences
+    if found is None or found.beyond is None:
+        return None
+    pages = np.atleast_2d(found.beyond).reshape(-1, *np.atleast_2d(found.beyond).shape[-2:])
+    page = int(pages.sum(axis=(1, 2)).argmax())
+    pixels = np.ma.getdata(channels_last(verdict.reference))
+    grey = np.nan_to_num(
+        np.real(pixels.reshape(*pages.shape, -1)[page, ..., :3]).mean(axis=-1, dtype=np.float64),
+        posinf=0,
+        neginf=0,
+    )
+    picture = np.repeat(200 + 55 * (grey - grey.min())[..., None] / (np.ptp(grey) or 1), 3, axis=-1).astype(
+        np.uint8
+    )
+    picture[pages[page]] = 220, 0, 0
+    return bytes(imagecodecs.png_encode(picture))

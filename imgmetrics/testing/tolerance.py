@@ -1,0 +1,170 @@
+"""What may differ between an image and its baseline, as given in a call or in pyproject.toml."""
+
+from __future__ import annotations
+
+import fnmatch
+import math
+import numbers
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.text import choices
+from imgmetrics.inputs.options import ImageLike, Range, check_count, resolved
+from imgmetrics.loaders.tables import text_of
+
+if TYPE_CHECKING:
+    from imgmetrics.metrics.limits import Limit
+
+Box = tuple[slice, slice]
+_BOX = re.compile(r"(\d*):(\d*),(\d*):(\d*)")
+
+
+class Tolerances(TypedDict, total=False):
+    """Keyword options of `assert_images_close` and `image_baseline.check`.
+
+    Without any, images must be equal.
+    """
+
+    atol: float | None
+    """A sample may differ by atol + rtol × |reference|, in the image's own units."""
+    rtol: float | None
+    max_pixels: int | None
+    """How many pixels may differ by more than that. With `max_fraction` too, the smaller holds."""
+    max_fraction: float | None
+    max_error: float | None
+    """What no sample may differ by, whatever else is allowed."""
+    limits: str | Iterable[str] | None
+    """On any metric, such as "rmse<=0.5".
+
+    If no other tolerance but `max_error` is given, they alone decide.
+    """
+    data_range: Range
+    mask: ImageLike | None
+    ignore: Sequence[Any] | None
+    """Boxes in the image plane: `np.s_[10:20, 30:40]`, "10:20,30:40", or (top, left, bottom, right)."""
+    antialiasing: bool | float | None
+    """Pass over anti-aliased pixels. A number is also pixelmatch's colour threshold, such as 0.1."""
+
+
+_NAMES = frozenset(Tolerances.__annotations__)
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    atol: float = 0
+    rtol: float = 0
+    max_pixels: int | None = None
+    max_fraction: float | None = None
+    max_error: float | None = None
+    limits: Sequence[Limit] = ()
+    data_range: Range = None
+    mask: Any = None
+    ignore: Sequence[Box] = ()
+    antialiasing: float | None = None
+    counts_pixels: bool = True
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Tolerance:
+        if unknown := given.keys() - _NAMES:
+            raise TypeError(
+                f"unexpected keyword argument {min(unknown)!r}; the tolerances are {choices(sorted(_NAMES))}"
+            )
+        chosen = {name: value for name, value in given.items() if value is not None and value is not False}
+        for name in chosen.keys() & {"atol", "rtol", "max_error", "max_fraction", "antialiasing"}:
+            top = 1 if name in ("max_fraction", "antialiasing") else math.inf
+            if (
+                not isinstance(chosen[name], numbers.Real)
+                or not 0 <= chosen[name] <= top
+                or chosen[name] == math.inf
+            ):
+                raise InputError(
+                    f"{name} must be a number from 0 {'to 1' if top == 1 else 'up'}, not {chosen[name]!r}."
+                )
+        check_count("max_pixels", chosen.get("max_pixels", 0), least=0)
+        resolved({}, data_range=chosen.get("data_range"))
+        if "limits" in chosen:
+            from imgmetrics.metrics.limits import limits_of
+
+            chosen["limits"] = limits_of(chosen["limits"])
+        if chosen.get("antialiasing") is True:
+            chosen["antialiasing"] = 0.0
+        by_pixel = chosen.keys() & {"atol", "rtol", "max_pixels", "max_fraction", "antialiasing"}
+        chosen["ignore"] = _boxes(chosen.get("ignore", ()))
+        return cls(
+            **chosen,
+            counts_pixels=bool(by_pixel or not chosen.get("limits")),
+        )
+
+    def allowed_pixels(self, pixels: int) -> int:
+        shares = [] if self.max_fraction is None else [math.floor(self.max_fraction * pixels + 1e-9)]
+        return min(shares + ([] if self.max_pixels is None else [self.max_pixels]), default=0)
+
+    @property
+    def passes_any_copy(self) -> bool:
+        """Whether equal images pass for certain. A limit can be undefined, and a mask can leave nothing."""
+        return not self.limits and self.mask is None and not self.ignore
+
+
+def _boxes(given: Any) -> list[Box]:
+    is_one = (
+        isinstance(given, str)
+        or not isinstance(given, Sequence)
+        or (given and isinstance(given[0], slice | numbers.Integral))
+    )
+    return [_box(each) for each in ([given] if is_one else given)]
+
+
+def _box(given: Any) -> Box:
+    if isinstance(given, str) and (match := _BOX.fullmatch("".join(given.split()))):
+        top, bottom, left, right = (int(end) if end else None for end in match.groups())
+        return slice(top, bottom), slice(left, right)
+    if isinstance(given, list | tuple):
+        if len(given) == 2 and all(isinstance(part, slice) for part in given):
+            return given[0], given[1]
+        if len(given) == 4 and all(isinstance(end, numbers.Integral) for end in given):
+            return slice(given[0], given[2]), slice(given[1], given[3])
+    raise InputError(f"{given!r} is not a box to ignore. Give its rows and columns, as in '10:20,30:40'.")
+
+
+class Defaults:
+    """A project's tolerances, from [tool.imgmetrics], with overrides by glob."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.rules: list[tuple[str, dict[str, Any]]] = []
+        if path is None:
+            return
+        try:
+            table = dict(tomllib.loads(text_of(path)).get("tool", {}).get("imgmetrics", {}))
+            for rule in [table | {"glob": "*"}, *table.get("overrides", [])]:
+                settings = {
+                    name.replace("-", "_"): value
+                    for name, value in rule.items()
+                    if name not in ("glob", "overrides")
+                }
+                if "mask" in settings:
+                    settings["mask"] = str(path.parent / settings["mask"])
+                if not isinstance(rule.get("glob"), str):
+                    raise InputError('each of the overrides needs a glob, such as glob = "plots/*"')
+                Tolerance.of(settings)
+                self.rules.append((rule["glob"], settings))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"In {path}, for [tool.imgmetrics]: {error}") from error
+
+    @classmethod
+    def above(cls, folder: Path) -> Defaults:
+        """Read the nearest pyproject.toml."""
+        paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
+        return cls(next(filter(Path.is_file, paths), None))
+
+    def tolerance(self, name: str, given: Mapping[str, Any]) -> Tolerance:
+        """Later rules win over earlier ones, and what is `given` over them all."""
+        settings: dict[str, Any] = {}
+        for glob, rule in self.rules:
+            if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(f"/{name}", glob):
+                settings |= rule
+        return Tolerance.of({**settings, **given})

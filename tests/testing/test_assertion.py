@@ -1,0 +1,171 @@
+import json
+import re
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+import tifffile
+
+import imgmetrics as im
+from imgmetrics.testing import assert_images_close
+from tests.helpers import PHOTO, run_python, write_png
+
+LOOSE = {"atol": 1e9, "max_fraction": 1}
+
+
+def failure(*pair, **tolerances):
+    with pytest.raises(AssertionError) as caught:
+        assert_images_close(*pair, **tolerances)
+    return str(caught.value)
+
+
+@pytest.fixture
+def pair():
+    x = np.full((40, 50, 3), 100, np.uint8)
+    y = x + (np.arange(50) < 10).astype(np.uint8)[:, None]
+    y[5:7, 20:24, 1] = 130
+    return x, y
+
+
+def test_a_failure_says_how_much_and_where(pair):
+    text = failure(*pair, atol=1)
+    for words in (
+        "8 pixels of 2,000",
+        "atol=1",
+        "rows 5 to 6, columns 20 to 23",
+        "(100, 100, 100) became (100, 130, 100)",
+        "atol=30, or max_pixels=8",
+    ):
+        assert words in text
+    photo = im.load(PHOTO[0]).pixels
+    assert "Likely cause (channel-order)" in failure(photo, photo[..., ::-1])
+
+
+@pytest.mark.parametrize(
+    ("passing", "failing"),
+    [
+        ({"atol": 30}, {"atol": 29.9}),
+        ({"rtol": 0.3}, {"rtol": 0.29}),
+        ({"atol": 10, "rtol": 0.2}, {"atol": 10, "rtol": 0.19}),
+        ({"max_pixels": 408}, {"max_pixels": 407}),
+        ({"atol": 1, "max_fraction": 0.004}, {"atol": 1, "max_fraction": 0.004, "max_pixels": 7}),
+        ({"max_fraction": 1, "max_error": 30}, {"max_fraction": 1, "max_error": 29}),
+        ({"limits": ["rmse<=1.2", "ssim>=0.9"]}, {"limits": ["rmse<=1.2", "ssim>=0.999"]}),
+        ({"limits": "rmse<=1.2", "max_error": 30}, {"limits": "rmse<=1.2", "atol": 1}),
+        ({"ignore": [np.s_[:, :10], (5, 20, 7, 24)]}, {"ignore": [":,:10", "5:7,20:23"]}),
+        ({"atol": 1, "mask": np.tri(40, 50, dtype=bool)}, {"atol": 1, "mask": ~np.tri(40, 50, dtype=bool)}),
+        ({"limits": "ssim>=1", "ignore": np.s_[:, :24]}, {"limits": "ssim>=1", "ignore": np.s_[:, :23]}),
+    ],
+)
+def test_each_tolerance_at_its_edge(pair, passing, failing):
+    assert_images_close(*pair, **passing)
+    failure(*pair, **failing)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_suggested_tolerance_passes(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(9, 9)) * 10.0 ** rng.integers(-9, 9)
+    y = x * rng.normal(1, 0.01, x.shape)
+    atol, limit = re.search(
+        r"atol=(\S+), or .*; and (\S+)\.$", failure(x, y, atol=0, limits="psnr>99")
+    ).groups()
+    assert_images_close(x, y, atol=float(atol), limits=limit)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda x: x.astype(np.uint16), "type"),
+        (lambda x: x / 255, "type"),
+        (lambda x: x[:1, :1], "1 x 1 x 3"),
+        (lambda x: np.concatenate([x, x[:1]]), "9 x 8 x 3"),
+        (lambda x: x[..., 0], "channels"),
+        (lambda x: np.dstack([x, x[..., :1]]), "channels"),
+        (lambda x: x[None], "pages"),
+        (lambda x: np.ma.array(x, mask=np.arange(x.size).reshape(x.shape) == 7), "masked"),
+    ],
+)
+def test_a_change_of_form_fails_at_any_tolerance(change, words):
+    x = np.full((8, 8, 3), 255, np.uint8)
+    for tolerances in (LOOSE, {"limits": "rmse<=1e9"}):
+        assert words in failure(x, change(x), **tolerances)
+        assert words in failure(change(x), x, **tolerances)
+
+
+def test_gaps_must_stay_where_they_were():
+    x = np.array([[np.nan, np.inf], [0.0, 1.0]])
+    assert_images_close(x, x * [[1], [1]] * [[1, 1], [-1, 1]])
+    for place, value in (((0, 0), 0), ((0, 1), -np.inf), ((1, 1), np.nan)):
+        y = x.copy()
+        y[place] = value
+        assert f"row {place[0]}, column {place[1]}" in failure(x, y, **LOOSE)
+
+
+def test_the_last_bit_counts():
+    for x in (np.array([2**63 - 2, -(2**63)]), np.array([2**64 - 2, 0], np.uint64)):
+        assert "largest error is 1," in failure(x, x + 1)
+    assert "largest error is 255," in failure(np.int8([-128]), np.int8([127]))
+    failure([1e-300], [np.nextafter(1e-300, 1)])
+
+
+def test_a_check_that_cannot_be_made_never_passes():
+    flat = np.zeros((4, 4))
+    assert "undefined" in failure(flat, flat, limits="nrmse_min_max<=1")
+    assert "7 x 7" in failure(flat, flat, limits="ssim>=0")
+    for x, tolerances in ((flat, {"mask": flat}), (flat, {"ignore": ":,:"}), (flat + np.nan, {})):
+        assert "Nothing was compared" in failure(x, x, **tolerances)
+    for tolerances, words in (
+        ({"limits": "nrmse<=0.1"}, "nrmse_euclidean, nrmse_min_max, nrmse_mean"),
+        ({"limits": "rmse=1"}, "not a limit"),
+        ({"atol": np.nan}, "atol"),
+        ({"max_fraction": 5}, "0 to 1"),
+        ({"ignore": [(9, 9, 12, 12)]}, "holds no pixel"),
+    ):
+        with pytest.raises(im.InputError, match=words):
+            assert_images_close(flat, flat, **tolerances)
+    with pytest.raises(TypeError, match="atoll"):
+        assert_images_close(flat, flat, atoll=1)
+
+
+def test_files_hide_nothing(here):
+    def pngs(first, second):
+        return write_png("a.png", first), write_png("b.png", second)
+
+    assert "is 100," in failure(*pngs(np.full((8, 8, 3), 32768, "u2"), np.full((8, 8, 3), 32868, "u2")))
+    assert "is 59000," in failure(*pngs(np.full((8, 8), 1000, "u2"), np.full((8, 8), 60000, "u2")))
+    for colour in (0, 255):
+        drawing = np.dstack([np.full((8, 8, 3), colour), np.pad(np.full((2, 2), 255), (0, 6))]).astype("u1")
+        assert "8 pixels" in failure(*pngs(drawing, drawing[::-1, ::-1]))
+    for name, last in (("a.tif", 0), ("b.tif", 1)):
+        for page in (0, 0, 0, last):
+            tifffile.imwrite(name, np.pad(np.uint8([[page]]), (2, 5)), append=True)
+    assert "page 3, row 2, column 2" in failure("a.tif", "b.tif")
+
+
+def test_the_same_pixels_in_another_encoding_pass(here, rng):
+    x = rng.integers(0, 65536, (8, 9, 3), np.uint16)
+    tifffile.imwrite(
+        "a.tif", np.moveaxis(x, -1, 0), photometric="rgb", planarconfig="separate", byteorder=">"
+    )
+    for other in ("a.tif", x.astype(">u2"), np.asfortranarray(x)):
+        assert_images_close(write_png("a.png", x), other)
+
+
+def test_antialiasing_gives_pixelmatchs_counts(shared_data):
+    folder = shared_data / "formats/antialiasing"
+    for case in json.loads((folder / "expected.json").read_text()):
+        x, y = (imageio.imread(folder / case[side], mode="RGBA") for side in "ab")
+        assert_images_close(x, y, antialiasing=case["threshold"], max_pixels=case["expected"])
+        if case["expected"]:
+            text = failure(x, y, antialiasing=case["threshold"], max_pixels=case["expected"] - 1)
+            passed_over = case["counting_antialiased"] - case["expected"]
+            assert not passed_over or f"{passed_over:,} anti-aliased" in text
+
+
+def test_a_pass_needs_no_compiler():
+    code = (
+        f"import sys, imgmetrics.testing as t; t.assert_images_close(*{list(map(str, PHOTO))}, atol=255); "
+        "print('numba' in sys.modules)"
+    )
+    assert run_python(code) == "False"

@@ -1,0 +1,133 @@
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+import tifffile
+
+from tests.helpers import PHOTO, command, run_python, write_png
+
+X = np.arange(64, dtype=np.uint8).reshape(8, 8)
+ODD = "sub/<b>&|x.png"
+
+
+@pytest.fixture
+def folders(here):
+    for folder in ("old", "new"):
+        Path(folder, "sub").mkdir(parents=True)
+        for name in ("same.png", ODD):
+            write_png(f"{folder}/{name}", X)
+    return "old", "new"
+
+
+def statuses(*arguments):
+    run = command("check", *arguments, "--json")
+    return run.exit_code, {
+        name: image["status"]
+        for name, image in json.loads(run.stdout)["images"].items()
+        if image["status"] != "passed"
+    }
+
+
+def test_changed_missing_and_extra_images_fail_in_every_output(folders, open_page):
+    assert statuses(*folders) == (0, {})
+    write_png(f"new/{ODD}", X[::-1])
+    write_png("old/lost.png", X)
+    write_png("new/added.png", X)
+    write_png("old/sized.png", X)
+    write_png("new/sized.png", X[1:])
+    failures = {ODD: "changed", "lost.png": "missing", "added.png": "extra", "sized.png": "changed"}
+    assert statuses(*folders, "--junit", "j.xml", "--summary", "s.md", "--report", "r.html") == (1, failures)
+    cases = ElementTree.parse("j.xml").findall(".//testcase[failure]")
+    assert {case.get("name"): case.find("failure").get("type") for case in cases} == failures
+    assert "| sub/&lt;b&gt;&amp;\\|x.png | changed |" in Path("s.md").read_text()
+    page = open_page("r.html", 360)
+    assert (
+        "Likely cause (flipped)"
+        in page.locator("section", has=page.get_by_role("heading", name=ODD)).inner_text()
+    )
+    assert (page.locator(".alone img").count(), page.evaluate("document.documentElement.scrollWidth")) == (
+        4,
+        360,
+    )
+
+
+def test_sixteen_bit_previews_are_not_clipped(here, open_page):
+    for name, level in (("a.png", 1000), ("b.png", 60000)):
+        write_png(name, np.full((8, 8), level, np.uint16))
+    command("check", "a.png", "b.png", "--report", "r.html")
+    row = imageio.imread(open_page("r.html").locator(".stage").first.screenshot())[20, :, 0]
+    assert (row[10], row[-10]) == (round(1000 / 257), round(60000 / 257))
+
+
+def test_another_encoding_passes(folders):
+    Path("new/same.png").unlink()
+    tifffile.imwrite("new/same.tif", X)
+    assert statuses(*folders) == (0, {})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"version https://git-lfs.github.com/spec/v1\n", PHOTO[0].read_bytes()[:999]],
+    ids=["empty", "lfs", "cut"],
+)
+def test_identical_files_that_are_not_images_never_pass_and_are_never_accepted(folders, content):
+    Path("new/same.png").write_bytes(content)
+    assert statuses(*folders, "--update") == (2, {"same.png": "unreadable"})
+    assert np.array_equal(imageio.imread("old/same.png"), X)
+    Path("old/same.png").write_bytes(content)
+    assert statuses(*folders) == (2, {"same.png": "unreadable"})
+
+
+def test_nothing_to_compare_is_bad_input(here):
+    Path("empty").mkdir()
+    assert [
+        command("check", *pair).exit_code
+        for pair in (("empty", "empty"), ("empty", "absent"), ("empty", PHOTO[0]))
+    ] == [2] * 3
+
+
+def test_update_writes_what_changed_and_deletes_nothing(folders):
+    write_png(f"new/{ODD}", X + 1)
+    write_png("new/added.png", X)
+    write_png("old/lost.png", X)
+    assert statuses(*folders, "--update") == (
+        1,
+        {ODD: "written", "added.png": "written", "lost.png": "missing"},
+    )
+    assert statuses(*folders) == (1, {"lost.png": "missing"})
+    shutil.rmtree("old")
+    assert (statuses(*folders, "--update")[0], statuses(*folders)) == (0, (0, {}))
+
+
+def test_config_with_overrides_under_the_command_line(folders):
+    for name in ("same.png", ODD):
+        write_png(f"new/{name}", X + 2)
+    Path("pyproject.toml").write_text(
+        '[tool.imgmetrics]\natol = 1\n[[tool.imgmetrics.overrides]]\nglob = "sub/*"\natol = 2'
+    )
+    assert statuses(*folders) == (1, {"same.png": "changed"})
+    assert "--atol 2, or --max-pixels 64" in command("check", *folders).stdout
+    assert statuses(*folders, "--atol", "2") == (0, {})
+    Path("pyproject.toml").write_text("[tool.imgmetrics]\natoll = 9")
+    assert "pyproject.toml" in command("check", *folders).stderr
+
+
+def test_limits_in_compare_and_evaluate(folders):
+    write_png("new/same.png", X + 2)
+    limits = "rmse<=2", "rmse<2", "mean rmse<2", "ssim>=1", "nrmse<1"
+    assert [command("evaluate", *folders, "--limit", limit).exit_code for limit in limits] == [0, 1, 0, 1, 2]
+    assert [
+        command("compare", "old/same.png", "new/same.png", "--limit", limit).exit_code for limit in limits
+    ] == [0, 1, 1, 1, 2]
+
+
+def test_an_exact_verdict_needs_no_compiler():
+    code = (
+        f"import sys; from imgmetrics.cli import main; main(['check', *{list(map(str, PHOTO))}], "
+        "standalone_mode=False); print('numba' in sys.modules)"
+    )
+    assert run_python(code).endswith("False")

@@ -1,0 +1,178 @@
+import os
+from xml.etree import ElementTree
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+
+import imgmetrics as im
+
+HEAD = (
+    "import os, numpy as np, pytest\nLEVEL = int(os.environ.get('LEVEL', 0))\ndef flat(level): return "
+    "np.full((8, 8), level, 'u1')\n"
+)
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    """Write test files, and give a function that runs them with some level of grey."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def write(**files):
+        pytester.makepyfile(**{name: HEAD + body for name, body in files.items()})
+
+        def run(*arguments, level=0):
+            monkeypatch.setenv("LEVEL", str(level))
+            return pytester.runpytest_subprocess("-p", "imgmetrics", "-p", "xdist", *arguments)
+
+        return run
+
+    return write
+
+
+def baselines(pytester):
+    folder = pytester.path / "image_baselines"
+    return {path.relative_to(folder).as_posix(): path.stat().st_mtime_ns for path in folder.rglob("*.*")}
+
+
+@pytest.mark.parametrize("workers", [[], ["-n2"]])
+def test_the_life_of_a_baseline(pytester, project, open_page, workers):
+    run = project(
+        test_a=(
+            "def test_moves(image_baseline): image_baseline.check(np.where(np.eye(8), flat(LEVEL), "
+            "9))\ndef test_stays(image_baseline): image_baseline.check(flat(1))"
+        )
+    )
+    first = run(*workers)
+    first.assert_outcomes(failed=2)
+    assert ("--update-baselines" in first.stdout.str(), baselines(pytester)) == (True, {})
+    run("--update-baselines", *workers).stdout.fnmatch_lines(
+        ["Wrote 2 baselines:", "*test_a/test_moves.png", "*2 passed*"]
+    )
+    before, folder = baselines(pytester), pytester.path / "image_failures"
+    run("--junitxml=junit.xml", *workers, level=200).assert_outcomes(passed=1, failed=1)
+    assert sorted(path.name for path in folder.glob("*/*")) == [
+        "baseline.png",
+        "difference.png",
+        "output.png",
+    ]
+    assert np.array_equal(imageio.imread(next(folder.glob("*/difference.png")))[..., 1] == 0, np.eye(8))
+    assert (
+        ElementTree.parse(pytester.path / "junit.xml")
+        .find(".//property[@name='test_moves.max_error']")
+        .get("value")
+        == "200.0"
+    )
+    page = open_page(folder / "index.html")
+    assert (page.locator("h1").inner_text(), page.locator(".viewer").count()) == ("1 of 2 images failed", 1)
+    (folder / "mine.txt").write_text("kept")
+    run("--update-baselines", *workers, level=200).assert_outcomes(passed=2)
+    assert [name for name, time in baselines(pytester).items() if time != before[name]] == [
+        "test_a/test_moves.png"
+    ]
+    assert os.listdir(folder) == ["mine.txt"]  # noqa: PTH208
+
+
+def test_names_are_safe_and_distinct(pytester, project):
+    same = "def test_plot({}image_baseline): image_baseline.check(flat({}))\n"
+    ids = ["a", "A", "a/b", "a_b", "../../x", "<b>?", "é", "x" * 300, "x" * 301, "a.png"]
+    run = project(
+        test_a=same.format("", 1)
+        + f"class TestOne:\n {same.format('self, ', 2)}class TestTwo:\n {same.format('self, ', 3)}",
+        test_b=same.format("", 4)
+        + (
+            f"@pytest.mark.parametrize('n', range(10), ids={ids})\ndef test_p(image_baseline, n):\n "
+            "image_baseline.check(flat(n)); image_baseline.check(flat(n + 50))"
+        ),
+    )
+    run("--update-baselines").assert_outcomes(passed=14)
+    run().assert_outcomes(passed=14)
+    assert len({name.lower() for name in baselines(pytester)}) == 24
+
+
+def test_sharing_takes_a_name_and_the_same_image(project):
+    run = project(
+        test_a=(
+            "@pytest.mark.parametrize('n', [0, 1])\ndef test_p(image_baseline, n): "
+            "image_baseline.check(flat(n * LEVEL), 'logo')"
+        )
+    )
+    run("--update-baselines").assert_outcomes(passed=2)
+    run("--update-baselines", level=5).stdout.fnmatch_lines(
+        ["*Give each its own name*", "*1 failed, 1 passed*"]
+    )
+
+
+def test_every_kind_of_image_is_stored_exactly(pytester, project):
+    kinds = {
+        "rgb16.png": "np.arange(60, dtype='>u2').reshape(4, 5, 3) * 1000",
+        "pil.png": "Image.new('LA', (5, 4), (7, 8))",
+        "figure.png": "Figure(figsize=(1.03, 0.7)).subplots().figure",
+        "float.tif": "np.where(np.eye(5), np.nan, 1 / 3)",
+        "pages.tif": "np.ones((3, 5, 6), 'u1')",
+        "colour.tif": "np.ones((2, 5, 6, 3), 'f4')",
+        "bool.npy": "np.eye(5) > 0",
+        "line.npy": "[1j, 2]",
+    }
+    checks = "".join(
+        f" image_baseline.check({code}, {name.partition('.')[0]!r})\n" for name, code in kinds.items()
+    )
+    run = project(
+        test_a=(
+            "from PIL import Image\nfrom matplotlib.figure import Figure\ndef "
+            f"test_all(image_baseline):\n{checks}"
+        )
+    )
+    run("--update-baselines").assert_outcomes(passed=1)
+    run().assert_outcomes(passed=1)
+    assert baselines(pytester).keys() == kinds.keys()
+
+
+def test_unused_baselines_are_listed_after_a_whole_run_and_kept(pytester, project):
+    test = "def test_{}(image_baseline): {}image_baseline.check(flat(1))\n"
+    project(test_a=test.format("kept", "") + test.format("gone", "") + test.format("skipped", ""))(
+        "--update-baselines"
+    )
+    run = project(test_a=test.format("kept", "") + test.format("skipped", "pytest.skip(); "))
+    for workers in ([], ["-n2"]):
+        assert [line.strip() for line in run(*workers).outlines if line.endswith(".png")] == [
+            "image_baselines/test_a/test_gone.png"
+        ]
+    for part in (["-k", "kept"], ["test_a.py::test_kept"]):
+        assert "test_gone" not in run(*part).stdout.str()
+    run("--update-baselines")
+    assert len(baselines(pytester)) == 3
+
+
+def test_defaults_come_from_pyproject(pytester, project):
+    run = project(
+        test_a=(
+            "def test_one(image_baseline): image_baseline.check(flat(LEVEL))\ndef "
+            "test_two(image_baseline): image_baseline.check(flat(LEVEL))\ndef test_own(image_baseline): "
+            "image_baseline.check(flat(LEVEL), atol=0)"
+        )
+    )
+    run("--update-baselines")
+    pytester.makepyprojecttoml(
+        '[tool.imgmetrics]\natol = 1\n[[tool.imgmetrics.overrides]]\nglob = "*/test_two*"\natol = 2'
+    )
+    run(level=1).assert_outcomes(passed=2, failed=1)
+    run(level=2).assert_outcomes(passed=1, failed=2)
+
+
+def test_a_run_that_never_uses_it_loads_no_numpy(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.makepyfile(
+        "import sys\ndef test_light(): assert 'imgmetrics.testing.plugin' in sys.modules and 'numpy' not "
+        "in sys.modules"
+    )
+    pytester.runpytest_subprocess("-p", "imgmetrics").assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("name", ["ct", "dose"])
+def test_our_own_error_maps(image_baseline, name):
+    from tests.helpers import SAMPLES
+
+    pair = (next(SAMPLES.glob(f"{name}_{role}.*")) for role in ("reference", "prediction"))
+    drawn = im.compare(*pair).plot().axes[2].images[0]
+    image_baseline.check(drawn.to_rgba(drawn.get_array(), bytes=True)[..., :3], atol=1)
