@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.inputs.side import Side
 from imgmetrics.report.saving import write_atomically
+from imgmetrics.testing.copies import NO_DIFFERENCES, is_passing_copy
 from imgmetrics.testing.judging import Verdict, judge, side_from
 from imgmetrics.testing.outcome import Outcome
 from imgmetrics.testing.storage import SUFFIXES, difference_png, encoded, safe_name
@@ -40,24 +42,23 @@ class ImageBaseline:
         __tracebackhide__ = True
         stem = self._stem(name)
         relative = stem.relative_to(self._run.folder_of(self._test.path)).as_posix()
-        tolerance, output = (
-            self._run.defaults(self._test.path.parent).tolerance(relative, tolerances),
-            side_from(image, "output"),
-        )
+        tolerance = self._run.defaults(self._test.path.parent).tolerance(relative, tolerances)
         outcome = Outcome(
             f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid, "passed"
         )
         record: dict[str, Any] = {"stem": str(stem), "outcome": outcome, "digest": None, "saved": []}
         self._run.pending.append(record)
         files = [path for suffix in SUFFIXES if (path := _with(stem, suffix)).exists()]
+        source = Path(image) if isinstance(image, str | os.PathLike) else None
+        if source and len(files) == 1 and is_passing_copy(files[0], source, tolerance):
+            self._run.claimed.add(record["stem"])
+            self._publish(outcome, stem, NO_DIFFERENCES)
+            return
+        output = side_from(image, "output")
         verdict = self._judged(outcome, stem, files, output, tolerance)
         if self._run.is_updating:
-            verdict = self._update(record, files, output, tolerance, verdict)
-        if verdict:
-            outcome.metrics = verdict.metrics
-            self._test.user_properties += [
-                (f"{stem.name}.{key}", value) for key, value in verdict.metrics.items()
-            ]
+            verdict = self._update(record, files, output, source, tolerance, verdict)
+        self._publish(outcome, stem, verdict.metrics if verdict else {})
         if outcome.has_failed:
             outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
             saved = self._save(record, files, output, verdict)
@@ -68,6 +69,10 @@ class ImageBaseline:
             )
             heading = f"The image does not match {self._run.shown(files[0] if files else stem)}."
             raise AssertionError("\n  ".join([*[heading] * bool(files), *outcome.lines, saved, *advice]))
+
+    def _publish(self, outcome: Outcome, stem: Path, metrics: dict[str, float]) -> None:
+        outcome.metrics = metrics
+        self._test.user_properties += [(f"{stem.name}.{key}", value) for key, value in metrics.items()]
 
     def _stem(self, name: str | None) -> Path:
         folder = self._run.folder_of(self._test.path)
@@ -101,6 +106,7 @@ class ImageBaseline:
         record: dict[str, Any],
         files: list[Path],
         output: Side,
+        source: Path | None,
         tolerance: Tolerance,
         verdict: Verdict | None,
     ) -> Verdict | None:
@@ -120,7 +126,9 @@ class ImageBaseline:
         verdict, outcome.lines = judge(output, output, tolerance), []
         if verdict.reasons:  # a baseline that even its own image fails
             return verdict
-        suffix, content = encoded(output)
+        # A PNG file is kept as it is, so that later runs can pass its copies unread.
+        original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
+        suffix, content = (".png", original) if original.startswith(b"\x89PNG") else encoded(output)
         write_atomically(_with(stem, suffix), content)
         for replaced in (path for path in files if path.suffix != suffix):
             replaced.unlink(missing_ok=True)

@@ -9,13 +9,12 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.engine.threads import map_with_progress
 from imgmetrics.evaluation.folders import listing_of
 from imgmetrics.inputs.side import Side, load_side
-from imgmetrics.loaders.formats import is_whole_in_itself
 from imgmetrics.report.saving import write_atomically
+from imgmetrics.testing.copies import NO_DIFFERENCES, is_passing_copy
 from imgmetrics.testing.judging import judge
 from imgmetrics.testing.outcome import Outcome
 from imgmetrics.testing.tolerance import Tolerance
 
-_CHUNK_BYTES = 1 << 20
 Job = tuple[str, Path | None, Path | None]
 
 
@@ -95,12 +94,8 @@ def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outc
         )
     else:
         try:
-            if (
-                tolerance.passes_any_copy
-                and _has_same_bytes(baseline, output)
-                and is_whole_in_itself(baseline)
-            ):
-                outcome.metrics = {"differing_pixels": 0, "max_error": 0.0, "rmse": 0.0, "mae": 0.0}
+            if is_passing_copy(baseline, output, tolerance):
+                outcome.metrics = dict(NO_DIFFERENCES)
                 return outcome
             verdict = judge(
                 load_side(baseline, "reference", loading), load_side(output, "prediction", loading), tolerance
@@ -114,16 +109,6 @@ def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outc
                 verdict.metrics,
             )
     return outcome
-
-
-def _has_same_bytes(first: Path, second: Path) -> bool:
-    if not first.is_file() or first.stat().st_size != second.stat().st_size:
-        return False
-    with first.open("rb") as one, second.open("rb") as other:
-        while chunk := one.read(_CHUNK_BYTES):
-            if chunk != other.read(_CHUNK_BYTES):
-                return False
-    return True
 
 
 def _accepted(

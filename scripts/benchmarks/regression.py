@@ -35,7 +35,7 @@ TOOLS = {
         "def test(n, image_regression): image_regression.check(FILES[n].read_bytes())",
     ),
     "pytest-image-snapshot": (
-        "image_snapshot",
+        "image-snapshot",
         ["--image-snapshot-update"],
         [],
         "def test(n, image_snapshot): image_snapshot(Image.open(FILES[n]), f'snapshot_{n}.png')",
@@ -79,7 +79,7 @@ def _odiff() -> Path | None:
     folder = ROOT / ".venvs" / "odiff"
     if not folder.exists() and shutil.which("npm"):
         run(["npm", "install", "--prefix", folder, "odiff-bin"], check=True)
-    return next(folder.glob("node_modules/odiff-bin/raw_binaries/odiff-linux-x64"), None)
+    return next(folder.glob("node_modules/@odiff/*/odiff"), None)
 
 
 def _write(path: Path, pixels: Array, level: int = 6) -> None:
@@ -209,16 +209,26 @@ def suites() -> None:
         images, pixels = Path(folder, "images"), photo_pair((512, 512), "uint8")[0]
         for index in range(100):
             _write(images / f"{index:03}", np.roll(pixels, index, 0))
-        seconds = race(
-            *(partial(_suite(tool, Path(folder), images), images=images) for tool in TOOLS), rounds=3
+            _write(Path(folder, "other", f"{index:03}"), np.roll(pixels, index, 0), level=3)
+        runs = [_suite(tool, Path(folder), images) for tool in TOOLS]
+        same, other = (
+            race(*(partial(suite, images=Path(folder, name)) for suite in runs), rounds=3)
+            for name in ("images", "other")
         )
         rows = (
-            [tool, duration(time), times(time / seconds[0])]
-            for tool, time in zip(TOOLS, seconds, strict=True)
+            [
+                tool,
+                *(
+                    text
+                    for seconds in (same, other)
+                    for text in (duration(seconds[index]), times(seconds[index] / seconds[0]))
+                ),
+            ]
+            for index, tool in enumerate(TOOLS)
         )
         table(
             "100 passing tests of 512 × 512 PNG files, whole process",
-            ("Plugin", "Time", "Relative to ours"),
+            ("Plugin", "The same files", "Relative to ours", "Re-encoded", "Relative to ours"),
             rows,
         )
         Path(folder, "test_nothing.py").write_text("def test(): pass")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import imgmetrics as im
+from tests.helpers import PHOTO, SAMPLES
 
 HEAD = (
     "import os, numpy as np, pytest\nLEVEL = int(os.environ.get('LEVEL', 0))\ndef flat(level): return "
@@ -106,6 +107,7 @@ def test_sharing_takes_a_name_and_the_same_image(project):
 def test_every_kind_of_image_is_stored_exactly(pytester, project):
     kinds = {
         "rgb16.png": "np.arange(60, dtype='>u2').reshape(4, 5, 3) * 1000",
+        "file.png": repr(str(PHOTO[0])),
         "pil.png": "Image.new('LA', (5, 4), (7, 8))",
         "figure.png": "Figure(figsize=(1.03, 0.7)).subplots().figure",
         "float.tif": "np.where(np.eye(5), np.nan, 1 / 3)",
@@ -171,8 +173,6 @@ def test_a_run_that_never_uses_it_loads_no_numpy(pytester, monkeypatch):
 
 @pytest.mark.parametrize("name", ["ct", "dose"])
 def test_our_own_error_maps(image_baseline, name):
-    from tests.helpers import SAMPLES
-
     pair = (next(SAMPLES.glob(f"{name}_{role}.*")) for role in ("reference", "prediction"))
     drawn = im.compare(*pair).plot().axes[2].images[0]
     image_baseline.check(drawn.to_rgba(drawn.get_array(), bytes=True)[..., :3], atol=1)
