@@ -9,6 +9,7 @@ from imgmetrics.api.result import Result
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.metric import AnyMetric, Settings
+from imgmetrics.core.stores import Progress
 from imgmetrics.diagnosis.assessment import Assessment, assess
 from imgmetrics.diagnosis.residuals.causes import diagnosis_of
 from imgmetrics.inputs.conventions import input_record
@@ -34,6 +35,7 @@ def compare(
     predictors: int | None = None,
     per_channel: bool = False,
     per_slice: bool = False,
+    progress: Progress | None = None,
     **options: Unpack[ScoringOptions],
 ) -> Result:
     """Measure every pixel metric in one pass, or the metrics named, and record how.
@@ -55,6 +57,8 @@ def compare(
     per_channel, per_slice : bool, default False
         Also score each channel, or each index of the first spatial axis. All share the whole image's
         scale and data range.
+    progress : callable, optional
+        In each pass over streamed images, called with the number of tasks done, and their total.
     **options
         Those of `imgmetrics.Options`, such as `preset`, `mask` and `crop`; `data_range` as for `psnr`; and
         the options of `ssim` and `ms_ssim`.
@@ -74,7 +78,10 @@ def compare(
         with_ssim="preset" in options,
         also=[limit.metric for limit in bounds],
     )
-    inputs = open_inputs(reference, prediction, options)
+    inputs = open_inputs(reference, prediction, options, progress=progress)
+    if cross_check or diagnose:
+        work, extra_bytes = ("The cross-check", checking.SAMPLE_BYTES) if cross_check else ("Diagnosis", 0)
+        inputs = inputs.in_memory(work, options, extra_bytes)
     origin, results = Origin.of(reference, prediction, inputs, options), []
     for pair in paired(inputs, options):
         found = assess(pair, chosen, predictors, is_chosen=metrics is not None)
@@ -124,7 +131,7 @@ def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], settings: Settings) -
             )
         return {"grey": values_of(pair, metrics, settings)}
     parts = pair.split(pair.channel_axis)
-    labels = pair.channel_labels or map(str, range(len(parts)))
+    labels = pair.channel_labels or map(str, range(pair.shape[pair.channel_axis]))
     return {label: values_of(part, metrics, settings) for label, part in zip(labels, parts, strict=True)}
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from imgmetrics.api.dose_results import DoseResult, GammaResult
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.geometry import Millimetres
+from imgmetrics.core.stores import Progress
 from imgmetrics.core.text import counted, percentage
 from imgmetrics.diagnosis.assessment import assess
 from imgmetrics.dose import scores
@@ -31,7 +32,6 @@ from imgmetrics.dose.histogram import Dvh, Interpolation
 from imgmetrics.dose.structures import Structure, as_structure
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.engine.run import run
-from imgmetrics.engine.threads import Progress
 from imgmetrics.inputs.options import ImageLike, check_choice, check_positive, resolved
 from imgmetrics.inputs.prepare import open_inputs
 from imgmetrics.inputs.side import load_side

@@ -8,9 +8,9 @@ from typing import Any, Unpack, cast
 
 from imgmetrics.api.evaluation import Evaluation, IncompleteError
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.stores import Progress
 from imgmetrics.core.text import choices
 from imgmetrics.dose.analysis import DOSE_OPTIONS, DoseOptions, criteria_in
-from imgmetrics.engine.threads import Progress
 from imgmetrics.evaluation.cases import SOLE_MODEL, Plan, add_structures, models_of, plan_of
 from imgmetrics.evaluation.manifest import plan_from
 from imgmetrics.evaluation.record import limit_findings, record_of
@@ -34,7 +34,7 @@ def _checked(
     """Check the options against the kind of metrics. An option of gamma's asks for gamma."""
     keys = None if metrics is None else [metric.key for metric in chosen_metrics(metrics, True)]
     checked = resolved(options, SCORING | DOSE_OPTIONS)
-    for_doses, for_images = checked.keys() - SCORING, checked.keys() - DOSE_OPTIONS - {"batch_axis"}
+    for_doses, for_images = checked.keys() - SCORING, checked.keys() - DOSE_OPTIONS - {"batch_axis", "client"}
     keys = _DOSE_DEFAULTS if for_doses and keys is None else keys
     is_spatial = any(METRICS[key].needs == "doses" for key in keys or ())
     if idle := for_images if is_spatial else for_doses:
@@ -105,7 +105,7 @@ def evaluate(
     structures : folder, or as for `compare_dose`, optional
         For OpenKBP's scores, where the references are not its patient folders.
     progress : callable, optional
-        Called with the number of references done, and their total.
+        Called with the number of references done, and their total; for a single one, as by `compare`.
     **options
         As for `compare` or, with dose metrics, `compare_dose`. Each rule applies to each image alone.
         `mask` may be a folder.
@@ -141,6 +141,7 @@ def evaluate(
     add_structures(plan, structures)
     record = record_of(score_plan(plan, recipe, progress), recipe, plan)
     record.findings.extend(limit_findings(record, bounds))
+    checked.pop("client", None)  # which may be closed by the time that a report is drawn
     evaluation = Evaluation(**vars(record), _cases=plan.cases, _options=checked, _dose_keys=recipe.dose_keys)
     if plan.incomplete:
         raise IncompleteError(evaluation)
@@ -189,7 +190,7 @@ class Accumulator:
             else cast(ScoringOptions, {**self._recipe.options, "mask": mask})
         )
         inputs = open_inputs(reference, prediction, options)
-        if inputs.reference.pixels.ndim >= 4 and not (self._says_one_image or inputs.reference.says_axes):
+        if inputs.reference.source.ndim >= 4 and not (self._says_one_image or inputs.reference.says_axes):
             raise InputError(
                 "The reference has four or more axes, and a batch scored as one image gives other means. "
                 "Make the "

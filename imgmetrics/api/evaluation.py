@@ -122,7 +122,9 @@ class Evaluation(Shown, Record):
                         for found, pair in (
                             named_pairs(case, model, self._options, {}, self._dose_keys) if case else ()
                         ):
-                            if found == name and pair.total(MOMENTS) == moments:
+                            if found == name and (pair := pair.in_memory("Drawing")).total(MOMENTS).is_like(
+                                moments
+                            ):
                                 yield f"{name}, from {model}", pair
 
 

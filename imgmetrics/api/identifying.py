@@ -90,7 +90,7 @@ def identify(
         chosen_metrics([key], predictors is not None)
     fitted = 0 if predictors is None else checked_predictors(predictors)
     options = resolved(options, SCORING)
-    inputs = open_inputs(reference, prediction, options)
+    inputs = open_inputs(reference, prediction, options).in_memory("identify", options)
     pairs = list(paired(inputs, options))
     for pair in pairs:
         pair.total(MOMENTS)

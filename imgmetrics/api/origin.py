@@ -26,6 +26,8 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, reference: Any, prediction: Any, inputs: Inputs, options: ScoringOptions) -> "Origin":
         """Keep paths for files, and otherwise the arrays alone, without a tensor's graph."""
+        options = options.copy()
+        options.pop("client", None)  # which may be closed by the time that a picture is drawn
         return cls(_kept(reference, inputs.reference), _kept(prediction, inputs.prediction), options, [])
 
     def names(self) -> list[str]:
@@ -38,10 +40,8 @@ class Origin(NamedTuple):
 
     def worst_pair(self) -> tuple[Pair, str]:
         """Give the pair, or a batch's worst, with the words that say which."""
-        pairs, index = (
-            list(paired(open_inputs(self.reference, self.prediction, self.options), self.options)),
-            self.worst_index(),
-        )
-        if len(pairs) != len(self.moments) or pairs[index].total(MOMENTS) != self.moments[index]:
+        inputs = open_inputs(self.reference, self.prediction, self.options).in_memory("Drawing", self.options)
+        pairs, index = list(paired(inputs, self.options)), self.worst_index()
+        if len(pairs) != len(self.moments) or not pairs[index].total(MOMENTS).is_like(self.moments[index]):
             raise InputError("The images have changed since they were compared. Call compare again.")
         return pairs[index], f"image {index}, the worst of {len(pairs)}" * (len(pairs) > 1)

@@ -44,8 +44,8 @@ from imgmetrics.core.errors import InputError
     "--report", metavar="FILE", help="Write an HTML page of the failures, with their likely causes."
 )
 @json_option
-@click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5 or .mat files.")
-@click.option("--max-gb", type=float, metavar="GB", help="Refuse a file that declares more data.")
+@click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files.")
+@click.option("--max-gb", type=float, metavar="GB", help="The most of one image to hold in memory.")
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 8.")
 def check(
     baselines: Path,

@@ -4,8 +4,11 @@ from typing import Any
 
 import click
 
+from imgmetrics.cli.cluster import connected, scheduler_option
 from imgmetrics.cli.output import json_option, print_result
 from imgmetrics.cli.pair_options import given, limit_option, pair_arguments, pair_options, predictors_option
+from imgmetrics.cli.progress import progress_bar
+from imgmetrics.core.errors import InputError
 
 
 @click.command()
@@ -18,13 +21,22 @@ from imgmetrics.cli.pair_options import given, limit_option, pair_arguments, pai
 @click.option("--report", metavar="FILE", help="Write a self-contained HTML page; implies --diagnose.")
 @predictors_option
 @limit_option
+@scheduler_option
 @json_option
 @pair_arguments
 @pair_options
-def compare(as_json: bool, plot: str | None, report: str | None, diagnose: bool, **arguments: Any) -> None:
+def compare(
+    as_json: bool,
+    plot: str | None,
+    report: str | None,
+    diagnose: bool,
+    scheduler: str | None,
+    **arguments: Any,
+) -> None:
     """Measure how far PREDICTION is from REFERENCE.
 
-    Reads PNG, TIFF, .npy, .npz, JPEG, BMP, WebP, GIF, HDF5, NIfTI and .mat.
+    Reads PNG, TIFF, .npy, .npz, JPEG, BMP, WebP, GIF, HDF5, Zarr, NIfTI and .mat. Large .npy, TIFF,
+    HDF5 and Zarr images are streamed.
     """
     from imgmetrics.api.comparison import compare as compare_pair
     from imgmetrics.report.saving import PAGE_SUFFIXES, PLOT_SUFFIXES, check_output
@@ -33,9 +45,16 @@ def compare(as_json: bool, plot: str | None, report: str | None, diagnose: bool,
     for path, suffixes in ((plot, PLOT_SUFFIXES), (report, PAGE_SUFFIXES)):
         if path is not None:
             check_output(path, suffixes, inputs)
-    result = compare_pair(diagnose=diagnose or report is not None, **given(arguments))
-    if plot:
-        result.plot(plot)
-    if report:
-        result.report(report)
+    with connected(scheduler) as client, progress_bar("Comparing") as advance:
+        result = compare_pair(
+            diagnose=diagnose or report is not None, client=client, progress=advance, **given(arguments)
+        )
+    try:
+        if plot:
+            result.plot(plot)
+        if report:
+            result.report(report)
+    except InputError:  # too large to draw, which is no reason to lose the numbers
+        print_result(result, [], as_json)
+        raise
     print_result(result, result.findings, as_json)

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from imgmetrics.cli.cluster import connected, scheduler_option
 from imgmetrics.cli.dose_options import dose_options
 from imgmetrics.cli.output import json_option, print_result
 from imgmetrics.cli.pair_options import given, limit_option, pair_options
@@ -36,6 +37,7 @@ def _predictors(context: click.Context, parameter: click.Parameter, texts: tuple
 @click.option("--log", metavar="FILE", help="Append this run to a log, for `imgmetrics history`.")
 @click.option("--label", default="", metavar="NAME", help="The run's name in the log.")
 @limit_option
+@scheduler_option
 @json_option
 @pair_options
 @dose_options
@@ -47,6 +49,7 @@ def evaluate(
     log: str | None,
     label: str,
     as_json: bool,
+    scheduler: str | None,
     **arguments: Any,
 ) -> None:
     """Score each folder of PREDICTIONS against the folder of REFERENCES.
@@ -69,8 +72,10 @@ def evaluate(
         check_log(log)
     failure = None
     try:
-        with progress_bar("Scoring") as advance:
-            evaluation = evaluate_folders(references, predictions, progress=advance, **given(arguments))
+        with connected(scheduler) as client, progress_bar("Scoring") as advance:
+            evaluation = evaluate_folders(
+                references, predictions, client=client, progress=advance, **given(arguments)
+            )
     except IncompleteError as error:
         failure, evaluation = error, error.evaluation
     has_rows = any(evaluation.rows.values())  # or a mistyped folder would wipe out earlier results

@@ -22,7 +22,7 @@ _WITH_VALUES = (
 )
 _ALONE = (
     r"data_range|channel_axis|batch_axis|window_size|group_by|"
-    r"normalization_dose|max_gamma|(?:reference|prediction)_(?:origin|factor)"
+    r"normalization_dose|max_gamma|max_gb|(?:reference|prediction)_(?:origin|factor)"
 )
 _KEYWORD = re.compile(
     rf"(?<![^\s(])(?:({_WITH_VALUES})=(?:True|[\"']([\w-]+)[\"']|(-?\w+(?:\.\d+)?(?:e?[+-]\d+)?))?|({_ALONE}))"

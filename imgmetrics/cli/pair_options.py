@@ -55,7 +55,7 @@ limit_option = click.option(
     help="Such as 'rmse<=0.5'; exit with 1 if it is broken. Can be repeated.",
 )
 loading_options = options_of(
-    click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5 or .mat files."),
+    click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files."),
     *(
         click.option(f"--{role}-key", metavar="NAME", help=f"The same, for the {role} alone.")
         for role in ("reference", "prediction", "mask")
@@ -64,7 +64,7 @@ loading_options = options_of(
         "--max-gb",
         type=float,
         metavar="GB",
-        help=f"Refuse a file that declares more data; {MAX_GB:g} by default.",
+        help=f"The most of one image to hold in memory; {MAX_GB:g} by default.",
     ),
     click.option(
         "--ignore-frame-of-reference",

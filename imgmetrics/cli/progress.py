@@ -20,7 +20,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
                     stack.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
                 )
             for bar in bars:
-                bar.pos = min(bar.pos, done)  # the next of several jobs starts anew
+                # The next of several jobs or passes starts anew.
+                bar.pos, bar.length, bar.finished = min(bar.pos, done), total, False
                 bar.update(done - bar.pos)
 
         yield advance

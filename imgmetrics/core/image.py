@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from imgmetrics.core.arrays import Array, as_array, axis_index, float_type
+from imgmetrics.core.arrays import Array, axis_index, float_type
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.geometry import Geometry, Millimetres
+from imgmetrics.core.source import Source, as_whole
+from imgmetrics.core.stores import as_source
 from imgmetrics.core.text import dimensions
 
 GREY_ALPHA = ("grey", "alpha")
@@ -35,7 +37,7 @@ class Image:
     Parameters
     ----------
     pixels : array_like
-        Kept as they are, without a copy.
+        Kept as they are, without a copy. A Dask array stays chunked.
     spacing, origin : float or sequence of float, optional
         In mm, one for each axis other than the channel axis, in array order.
     channel_axis : int, optional
@@ -59,30 +61,35 @@ class Image:
 
     def __init__(
         self,
-        pixels: ArrayLike,
+        pixels: ArrayLike | Source,
         *,
         spacing: Millimetres | None = None,
         origin: Millimetres | None = None,
         channel_axis: int | None = None,
         channel_names: Sequence[str] | None = None,
     ) -> None:
-        self.pixels: Array = as_array(pixels, "the image")
+        self.source = as_source(pixels, "the image")
         self.channel_axis = channel_axis
         self.channel_names = None if channel_names is None else tuple(channel_names)
         channels = 0
         if channel_axis is not None:
-            channels = self.shape[axis_index(channel_axis, self.pixels.ndim, "channel_axis", "the image")]
+            channels = self.shape[axis_index(channel_axis, self.source.ndim, "channel_axis", "the image")]
         if self.channel_names is not None and len(self.channel_names) != channels:
             raise InputError(f"channel_names needs one name for each of the image's {channels} channels.")
-        self.geometry = Geometry.of(spacing, origin, self.pixels.ndim - bool(channels))
+        self.geometry = Geometry.of(spacing, origin, self.source.ndim - bool(channels))
+
+    @property
+    def pixels(self) -> Array:
+        """The samples. Those of a chunked array are computed here."""
+        return as_whole(self.source)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.pixels.shape
+        return self.source.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.pixels.dtype
+        return self.source.dtype
 
     def to_float(self) -> Array:
         """Copy the stored values, unscaled, to float64 (complex128 if they are complex)."""

@@ -1,7 +1,13 @@
 """Stated limits, in a module light enough for `--help` to import."""
 
 MAX_GB = 8.0
-"""A file that declares more decoded data than this many gigabytes is refused."""
+"""The most gigabytes of one image that are held in memory."""
+
+STREAM_ABOVE_BYTES = 64_000_000
+"""A larger image is read block by block, where its format and the job allow."""
+
+MAX_STREAMED_RATIO = 10_000
+"""Beyond MAX_GB, a streamed image may be at most this many times the size of its files."""
 
 MAX_DEFAULT_THREADS = 8
 """Memory bandwidth is saturated by about this many threads, and each holds a few blocks."""

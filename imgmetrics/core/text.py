@@ -66,3 +66,7 @@ def printable(text: str) -> str:
 def folded(text: str) -> str:
     """Give a spelling that ignores letter case, and how accents are stored."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def gigabytes(size_bytes: float) -> str:
+    return f"{number(size_bytes / 1e9, 3)} GB"

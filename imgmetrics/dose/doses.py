@@ -19,7 +19,8 @@ from imgmetrics.dose.extremes import Pyramid, pyramid_of
 from imgmetrics.dose.grid import Grid, Points
 from imgmetrics.engine.blocks import small_regions
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.engine.run import Sources, moments_of
+from imgmetrics.engine.run import moments_of
+from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.inputs.grids import aligned, check_comparable, check_same_grid
 from imgmetrics.inputs.masks import mask_source, plain_mask
@@ -88,7 +89,7 @@ def placed(
         raise InputError(f"{side.name} has an origin of its own. Leave out the one that was given for it.")
     return replace(
         side,
-        pixels=pixels,
+        source=pixels,
         channel_axis=None,
         says_axes=True,
         geometry=own.completed_by(given) if own else given,
@@ -109,6 +110,7 @@ class Doses:
 
     @classmethod
     def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
+        inputs = inputs.in_memory("A dose comparison", options)
         factors = options.get("reference_factor"), options.get("prediction_factor")
         check_comparable(inputs.reference, inputs.prediction, options, is_scaled=factors != (None, None))
         spacing = options.get("spacing")

@@ -14,11 +14,12 @@ from imgmetrics.core.finding import Finding
 from imgmetrics.core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics.core.metric import ratio
 from imgmetrics.core.source import Region
+from imgmetrics.core.stores import Progress
 from imgmetrics.core.text import counted, number, percentage
 from imgmetrics.dose.criteria import Criteria
 from imgmetrics.dose.doses import Doses, as_volume
 from imgmetrics.engine.blocks import small_regions
-from imgmetrics.engine.threads import Progress, map_with_progress
+from imgmetrics.engine.threads import map_with_progress
 
 _BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
 

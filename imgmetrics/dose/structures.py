@@ -112,7 +112,7 @@ class Structure:
             if self._label is None
             else labels == self._label
         )
-        return replace(self._labels, pixels=values)
+        return replace(self._labels, source=values)
 
 
 def _mask_voxels(mask: Side, dose: Side) -> Voxels:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from imgmetrics.core.source import Region, Source
+from imgmetrics.core.source import Region, Source, is_streamed
 from imgmetrics.engine.flatten import is_kernel_ready
+from imgmetrics.engine.slabs import slabs_of
 
 _IN_PLACE_BYTES = 4 << 20  # long enough that threads seldom meet at the interpreter lock
 _COPIED_BYTES = 1 << 20  # small enough to stay in cache
@@ -58,6 +59,8 @@ def regions_of(
 ) -> list[Region]:
     """Cut sources of one shape into the blocks that are cheapest to read from them all."""
     order = memory_order(reference)
+    if is_streamed(reference, prediction, mask):
+        return slabs_of([source for source in (reference, prediction, mask) if source is not None], order)
     if prediction is not None and memory_order(prediction) != order:
         itemsize = max(reference.dtype.itemsize, prediction.dtype.itemsize, 2)
         return _tiles(reference.shape, _COPIED_BYTES // itemsize)

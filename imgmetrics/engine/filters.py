@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.source import Region, Source
+from imgmetrics.core.source import Lazy, Region, Source
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.engine.windows import tiles_of, with_gaps_as_nan
 
 FILTERED_TILE_SAMPLES = 1 << 17
 
 
-class Padded:
+class Padded(Lazy):
     """A source with a border of zeros or, if `mirrored`, of its own samples from the edge one on."""
 
     def __init__(self, parent: Source, widths: Sequence[tuple[int, int]], *, mirrored: bool = False) -> None:
@@ -59,7 +59,7 @@ class Padded:
         return block
 
 
-class Filtered:
+class Filtered(Lazy):
     """A plane under the same filter along rows and columns, with its channels mixed into one."""
 
     def __init__(

@@ -91,6 +91,11 @@ class Moments(NamedTuple):
         determinant = max(self.spread * self.error_spread - self.comoment * self.comoment, 0.0)
         return determinant / self.prediction_spread if self.prediction_varies else self.spread
 
+    def is_like(self, other: Moments) -> bool:
+        """Tell whether both are of the same samples, however those were cut into blocks."""
+        names = "samples", "squared_sum", "absolute_sum", "max_error", "spread", "minimum", "maximum"
+        return all(math.isclose(getattr(self, name), getattr(other, name)) for name in names)
+
     def times(self, factor: float) -> Moments:
         """Give the moments of both sides multiplied by a positive factor."""
         powers = {"samples": 0, "squared_sum": 2, "spread": 2, "comoment": 2}

@@ -3,16 +3,32 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.source import Source
-from imgmetrics.engine.run import Sources, moments_of
+from imgmetrics.core.source import Region, Source
+from imgmetrics.engine.run import moments_of
 from imgmetrics.engine.samples import Samples, map_samples, real
+from imgmetrics.engine.sources import Sources
+from imgmetrics.engine.streaming import over_slabs
 
 _DROPPED_BITS = 16  # of a float32, which leaves 128 buckets for each power of two
 _BUCKETS = 1 << (32 - _DROPPED_BITS)
+
+
+class _Counted(NamedTuple):
+    """Distinct values in rising order, and how often each occurs."""
+
+    values: Array
+    repeats: Array
+
+    @staticmethod
+    def joined(*parts: "_Counted") -> "_Counted":
+        values, repeats = map(np.concatenate, zip(*parts, strict=True))
+        distinct, places = np.unique(values, return_inverse=True)
+        return _Counted(distinct, np.bincount(places, repeats).astype(np.int64))
 
 
 def values_at_ranks(
@@ -25,31 +41,39 @@ def values_at_ranks(
     """Give the values at `ranks`, from 0, in the sorted values. These lie within `bounds`, or are NaN."""
     low, high = bounds
     # Counts for each bucket show which few buckets hold the ranks. The second pass keeps only those.
-    counts, lock = np.zeros(_BUCKETS, np.int64), threading.Lock()
 
     def buckets_of(values: Array) -> Array:
         shares = np.abs(((values - low) / (high - low or 1)).astype(np.float32))  # NaN sorts last
         return (shares.view(np.uint32) >> _DROPPED_BITS).astype(np.intp)
 
-    def count(block: Samples) -> None:
-        found = np.bincount(buckets_of(values_of(block).ravel()))
-        with lock:
-            counts[: found.size] += found
+    def count(slab: Sources, _: Region, threads: int | None) -> _Counted:
+        counts, lock = np.zeros(_BUCKETS, np.int64), threading.Lock()
 
-    map_samples(count, sources, threads)
+        def add(block: Samples) -> None:
+            found = np.bincount(buckets_of(values_of(block).ravel()))
+            with lock:
+                counts[: found.size] += found
+
+        map_samples(add, slab, threads)
+        return _Counted(np.flatnonzero(counts), counts[counts > 0])
+
+    seen, counts = over_slabs(count, _Counted.joined, sources, threads), np.zeros(_BUCKETS, np.int64)
+    counts[seen.values] = seen.repeats
     is_wanted = np.zeros(_BUCKETS, bool)
     buckets = np.searchsorted(counts.cumsum(), ranks, side="right")
     is_wanted[buckets] = True
 
-    def collect(block: Samples) -> tuple[Array, Array]:
+    def wanted_in(block: Samples) -> _Counted:
         values = values_of(block).ravel()
-        return np.unique(values.compress(is_wanted.take(buckets_of(values))), return_counts=True)
+        return _Counted(*np.unique(values.compress(is_wanted.take(buckets_of(values))), return_counts=True))
 
-    values, repeats = map(np.concatenate, zip(*map_samples(collect, sources, threads), strict=True))
-    order = values.argsort()
+    def collect(slab: Sources, _: Region, threads: int | None) -> _Counted:
+        return _Counted.joined(*map_samples(wanted_in, slab, threads))
+
+    values, repeats = over_slabs(collect, _Counted.joined, sources, threads)
     passed_over = np.where(is_wanted, 0, counts).cumsum()[buckets]
-    places = np.searchsorted(repeats[order].cumsum(), np.subtract(ranks, passed_over), side="right")
-    return list(map(float, values[order][places]))
+    places = np.searchsorted(repeats.cumsum(), np.subtract(ranks, passed_over), side="right")
+    return list(map(float, values[places]))
 
 
 def ranks_around(percent: float, samples: int) -> tuple[int, int]:

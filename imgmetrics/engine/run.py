@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from typing import Generic, NamedTuple
 
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.source import Region, Source, whole, window
+from imgmetrics.core.source import Region, Source, in_whole, is_streamed, whole
 from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.engine.blocks import memory_order, regions_of
 from imgmetrics.engine.flatten import flatten
 from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.sources import Sources
+from imgmetrics.engine.streaming import over_slabs
 from imgmetrics.engine.threads import map_in_threads
 
 _ONE_BLOCK_SAMPLES = 1 << 15  # fits a block in any type
@@ -28,38 +31,13 @@ class Tally(NamedTuple, Generic[Summed]):
     unmatched: int = 0
 
 
-class Sources(NamedTuple):
-    """Two sources and a boolean mask, all of one shape."""
-
-    reference: Source
-    prediction: Source
-    mask: Source | None = None
-
-    def read(self, region: Region) -> tuple[Array, Array, Array | None]:
-        """Give plain arrays, with the masks of masked arrays folded into the mask."""
-        reference = self.reference[region]
-        prediction = reference if self.prediction is self.reference else self.prediction[region]
-        mask = None if self.mask is None else self.mask[region]
-        if type(reference) is type(prediction) is np.ndarray:
-            return reference, prediction, mask
-        for block in (reference, prediction):
-            if isinstance(hidden := np.ma.getmask(block), np.ndarray):
-                mask = ~hidden if mask is None else mask & ~hidden
-        return np.ma.getdata(reference), np.ma.getdata(prediction), mask
-
-    def within(self, region: Region) -> Sources:
-        reference, prediction, mask = self
-        return Sources(
-            window(reference, region),
-            window(prediction, region),
-            None if mask is None else window(mask, region),
-        )
-
-    def swapped(self) -> Sources:
-        return Sources(self.prediction, self.reference, self.mask)
-
-
 def run(statistic: Statistic[Summed], sources: Sources, threads: int | None) -> Tally[Summed]:
+    if is_streamed(*sources):
+
+        def tally_in(slab: Sources, _: Region, threads: int | None) -> Tally[Summed]:
+            return run(statistic, slab, threads)
+
+        return over_slabs(tally_in, lambda *tallies: _merged(statistic, *tallies), sources, threads)
     shape = sources.reference.shape
     if math.prod(shape) <= _ONE_BLOCK_SAMPLES:
         return _tally(statistic, *sources.read(whole(len(shape))))
@@ -71,8 +49,12 @@ def run(statistic: Statistic[Summed], sources: Sources, threads: int | None) -> 
         return _tally(statistic, reference.transpose(order), prediction.transpose(order), mask)
 
     tallies = map_in_threads(tally_of, regions_of(*sources), threads)
-    values, no_data, unmatched = zip(*tallies, strict=True)
-    return Tally(functools.reduce(statistic.merge, values), sum(no_data), sum(unmatched))
+    return functools.reduce(functools.partial(_merged, statistic), tallies)
+
+
+def _merged(statistic: Statistic[Summed], first: Tally[Summed], second: Tally[Summed]) -> Tally[Summed]:
+    value = statistic.merge(first.value, second.value)
+    return Tally(value, first.no_data + second.no_data, first.unmatched + second.unmatched)
 
 
 def moments_of(source: Source, threads: int | None) -> Moments:
@@ -108,16 +90,18 @@ def _sort_samples(reference: Array, prediction: Array, mask: Array | None) -> tu
     return finite, unmatched
 
 
-def first_unmatched(sources: Sources) -> tuple[int, ...]:
+def first_unmatched(sources: Sources, threads: int | None) -> tuple[int, ...]:
     """Find the first position, in C order, where only one side has a given NaN or infinity."""
-    positions = []
+    return over_slabs(_first_unmatched_in, min, sources, threads)
+
+
+def _first_unmatched_in(sources: Sources, slab: Region, _: int | None) -> tuple[int, ...]:
+    positions: list[tuple[int, ...]] = [(sys.maxsize,)]
     for region in regions_of(*sources):
-        _, unmatched = _sort_samples(*sources.read(region))
+        unmatched = _sort_samples(*sources.read(region))[1]
         if unmatched.any():
             inside = np.unravel_index(unmatched.argmax(), unmatched.shape)
-            positions.append(
-                tuple(part.start + int(index) for part, index in zip(region, inside, strict=True))
-            )
+            positions.append(in_whole(in_whole(inside, region), slab))
     return min(positions)
 
 

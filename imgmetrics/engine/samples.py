@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from imgmetrics.core.arrays import Array, float_type
-from imgmetrics.core.source import Region
+from imgmetrics.core.source import Region, in_whole
 from imgmetrics.engine.blocks import small_regions
-from imgmetrics.engine.run import Sources
+from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.threads import map_in_threads
 
 Outcome = TypeVar("Outcome")
@@ -42,8 +42,7 @@ class Samples(NamedTuple):
         return errors if self.mask is None else np.where(self.mask, errors, np.nan)
 
     def position(self, flat_index: int) -> tuple[int, ...]:
-        inside = np.unravel_index(flat_index, self.reference.shape)
-        return tuple((part.start or 0) + int(index) for part, index in zip(self.region, inside, strict=True))
+        return in_whole(np.unravel_index(flat_index, self.reference.shape), self.region)
 
 
 def real(values: Array) -> Array:

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from imgmetrics.core.limits import MAX_DEFAULT_THREADS
+from imgmetrics.core.stores import Progress
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-Progress = Callable[[int, int], object]
 
 _pool: ThreadPoolExecutor
 

@@ -12,7 +12,7 @@ import numpy as np
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.source import Region
 from imgmetrics.engine.flatten import flatten
-from imgmetrics.engine.run import Sources
+from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.threads import map_in_threads
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Mean(NamedTuple):
         return self.total / self.samples if self.samples else math.nan
 
     @classmethod
-    def of(cls, parts: Sequence[Mean]) -> Mean:
+    def joined(cls, *parts: Mean) -> Mean:
         return cls(sum(part.samples for part in parts), math.fsum(part.total for part in parts))
 
 
@@ -125,7 +125,7 @@ def mean_score(
         return Mean(counted, counted - deficit)
 
     jobs = list(itertools.product(parts, tiles_of(parts[0].reference.shape, window.halo)))
-    return mean_of(jobs[0]) if len(jobs) == 1 else Mean.of(map_in_threads(mean_of, jobs, threads))
+    return mean_of(jobs[0]) if len(jobs) == 1 else Mean.joined(*map_in_threads(mean_of, jobs, threads))
 
 
 def scores_in(sources: Sources, tile: Region, window: Window, score: Score, data_range: float) -> Array:

@@ -11,9 +11,8 @@ from typing import Any
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import counted, some
-from imgmetrics.evaluation.folders import Listing, listing_of, stem_of
+from imgmetrics.evaluation.folders import Listing, is_one_image, listing_of, stem_of
 from imgmetrics.evaluation.names import match_names
-from imgmetrics.loaders.openkbp import is_patient
 
 SOLE_MODEL = "prediction"
 FAILURES = "unpaired", "ambiguous", "not-scored"
@@ -29,6 +28,22 @@ class Case:
     group: str | None = None
     mask: Any = None
     structures: Any = None
+
+    def with_absolute_paths(self) -> Case:
+        """Give the case for a process that works in another folder."""
+
+        def absolute(given: Any) -> Any:
+            return Path(given).absolute() if is_path(given) else given
+
+        predictions = {model: absolute(given) for model, given in self.predictions.items()}
+        return Case(
+            self.name,
+            absolute(self.reference),
+            predictions,
+            self.group,
+            absolute(self.mask),
+            absolute(self.structures),
+        )
 
 
 @dataclass
@@ -51,7 +66,7 @@ def is_path(given: Any) -> bool:
 
 
 def is_folder(given: Any) -> bool:
-    return is_path(given) and Path(given).is_dir() and not is_patient(Path(given))
+    return is_path(given) and not is_one_image(Path(given))
 
 
 def models_of(references: Any, predictions: Any) -> dict[str, Any]:

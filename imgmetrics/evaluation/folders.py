@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from imgmetrics.loaders import openkbp
+from imgmetrics.loaders.formats import is_folder_of_images
 
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir", "$recycle.bin"}
@@ -37,7 +38,7 @@ _DOCUMENTS = frozenset(
         ".ini",
     ]
 )
-_EXTENSION = re.compile(r"(\.nii\.gz|\.ome\.tiff?|\.[a-z][a-z0-9]{0,4})$", re.IGNORECASE)
+_EXTENSION = re.compile(r"(\.nii\.gz|\.ome\.(?:tiff?|zarr)|\.[a-z][a-z0-9]{0,4})$", re.IGNORECASE)
 
 
 class Listing(NamedTuple):
@@ -49,6 +50,11 @@ class Listing(NamedTuple):
 
 def stem_of(name: str) -> str:
     return _EXTENSION.sub("", name)
+
+
+def is_one_image(path: Path) -> bool:
+    """Tell a file, a Zarr folder or an OpenKBP patient from a folder of images."""
+    return not is_folder_of_images(path) or openkbp.is_patient(path)
 
 
 def _is_shown(name: str) -> bool:
@@ -75,9 +81,9 @@ def listing_of(folder: Path) -> Listing:
             for name in folders
             if _is_shown(name) and not here.is_relative_to(Path(parent, name).resolve())
         )
-        patients = [name for name in folders if openkbp.is_patient(Path(parent, name))]
-        folders[:] = [name for name in folders if name not in patients]
-        for path in (Path(parent, name) for name in sorted(files + patients) if _is_shown(name)):
+        images = [name for name in folders if is_one_image(Path(parent, name))]
+        folders[:] = [name for name in folders if name not in images]
+        for path in (Path(parent, name) for name in sorted(files + images) if _is_shown(name)):
             if _is_document(path):
                 listing.documents.append(path)
             else:

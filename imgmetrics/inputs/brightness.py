@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgmetrics.core.arrays import Array, float_type, full_scale
-from imgmetrics.core.source import Computed, Source
+from imgmetrics.core.source import Source
+from imgmetrics.core.views import Computed
 from imgmetrics.engine.run import moments_of
 
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from imgmetrics.core.arrays import Array, full_scale
+from imgmetrics.core.arrays import full_scale
 from imgmetrics.core.image import RGB
-from imgmetrics.core.source import along
+from imgmetrics.core.source import Source, along
+from imgmetrics.core.views import window
 from imgmetrics.engine.blocks import regions_of
 from imgmetrics.engine.flatten import flatten
 from imgmetrics.inputs.side import Side
@@ -20,7 +21,7 @@ def has_alpha(side: Side) -> bool:
 
 def is_opaque(side: Side) -> bool:
     alpha = _channel(side, side.channels - 1)
-    corner = alpha[(0,) * alpha.ndim]
+    corner = np.asarray(alpha[(slice(0, 1),) * alpha.ndim]).ravel()
     # Floats and wide integers also hold pictures that were converted without being rescaled.
     whites = (full_scale(alpha.dtype),) if alpha.dtype.char in "?BH" else (1, 255, 65535)
     return corner.item() in whites and all(
@@ -51,8 +52,8 @@ def first_channels(side: Side, count: int) -> Side:
         return side
     if count == 1:
         return as_grey(side)
-    pixels = side.pixels[along(side.channel_axis, slice(count), side.pixels.ndim)]
-    return replace(side, pixels=pixels, channel_names=side.channel_names and side.channel_names[:count])
+    pixels = window(side.source, along(side.channel_axis, slice(count), side.source.ndim))
+    return replace(side, source=pixels, channel_names=side.channel_names and side.channel_names[:count])
 
 
 def without_alpha(side: Side) -> Side:
@@ -67,5 +68,5 @@ def drop_opaque_alpha(reference: Side, prediction: Side) -> tuple[Side, Side]:
     return reference, prediction
 
 
-def _channel(side: Side, index: int) -> Array:
-    return side.taking(side.channel_axis or 0, index).pixels
+def _channel(side: Side, index: int) -> Source:
+    return side.taking(side.channel_axis or 0, index).source

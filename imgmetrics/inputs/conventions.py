@@ -14,7 +14,7 @@ Conventions = dict[str, Any]
 
 
 def input_record(side: Side) -> Conventions:
-    return {"name": side.name, "shape": list(side.pixels.shape), "dtype": type_name(side.pixels.dtype)}
+    return {"name": side.name, "shape": list(side.source.shape), "dtype": type_name(side.source.dtype)}
 
 
 def conventions_of(pair: Pair, tally: Tally[Any]) -> Conventions:

@@ -9,6 +9,7 @@ import numpy as np
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.geometry import TOLERANCE_MM
 from imgmetrics.core.text import number
+from imgmetrics.core.views import arranged, flipped
 from imgmetrics.inputs.side import Side
 
 _PARALLEL = 0.999
@@ -24,12 +25,13 @@ def aligned(side: Side, target: Side) -> Side:
     signs = cosines[range(len(order)), order]
     if np.abs(signs).min() < _PARALLEL or (order == list(range(len(order))) and signs.min() > 0):
         return side
-    spatial = [axis for axis in range(side.pixels.ndim) if axis != side.channel_axis]
+    spatial = [axis for axis in range(side.source.ndim) if axis != side.channel_axis]
     shape, geometry = [side.spatial_shape[axis] for axis in order], geometry.of_axes(order)
-    pixels = np.moveaxis(side.pixels, [spatial[axis] for axis in order], spatial)
+    moves = {spatial[there]: spatial[here] for there, here in enumerate(order)}
+    source = arranged(side.source, [moves.get(axis, axis) for axis in range(side.source.ndim)])
     for axis in np.flatnonzero(signs < 0).tolist():
-        pixels, geometry = np.flip(pixels, spatial[axis]), geometry.flipped(axis, shape)
-    return replace(side, pixels=pixels, geometry=geometry)
+        source, geometry = flipped(source, [spatial[axis]]), geometry.flipped(axis, shape)
+    return replace(side, source=source, geometry=geometry)
 
 
 def check_same_grid(reference: Side, other: Side) -> None:

@@ -1,11 +1,14 @@
 """Fit a mask to the pair that it selects from."""
 
+import functools
+
 import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.source import Computed, Source
+from imgmetrics.core.source import Source
 from imgmetrics.core.text import dimensions
+from imgmetrics.core.views import Computed, arranged, repeated
 from imgmetrics.inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
 from imgmetrics.inputs.side import Side
 
@@ -29,7 +32,7 @@ def plain_mask(mask: Side) -> Side:
 
 
 def fits(mask: Side, shape: tuple[int, ...]) -> bool:
-    return [size for size in mask.pixels.shape if size > 1] == [size for size in shape if size > 1]
+    return [size for size in mask.source.shape if size > 1] == [size for size in shape if size > 1]
 
 
 def mask_source(mask: Side, shape: tuple[int, ...], channel_axis: int | None) -> Source:
@@ -39,21 +42,24 @@ def mask_source(mask: Side, shape: tuple[int, ...], channel_axis: int | None) ->
     if not fitting:
         wanted = dimensions(size for axis, size in enumerate(shape) if axis != channel_axis)
         raise InputError(
-            f"{mask.name} is {dimensions(mask.pixels.shape)} but the images are {dimensions(shape)}. "
+            f"{mask.name} is {dimensions(mask.source.shape)} but the images are {dimensions(shape)}. "
             f"Pass a mask of {wanted}; numpy.broadcast_to repeats one plane through a volume."
         )
-    values: Array = np.broadcast_to(np.ma.filled(mask.pixels, 0).reshape(fitting[0]), shape)
-    if values.dtype == np.bool_:
-        return values
-    if values.dtype.char == "B":  # kernels and NumPy's logic both read any nonzero byte as true
-        return values.view(np.bool_)
+    axes = iter(axis for axis, size in enumerate(mask.source.shape) if size > 1)
+    values = arranged(mask.source, [next(axes) if size > 1 else None for size in fitting[0]])
+    as_booleans = functools.partial(_nonzero, mask.name)
+    if isinstance(values, np.ndarray) and values.dtype.char in "?B":
+        return repeated(as_booleans(values), shape)
+    return Computed(repeated(values, shape), as_booleans, np.dtype(np.bool_))
 
-    def nonzero(block: Array) -> Array:
-        if block.dtype.kind not in "ui" and not np.array_equal(block, block.round()):
-            raise InputError(
-                f"{mask.name} holds fractions or NaN, but a mask only says whether a sample counts. "
-                "Threshold it first, as in mask > 0.5."
-            )
-        return block.astype(np.bool_)
 
-    return Computed(values, nonzero, np.dtype(np.bool_))
+def _nonzero(name: str, block: Array) -> Array:
+    block = np.ma.filled(block, 0)
+    if block.dtype.char in "?B":  # kernels and NumPy's logic both read any nonzero byte as true
+        return block.view(np.bool_)
+    if block.dtype.kind not in "ui" and not np.array_equal(block, block.round()):
+        raise InputError(
+            f"{name} holds fractions or NaN, but a mask only says whether a sample counts. "
+            "Threshold it first, as in mask > 0.5."
+        )
+    return block.astype(np.bool_)

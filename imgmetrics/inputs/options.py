@@ -61,7 +61,9 @@ class Options(TypedDict, total=False):
     ignore_frame_of_reference: bool | None
     """Compare DICOM files whose FrameOfReferenceUIDs differ, as after anonymising."""
     max_gb: float
-    """A file that declares more decoded data than this is refused; 8 by default."""
+    """The most that one image may hold in memory; 8 by default. Streaming is not held to it."""
+    client: Any
+    """A dask.distributed Client, whose workers then read the files and compute."""
 
 
 class ScoringOptions(Options, total=False):
@@ -107,6 +109,8 @@ def _check(name: str, value: Any) -> None:
         check_choice(name, value, _CHOICES[name])
     elif name in _LEAST and (name, str(value)) != ("crop", "square"):
         check_count(name, value, _LEAST[name])
+    elif name == "client" and not hasattr(value, "scheduler_info"):
+        raise InputError(f"client must be a dask.distributed.Client, not {value!r}. Pass Client(address).")
     elif name == "max_gb":
         check_positive(name, value)
     elif name == "data_range" and not (isinstance(value, str) and value in get_args(RangeRule)):

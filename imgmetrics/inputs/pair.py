@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 from imgmetrics.core.arrays import Array, float_type
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.metric import AnyMetric, Settings
-from imgmetrics.core.source import Region, along
+from imgmetrics.core.source import Region
 from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.core.text import counted
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.engine.run import Sources, Tally, counted_samples, first_unmatched, moments_of, run
+from imgmetrics.engine.run import Tally, counted_samples, first_unmatched, moments_of, run
+from imgmetrics.engine.sources import Sources
+from imgmetrics.engine.streaming import all_held, split
 from imgmetrics.inputs.options import ScoringOptions
 from imgmetrics.inputs.scale import Scale
 from imgmetrics.inputs.side import Side
@@ -58,7 +61,7 @@ class Pair:
     @property
     def reference_type(self) -> np.dtype[Any]:
         """The type that tells what the reference's values mean: its stored type, unless it was scaled."""
-        return self.reference.pixels.dtype if self.scale.reference.value == 1 else np.dtype(np.float64)
+        return self.reference.source.dtype if self.scale.reference.value == 1 else np.dtype(np.float64)
 
     def tally(self, statistic: Statistic[Summed]) -> Tally[Summed]:
         """Run a statistic, at most once, under the rule for missing values."""
@@ -89,20 +92,24 @@ class Pair:
 
     def reference_extent(self) -> Moments:
         """Describe the whole reference, whatever the mask or the prediction leave out."""
-        if self.sources.mask is None and not np.ma.isMaskedArray(self.prediction.pixels):
+        if self.sources.mask is None:
             tally = self.tally(MOMENTS)
-            if not tally.unmatched:
+            if tally.value.samples + tally.no_data == self.sources.reference.size:
                 return tally.value
         return moments_of(self.sources.reference, self.threads)
+
+    def in_memory(self, work: str) -> Pair:
+        present = [source for source in self.sources if source is not None]
+        return replace(self, sources=Sources(*all_held(present, work, self.options)))
 
     def within(self, region: Region) -> Pair:
         sources = self.sources.within(region)
         return replace(self, sources=sources, corner=self.position(tuple(part.start or 0 for part in region)))
 
-    def split(self, axis: int) -> list[Pair]:
-        return [
-            self.within(along(axis, slice(at, at + 1), len(self.shape))) for at in range(self.shape[axis])
-        ]
+    def split(self, axis: int) -> Iterator[Pair]:
+        for at, sources in enumerate(split(self.sources, axis, self.threads)):
+            corner = self.position(tuple(at * (other == axis) for other in range(len(self.shape))))
+            yield replace(self, sources=sources, corner=corner)
 
     def position(self, index: tuple[int, ...]) -> tuple[int, ...]:
         """Count an index of the sources from the corner of the uncropped images."""
@@ -115,7 +122,7 @@ class Pair:
         return reference.astype(dtype, copy=False), prediction.astype(dtype, copy=False)
 
     def _refusal(self, count: int) -> InputError:
-        index = first_unmatched(self.sources)
+        index = first_unmatched(self.sources, self.threads)
         reference, prediction, _ = self.sources.read(tuple(slice(at, at + 1) for at in index))
         return InputError(
             f"Found {counted(count, 'sample')} with a NaN or infinity that the other side does not share. "

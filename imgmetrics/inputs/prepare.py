@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from imgmetrics.core.arrays import Array, axis_index, float_type
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.source import whole
+from imgmetrics.core.stores import Progress
 from imgmetrics.core.text import counted
-from imgmetrics.engine.run import Sources
+from imgmetrics.engine.sources import Sources
 from imgmetrics.inputs.grids import aligned, check_comparable, check_same_grid
 from imgmetrics.inputs.masks import fits, mask_source, plain_mask
 from imgmetrics.inputs.options import ImageLike, ScaleName, ScoringOptions, resolved
@@ -21,13 +20,17 @@ from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.scale import STORED, decide_scale
 from imgmetrics.inputs.selection import select_channels
 from imgmetrics.inputs.shapes import central_squares, check_labels, crop_region
-from imgmetrics.inputs.side import Side, load_sides, side_of
+from imgmetrics.inputs.side import Side, in_memory, open_sides, side_of
 
 
 class Inputs(NamedTuple):
     reference: Side
     prediction: Side
     mask: Side | None = None
+
+    def in_memory(self, work: str, options: Mapping[str, Any], extra_bytes: int = 0) -> Inputs:
+        """Read what is streamed, for work that needs it whole; or say that it is too large."""
+        return Inputs(*in_memory([side for side in self if side], work, options, extra_bytes))
 
 
 def load_pair(
@@ -53,7 +56,8 @@ def load_pair(
     (array([  0., 255.]), array([ 51., 255.]))
     """
     options = resolved({"scale": scale, "key": key})
-    (pair,) = paired(open_inputs(reference, prediction, options, for_kernels=False), options)
+    inputs = open_inputs(reference, prediction, options, for_kernels=False)
+    (pair,) = paired(inputs.in_memory("load_pair", options, extra_bytes=16), options)
     first, second, mask = pair.sources.read(whole(len(pair.shape)))
     dtype = float_type(first.dtype, second.dtype)
     first, second = first.astype(dtype), second.astype(dtype)
@@ -63,17 +67,20 @@ def load_pair(
 
 
 def open_inputs(
-    reference: ImageLike, prediction: ImageLike, options: ScoringOptions, *, for_kernels: bool = True
+    reference: ImageLike,
+    prediction: ImageLike,
+    options: ScoringOptions,
+    *,
+    for_kernels: bool = True,
+    progress: Progress | None = None,
 ) -> Inputs:
-    """Load or convert the inputs."""
+    """Load or convert the inputs, or open them to be streamed."""
     mask = options.get("mask")
     if mask is None and type(reference) is type(prediction) is np.ndarray:
         return Inputs(side_of(reference, "the reference"), side_of(prediction, "the prediction"))
     check_labels(reference, prediction)
     given = {"reference": reference, "prediction": prediction} | ({} if mask is None else {"mask": mask})
-    if not any(isinstance(value, str | os.PathLike) for value in given.values()):
-        return Inputs(*(side_of(value, f"the {role}") for role, value in given.items()))
-    return Inputs(*load_sides(given, options, for_kernels=for_kernels))
+    return Inputs(*open_sides(given, {**options, "progress": progress}, for_kernels=for_kernels))
 
 
 def paired(inputs: Inputs, options: ScoringOptions) -> Iterable[Pair]:
@@ -90,36 +97,33 @@ def paired(inputs: Inputs, options: ScoringOptions) -> Iterable[Pair]:
 
 def images_of(reference: Side, prediction: Side, mask: Side | None, batch_axis: int) -> Iterator[Inputs]:
     sides = reference, prediction
-    axes = [axis_index(batch_axis, side.pixels.ndim, "batch_axis", side.name) for side in sides]
+    axes = [axis_index(batch_axis, side.source.ndim, "batch_axis", side.name) for side in sides]
     if any(axis == side.channel_axis for side, axis in zip(sides, axes, strict=True)):
         raise InputError(
             f"batch_axis={batch_axis} is the channel axis. Use per_channel=True to score channels apart."
         )
-    count, other_count = (side.pixels.shape[axis] for side, axis in zip(sides, axes, strict=True))
+    count, other_count = (side.source.shape[axis] for side, axis in zip(sides, axes, strict=True))
     if count != other_count:
         raise InputError(
             f"{reference.name} is a batch of {counted(count, 'image')} but {prediction.name} has "
             f"{other_count}. Pass one prediction for each reference."
         )
     mask_axis = None if mask is None else _mask_batch_axis(mask, reference, axes[0])
-    for index in range(count):
-        first, second = (
-            replace(side.taking(axis, index), name=f"image {index} of {side.name}")
-            for side, axis in zip(sides, axes, strict=True)
-        )
-        yield Inputs(
-            first, second, mask if mask is None or mask_axis is None else mask.taking(mask_axis, index)
-        )
+    masks = [mask] * count if mask is None or mask_axis is None else mask.each_along(mask_axis)
+    images = (side.each_along(axis) for side, axis in zip(sides, axes, strict=True))
+    for index, (first, second, own_mask) in enumerate(zip(*images, masks, strict=True)):
+        first.name, second.name = (f"image {index} of {side.name}" for side in sides)
+        yield Inputs(first, second, own_mask)
 
 
 def _mask_batch_axis(mask: Side, reference: Side, batch_axis: int) -> int | None:
     """Find the axis along which a mask differs between images; None if one mask serves them all."""
-    if not (fits(mask, reference.pixels.shape) or fits(mask, reference.spatial_shape)):
+    if not (fits(mask, reference.source.shape) or fits(mask, reference.spatial_shape)):
         return None
-    lacks_channels = mask.pixels.ndim < reference.pixels.ndim and reference.channel_axis is not None
+    lacks_channels = mask.source.ndim < reference.source.ndim and reference.channel_axis is not None
     axis = batch_axis - (lacks_channels and (reference.channel_axis or 0) < batch_axis)
-    count = reference.pixels.shape[batch_axis]
-    return axis if count > 1 and mask.pixels.shape[axis : axis + 1] == (count,) else None
+    count = reference.source.shape[batch_axis]
+    return axis if count > 1 and mask.source.shape[axis : axis + 1] == (count,) else None
 
 
 def _pair(reference: Side, prediction: Side, mask: Side | None, options: ScoringOptions) -> Pair:
@@ -127,7 +131,7 @@ def _pair(reference: Side, prediction: Side, mask: Side | None, options: Scoring
     may_be_batch = (
         "batch_axis" not in options
         and not (reference.says_axes or prediction.says_axes)
-        and max(reference.pixels.ndim, prediction.pixels.ndim) >= 4
+        and max(reference.source.ndim, prediction.source.ndim) >= 4
     )
     crop = options.get("crop")
     if reference.geometry and prediction.geometry:

@@ -8,11 +8,13 @@ from typing import Literal, NamedTuple
 from imgmetrics.core.arrays import Array, float_type, full_scale
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
-from imgmetrics.core.source import Computed, Source
+from imgmetrics.core.source import Source
 from imgmetrics.core.text import number
+from imgmetrics.core.views import Computed
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.ranks import percentiles_of
-from imgmetrics.engine.run import Sources, moments_of, run
+from imgmetrics.engine.run import moments_of, run
+from imgmetrics.engine.sources import Sources
 from imgmetrics.inputs.options import ScaleName
 from imgmetrics.inputs.side import Side
 
@@ -63,12 +65,12 @@ class _Reading:
 
     def __init__(self, side: Side, threads: int | None) -> None:
         self.side, self._threads = side, threads
-        dtype = side.pixels.dtype
+        dtype = side.source.dtype
         self.code = "f" if dtype.kind in "fc" else dtype.char
 
     @functools.cached_property
     def extent(self) -> Moments:
-        return moments_of(self.side.pixels, self._threads)
+        return moments_of(self.side.source, self._threads)
 
     def is_floats_within(self, low: float, high: float) -> bool:
         return self.code == "f" and low <= self.extent.minimum and self.extent.maximum <= high
@@ -83,13 +85,13 @@ class _Reading:
 
     def __str__(self) -> str:
         extent = f"from {number(self.extent.minimum)} to {number(self.extent.maximum)}"
-        return f"{self.side.name} is {self.side.pixels.dtype.name} {extent}"
+        return f"{self.side.name} is {self.side.source.dtype.name} {extent}"
 
 
 def decide_scale(
     reference: Side, prediction: Side, values: tuple[Source, Source], name: ScaleName, threads: int | None
 ) -> Scale:
-    if name == "stored" or (name == "auto" and reference.pixels.dtype == prediction.pixels.dtype):
+    if name == "stored" or (name == "auto" and reference.source.dtype == prediction.source.dtype):
         return STORED
     if name == "auto":
         return _automatic(_Reading(reference, threads), _Reading(prediction, threads))
@@ -126,7 +128,7 @@ def _automatic(reference: _Reading, prediction: _Reading) -> Scale:
 
 
 def _full_scale(reference: Side, prediction: Side) -> Scale:
-    types = reference.pixels.dtype, prediction.pixels.dtype
+    types = reference.source.dtype, prediction.source.dtype
     factor = Factor(*map(float, map(full_scale, types)))
     message = (
         f"The prediction ({types[1].name}, read as 0 to {number(factor.over)}) was brought to the "
@@ -144,13 +146,13 @@ def _ambiguous(reference: _Reading, prediction: _Reading, doubt: str) -> InputEr
 
 
 def _over_full_scale(side: Side) -> Factor:
-    dtype = side.pixels.dtype
+    dtype = side.source.dtype
     # As in scikit-image's img_as_float, a signed type's lowest value is -1, like the one above it.
     return Factor(over=float(full_scale(dtype)), floor=-1.0 if dtype.kind == "i" else None)
 
 
 def _over_maximum(side: Side, name: str, threads: int | None) -> Factor:
-    maximum = moments_of(side.pixels, threads).maximum
+    maximum = moments_of(side.source, threads).maximum
     if not maximum > 0:
         raise InputError(
             f"scale={name!r} needs a positive maximum, but that of {side.name} is {number(maximum)}. "

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgmetrics.core.arrays import Array, is_whole_number
+from imgmetrics.core.arrays import is_whole_number
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import RGB
-from imgmetrics.core.source import Computed, Source, along
+from imgmetrics.core.source import Source, along
 from imgmetrics.core.text import choices, counted
+from imgmetrics.core.views import Computed, arranged, repeated, window
 from imgmetrics.inputs.brightness import BRIGHTNESS, brightness_of
 from imgmetrics.inputs.channels import first_channels, without_alpha
 from imgmetrics.inputs.shapes import reconcile
@@ -33,13 +34,13 @@ def select_channels(reference: Side, prediction: Side, channels: Any, notes: lis
         if channels != "rgb" and reference.channels + prediction.channels > 2:
             return _by_brightness(reference, prediction, channels, notes)
     reference, prediction = reconcile(reference, prediction, notes)
-    return Selection(reference, prediction, (reference.pixels, prediction.pixels), reference.channel_names)
+    return Selection(reference, prediction, (reference.source, prediction.source), reference.channel_names)
 
 
 def _colour(side: Side, option: str) -> Side:
     """Keep red, green and blue; a grey image stays as it is."""
     side = without_alpha(side)
-    if side.channels == 1 and (side.says_axes or side.pixels.squeeze().ndim <= 2):
+    if side.channels == 1 and (side.says_axes or side.squeezed().source.ndim <= 2):
         return side
     if side.channels != 3 or side.channel_names not in (None, RGB):
         found = ", ".join(side.channel_names or ()) or (side.channels if side.channels > 1 else "not known")
@@ -55,9 +56,9 @@ def _by_brightness(reference: Side, prediction: Side, name: str, notes: list[str
     reference, prediction = reconcile(_as_colour(reference), _as_colour(prediction), notes)
     axis = reference.channel_axis or 0
     first, second = (
-        _taken(side.pixels, axis, [0])
+        _taken(side.source, axis, [0])
         if is_grey and not BRIGHTNESS[name].black
-        else brightness_of(side.pixels, axis, name)
+        else brightness_of(side.source, axis, name)
         for side, is_grey in zip((reference, prediction), grey, strict=True)
     )
     return Selection(reference, prediction, (first, second), (name,))
@@ -67,12 +68,8 @@ def _as_colour(side: Side) -> Side:
     if side.channels > 1:
         return side
     side = side.squeezed()
-    pixels = np.broadcast_to(np.ma.getdata(side.pixels)[..., None], (*side.pixels.shape, 3))
-    if np.ma.is_masked(side.pixels):
-        pixels = np.ma.array(
-            pixels, mask=np.broadcast_to(np.ma.getmaskarray(side.pixels)[..., None], pixels.shape)
-        )
-    return replace(side, pixels=pixels, channel_axis=pixels.ndim - 1, says_axes=True)
+    pixels = repeated(arranged(side.source, [*range(side.source.ndim), None]), (*side.source.shape, 3))
+    return replace(side, source=pixels, channel_axis=pixels.ndim - 1, says_axes=True)
 
 
 def _indices(channels: Any) -> list[int]:
@@ -100,14 +97,14 @@ def _by_index(reference: Side, prediction: Side, indices: list[int], notes: list
     )
     axis, names = reference.channel_axis, reference.channel_names
     if axis is None:
-        return Selection(reference, prediction, (reference.pixels, prediction.pixels), None)
-    values = _taken(reference.pixels, axis, indices), _taken(prediction.pixels, axis, indices)
+        return Selection(reference, prediction, (reference.source, prediction.source), None)
+    values = _taken(reference.source, axis, indices), _taken(prediction.source, axis, indices)
     return Selection(
         reference, prediction, values, tuple(names[index] if names else str(index) for index in indices)
     )
 
 
-def _taken(pixels: Array, axis: int, indices: list[int]) -> Source:
+def _taken(pixels: Source, axis: int, indices: list[int]) -> Source:
     if indices == list(range(indices[0], indices[-1] + 1)):
-        return pixels[along(axis, slice(indices[0], indices[-1] + 1), pixels.ndim)]
+        return window(pixels, along(axis, slice(indices[0], indices[-1] + 1), pixels.ndim))
     return Computed(pixels, lambda block: block.take(indices, axis), pixels.dtype, axis, len(indices))

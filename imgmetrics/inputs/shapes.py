@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import CMYK, GREY_ALPHA, RGB, RGBA
 from imgmetrics.core.source import Region
 from imgmetrics.core.text import dimensions
+from imgmetrics.core.views import moved_axis, window
 from imgmetrics.inputs.channels import as_grey, drop_opaque_alpha, has_alpha, is_grey, is_opaque
 from imgmetrics.inputs.grids import aligned, check_same_grid
 from imgmetrics.inputs.side import Side
@@ -38,16 +37,16 @@ def reconcile(
         notes.append("the prediction's axes reordered to the reference's orientation")
         prediction = turned
     if (reference.channel_names or prediction.channel_names) and not keep_alpha:
-        if reference.pixels.shape == prediction.pixels.shape:
+        if reference.source.shape == prediction.source.shape:
             _share_channel_axis(reference, prediction)
         reference, prediction = drop_opaque_alpha(reference, prediction)
         if (reference.channels, prediction.channels) != (given[0].channels, given[1].channels):
             notes.append("opaque alpha dropped")
     if not _fit(reference, prediction):
         squeezed = reference.squeezed(), prediction.squeezed()
-        if (squeezed[0].pixels.ndim, squeezed[1].pixels.ndim) != (
-            reference.pixels.ndim,
-            prediction.pixels.ndim,
+        if (squeezed[0].source.ndim, squeezed[1].source.ndim) != (
+            reference.source.ndim,
+            prediction.source.ndim,
         ):
             notes.append("axes of length 1 dropped")
         reference, prediction = _match_channels(*squeezed, notes)
@@ -65,7 +64,7 @@ def reconcile(
 
 
 def _fit(reference: Side, prediction: Side) -> bool:
-    if reference.pixels.shape != prediction.pixels.shape:
+    if reference.source.shape != prediction.source.shape:
         return False
     if not (reference.says_axes and prediction.says_axes):
         return True
@@ -94,7 +93,7 @@ def _match_channels(reference: Side, prediction: Side, notes: list[str]) -> tupl
     if here is not None and there is not None and here != there:
         notes.append("the prediction's channel axis moved to the reference's")
         return reference, replace(
-            prediction, pixels=np.moveaxis(prediction.pixels, here, there), channel_axis=there
+            prediction, source=moved_axis(prediction.source, here, there), channel_axis=there
         )
     if (here is None) != (there is None) and is_grey(prediction if there is None else reference):
         notes.append("three equal channels read as grey")
@@ -106,11 +105,11 @@ def _described(side: Side) -> str:
     kind = _KINDS.get(side.channel_names or (), ", ".join(side.channel_names or ()))
     if side.channel_names and has_alpha(side) and not is_opaque(side):
         kind += ", partly transparent"
-    return f"{side.name} is {dimensions(side.pixels.shape)}{f' ({kind})' if kind else ''}"
+    return f"{side.name} is {dimensions(side.source.shape)}{f' ({kind})' if kind else ''}"
 
 
 def _likely_cause(reference: Side, prediction: Side) -> str:
-    first, second = reference.pixels.shape, prediction.pixels.shape
+    first, second = reference.source.shape, prediction.source.shape
     if reference.geometry and prediction.geometry:
         return "Their grids differ. `imgmetrics dose` and compare_dose compare by position."
     if reference.spatial_shape == prediction.spatial_shape:
@@ -127,10 +126,10 @@ def _likely_cause(reference: Side, prediction: Side) -> str:
             return "One has channels first and the other channels last. Move the axis with numpy.moveaxis."
     if sorted(first) == sorted(second):
         return "One seems transposed or rotated. Bring it to the other's axis order."
-    smaller, larger = sorted((reference, prediction), key=lambda side: side.pixels.size)
-    if len(larger.spatial_shape) > 2 and larger.pixels.shape[1:] in (
-        smaller.pixels.shape,
-        smaller.pixels.shape[1:],
+    smaller, larger = sorted((reference, prediction), key=lambda side: side.source.size)
+    if len(larger.spatial_shape) > 2 and larger.source.shape[1:] in (
+        smaller.source.shape,
+        smaller.source.shape[1:],
     ):
         return "One has an extra page or frame. Select the pages that correspond."
     return "Nothing is resized, cropped or broadcast for you: bring them to one size first."
@@ -141,26 +140,26 @@ def central_squares(reference: Side, prediction: Side) -> tuple[Side, Side]:
     size = reference.spatial_shape[-1]
 
     def cut(side: Side) -> Side:
-        plane = [axis for axis in range(side.pixels.ndim) if axis != side.channel_axis][-2:]
+        plane = [axis for axis in range(side.source.ndim) if axis != side.channel_axis][-2:]
         if len(plane) < 2 or min(side.spatial_shape[-2:]) < size:
             raise InputError(
-                f"{side.name} is {dimensions(side.pixels.shape)}, too small for a central square of {size}, "
+                f"{side.name} is {dimensions(side.source.shape)}, too small for a central square of {size}, "
                 "the "
                 "reference's width. Pass crop=0 to compare the whole."
             )
-        starts = {axis: (side.pixels.shape[axis] - size) // 2 for axis in plane}
+        starts = {axis: (side.source.shape[axis] - size) // 2 for axis in plane}
         region = (
             slice(starts[axis], starts[axis] + size) if axis in plane else slice(None)
-            for axis in range(side.pixels.ndim)
+            for axis in range(side.source.ndim)
         )
-        return replace(side, pixels=side.pixels[tuple(region)], geometry=None)
+        return replace(side, source=window(side.source, tuple(region)), geometry=None)
 
     return cut(reference), cut(prediction)
 
 
 def crop_region(side: Side, crop: int) -> Region:
     """Give what is left once `crop` pixels are off each side of the last two spatial axes."""
-    shape = side.pixels.shape
+    shape = side.source.shape
     plane = [axis for axis, size in enumerate(shape) if axis != side.channel_axis and size > 1][-2:]
     if not plane or any(shape[axis] <= 2 * crop for axis in plane):
         raise InputError(

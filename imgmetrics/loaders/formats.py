@@ -1,18 +1,19 @@
 """Tell a file's format from its content, and hand it to that format's reader."""
 
 import contextlib
+import dataclasses
 import importlib
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import Image
 from imgmetrics.core.limits import MAX_GB
-from imgmetrics.loaders import dicom, numpy_files, openkbp
-from imgmetrics.loaders.request import Key, Request
+from imgmetrics.loaders import dicom, numpy_files, openkbp, zarr_folders
+from imgmetrics.loaders.request import Key, Request, decoding
 
 FilePath = str | os.PathLike[str]
 
@@ -45,6 +46,8 @@ _FORMATS = (
     _Format("OpenKBP CSV", openkbp.SIGNATURE, "openkbp"),
 )
 
+_ZARR = _Format("Zarr", b"", "zarr_folders", has_keys=True)
+
 _NOT_IMAGES = {
     rb"\Z": "is empty (0 bytes). Check the step that wrote it.",
     rb"\x80[\x02-\x05]": "is a pickle, which is never loaded as it can run code. Save it with numpy.save.",
@@ -60,7 +63,7 @@ def load(path: FilePath, *, key: str | None = None, max_gb: float = MAX_GB) -> I
     path : str or path
         The format is told by content, not by the extension.
     key : str, optional
-        The array to take from an .npz, HDF5 or .mat file that holds several.
+        The array to take from an .npz, HDF5, Zarr or .mat file that holds several.
     max_gb : float, default 8
         A file that declares more decoded data is refused before anything is allocated.
 
@@ -79,13 +82,13 @@ def load(path: FilePath, *, key: str | None = None, max_gb: float = MAX_GB) -> I
     return read_file(path, key, max_gb, key_must_apply=True)
 
 
-def read_file(path: FilePath, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False) -> Image:
+def read_file(
+    path: FilePath, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False, **streaming: Any
+) -> Image:
     """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
     folder = Path(path)
-    with _opened(folder / openkbp.DOSE if openkbp.is_patient(folder) else path, key, max_gb) as (
-        file_format,
-        request,
-    ):
+    with _opened(folder / openkbp.DOSE if openkbp.is_patient(folder) else path, key, max_gb) as opened:
+        file_format, request = opened[0], dataclasses.replace(opened[1], **streaming)
         if key is not None and key_must_apply and not file_format.has_keys:
             raise InputError(
                 f"{request.name} is a {file_format.name} file, which has no keys. Leave out key={key!r}."
@@ -93,6 +96,16 @@ def read_file(path: FilePath, key: Key, max_gb: float = MAX_GB, *, key_must_appl
         module = importlib.import_module(f"imgmetrics.loaders.{file_format.module}")
         image: Image = getattr(module, file_format.reader)(request)
     return image
+
+
+def is_folder_of_images(path: Path) -> bool:
+    """Tell a folder from a file, and from a Zarr folder, which is one image."""
+    return path.is_dir() and not zarr_folders.metadata_of(path)
+
+
+def can_stream(path: FilePath) -> bool:
+    with _opened(path) as (file_format, _):
+        return file_format.name in ("TIFF", ".npy", "HDF5", "Zarr")
 
 
 def is_whole_in_itself(path: FilePath) -> bool:
@@ -119,22 +132,17 @@ def keys_of(path: FilePath) -> list[str]:
 @contextlib.contextmanager
 def _opened(path: FilePath, key: Key = None, max_gb: float = MAX_GB) -> Iterator[tuple[_Format, Request]]:
     name = os.fspath(path)
-    if Path(name).is_dir():
+    metadata = zarr_folders.metadata_of(Path(name)) if Path(name).is_dir() else Path(name)
+    if metadata is None:
         raise InputError(f"{name} is a folder. Name one image file.")
-    with Path(name).open("rb") as file:
+    with metadata.open("rb") as file:
         if not file.seekable():
             raise InputError(f"{name} is a pipe. Save the image to a file first.")
-        file_format = _format_of(name, file.read(132))
+        file_format = _format_of(name, file.read(132)) if metadata == Path(name) else _ZARR
         request = Request(name, file, file.seek(0, os.SEEK_END), key, max_gb)
         file.seek(0)
-        try:
+        with decoding(name, f"the {file_format.name} reader"):
             yield file_format, request
-        except InputError:
-            raise
-        except MemoryError as error:
-            raise InputError(f"{name} declares a size that is too large for the memory available.") from error
-        except Exception as error:  # decoders raise nearly any type on a damaged file
-            raise request.damaged(f"the {file_format.name} reader stopped with {error!r:.300}") from error
 
 
 def _format_of(name: str, head: bytes) -> _Format:
@@ -144,7 +152,7 @@ def _format_of(name: str, head: bytes) -> _Format:
     for signature, explanation in _NOT_IMAGES.items():
         if re.match(signature, head):
             raise InputError(f"{name} {explanation}")
-    known = ", ".join(dict.fromkeys(file_format.name for file_format in _FORMATS))
+    known = ", ".join(dict.fromkeys(file_format.name for file_format in (*_FORMATS, _ZARR)))
     raise InputError(
         f"{name} is not an image in a known format ({known}), or is truncated. Convert it to one."
     )

@@ -1,5 +1,6 @@
 """Read one dataset of an HDF5 file."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from imgmetrics.core.arrays import NUMERIC_KINDS, Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.extras import optional
 from imgmetrics.core.image import Image
+from imgmetrics.core.source import Region, Source
 from imgmetrics.loaders.numpy_files import bare_image
 from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.stored import StoredImage
 
 _MATLAB_COMPLEX = ("real", "imag")
 
@@ -18,7 +21,7 @@ def read(request: Request) -> Image:
     return bare_image(request, read_dataset(request)[0])
 
 
-def read_dataset(request: Request) -> tuple[Array, dict[str, Any]]:
+def read_dataset(request: Request) -> tuple[Source, dict[str, Any]]:
     """Give the chosen dataset's values and attributes."""
     h5py = optional("h5py", "medical", f"Reading {request.name}")
     datasets: dict[str, Any] = {}
@@ -33,8 +36,19 @@ def read_dataset(request: Request) -> tuple[Array, dict[str, Any]]:
         dataset = datasets[request.chosen(datasets)]
         if dataset.external or dataset.is_virtual:
             raise InputError(f"{request.name} keeps {dataset.name} in other files. Save it with its data.")
-        request.admit(dataset.shape, dataset.dtype.itemsize)
-        values = dataset[()]
-        if values.dtype.names:
-            values = values["real"] + np.complex64(1j) * values["imag"]
-        return values, dict(dataset.attrs)
+        name, attributes = dataset.name, dict(dataset.attrs)
+        if not request.streams(dataset.shape, dataset.dtype.itemsize):
+            request.admit(dataset.shape, dataset.dtype.itemsize)
+            return _as_numbers(dataset[()]), attributes
+
+        def read_region(path: Path, region: Region) -> Array:
+            # By its path, HDF5 would refuse a file that the caller has open in another mode.
+            with path.open("rb", buffering=0) as stream, h5py.File(stream, "r", rdcc_nbytes=0) as file:
+                return _as_numbers(file[name][region])
+
+        dtype = _as_numbers(np.empty(0, dataset.dtype)).dtype
+        return StoredImage(request, dataset.shape, dtype, dataset.chunks, read_region), attributes
+
+
+def _as_numbers(values: Array) -> Array:
+    return values["real"] + np.complex64(1j) * values["imag"] if values.dtype.names else values

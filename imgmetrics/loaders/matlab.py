@@ -3,6 +3,7 @@
 import numpy as np
 
 from imgmetrics.core.image import Image
+from imgmetrics.core.views import Computed, arranged
 from imgmetrics.loaders.hdf5 import read_dataset
 from imgmetrics.loaders.numpy_files import bare_image
 from imgmetrics.loaders.request import Request
@@ -27,6 +28,10 @@ def read_version_5(request: Request) -> Image:
 
 def read_version_7(request: Request) -> Image:
     values, attributes = read_dataset(request)
-    return bare_image(
-        request, values.T.astype(bool) if attributes.get("MATLAB_class") == b"logical" else values.T
-    )
+    values = arranged(values, range(values.ndim)[::-1])
+    is_logical = attributes.get("MATLAB_class") == b"logical"
+    if is_logical and isinstance(values, np.ndarray):
+        values = values.astype(bool)
+    elif is_logical:
+        values = Computed(values, lambda block: block.astype(bool), np.dtype(bool))
+    return bare_image(request, values)

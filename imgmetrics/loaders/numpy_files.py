@@ -2,22 +2,42 @@
 
 import zipfile
 from collections.abc import Collection
-from typing import IO
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
-from imgmetrics.core.arrays import NUMERIC_KINDS, Array, as_array
+from imgmetrics.core.arrays import NUMERIC_KINDS, Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.geometry import Geometry
 from imgmetrics.core.image import Image
+from imgmetrics.core.source import Region, Source, sides_of
+from imgmetrics.core.stores import as_source
+from imgmetrics.core.views import arranged
 from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.stored import StoredImage, read_raw
 
 _GEOMETRY_KEYS = "spacing", "origin", "directions", "position", "frame_offsets"
 
 
 def read_npy(request: Request) -> Image:
-    return _read_array(request, request.file, request.size)
+    shape, is_fortran, dtype = _header(request, request.file)
+    start = request.file.tell()
+    if not request.streams(shape, dtype.itemsize):
+        request.file.seek(0)
+        return _read_array(request, request.file, request.size)
+    request.check_present(shape, dtype.itemsize, request.size - start)
+    step = -1 if is_fortran else 1
+
+    def read(path: Path, region: Region) -> Array:
+        block = np.empty(sides_of(region), dtype)
+        with path.open("rb") as file:
+            read_raw(file, start, shape[::step], region, block)
+        return block
+
+    stored = StoredImage(request, shape[::step], dtype, None, read)
+    return bare_image(request, arranged(stored, range(len(shape))[::step]) if is_fortran else stored)
 
 
 def read_npz(request: Request) -> Image:
@@ -75,9 +95,9 @@ def _members(request: Request, archive: zipfile.ZipFile) -> dict[str, zipfile.Zi
     return members
 
 
-def _read_array(request: Request, stream: IO[bytes], size: int) -> Image:
+def _header(request: Request, stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
+    shape, is_fortran, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError(
             f"{request.name} holds pickled Python objects, which are never loaded as they can run code. "
@@ -85,15 +105,20 @@ def _read_array(request: Request, stream: IO[bytes], size: int) -> Image:
         )
     if dtype.kind not in NUMERIC_KINDS:
         raise InputError(f"{request.name} holds {dtype}, not numbers. Save it as a numeric array.")
+    return shape, is_fortran, dtype
+
+
+def _read_array(request: Request, stream: IO[bytes], size: int) -> Image:
+    shape, _, dtype = _header(request, stream)
     request.admit(shape, dtype.itemsize, size - stream.tell())
     stream.seek(0)
     return bare_image(request, npy.read_array(stream, allow_pickle=False))
 
 
-def bare_image(request: Request, values: Array) -> Image:
+def bare_image(request: Request, values: Source) -> Image:
     """Give the image of a file that holds an array and cannot say which axis is which."""
-    pixels = as_array(values, request.name)
-    if not pixels.dtype.isnative:
+    pixels = as_source(values, request.name)
+    if isinstance(pixels, np.ndarray) and not pixels.dtype.isnative:
         pixels = pixels.byteswap(inplace=True).view(pixels.dtype.newbyteorder("="))
     image = Image(pixels)
     image.says_axes = False

@@ -1,18 +1,39 @@
 """What every reader is given, and the refusals that they share."""
 
+import contextlib
+import itertools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.text import choices, dimensions, number
+from imgmetrics.core.limits import MAX_STREAMED_RATIO
+from imgmetrics.core.memory import check_memory
+from imgmetrics.core.text import choices, dimensions, gigabytes, number
 
 Key = str | tuple[str, ...] | None
 """The name of an array or, from a preset, those to prefer."""
 
 MAX_DEFLATE_RATIO = 1032
 """No deflate stream expands by more than this."""
+
+
+def damaged(name: str, cause: str) -> InputError:
+    return InputError(f"{name} is truncated or damaged: {cause}. Copy or export it again.")
+
+
+@contextlib.contextmanager
+def decoding(name: str, reader: str) -> Iterator[None]:
+    """Turn whatever stops a reader into an error that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(f"{name} declares a size that is too large for the memory available.") from error
+    except Exception as error:  # decoders raise nearly any type on a damaged file
+        raise damaged(name, f"{reader} stopped with {error!r:.300}") from error
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +43,13 @@ class Request:
     size: int
     key: Key
     max_gb: float
+    stream_above: float = math.inf
+    """The bytes beyond which an image is left in its file, if its reader can."""
+    may_be_blank: bool = False
+    """True for a mask, whose shape the images vouch for, however little it stores."""
 
     def damaged(self, cause: str) -> InputError:
-        return InputError(f"{self.name} is truncated or damaged: {cause}. Copy or export it again.")
+        return damaged(self.name, cause)
 
     def chosen(self, names: Collection[str]) -> str:
         """Choose among the arrays of an archive."""
@@ -42,14 +67,30 @@ class Request:
         raise InputError(f"{self.name} {problem}. Choose with key= or --key from: {choices(names)}.")
 
     def admit(self, shape: Iterable[int], itemsize: float, can_hold: float = math.inf) -> None:
-        """Refuse a declared size that is past the limit, or more than the `can_hold` bytes present."""
+        """Refuse a size that is more than the `can_hold` bytes present, or than may be held in memory."""
         shape = tuple(shape)
         declared = math.prod(shape) * itemsize
         if declared > self.max_gb * 1e9:
             raise InputError(
-                f"{self.name} declares {dimensions(shape)} samples, which is {number(declared / 1e9, 3)} GB "
+                f"{self.name} declares {dimensions(shape)} samples, which is {gigabytes(declared)} "
                 f"and over the size limit of {number(self.max_gb)} GB. If its header is right, raise the "
                 "limit with load(path, max_gb=...) or --max-gb."
             )
-        if declared > can_hold:
+        self.check_present(shape, itemsize, can_hold)
+        check_memory(declared, f"Reading {self.name} whole")
+
+    def check_present(self, shape: Sequence[int], itemsize: float, can_hold: float) -> None:
+        if math.prod(shape) * itemsize > can_hold:
             raise self.damaged(f"it declares {dimensions(shape)} samples but is too short for that size")
+
+    def streams(self, shape: Sequence[int], itemsize: int, file_sizes: Iterable[int] | None = None) -> bool:
+        """Tell whether to stream an image. One that its files cannot account for is held to the limit."""
+        declared = math.prod(shape) * itemsize
+        if not shape or declared <= self.stream_above:
+            return False
+        stored = itertools.accumulate([self.size] if file_sizes is None else file_sizes)
+        return (
+            declared <= self.max_gb * 1e9
+            or self.may_be_blank
+            or any(total * MAX_STREAMED_RATIO >= declared for total in stored)
+        )

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import Image
+from imgmetrics.core.source import Source
 from imgmetrics.core.text import dimensions
+from imgmetrics.core.views import arranged, moved_axis
 from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
+from imgmetrics.loaders.tiff_regions import share_their_tags, stored_stack
 from imgmetrics.loaders.tiff_samples import Planes, interpret, loaded_channels
 
 _PREVIEW_OR_MASK = 0b101  # bits of NewSubfileType
@@ -27,18 +29,31 @@ def read(request: Request) -> Image:
         count = len(pages) if stack is None else stack.size // first.size
         if count < _promised_pages(tiff, first):
             raise request.damaged("it holds fewer pages than its description declares")
-        largest = max(pages, key=lambda page: page.nbytes)
-        _admit(request, largest, count)
+        ordered = pages if stack is None or count > len(pages) else [page.aspage() for page in stack.pages]
+        axes = _leading_axes(stack, count * first.imagedepth)
+        shape = _loaded_shape(max(pages, key=lambda page: page.nbytes), count)
+        streams = (
+            request.streams(shape, first.dtype.itemsize)
+            and 1 in (count, first.imagedepth)
+            and share_their_tags(pages)
+        )
+        if not streams:
+            request.admit(shape, max(page.dtype.itemsize for page in pages))
         for page in pages:
             _check_page(request, tiff, page)
         if count > len(pages):  # a large ImageJ stack describes its first page only
-            request.admit(stack.shape, first.dtype.itemsize, request.size - first.dataoffsets[0])
-            planes, names = interpret(request, stack.asarray(), first)
+            request.check_present(stack.shape, first.dtype.itemsize, request.size - first.dataoffsets[0])
+        source: Source
+        if streams:
+            source, names = stored_stack(request, ordered, [size for _, size in axes] if count > 1 else [1])
+            outer = [axis for axis, size in enumerate(source.shape[:-3]) if size > 1]
+            source = arranged(source, [*outer, *range(source.ndim)[-3:]])
         else:
-            planes, names = _stacked(
-                request, pages if stack is None else [page.aspage() for page in stack.pages]
+            planes, names = (
+                _decoded(request, stack, first) if count > len(pages) else _stacked(request, ordered)
             )
-    image = _arranged(planes, names, stack)
+            source = planes.reshape(*(size for _, size in axes), *planes.shape[1:])
+    image = _in_loaded_form(source, names, [letter for letter, _ in axes])
     image.bits_inverted = first.bitspersample == 1 and first.photometric == tifffile.PHOTOMETRIC.MINISWHITE
     return image
 
@@ -62,20 +77,24 @@ def _promised_pages(tiff: Any, first: Any) -> int:
     return 1
 
 
-def _admit(request: Request, page: Any, count: int) -> None:
+def _loaded_shape(page: Any, count: int) -> list[int]:
     sides = (count, page.imagedepth, page.imagelength, page.imagewidth, loaded_channels(page))
-    request.admit([side for side in sides if side > 1], page.dtype.itemsize)
+    return [side for side in sides if side > 1]
+
+
+def _decoded(request: Request, pages: Any, tagged: Any) -> Planes:
+    return interpret(request, pages.asarray().reshape(-1, *tagged.shaped), tagged)
 
 
 def _stacked(request: Request, pages: list[Any]) -> Planes:
     first, *others = pages
-    planes = interpret(request, first.asarray(), first)
+    planes = _decoded(request, first, first)
     if not others:
         return planes
     stack = np.empty((len(pages), *planes.pixels.shape), planes.pixels.dtype)
     stack[0] = planes.pixels
     for index, page in enumerate(others, 1):
-        pixels, names = interpret(request, page.asarray(), page)
+        pixels, names = _decoded(request, page, page)
         if (pixels.shape, pixels.dtype, names) != (planes.pixels.shape, planes.pixels.dtype, planes.names):
             raise InputError(
                 f"{request.name} has pages that cannot be stacked: page {first.index} is {_kind(first)} but "
@@ -104,7 +123,8 @@ def _check_page(request: Request, tiff: Any, page: Any) -> None:
     segments = list(zip(page.dataoffsets, page.databytecounts, strict=True))
     sparse = page.is_tiled and any(size == 0 for _, size in segments)
     ratio = math.inf if sparse else _MAX_RATIOS.get(page.compression, math.inf)
-    request.admit(page.shape, np.mean(page.bitspersample) / 8, sum(page.databytecounts) * ratio)
+    bits = page.bitspersample if isinstance(page.bitspersample, int) else min(page.bitspersample)
+    request.check_present(page.shape, bits / 8, sum(page.databytecounts) * ratio)
     if len(segments) < math.prod(page.chunked) or any(
         start + size > request.size for start, size in segments
     ):
@@ -129,16 +149,14 @@ def _described_stack(tiff: Any, pictures: list[Any]) -> Any:
     return series if offsets == sorted(page.offset for page in pictures) else None
 
 
-def _arranged(planes: Array, names: tuple[str, ...] | None, stack: Any) -> Image:
-    """Go from (plane, row, column, sample) to the loaded form."""
-    leading = _leading_axes(stack, len(planes))
-    pixels = planes.reshape(*(size for _, size in leading), *planes.shape[1:])
-    if pixels.shape[-1] > 1:
-        return Image(pixels, channel_axis=-1, channel_names=names)
-    letters = [letter for letter, _ in leading]
+def _in_loaded_form(source: Source, names: tuple[str, ...] | None, letters: list[str]) -> Image:
+    """Go from (leading axes..., row, column, sample) to the loaded form."""
+    if source.shape[-1] > 1:
+        return Image(source, channel_axis=-1, channel_names=names)
+    source = arranged(source, range(source.ndim - 1))
     if "C" in letters:
-        return Image(np.moveaxis(pixels[..., 0], letters.index("C"), -1), channel_axis=-1)
-    return Image(pixels[..., 0])
+        return Image(moved_axis(source, letters.index("C"), -1), channel_axis=-1)
+    return Image(source)
 
 
 def _leading_axes(stack: Any, planes: int) -> list[tuple[str, int]]:

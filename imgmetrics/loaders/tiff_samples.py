@@ -33,10 +33,8 @@ def loaded_channels(page: Any) -> int:
 
 
 def interpret(request: Request, stored: Array, page: Any) -> Planes:
-    """Interpret what tifffile decoded from one page, or from several that share its tags."""
-    # `shaped` is (separate sample, depth, row, column, interleaved sample).
-    samples = np.moveaxis(stored.reshape(-1, *page.shaped), 1, -1)
-    samples = samples.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel)
+    """Interpret (page, separate sample, depth, row, column, interleaved sample), under one page's tags."""
+    samples = np.moveaxis(stored, 1, -1).reshape(-1, *stored.shape[3:5], page.samplesperpixel)
     if samples.dtype == np.bool_:
         samples = samples.astype(np.uint8)
     bits = page.bitspersample

@@ -16,6 +16,7 @@ from imgmetrics.metrics.peak_signal import PSNR
 
 CHECKED: tuple[AnyMetric, ...] = (MSE, RMSE, *NRMSE.values(), PSNR)
 TOLERANCE = 1e-9
+SAMPLE_BYTES = 40  # the copies in float64, and scikit-image's temporary arrays
 _ROUNDING = 1e-14  # of the data's magnitude: what float64 sums can lose where terms cancel
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -14,12 +13,16 @@ from imgmetrics.core.errors import InputError, TooSmallError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.image import RGB
 from imgmetrics.core.metric import Direction, Metric, Settings
-from imgmetrics.core.source import Region, arranged, whole
+from imgmetrics.core.source import whole
 from imgmetrics.core.text import counted, dimensions
+from imgmetrics.core.views import arranged
 from imgmetrics.engine.blocks import memory_order
 from imgmetrics.engine.moments import SQUARES
-from imgmetrics.engine.run import Sources
+from imgmetrics.engine.sources import Sources
+from imgmetrics.engine.streaming import all_held, split
 from imgmetrics.inputs.pair import Pair
+
+_PLANE_BYTES = 24  # for each sample, in the scales that a metric keeps as float64
 
 
 class Scored(NamedTuple):
@@ -43,27 +46,17 @@ class Layout(NamedTuple):
     def size(self) -> list[int]:
         return [self.pair.shape[axis] for axis in self.axes]
 
-    def regions(self) -> Iterator[Region]:
-        """Give one region for each index of the other axes."""
-        cuts = (
-            [slice(None)]
-            if size == 1 or axis in self.axes or axis == self.channel_axis
-            else [slice(at, at + 1) for at in range(size)]
-            for axis, size in enumerate(self.pair.shape)
-        )
-        return itertools.product(*cuts)
+    @property
+    def kept(self) -> list[int | None]:
+        """The axes of a part: the spatial ones, and then the channels."""
+        return [*self.axes, self.channel_axis]
 
-    def parts(self) -> list[Sources]:
-        """Give the sources of each region, as (spatial axes..., channels)."""
-        order, everything = [*self.axes, self.channel_axis], whole(len(self.pair.shape))
-        sources = (
-            self.pair.sources if region == everything else self.pair.sources.within(region)
-            for region in self.regions()
-        )
-        return [
-            Sources(arranged(x, order), arranged(y, order), None if mask is None else arranged(mask, order))
-            for x, y, mask in sources
-        ]
+    def planes(self, label: str) -> Iterator[Sources]:
+        """Give each part whole, for a metric that streams from plane to plane but not within one."""
+        work = f"{label} of a plane of {self.pair.reference.name}"
+        for part in parts_of(self.pair.sources, self.kept, self.pair.threads):
+            present = [source for source in part if source is not None]
+            yield Sources(*all_held(present, work, self.pair.options, _PLANE_BYTES))
 
     def words(self, *, mixes_channels: bool = False) -> str:
         pair = self.pair
@@ -84,9 +77,19 @@ class Layout(NamedTuple):
         return Scored(len(found), sum(found) / len(found) if found else math.nan, words, self.findings)
 
 
+def parts_of(sources: Sources, kept: Sequence[int | None], threads: int | None) -> Iterator[Sources]:
+    """Give the `kept` axes, in that order, for each index of the others."""
+    for axis, size in enumerate(sources.reference.shape):
+        if size > 1 and axis not in kept:
+            for part in split(sources, axis, threads):
+                yield from parts_of(part, kept, threads)
+            return
+    yield Sources(*(arranged(source, kept) for source in sources if source is not None))
+
+
 def refuse_unmatched_gaps(pair: Pair) -> None:
     """A window passes over any NaN, so the pixels must be asked whether the other side shares it."""
-    if pair.reference.pixels.dtype.kind in "fc" or pair.prediction.pixels.dtype.kind in "fc":
+    if pair.reference.source.dtype.kind in "fc" or pair.prediction.source.dtype.kind in "fc":
         pair.tally(SQUARES)
 
 

@@ -12,7 +12,7 @@ from imgmetrics.core.metric import Settings, ratio
 from imgmetrics.core.source import Region, Source
 from imgmetrics.engine.filters import FILTERED_TILE_SAMPLES, Filtered, Padded, in_memory, shrunk
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.engine.run import Sources
+from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.engine.windows import Window, centres_of, scores_in, tiles_of
 from imgmetrics.inputs.brightness import LUMA_WEIGHTS
@@ -85,7 +85,7 @@ def _gradient_deviation(pair: Pair, settings: Settings) -> Scored:
         return math.sqrt(ratio(moments.spread, moments.samples - 1)) if moments.samples else math.nan
 
     return layout.scored(
-        list(map(score, layout.parts())), f"deviation of gradient similarity at half size{on}"
+        list(map(score, layout.planes("GMSD"))), f"deviation of gradient similarity at half size{on}"
     )
 
 
@@ -150,7 +150,9 @@ def _haar_similarity(pair: Pair, settings: Settings) -> Scored:
             min((math.log(share / (1 - share)) / _HAAR_STEEPNESS) ** 2, 1.0) if share == share else math.nan
         )
 
-    return layout.scored(list(map(score, layout.parts())), f"Haar wavelet similarity at half size{on}")
+    return layout.scored(
+        list(map(score, layout.planes("HaarPSI"))), f"Haar wavelet similarity at half size{on}"
+    )
 
 
 def _information_sums(part: Sources, window: Window, data_range: float, threads: int | None) -> Array:
@@ -185,7 +187,7 @@ def _information_fidelity(pair: Pair, settings: Settings) -> Scored:
         return ratio(*sums.tolist())
 
     on = ", on luma" * (layout.channel_axis is not None)
-    return layout.scored(list(map(score, layout.parts())), f"information fidelity at four scales{on}")
+    return layout.scored(list(map(score, layout.planes("VIFp"))), f"information fidelity at four scales{on}")
 
 
 GMSD = window_metric("gmsd", "GMSD", "lower", _gradient_deviation)

@@ -1,6 +1,7 @@
 """Structural similarity, at one scale and at five."""
 
 import math
+import operator
 from typing import Unpack
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.metric import Settings
-from imgmetrics.core.source import Region, arranged
+from imgmetrics.core.source import Region
 from imgmetrics.core.text import dimensions
 from imgmetrics.engine.filters import Padded, in_memory, shrunk
-from imgmetrics.engine.run import Sources
+from imgmetrics.engine.sources import Sources
+from imgmetrics.engine.streaming import over_slabs
 from imgmetrics.engine.threads import map_in_threads
-from imgmetrics.engine.windows import Window, mean_score, scores_in, tiles_of
+from imgmetrics.engine.windows import Mean, Window, mean_score, scores_in, tiles_of
 from imgmetrics.inputs.data_range import decide_data_range
 from imgmetrics.inputs.options import Combination, ImageLike, Options, Range, WindowName, resolved
 from imgmetrics.inputs.pair import Pair
@@ -21,6 +23,7 @@ from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics.layout import (
     Layout,
     Scored,
+    parts_of,
     planar_layout,
     plane_mask,
     refuse_unmatched_gaps,
@@ -63,16 +66,20 @@ def _similarity(pair: Pair, settings: Settings) -> Scored:
         factor = max(1, math.floor(min(layout.size) / 256 + 0.5))
     else:
         layout = _layout(pair, window)
-    parts = (
-        layout.parts() if factor == 1 else [_shrunk(part, factor, pair.threads) for part in layout.parts()]
-    )
-    mean = mean_score(parts, window, "similarity", settings.data_range, pair.threads)
-    if (
-        mean.samples
-        < len(parts)
-        * math.prod(size - window.halo for size in parts[0].reference.shape[:-1])
-        * parts[0].reference.shape[-1]
-    ):
+    kept, data_range = layout.kept, settings.data_range
+
+    def mean_in(slab: Sources, _: Region, threads: int | None) -> Mean:
+        return mean_score(list(parts_of(slab, kept, threads)), window, "similarity", data_range, threads)
+
+    halos = [window.halo * (axis in layout.axes) for axis in range(len(pair.shape))]
+    if factor == 1:
+        mean = over_slabs(mean_in, Mean.joined, pair.sources, pair.threads, halos=halos)
+    else:
+        planes = (_shrunk(part, factor, pair.threads) for part in layout.planes("Shrunken SSIM"))
+        mean = Mean.joined(
+            *(mean_score([part], window, "similarity", data_range, pair.threads) for part in planes)
+        )
+    if mean.samples < math.prod(map(operator.sub, pair.shape, halos)):
         refuse_unmatched_gaps(pair)
     kind = "box window, sample covariance" if window.is_sampled else f"Gaussian window of sigma {_SIGMA}"
     method = (
@@ -98,7 +105,7 @@ def _multiscale(pair: Pair, settings: Settings) -> Scored:
 
     combined = "weighted sum" if is_sum else "weighted product (a negative term counts as 0)"
     return layout.scored(
-        list(map(score, layout.parts())), f"{combined} of five scales, 11 x 11 Gaussian window"
+        list(map(score, layout.planes("MS-SSIM"))), f"{combined} of five scales, 11 x 11 Gaussian window"
     )
 
 
@@ -189,7 +196,8 @@ def ssim_map(
     is NaN outside the mask, and where a window holds a missing value. A batch's maps are stacked first.
     """
     own = resolved(options, data_range=data_range, window=window, window_size=window_size, by_slice=by_slice)
-    maps = [_map_of(pair) for pair in paired(open_inputs(reference, prediction, own), own)]
+    inputs = open_inputs(reference, prediction, own).in_memory("ssim_map", own, extra_bytes=8)
+    maps = [_map_of(pair) for pair in paired(inputs, own)]
     return np.stack(maps) if "batch_axis" in own else maps[0]
 
 
@@ -198,8 +206,8 @@ def _map_of(pair: Pair) -> Array:
     window, data_range = _window(pair), decide_data_range(pair).value
     layout, scores = _layout(pair, window), np.empty(pair.shape)
     widths = [(window.halo // 2,) * 2] * len(layout.axes)
-    for region, part in zip(layout.regions(), layout.parts(), strict=True):
-        target = np.asarray(arranged(scores[region], [*layout.axes, layout.channel_axis]))
+    parts, targets = (parts_of(each, layout.kept, 1) for each in (pair.sources, Sources(scores, scores)))
+    for part, target in zip(parts, (np.asarray(each.reference) for each in targets), strict=True):
         padded = Sources(
             Padded(part.reference, widths, mirrored=True), Padded(part.prediction, widths, mirrored=True)
         )

@@ -1,9 +1,12 @@
 """Write a file whole or not at all."""
 
+import io
 import os
 import secrets
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 from imgmetrics.core.errors import InputError
 
@@ -25,13 +28,13 @@ def check_output(path: FilePath, suffixes: Iterable[str], inputs: Iterable[FileP
     return suffix
 
 
-def write_atomically(path: FilePath, content: bytes) -> None:
+def write_atomically(path: FilePath, content: bytes | BinaryIO) -> None:
     target = Path(path).resolve()  # through a link, which stays one
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".imgmetrics-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            shutil.copyfileobj(io.BytesIO(content) if isinstance(content, bytes) else content, file)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from imgmetrics.inputs.side import open_side
 from imgmetrics.testing.judging import judge, side_from
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 
@@ -24,7 +25,10 @@ def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[To
     """
     __tracebackhide__ = True
     tolerance = Tolerance.of(tolerances)
-    first, second = side_from(reference, "reference"), side_from(prediction, "prediction")
+    first, second = (
+        side_from(reference, "reference", open_side),
+        side_from(prediction, "prediction", open_side),
+    )
     verdict = judge(first, second, tolerance)
     if verdict.reasons:
         raise AssertionError(

@@ -13,7 +13,7 @@ _CHUNK_BYTES = 1 << 20
 def is_passing_copy(baseline: Path, output: Path, tolerance: Tolerance) -> bool:
     """False leaves the verdict to a comparison of the pixels."""
     if (
-        not (tolerance.passes_any_copy and baseline.is_file())
+        not (tolerance.passes_any_copy and baseline.is_file() and output.is_file())
         or baseline.stat().st_size != output.stat().st_size
     ):
         return False

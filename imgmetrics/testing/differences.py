@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.source import Region, whole
+from imgmetrics.core.source import Region, Source, as_whole, bounded, in_whole, is_streamed, sides_of
+from imgmetrics.core.views import Combined, arranged, repeated
 from imgmetrics.engine.blocks import small_regions
 from imgmetrics.engine.samples import Samples
+from imgmetrics.engine.sources import Sources
+from imgmetrics.engine.streaming import over_slabs
 from imgmetrics.inputs.brightness import white_of
 from imgmetrics.inputs.masks import mask_source, plain_mask
-from imgmetrics.inputs.side import Side, load_side
+from imgmetrics.inputs.side import Side, load_side, open_side
 from imgmetrics.testing.antialiasing import pass_over_antialiasing
 from imgmetrics.testing.tolerance import Tolerance
 
@@ -28,8 +32,12 @@ class Differences:
     pixels: int
     """Those that count."""
     samples: int
+    count: int = 0
+    """The pixels that differ beyond the tolerance."""
+    box: tuple[tuple[int, int], ...] = ()
+    """The first and the last index of those along each axis."""
     beyond: Array | None = None
-    """True for each pixel that differs beyond the tolerance; None if none does."""
+    """True for each of those. None if there is none, or the images are streamed."""
     antialiased: int = 0
     gaps: int = 0
     """Samples where only one side is NaN, infinite or masked."""
@@ -39,9 +47,15 @@ class Differences:
     squared_sum: float = 0.0
     absolute_sum: float = 0.0
 
-    @property
-    def count(self) -> int:
-        return 0 if self.beyond is None else int(np.count_nonzero(self.beyond))
+    def joined(self, other: Differences) -> Differences:
+        summed = "pixels", "samples", "count", "gaps", "squared_sum", "absolute_sum"
+        spans = zip(self.box or other.box, other.box or self.box, strict=True)
+        return replace(
+            min(self, other, key=lambda found: (-found.max_error, found.worst)),
+            box=tuple((min(*one, *another), max(*one, *another)) for one, another in spans),
+            first_gap=min(self.first_gap or other.first_gap, other.first_gap or self.first_gap),
+            **{name: getattr(self, name) + getattr(other, name) for name in summed},
+        )
 
     def metrics(self) -> dict[str, float]:
         samples = self.samples or math.nan
@@ -53,42 +67,77 @@ class Differences:
         return {"differing_pixels": self.count, **errors}
 
 
-def channels_last(side: Side, pixels: Array | None = None) -> Array:
-    pixels = side.pixels if pixels is None else pixels
-    return pixels[..., None] if side.channel_axis is None else np.moveaxis(pixels, side.channel_axis, -1)
+def channels_last(side: Side, source: Source | None = None) -> Source:
+    source = side.source if source is None else source
+    spatial = (axis for axis in range(source.ndim) if axis != side.channel_axis)
+    return arranged(source, [*spatial, side.channel_axis])
 
 
-def counted_mask(reference: Side, tolerance: Tolerance) -> Array | None:
+def counted_mask(reference: Side, tolerance: Tolerance) -> Source | None:
     """Give the samples that the mask and the ignored boxes leave, in the reference's own shape."""
-    shape = reference.pixels.shape
+    shape = reference.source.shape
     if tolerance.mask is None and not tolerance.ignore:
         return None
-    counts = np.ones(shape, bool)
+    counts = repeated(np.ones([1] * len(shape), bool), shape)
     if tolerance.mask is not None:
-        mask = plain_mask(load_side(tolerance.mask, "mask", {}))
-        counts &= mask_source(mask, shape, reference.channel_axis)[whole(len(shape))]
-    planes = channels_last(reference, counts)
-    planes = planes if planes.ndim > 2 else planes[None]
-    for rows, columns in tolerance.ignore:
-        box = planes[..., rows, columns, :]
-        if not box.size:
-            raise InputError(
-                f"A box to ignore holds no pixel of {reference.name}, which has {planes.shape[-3]} rows and "
-                f"{planes.shape[-2]} columns. Give rows first, and each end after its start."
+        opener = open_side if is_streamed(reference.source) else load_side
+        counts = mask_source(plain_mask(opener(tolerance.mask, "mask", {})), shape, reference.channel_axis)
+    boxes = [_box_in(reference, box) for box in tolerance.ignore]
+
+    def without_boxes(region: Region, block: Array) -> Array:
+        left: Array = block.view(np.uint8) != 0
+        for box in boxes:
+            ends = (
+                (side.start - part.start, side.stop - part.start)
+                for side, part in zip(box, region, strict=True)
             )
-        box[...] = False
-    return counts
+            left[tuple(slice(max(start, 0), max(stop, 0)) for start, stop in ends)] = False
+        return left
+
+    return Combined([counts], without_boxes, np.dtype(bool))
+
+
+def _box_in(reference: Side, box: tuple[slice, slice]) -> Region:
+    """Give the rows and columns of a box in every page and channel."""
+    shape, plane = reference.source.shape, (1, *reference.spatial_shape)[-2:]
+    if min(sides_of(bounded(box, plane))) <= 0:
+        raise InputError(
+            f"A box to ignore holds no pixel of {reference.name}, which has {plane[0]} rows and "
+            f"{plane[1]} columns. Give rows first, and each end after its start."
+        )
+    spatial = [axis for axis in range(len(shape)) if axis != reference.channel_axis]
+    parts = dict(zip(reversed(spatial), reversed(box), strict=False))
+    return bounded(tuple(parts.get(axis, slice(None)) for axis in range(len(shape))), shape)
 
 
 def differences_of(
-    reference: Side, prediction: Side, counts: Array | None, tolerance: Tolerance
+    reference: Side, prediction: Side, counts: Source | None, tolerance: Tolerance, threads: int | None
 ) -> Differences:
-    x, y = channels_last(reference), channels_last(prediction)
-    mask = None if counts is None else channels_last(reference, counts)
+    sources = Sources(
+        channels_last(reference),
+        channels_last(prediction),
+        None if counts is None else channels_last(reference, counts),
+    )
+    *spatial, channels = sources.reference.shape
+    if tolerance.antialiasing is not None and (
+        len(spatial) < 2 or channels > 4 or sources.reference.dtype.kind == "c"
+    ):
+        raise InputError(
+            f"antialiasing needs grey or colour pictures, and {reference.name} is not one. Leave it out."
+        )
+    work = functools.partial(_differences_in, replace(tolerance, mask=None), not is_streamed(*sources))
+    return over_slabs(work, Differences.joined, sources, threads, uncut=[len(spatial)])
+
+
+def _differences_in(
+    tolerance: Tolerance, keeps_map: bool, slab: Sources, place: Region, _: int | None
+) -> Differences:
+    x, y, place = as_whole(slab.reference), as_whole(slab.prediction), place[:-1]
+    mask = None if slab.mask is None else as_whole(slab.mask)
     found = (
         Differences(x[..., 0].size, x.size)
         if mask is None
-        else Differences(int(mask.any(axis=-1).sum()), int(mask.sum()))
+        else Differences(int(np.count_nonzero(mask.any(axis=-1))), int(np.count_nonzero(mask)))
     )
     for region in small_regions(x[..., 0], _BLOCK_SAMPLES // x.shape[-1] or 1):
         _add_block(
@@ -100,17 +149,26 @@ def differences_of(
             tolerance,
             x.shape[:-1],
         )
-    if tolerance.antialiasing is not None and found.beyond is not None:
-        if x.ndim < 3 or x.shape[-1] > 4 or x.dtype.kind == "c":
-            raise InputError(
-                f"antialiasing needs grey or colour pictures, and {reference.name} is not one. Leave it out."
-            )
+    found.worst, found.first_gap = (at and in_whole(at, place) for at in (found.worst, found.first_gap))
+    if found.beyond is None:
+        return found
+    if tolerance.antialiasing is not None:
         white = white_of(x.dtype, float(np.nanmax(x)))
         for page in np.ndindex(x.shape[:-3]):
             found.antialiased += pass_over_antialiasing(
                 np.asarray(x[page]), np.asarray(y[page]), found.beyond[page], white, tolerance.antialiasing
             )
-    return found
+    found.count = int(np.count_nonzero(found.beyond))
+    found.box = _box_around(found.beyond, place) if found.count else ()
+    return found if keeps_map else replace(found, beyond=None)
+
+
+def _box_around(beyond: Array, place: Region) -> tuple[tuple[int, int], ...]:
+    axes = range(beyond.ndim)
+    spans = [
+        np.flatnonzero(beyond.any(axis=tuple(other for other in axes if other != axis))) for axis in axes
+    ]
+    return tuple(zip(*(in_whole([span[end] for span in spans], place) for end in (0, -1)), strict=True))
 
 
 def _add_block(

@@ -8,7 +8,8 @@ from pathlib import Path
 from imgmetrics.core.errors import InputError
 from imgmetrics.engine.threads import map_with_progress
 from imgmetrics.evaluation.folders import listing_of
-from imgmetrics.inputs.side import Side, load_side
+from imgmetrics.inputs.side import Side, open_side
+from imgmetrics.loaders.formats import is_folder_of_images
 from imgmetrics.report.saving import write_atomically
 from imgmetrics.testing.copies import NO_DIFFERENCES, is_passing_copy
 from imgmetrics.testing.judging import judge
@@ -23,11 +24,11 @@ def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> list[Job]:
     outputs.stat()
     if not is_updating:
         baselines.stat()
-    if baselines.exists() and baselines.is_dir() != outputs.is_dir():
+    if baselines.exists() and is_folder_of_images(baselines) != is_folder_of_images(outputs):
         raise InputError(
             f"One of {baselines} and {outputs} is a folder and the other a file. Name two of a kind."
         )
-    if not outputs.is_dir():
+    if not is_folder_of_images(outputs):
         return [(baselines.name, baselines if baselines.exists() else None, outputs)]
     before, after = listing_of(baselines).files if baselines.exists() else {}, listing_of(outputs).files
     if not (after if is_updating else before):
@@ -62,18 +63,22 @@ def check_files(
     *,
     is_updating: bool,
 ) -> list[Outcome]:
+    jobs = jobs_of(baselines, outputs, is_updating=is_updating)
+    if len(jobs) == 1:  # whose blocks are then the only progress that there is to show
+        loading, progress = {**loading, "progress": progress}, None
+
     def check(job: Job) -> Outcome:
         outcome = _checked(job, tolerance_of(job[0]), loading)
         name, baseline, output = job
         if is_updating and outcome.has_failed and output:
-            target = baselines / output.relative_to(outputs) if outputs.is_dir() else baselines
+            target = baselines / output.relative_to(outputs) if is_folder_of_images(outputs) else baselines
             return _accepted(outcome, baseline, output, target, tolerance_of(name), loading)
         return outcome
 
     threads = loading.get("threads")
     return map_with_progress(
         check,
-        jobs_of(baselines, outputs, is_updating=is_updating),
+        jobs,
         threads if isinstance(threads, int) else None,
         progress,
     )
@@ -98,7 +103,10 @@ def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outc
                 outcome.metrics = dict(NO_DIFFERENCES)
                 return outcome
             verdict = judge(
-                load_side(baseline, "reference", loading), load_side(output, "prediction", loading), tolerance
+                open_side(baseline, "reference", loading),
+                open_side(output, "prediction", loading),
+                tolerance,
+                loading,
             )
         except (InputError, OSError) as error:
             outcome.status, outcome.lines = "unreadable", [str(error)]
@@ -121,12 +129,15 @@ def _accepted(
 ) -> Outcome:
     """Make an output the baseline, once all of it has been decoded and it would pass against itself."""
     try:
-        image: Side = load_side(output, "prediction", loading)
-        verdict = judge(image, image, tolerance)
+        image: Side = open_side(output, "prediction", loading)
+        verdict = judge(image, image, tolerance, loading)
         if output.is_dir() or output.suffix.lower() in (".mhd", ".nhdr"):
             raise InputError(f"{output} is made of several files. Copy them to the baselines yourself.")
+        if baseline and baseline.is_dir():
+            raise InputError(f"{baseline} is made of several files. Replace it yourself.")
         if not verdict.reasons:
-            write_atomically(target, output.read_bytes())
+            with output.open("rb") as content:
+                write_atomically(target, content)
     except (InputError, OSError) as error:
         return Outcome(outcome.name, "unreadable", outcome.baseline, outcome.output, [str(error)])
     if verdict.reasons:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,14 +15,17 @@ from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError, TooSmallError
 from imgmetrics.core.geometry import TOLERANCE_MM
 from imgmetrics.core.image import RGBA, Image
+from imgmetrics.core.source import Region, Source, is_streamed
 from imgmetrics.core.text import counted, dimensions, number, percentage, rounded_away
+from imgmetrics.core.views import Combined
 from imgmetrics.inputs.options import ScoringOptions, resolved
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.prepare import Inputs, paired
-from imgmetrics.inputs.side import Side, load_side
+from imgmetrics.inputs.side import Side, in_memory, load_side
 from imgmetrics.testing.differences import Differences, channels_last, counted_mask, differences_of
 from imgmetrics.testing.tolerance import Tolerance
 
+_NO_OPTIONS: Mapping[str, Any] = {}
 _CAUSES = (
     "channel-order",
     "flipped",
@@ -42,7 +46,7 @@ class Verdict:
     details: list[str] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     differences: Differences | None = None
-    counts: Array | None = None
+    counts: Source | None = None
 
     def lines(self, *, with_cause: bool) -> list[str]:
         return [*self.reasons, *self.details, *(self._cause() if with_cause and self.reasons else ())]
@@ -54,15 +58,15 @@ class Verdict:
         """
         prediction, mask = replace(self.prediction), None
         if self.counts is not None:
-            prediction.pixels, mask = (
-                np.where(self.counts, prediction.pixels, self.reference.pixels),
-                Side(self.counts, "the mask"),
-            )
+            parents = self.reference.source, prediction.source, self.counts
+            prediction.source = Combined(parents, _equal_outside, parents[0].dtype)
+            mask = Side(self.counts, "the mask")
         checked: ScoringOptions = resolved({"scale": "stored", "nan": "omit"}, **options)
         return next(iter(paired(Inputs(replace(self.reference), prediction, mask), checked)))
 
     def _cause(self) -> list[str]:
-        if self.differences is None or not self.differences.max_error:
+        sources = self.reference.source, self.prediction.source, self.counts
+        if self.differences is None or not self.differences.max_error or is_streamed(*sources):
             return []
         from imgmetrics.diagnosis.residuals.causes import diagnosis_of
         from imgmetrics.diagnosis.residuals.one_pass import error_findings
@@ -79,9 +83,13 @@ class Verdict:
         return [f"Likely cause ({code}): {found[code]}" for code in _CAUSES if code in found][:1]
 
 
-def side_from(given: Any, role: str) -> Side:
+def _equal_outside(_: Region, reference: Array, prediction: Array, counts: Array) -> Array:
+    return np.where(counts, prediction, reference)
+
+
+def side_from(given: Any, role: str, opener: Callable[[Any, str, Any], Side] = load_side) -> Side:
     figures = sys.modules.get("matplotlib.figure")
-    return load_side(_rendered(given) if figures and isinstance(given, figures.Figure) else given, role, {})
+    return opener(_rendered(given) if figures and isinstance(given, figures.Figure) else given, role, {})
 
 
 def _rendered(figure: Any) -> Image:
@@ -92,7 +100,11 @@ def _rendered(figure: Any) -> Image:
     return Image(pixels, channel_axis=-1, channel_names=RGBA)
 
 
-def judge(reference: Side, prediction: Side, tolerance: Tolerance) -> Verdict:
+def judge(
+    reference: Side, prediction: Side, tolerance: Tolerance, options: Mapping[str, Any] = _NO_OPTIONS
+) -> Verdict:
+    if tolerance.antialiasing is not None:
+        reference, prediction = in_memory([reference, prediction], "Passing over anti-aliasing", options)
     verdict = Verdict(replace(reference), replace(prediction))
     if change := _changed_form(verdict.reference, verdict.prediction):
         verdict.reasons.append(
@@ -102,7 +114,7 @@ def judge(reference: Side, prediction: Side, tolerance: Tolerance) -> Verdict:
         return verdict
     verdict.counts = counted_mask(verdict.reference, tolerance)
     found = verdict.differences = differences_of(
-        verdict.reference, verdict.prediction, verdict.counts, tolerance
+        verdict.reference, verdict.prediction, verdict.counts, tolerance, options.get("threads")
     )
     verdict.metrics = found.metrics() | (
         {"antialiased_pixels": found.antialiased} if tolerance.antialiasing is not None else {}
@@ -140,11 +152,11 @@ def _changed_form(reference: Side, prediction: Side) -> str | None:
     """Name what changed other than the values, and settle the channel axis of both."""
     for side in (reference, prediction):
         side.find_channels("auto", None)
-    if reference.pixels.shape != prediction.pixels.shape:
+    if reference.source.shape != prediction.source.shape:
         if reference.spatial_shape == prediction.spatial_shape:
             return "number of channels"
         return "number of pages" if reference.spatial_shape[-2:] == prediction.spatial_shape[-2:] else "size"
-    if reference.pixels.dtype.name != prediction.pixels.dtype.name:
+    if reference.source.dtype.name != prediction.source.dtype.name:
         return "type"
     names = reference.channel_names, prediction.channel_names
     if (
@@ -173,7 +185,7 @@ def _form(side: Side) -> str:
         side.dose_tags.unit if side.dose_tags else "",
     ]
     return " ".join(
-        [dimensions(side.pixels.shape), side.pixels.dtype.name, *(f"({fact})" for fact in facts if fact)]
+        [dimensions(side.source.shape), side.source.dtype.name, *(f"({fact})" for fact in facts if fact)]
     )
 
 
@@ -209,21 +221,19 @@ def _named_axes(parts: list[str]) -> str:
 
 
 def _details(verdict: Verdict, found: Differences, tolerance: Tolerance) -> list[str]:
+    worst = (*(slice(at, at + 1) for at in found.worst), slice(0, 8))
     before, after = (
-        ", ".join(map(str, np.asarray(channels_last(side)[found.worst])[:8]))
+        ", ".join(map(str, np.asarray(channels_last(side)[worst]).ravel()))
         for side in (verdict.reference, verdict.prediction)
     )
     details = [
         f"The largest error is {number(found.max_error)}, at {_place(found.worst)}, where ({before}) became "
         f"({after}). The RMSE is {number(verdict.metrics['rmse'], 4)}."
     ]
-    if found.beyond is not None and found.count:
-        axes = range(found.beyond.ndim)
-        spans = (
-            np.flatnonzero(found.beyond.any(axis=tuple(other for other in axes if other != axis)))
-            for axis in axes
+    if found.count:
+        where = _named_axes(
+            [f"{first} to {last}" if last > first else str(first) for first, last in found.box]
         )
-        where = _named_axes([f"{span[0]} to {span[-1]}" if len(span) > 1 else str(span[0]) for span in spans])
         what = (
             "The differences"
             if tolerance.counts_pixels

@@ -9,6 +9,7 @@ import numpy as np
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.image import GREY_ALPHA, RGB, RGBA
+from imgmetrics.core.source import as_whole
 from imgmetrics.inputs.side import Side
 from imgmetrics.testing.differences import channels_last
 from imgmetrics.testing.judging import Verdict
@@ -80,7 +81,7 @@ def difference_png(verdict: Verdict) -> bytes | None:
         return None
     pages = np.atleast_2d(found.beyond).reshape(-1, *np.atleast_2d(found.beyond).shape[-2:])
     page = int(pages.sum(axis=(1, 2)).argmax())
-    pixels = np.ma.getdata(channels_last(verdict.reference))
+    pixels = np.ma.getdata(as_whole(channels_last(verdict.reference)))
     grey = np.nan_to_num(
         np.real(pixels.reshape(*pages.shape, -1)[page, ..., :3]).mean(axis=-1, dtype=np.float64),
         posinf=0,

@@ -7,7 +7,8 @@ import pytest
 
 import imgmetrics as im
 from imgmetrics.engine.moments import MOMENTS
-from imgmetrics.engine.run import Sources, run
+from imgmetrics.engine.run import run
+from imgmetrics.engine.sources import Sources
 from tests.helpers import peer_metrics, precisely
 
 LAYOUTS = {

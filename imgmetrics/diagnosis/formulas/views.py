@@ -11,10 +11,11 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array, type_name
 from imgmetrics.core.image import RGB
-from imgmetrics.core.source import Computed
 from imgmetrics.core.statistic import Statistic
+from imgmetrics.core.views import Computed
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.engine.run import Sources, run
+from imgmetrics.engine.run import run
+from imgmetrics.engine.sources import Sources
 from imgmetrics.inputs.brightness import brightness_of
 from imgmetrics.inputs.pair import Pair
 

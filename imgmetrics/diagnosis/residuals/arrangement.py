@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from imgmetrics.core.arrays import Array
 from imgmetrics.core.finding import Finding
-from imgmetrics.core.source import Computed, Region, Source
+from imgmetrics.core.source import Region, Source
+from imgmetrics.core.views import Computed, arranged, flipped
 from imgmetrics.diagnosis.residuals.one_pass import without_it
 from imgmetrics.engine.moments import MOMENTS, SQUARES
 from imgmetrics.engine.run import run
@@ -16,24 +16,6 @@ _PROBE_SAMPLES = 4096
 _FEWEST_SAMPLES = 12  # fewer can fall into place by chance
 _REMAINING = 0.25
 _MOST_CHANNELS = 4
-
-
-class _Turned:
-    """A source with its axes in another order, and then some of them reversed."""
-
-    def __init__(self, parent: Source, axes: Sequence[int], flips: Sequence[int]) -> None:
-        self._parent, self._axes, self._flips = parent, axes, flips
-        self.shape, self.dtype = parent.shape, parent.dtype
-        self.strides = tuple(parent.strides[axis] for axis in axes)
-
-    def __getitem__(self, region: Region, /) -> Array:
-        parts = list(region)
-        for axis in self._flips:
-            start, stop, _ = region[axis].indices(self.shape[axis])
-            parts[axis] = slice(self.shape[axis] - stop, self.shape[axis] - start)
-        block = self._parent[tuple(parts[self._axes.index(axis)] for axis in range(len(parts)))]
-        steps = (slice(None, None, -1 if axis in self._flips else 1) for axis in range(len(parts)))
-        return block.transpose(self._axes)[tuple(steps)]
 
 
 def around(pair: Pair, centre: Sequence[int], samples: int) -> Region:
@@ -100,7 +82,7 @@ def _turns(pair: Pair) -> Iterator[tuple[str, Source]]:
                 steps = [f"transposed to axes {tuple(axes)}"] * (axes != sorted(axes))
                 steps += [f"flipped {_direction(pair, axis)}" for axis in flips]
                 if steps:
-                    yield f" {' and '.join(steps)}", _Turned(pair.sources.prediction, axes, flips)
+                    yield f" {' and '.join(steps)}", flipped(arranged(pair.sources.prediction, axes), flips)
 
 
 def _direction(pair: Pair, axis: int) -> str:

@@ -1,14 +1,17 @@
 """A prediction that is displaced, by whole samples or by a fraction of one."""
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 
 import numpy as np
 
 from imgmetrics.core.arrays import Array, float_type
 from imgmetrics.core.finding import Finding
-from imgmetrics.core.source import Region, Source, window
+from imgmetrics.core.source import Region, Source
+from imgmetrics.core.views import Combined, window
 from imgmetrics.diagnosis.residuals.arrangement import around
 from imgmetrics.diagnosis.residuals.one_pass import without_it
 from imgmetrics.engine.moments import MOMENTS, SQUARES
@@ -25,20 +28,15 @@ _REMAINING = 0.7
 Offset = tuple[float, ...]
 
 
-class _Blend:
-    """A weighted sum of sources, which interpolates between them."""
+def _blend(terms: Sequence[tuple[float, Source]]) -> Source:
+    """Give a weighted sum of sources, which interpolates between them."""
+    weights, sources = zip(*terms, strict=True)
 
-    def __init__(self, terms: Sequence[tuple[float, Source]]) -> None:
-        self._terms, first = terms, terms[0][1]
-        self.shape, self.strides, self.dtype = first.shape, first.strides, float_type(first.dtype)
-
-    def __getitem__(self, region: Region, /) -> Array:
-        (weight, source), *others = self._terms
-        total: Array = source[region].astype(self.dtype) * weight
+    def combine(_: Region, *blocks: Array) -> Array:
         with np.errstate(invalid="ignore"):
-            for weight, source in others:
-                total = total + source[region] * np.float64(weight)
-        return total
+            return functools.reduce(operator.add, map(operator.mul, blocks, np.array(weights)))
+
+    return Combined(sources, combine, float_type(sources[0].dtype))
 
 
 def shift_finding(pair: Pair, worst: Sequence[int]) -> Finding | None:
@@ -150,4 +148,4 @@ def _moved_back(pair: Pair, offsets: dict[int, float]) -> tuple[Region, Source]:
         )
         for corner in itertools.product(*choices)
     ]
-    return tuple(overlap), terms[0][1] if len(terms) == 1 else _Blend(terms)
+    return tuple(overlap), terms[0][1] if len(terms) == 1 else _blend(terms)

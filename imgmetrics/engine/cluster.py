@@ -1,0 +1,117 @@
+"""Hand tasks to Dask. This module is imported only for a Dask array or a cluster."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import functools
+import itertools
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.extras import optional
+from imgmetrics.core.source import Region, bounded, sides_of
+from imgmetrics.core.stores import DaskArray, Progress
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+dask = optional("dask", "scale", "Running on a cluster")
+
+
+class _Blocks:
+    """The blocks of a Dask array, as parts of a graph."""
+
+    def __init__(self, store: DaskArray) -> None:
+        self._store, self._blocks = store, store.array.to_delayed()
+        self._edges = [np.cumsum([0, *sides]) for sides in store.array.chunks]
+
+    def request(self, region: Region, requested: list[Any]) -> Callable[[Sequence[Array]], Array]:
+        """Add the pieces that cover a region to `requested`, and give the function that joins them."""
+        region, places = bounded(region, self._store.shape), {}
+        for crossing in itertools.product(*map(_crossed, self._edges, region)):
+            index, inside, place, is_whole = zip(*crossing, strict=True)
+            block = self._blocks[index]
+            places[len(requested)] = place
+            # A halo is cut out where its block is, so that only the piece travels or waits.
+            requested.append(
+                block if all(is_whole) else dask.delayed(functools.partial(_piece, inside))(block)
+            )
+        return functools.partial(_joined, places, sides_of(region), self._store.dtype)
+
+
+def _crossed(edges: Array, part: slice) -> list[tuple[int, slice, slice, bool]]:
+    """Give each block along an axis that a part crosses, and their overlap within each of the two."""
+    crossed = []
+    for index in range(int(edges.searchsorted(part.start, "right")) - 1, int(edges.searchsorted(part.stop))):
+        first, last = map(int, edges[index : index + 2])
+        start, stop = max(first, part.start), min(last, part.stop)
+        inside, place = slice(start - first, stop - first), slice(start - part.start, stop - part.start)
+        crossed.append((index, inside, place, (start, stop) == (first, last)))
+    return crossed
+
+
+def _piece(region: Region, block: Array) -> Array:
+    return block[region].copy()
+
+
+def _joined(
+    places: dict[int, Region], shape: tuple[int, ...], dtype: np.dtype[Any], blocks: Sequence[Array]
+) -> Array:
+    if len(places) == 1:
+        return np.asanyarray(blocks[min(places)], dtype)
+    is_masked = any(np.ma.isMaskedArray(blocks[index]) for index in places)
+    joined: Array = (np.ma if is_masked else np).empty(shape, dtype)
+    for index, place in places.items():
+        joined[place] = blocks[index]
+    return joined
+
+
+def run_on_dask(
+    task_of: Callable[..., Callable[..., Outcome]],
+    runs: Sequence[Sequence[Region]],
+    client: Any,
+    threads: int | None,
+    progress: Progress | None,
+) -> list[Outcome]:
+    """Make one graph for all the slabs, so that what their blocks share is computed once."""
+    blocks_of = functools.cache(_Blocks)
+
+    def delayed_task(run: Sequence[Region]) -> Any:
+        requested: list[Any] = []
+        task = task_of(run, 1, lambda store, region: blocks_of(store).request(region, requested))
+        return dask.delayed(task, name=_name())(*requested)
+
+    return _computed(list(map(delayed_task, runs)), client, threads, progress)
+
+
+def map_on_cluster(
+    function: Callable[[Item], Outcome], items: Sequence[Item], client: Any, progress: Progress | None
+) -> list[Outcome]:
+    tasks = [dask.delayed(functools.partial(function, item), name=_name())() for item in items]
+    return _computed(tasks, client, None, progress)
+
+
+def _name() -> str:
+    return f"imgmetrics-{uuid.uuid4().hex}"
+
+
+def _computed(tasks: list[Any], client: Any, threads: int | None, progress: Progress | None) -> list[Any]:
+    if client is None:  # the scheduler that the caller has made Dask's default, or else its threads
+        return list(dask.compute(*tasks, num_workers=threads))
+    distributed = optional("distributed", "scale", "Running on a cluster")
+    futures = client.compute(tasks)
+    try:
+        for done, future in enumerate(distributed.as_completed(futures, loop=client.loop), 1):
+            if future.status != "finished":
+                future.result()
+            if progress:
+                progress(done, len(futures))
+        return list(client.gather(futures))
+    except (distributed.KilledWorker, concurrent.futures.CancelledError) as error:
+        raise ConnectionError(f"The cluster could not finish. See its logs. Dask says: {error}") from error
+    finally:
+        for future in futures:
+            future.release()

@@ -1,0 +1,101 @@
+"""An image that stays in its file, and is read a region at a time."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.source import Region, bounded
+from imgmetrics.core.stores import Store, stores_of
+from imgmetrics.loaders.request import Key, Request, decoding
+
+Reader = Callable[[Path, Region], Array]
+_SCRATCH_BYTES = 1 << 20
+_SKIPPED_BYTES = 1 << 15  # a longer gap is cheaper to seek over than to read
+
+
+class StoredImage(Store):
+    """It keeps no file open, and can be sent to any process that sees the file under the same path."""
+
+    def __init__(
+        self,
+        request: Request,
+        shape: Sequence[int],
+        dtype: np.dtype[Any],
+        chunk: Sequence[int] | None,
+        read: Reader,
+    ) -> None:
+        super().__init__(shape, dtype, chunk)
+        if chunk:
+            request.admit([cut.side for cut in self.chunkings[0]], dtype.itemsize)
+        self._name, self._path, self._key = request.name, Path(request.name).absolute(), request.key
+        self._stamp = _stamp_of(self._path)
+        self.read: Reader | None = read
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"read": None}  # a TIFF's would carry the tables of all its pages
+
+    def __getitem__(self, region: Region, /) -> Array:
+        self._check_unchanged()
+        read = self.read or _reader_of(self._path, self._key, self._stamp)
+        with decoding(self._name, "reading"):
+            block = read(self._path, bounded(region, self.shape)).astype(self.dtype, copy=False)
+        self._check_unchanged()
+        return block
+
+    def _check_unchanged(self) -> None:
+        if self.read is None and not self._path.exists():
+            raise InputError(f"A worker cannot see {self._path}. Put the files where all have the same path.")
+        if _stamp_of(self._path) != self._stamp:
+            raise InputError(f"{self._name} changed while it was being read. Wait until it is written.")
+
+
+def _stamp_of(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@functools.lru_cache(8)
+def _reader_of(path: Path, key: Key, stamp: tuple[int, int]) -> Reader:
+    from imgmetrics.loaders.formats import read_file
+
+    (store,) = stores_of(read_file(path, key, math.inf, stream_above=0).source)
+    assert isinstance(store, StoredImage)
+    assert store.read
+    return store.read
+
+
+def read_raw(file: BinaryIO, start: int, shape: Sequence[int], region: Region, target: Array) -> None:
+    """Fill a contiguous `target` with a region of the array that is stored in C order from `start`."""
+    strides = [target.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    _fill(
+        file,
+        start + sum(part.start * stride for part, stride in zip(region, strides, strict=True)),
+        strides,
+        target,
+    )
+
+
+def _fill(file: BinaryIO, start: int, strides: Sequence[int], target: Array) -> None:
+    spans = [(size - 1) * stride for size, stride in zip(target.shape, strides, strict=True)]
+    span = sum(spans) + target.itemsize
+    if span == target.nbytes:
+        file.seek(start)
+        if file.readinto(target.reshape(-1).view(np.uint8)) != span:  # type: ignore[attr-defined]
+            raise EOFError("the file ends early")
+    elif len(target) == 1 or strides[0] > _SCRATCH_BYTES or strides[0] - (span - spans[0]) > _SKIPPED_BYTES:
+        for index, part in enumerate(target):
+            _fill(file, start + index * strides[0], strides[1:], part)
+    elif len(target) > (count := _SCRATCH_BYTES // strides[0]):
+        for index in range(0, len(target), count):
+            _fill(file, start + index * strides[0], strides, target[index : index + count])
+    else:
+        file.seek(start)
+        target[...] = np.ndarray(target.shape, target.dtype, file.read(span), strides=strides)

@@ -1,0 +1,91 @@
+"""Read a region of a TIFF stack, decoding only the strips or tiles that it touches."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.source import Region, Source, sides_of
+from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.stored import StoredImage, read_raw
+from imgmetrics.loaders.tiff_samples import interpret
+
+
+def share_their_tags(pages: Sequence[Any]) -> bool:
+    first = pages[0]
+    return all(page.hash == first.hash and np.array_equal(page.colormap, first.colormap) for page in pages)
+
+
+def stored_stack(
+    request: Request, pages: Sequence[Any], leading: Sequence[int]
+) -> tuple[Source, tuple[str, ...] | None]:
+    """Give a source of (leading axes..., depth, row, column, channel), and the channels' names.
+
+    A single page that stands for several is followed in the file by the samples of the others.
+    """
+    first = pages[0]
+    separate, *volume, interleaved = first.shaped
+    is_raw = all(page.is_final for page in pages)
+    dtype = first.dtype.newbyteorder(first.parent.byteorder if is_raw else "=")
+    blank = interpret(request, np.zeros((1, separate, 1, 1, 1, interleaved), first.dtype), first)
+    segment = (
+        (first.tiledepth, first.tilelength, first.tilewidth)
+        if first.is_tiled
+        else (1, first.rowsperstrip, volume[2])
+    )
+
+    decode = first.decode  # made now, while the file is open
+
+    def read(path: Path, region: Region) -> Array:
+        outer, inner = region[:-4], (slice(0, separate), *region[-4:-1], slice(0, interleaved))
+        numbers = np.arange(math.prod(leading)).reshape(leading)[outer].ravel().tolist()
+        stored = np.empty((len(numbers), *sides_of(inner)), dtype)
+        with path.open("rb") as file:
+            for number, target in zip(numbers, stored, strict=True):
+                page = pages[min(number, len(pages) - 1)]
+                if is_raw:
+                    start = page.dataoffsets[0] + max(0, number + 1 - len(pages)) * page.nbytes
+                    read_raw(file, start, page.shaped, inner, target)
+                else:
+                    _decode(file, page, decode, (1, *segment, interleaved), inner, target)
+        pixels = interpret(request, stored.astype(first.dtype, copy=False), first).pixels
+        return pixels.reshape(*sides_of(region[:-1]), -1)[..., region[-1]]
+
+    channels = blank.pixels.shape[-1]
+    chunk = None if is_raw else (*[1] * len(leading), *segment, channels)
+    return StoredImage(request, (*leading, *volume, channels), blank.pixels.dtype, chunk, read), blank.names
+
+
+def _decode(
+    file: BinaryIO, page: Any, decode: Any, segment: Sequence[int], region: Region, target: Array
+) -> None:
+    """Fill in a region of (separate sample, depth, row, column, interleaved sample)."""
+    counts = [-(-size // side) for size, side in zip(page.shaped, segment, strict=True)]
+    steps = [math.prod(counts[axis + 1 :]) for axis in range(len(counts))]
+    crossed = (
+        [
+            (
+                index * step,
+                slice(max(part.start - index * side, 0), min(part.stop - index * side, side)),
+                slice(max(index * side - part.start, 0), (index + 1) * side - part.start),
+            )
+            for index in range(part.start // side, -(-part.stop // side))
+        ]
+        for part, side, step in zip(region, segment, steps, strict=True)
+    )
+    for crossing in itertools.product(*crossed):
+        places, inside, within_target = zip(*crossing, strict=True)
+        index = sum(places)
+        start, size = page.dataoffsets[index], page.databytecounts[index]
+        file.seek(start)
+        samples = decode(
+            file.read(size) if start and size else None,
+            index,
+            jpegtables=page.jpegtables,
+            jpegheader=page.jpegheader,
+        )[0]
+        target[within_target] = page.nodata if samples is None else samples[inside[1:]]

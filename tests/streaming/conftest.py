@@ -1,0 +1,13 @@
+import pytest
+
+from imgmetrics.engine import slabs, streaming
+from imgmetrics.inputs import side
+
+
+@pytest.fixture
+def small_slabs(monkeypatch):
+    """Treat small files as large ones, and cut them into many slabs."""
+    monkeypatch.setattr(side, "STREAM_ABOVE_BYTES", 0)
+    monkeypatch.setattr(slabs, "_USUAL_BYTES", 20_000)
+    monkeypatch.setattr(slabs, "LARGEST_BYTES", 80_000)
+    monkeypatch.setattr(streaming, "LARGEST_BYTES", 80_000)
