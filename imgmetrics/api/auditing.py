@@ -49,7 +49,7 @@ def audit(table: Any, *, rows: RowsAre = "auto") -> Audit:
     Parameters
     ----------
     table : path, dict, list of dict or DataFrame
-        A file may be CSV, TSV, JSON, Markdown or xlsx.
+        A file may be CSV, TSV, JSON, Markdown, LaTeX or xlsx.
     rows : {"auto", "images", "means"}, default "auto"
         Whether each row is one image or a mean over images, which obeys inequalities only. By default
         each row's own labels say; where they do not, either is allowed for.

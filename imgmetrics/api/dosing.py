@@ -10,10 +10,10 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from imgmetrics.api.dose_results import DoseResult, GammaResult
+from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.geometry import Millimetres
 from imgmetrics.core.stores import Progress
-from imgmetrics.core.text import counted, percentage
 from imgmetrics.diagnosis.assessment import assess
 from imgmetrics.dose import scores
 from imgmetrics.dose.analysis import (
@@ -229,6 +229,13 @@ def compare_dose(
     names = {
         name: asked or scores.default_metrics(name, both[0].ndim == 3, bool(prescription)) for name in dvhs
     }
+    if doses.unit == "RELATIVE":
+        if any("gy" in name.lower() for name in asked or ()):
+            raise InputError(
+                "The reference's DoseUnits are RELATIVE, so it has no VxGy. Give the Gy for each relative "
+                "unit as reference_factor and prediction_factor."
+            )
+        names = {name: [metric for metric in own if "Gy" not in metric] for name, own in names.items()}
     inputs = reference, prediction, structures, options.get("mask")
     gammas = [_gamma_result(doses, each, progress, inputs) for each in criteria]
     headline = gamma_scores(gammas[0]) | scores.openkbp_scores(doses, voxels)
@@ -239,14 +246,13 @@ def compare_dose(
     cutoff = criteria[0].cutoff_percent * gammas[0].conventions["normalization_dose"] / 100
     above = doses.reference.pixels >= np.float64(cutoff)
     above = above if pair.sources.mask is None else above & np.asarray(pair.sources.mask)
-    covered = doses.resampled[1]
-    missed = 0 if covered is None else covered.size - int(np.count_nonzero(covered))
     conventions = found.conventions | _grid_record(doses)
     conventions |= {
         "resampled": None
         if doses.is_one_grid
         else "the prediction, linearly, onto the reference's grid; gamma searches its own grid",
-        "not_overlapping": missed,
+        "not_overlapping": doses.uncovered,
+        "unit": doses.unit,
         "gamma": {
             each.label: {
                 key: value for key, value in each.conventions.items() if key not in _grid_record(doses)
@@ -261,14 +267,8 @@ def compare_dose(
         *doses.findings(),
         *found.findings,
         *(finding for first, _ in dvhs.values() for finding in first.findings),
+        *doses.overlap_findings(),
     ]
-    if missed:
-        share = percentage(missed / above.size)
-        message = (
-            f"{counted(missed, 'voxel')} of the reference ({share}) lie outside the prediction's grid, and "
-            "are left out of the errors."
-        )
-        findings.append(Finding("not-overlapping", "note", message))
     return DoseResult(
         found.values,
         conventions,

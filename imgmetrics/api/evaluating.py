@@ -8,6 +8,7 @@ from typing import Any, Unpack, cast
 
 from imgmetrics.api.evaluation import Evaluation, IncompleteError
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
 from imgmetrics.core.stores import Progress
 from imgmetrics.core.text import choices
 from imgmetrics.dose.analysis import DOSE_OPTIONS, DoseOptions, criteria_in
@@ -16,6 +17,7 @@ from imgmetrics.evaluation.manifest import plan_from
 from imgmetrics.evaluation.record import limit_findings, record_of
 from imgmetrics.evaluation.rows import Recipe, Row, score_plan
 from imgmetrics.inputs.options import SCORING, ImageLike, ScoringOptions, resolved
+from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.prepare import open_inputs, paired
 from imgmetrics.metrics.catalog import METRICS, chosen_metrics
 from imgmetrics.metrics.fit import checked_predictors
@@ -196,7 +198,17 @@ class Accumulator:
                 "Make the "
                 "Accumulator with batch_axis=0, or with batch_axis=None if each update is one image."
             )
-        self._rows += [self._recipe.row(pair, SOLE_MODEL, "", None) for pair in paired(inputs, options)]
+        self._rows += [self._row(pair) for pair in paired(inputs, options)]
+
+    def _row(self, pair: Pair) -> Row:
+        row = self._recipe.row(pair, SOLE_MODEL, "", None)
+        if len(pair.spatial_axes) == 3 and not (self._says_one_image or pair.reference.says_axes):
+            message = (
+                "An update of three axes was scored as one volume. If it is a batch of grey images, make the "
+                "Accumulator with batch_axis=0; if not, with batch_axis=None."
+            )
+            row.findings.append(Finding("batch-or-volume", "warning", message))
+        return row
 
     def merge(self, other: Accumulator) -> Accumulator:
         """Add the images of another that has the same metrics and options, and give this one."""

@@ -19,7 +19,7 @@ from imgmetrics.cli.output import json_option, print_result
 def audit(table: str, rows: Any, as_json: bool) -> None:
     """Check that the numbers in TABLE are possible.
 
-    Reads CSV, TSV, JSON, Markdown and xlsx, and needs no images. Exits with 1 if something is impossible.
+    Reads CSV, TSV, JSON, Markdown, LaTeX and xlsx, and needs no images. Exits with 1 if one is impossible.
     """
     from imgmetrics.api.auditing import audit as audit_table
 

@@ -70,6 +70,8 @@ def evaluate(
         check_output(report, PAGE_SUFFIXES, kept)
     if log is not None:
         check_log(log)
+    elif label:
+        raise click.UsageError("--label names a run in a log. Add --log FILE.")
     failure = None
     try:
         with connected(scheduler) as client, progress_bar("Scoring") as advance:
@@ -85,6 +87,8 @@ def evaluate(
         evaluation.report(report)
     if log and not failure:
         evaluation.log(log, label)
+    elif log:
+        click.echo(f"The run is incomplete, and was not added to {log}.", err=True)
     if has_rows or as_json:
         print_result(evaluation, [] if failure else evaluation.findings, as_json)
     if failure:

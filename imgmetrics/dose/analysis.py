@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import number
 from imgmetrics.dose.criteria import Criteria, SearchName
 from imgmetrics.dose.doses import Doses, GridOptions
@@ -100,7 +101,14 @@ def dose_pairs(
                 "folders, or structures."
             )
         first = scores[keys[0]]
+        message = "The prediction was resampled linearly onto the reference's grid for the errors."
+        resampled = [Finding("resampled", "note", message)] * (not doses.is_one_grid)
         doses.pair.summaries.update(
-            scores | {keys[0]: first._replace(findings=(*first.findings, *doses.findings()))}
+            scores
+            | {
+                keys[0]: first._replace(
+                    findings=(*first.findings, *doses.findings(), *doses.overlap_findings(), *resampled)
+                )
+            }
         )
         yield doses.pair

@@ -14,7 +14,7 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.geometry import TOLERANCE_MM, Geometry, Millimetres
 from imgmetrics.core.source import Region, whole
-from imgmetrics.core.text import dimensions, number
+from imgmetrics.core.text import counted, dimensions, number, percentage
 from imgmetrics.dose.extremes import Pyramid, pyramid_of
 from imgmetrics.dose.grid import Grid, Points
 from imgmetrics.engine.blocks import small_regions
@@ -107,6 +107,7 @@ class Doses:
     mask: Array | None
     options: dict[str, Any]
     notes: list[str]
+    doubts: list[Finding]
 
     @classmethod
     def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
@@ -127,9 +128,18 @@ class Doses:
             _completed(reference, prediction, notes, "reference"),
             _completed(prediction, reference, notes, "prediction"),
         )
+        doubts: list[Finding] = []
+        reference = _with_origin(reference, prediction, doubts, "reference")
+        prediction = _with_origin(prediction, reference, doubts, "prediction")
         if (turned := aligned(prediction, reference)) is not prediction:
             notes.append("the prediction's axes reordered to the reference's orientation")
-        return cls(reference, turned, _mask_on(inputs.mask, reference), options, notes)
+        return cls(reference, turned, _mask_on(inputs.mask, reference), options, notes, doubts)
+
+    @property
+    def unit(self) -> str | None:
+        """The reference's DoseUnits, unless a factor has changed them."""
+        tags = self.reference.dose_tags
+        return tags.unit if tags and self.options.get("reference_factor", 1) == 1 else None
 
     @property
     def threads(self) -> int | None:
@@ -238,9 +248,23 @@ class Doses:
         x = reference[region].astype(np.float64, order="C").ravel()
         return MOMENTS.of_block(x, values.ravel(), np.isfinite(x) & np.isfinite(values.ravel()))
 
+    @functools.cached_property
+    def uncovered(self) -> int:
+        """The reference's voxels that lie outside the prediction's grid."""
+        covered = self.resampled[1]
+        return 0 if covered is None else covered.size - int(np.count_nonzero(covered))
+
+    def overlap_findings(self) -> list[Finding]:
+        message = (
+            f"{counted(self.uncovered, 'voxel')} of the reference "
+            f"({percentage(self.uncovered / self.reference.source.size)}) lie outside the prediction's grid, "
+            "and are left out of the errors."
+        )
+        return [Finding("not-overlapping", "note", message)] * bool(self.uncovered)
+
     def findings(self) -> list[Finding]:
         """Name the usual reasons for two doses to be of different sizes."""
-        first, second, found = self.reference.dose_tags, self.prediction.dose_tags, []
+        first, second, found = self.reference.dose_tags, self.prediction.dose_tags, [*self.doubts]
         for tag, field in (("DoseType", "kind"), ("DoseSummationType", "summation")):
             one, other = (getattr(tags, field, "") for tags in (first, second))
             if one and other and one != other:
@@ -324,6 +348,19 @@ def _completed(side: Side, other: Side, notes: list[str], role: str) -> Side:
     if own.origin is None and others.origin is None and not is_alike and role == "prediction":
         notes.append("no origins given: the first voxels taken to coincide")
     return replace(side, geometry=_geometry_of(side).completed_by(others) if others.directions else own)
+
+
+def _with_origin(side: Side, other: Side, doubts: list[Finding], role: str) -> Side:
+    """Put a dose at 0 if only the other has an origin, so that gamma and the errors see one placement."""
+    own, others = _geometry_of(side), _geometry_of(other)
+    if own.origin or own.directions or not any(others.origin or ()):
+        return side
+    message = (
+        f"The {role} has no origin, and was put at 0, though the other dose starts at "
+        f"({', '.join(map(number, others.origin or ()))}) mm. If that is wrong, pass {role}_origin."
+    )
+    doubts.append(Finding("origin-assumed", "warning", message))
+    return replace(side, geometry=replace(own, origin=(0.0,) * own.axes))
 
 
 def _mask_on(mask: Side | None, reference: Side) -> Array | None:

@@ -63,10 +63,9 @@ class Dvh:
         if voxels.outside_cc or order.size < values.size:
             share = self._total / (float(sizes.sum()) + voxels.outside_cc)
             message = (
-                f"Only {percentage(share)} of {name} ({number(self.covered_cc, 4)} of "
-                f"{number(self.volume_cc, 4)} cc) has a "
-                "known dose. Its metrics and percentages are of that part; use a larger dose grid to cover "
-                "it."
+                f"{percentage(1 - share)} of {name} ({number(self.volume_cc - self.covered_cc, 4)} of "
+                f"{number(self.volume_cc, 4)} cc) has no known dose. Its metrics and percentages are of the "
+                "rest; use a larger dose grid to cover it."
             )
             self.findings.append(Finding("structure-outside-grid", "warning", message))
         elif not order.size:
@@ -150,7 +149,7 @@ class Dvh:
         if not self._has_volumes:
             raise InputError(
                 "A volume needs the spacing of three axes, which is never guessed. Pass it in mm, as in "
-                "spacing=2.5."
+                "spacing=2.5. A single plane has no volume: ask for a percentage, as in V5Gy[%]."
             )
         return volume
 

@@ -249,10 +249,14 @@ def _found_in(given: Any, names: Mapping[int, str]) -> Iterator[Structure]:
                 commonest(own) if len(own) > 2 else usual,
                 outline.frame_of_reference,
             )
-    elif len(keys := keys_of(given)) > 1:
+    elif len(keys := keys_of(given)) > 1 or (keys and not names and _is_named_mask(given, keys[0])):
         yield from (Structure(key, _labels=load_side(given, "mask", {"mask_key": key})) for key in keys)
     else:
         yield from _labelled(plain_mask(load_side(given, "label map", {})), names)
+
+
+def _is_named_mask(path: Any, key: str) -> bool:
+    return key != "arr_0" and bool(np.isin(load_side(path, "mask", {}).pixels, (0, 1)).all())
 
 
 def _labelled(side: Side, names: Mapping[int, str]) -> Iterator[Structure]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from imgmetrics.core.arrays import Array, as_array, axis_index
+from imgmetrics.core.errors import InputError
 from imgmetrics.core.geometry import Geometry
 from imgmetrics.core.image import DoseTags, Image
 from imgmetrics.core.limits import MAX_GB, STREAM_ABOVE_BYTES
@@ -22,7 +23,7 @@ from imgmetrics.engine.streaming import all_held, slices_of
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.inputs.options import ChannelAxis
 from imgmetrics.loaders.formats import read_file
-from imgmetrics.loaders.pillow_modes import from_pillow
+from imgmetrics.loaders.pillow_modes import from_pillow, is_cut_to_8_bits
 
 
 @dataclass(slots=True)
@@ -145,7 +146,7 @@ def side_of(given: Any, name: str) -> Side:
         return replace(given)
     pillow = sys.modules.get("PIL.Image")
     if pillow and isinstance(given, pillow.Image):
-        given = from_pillow(given)
+        given = _from_pillow(given, name)
     if not isinstance(given, Image):
         return Side(as_source(given, name), name)
     axis = None if given.channel_axis is None else given.channel_axis % given.source.ndim
@@ -158,4 +159,16 @@ def side_of(given: Any, name: str) -> Side:
         given.geometry,
         given.bits_inverted,
         given.dose_tags,
+    )
+
+
+def _from_pillow(picture: Any, name: str) -> Image:
+    """Go back to the file for 16-bit colour, which Pillow cuts to 8 bits."""
+    if not is_cut_to_8_bits(picture):
+        return from_pillow(picture)
+    if picture.tile and getattr(picture, "n_frames", 1) == 1:  # not decoded yet, and so not edited either
+        return read_file(picture.filename, None)
+    raise InputError(
+        f"Pillow has cut {name} from 16 bits to 8. Pass its path, {picture.filename}, or else picture.copy() "
+        "to compare the 8 bits."
     )

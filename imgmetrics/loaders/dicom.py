@@ -45,9 +45,7 @@ def _numbers(request: Request, dataset: Any, tag: str) -> Array:
 
 
 def read_dose(request: Request) -> Image:
-    dataset = _dataset(
-        request, "RTDOSE", "Name the dose file; a structure set goes to structures= or --structures."
-    )
+    dataset = _dataset(request, "RTDOSE", "Name the dose file; a structure set goes to structures=.")
     frames = int(dataset.get("NumberOfFrames") or 1)
     shape = frames, *(int(_numbers(request, dataset, tag)[0]) for tag in ("Rows", "Columns"))
     request.admit(shape, 8)

@@ -1,5 +1,7 @@
 """Bring what Pillow decodes to the loaded form."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ CHANNEL_NAMES = {
 }
 _EXPANDED = {"1": "L", "P": "RGB", "PA": "RGBA", "RGBX": "RGB", "RGBa": "RGBA", "La": "LA"}
 _WITH_ALPHA = {"L": "LA", "RGB": "RGBA"}
+_PNG_BIT_DEPTH, _TIFF_BITS_PER_SAMPLE = 24, 258  # a byte's position, and a tag
 
 
 def loaded_mode(mode: str, transparent: bool) -> str:
@@ -34,3 +37,13 @@ def from_pillow(picture: Any) -> Image:
     """Take the current frame of a PIL image."""
     mode = loaded_mode(picture.mode, picture.has_transparency_data)
     return image_in_mode(np.asarray(picture if mode == picture.mode else picture.convert(mode)), mode)
+
+
+def is_cut_to_8_bits(picture: Any) -> bool:
+    """Tell whether a PIL image was opened from a file that has more bits than Pillow keeps of colour."""
+    if picture.mode not in CHANNEL_NAMES or not Path(os.fsdecode(getattr(picture, "filename", ""))).is_file():
+        return False
+    if picture.format == "PNG":
+        with Path(picture.filename).open("rb") as file:
+            return file.read(_PNG_BIT_DEPTH + 1)[_PNG_BIT_DEPTH:] == b"\x10"
+    return bool(picture.format == "TIFF" and np.max(picture.tag_v2.get(_TIFF_BITS_PER_SAMPLE, 1)) > 8)

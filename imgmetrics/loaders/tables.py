@@ -18,6 +18,15 @@ Grid = list[list[Any]]
 
 _SEPARATORS = "\t;,|"
 _MARKDOWN_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
+_LATEX_IN_PLAIN = (
+    (r"\\\\(\[\w+\])?", "\n"),
+    (r"(?<!\\)&", "|"),
+    (r"\\multicolumn\{(\d\d?)\}\{[^}]*\}", lambda match: "|" * (int(match[1]) - 1)),
+    (r"\\c(mid)?(rule|line)(\(\w+\))?\{[^}]*\}|\\multirow\{\w+\}\{[^}]*\}", ""),
+    (r"\\pm", "±"),
+    (r"\^\{?2", "²"),
+    (r"\\[a-zA-Z]+|[\\${}]", ""),
+)
 _SEARCHED_CHARACTERS = 50_000  # for the header
 
 
@@ -39,7 +48,7 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 
 def read_grids(path: str | os.PathLike[str], is_heading: Callable[[str], bool]) -> dict[str, Grid]:
-    """Read each sheet of a workbook, each table of a Markdown page, or delimited text, by name.
+    """Read each sheet of a workbook, each Markdown or LaTeX table, or delimited text, by name.
 
     The separator is the one that lays bare the most cells for which `is_heading` is true.
     """
@@ -58,7 +67,7 @@ def read_grids(path: str | os.PathLike[str], is_heading: Callable[[str], bool]) 
         return most, sum(count for count, _ in found), width
 
     try:
-        if tables := _markdown_tables(text):
+        if tables := _markdown_tables(text) or _latex_tables(text):
             return {f"table {index + 1}": rows(table, "|") for index, table in enumerate(tables)}
         return {"": rows(text, max(_SEPARATORS, key=evidence))}
     except csv.Error as error:
@@ -79,6 +88,18 @@ def _markdown_tables(text: str) -> list[str]:
             tables.append([])
         tables[-1] += [line for line in lines if not _MARKDOWN_RULE.fullmatch(line)]
     return ["\n".join(lines) for lines in tables]
+
+
+def _latex_tables(text: str) -> list[str]:
+    """Give each tabular as rows with bars between their cells, and without its commands."""
+    text = re.sub(r"(?<!\\)%.*", "", text) if r"\begin{tabular" in text else ""
+    tables = []
+    for part in text.split(r"\begin{tabular")[1:]:
+        body = " ".join(part.partition(r"\end{tabular")[0].partition("\n")[2].replace("|", "¦").split())
+        for pattern, plain in _LATEX_IN_PLAIN:
+            body = re.sub(pattern, plain, body)
+        tables.append(body)
+    return tables
 
 
 def text_of(path: str | os.PathLike[str]) -> str:

@@ -58,6 +58,10 @@ def _axes_of(doses: Doses) -> list[_Axis]:
     return axes
 
 
+def _dose_label(scene: Scene) -> str:
+    return "dose (Gy)" if scene.doses.unit == "GY" else "dose"
+
+
 def _hot_spot(dose: Array) -> list[int]:
     """Give the voxel of the high-dose region that is nearest to its middle."""
     hot = np.argwhere(dose >= np.nanmax(dose) - 0.1 * abs(np.nanmax(dose)))
@@ -86,7 +90,7 @@ def _cuts(scene: Scene) -> Iterator[tuple[int, int, str]]:
         kind = f"{_PLANE_NAMES[axes[axis].rank]}, " if scene.doses.geometry.directions else ""
         return (
             f"{kind}{axes[axis].name} = {number(axes[axis].centres[index], 4)} mm"
-            if len(cuts) > 1
+            if len(cuts) > 1 or scene.doses.geometry.directions
             else "The plane"
         )
 
@@ -148,7 +152,11 @@ def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
         )
         panel.set_xlim(*_extent(axes[across], dosed.any(axis=0)))
         panel.set_ylim(*_extent(axes[up], dosed.any(axis=1))[:: -1 if axes[up].runs_down else 1])
-        panel.figure.colorbar(mesh, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+        panel.figure.colorbar(
+            mesh,
+            cax=panel.inset_axes((1.03, 0, 0.04, 1)),
+            label="gamma" if title.startswith("Gamma") else _dose_label(scene),
+        )
 
 
 def draw_gamma_histogram(gamma: Gamma, panel: Axes) -> None:
@@ -167,7 +175,7 @@ def draw_profile(scene: Scene, axis: int, panel: Axes) -> None:
         (scene.doses.resampled[0], "--", _SECOND_INK, "prediction"),
     ):
         panel.plot(along.centres, as_volume(dose)[line], style, color=colour, label=label)
-    panel.set(title=f"Profile along {along.name}", xlabel=f"{along.name} (mm)", ylabel="dose")
+    panel.set(title=f"Profile along {along.name}", xlabel=f"{along.name} (mm)", ylabel=_dose_label(scene))
     panel.legend(fontsize="small")
 
 
@@ -190,7 +198,9 @@ def draw_histograms(scene: Scene, panel: Axes) -> None:
     for text in legend.get_texts():
         text.set_parse_math(False)
     panel.set(
-        title="DVHs: reference solid, prediction dashed", xlabel="dose", ylabel="% of the covered volume"
+        title="DVHs: reference solid, prediction dashed",
+        xlabel=_dose_label(scene),
+        ylabel="% of the covered volume",
     )
 
 
@@ -217,8 +227,9 @@ def page_figures(scene: Scene) -> Iterator[tuple[str, list[Plot]]]:
 
 def overview_figure(scene: Scene) -> Plot:
     cuts = list(itertools.islice(_cuts(scene), 1))
-    figure = Plot(figsize=(16, 3.8 * (1 + len(cuts))), layout="constrained")
-    rows = figure.subplots(1 + len(cuts), 4, squeeze=False)
+    columns = 4 if cuts else 2 + bool(_colours(scene))
+    figure = Plot(figsize=(4 * columns, 3.8 * (1 + len(cuts))), layout="constrained")
+    rows = figure.subplots(1 + len(cuts), columns, squeeze=False)
     for axis, index, title in cuts:
         draw_plane(scene, axis, index, list(rows[0]))
         figure.suptitle(title)

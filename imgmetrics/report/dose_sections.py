@@ -34,7 +34,10 @@ def gamma_section(gammas: Iterable[Gamma]) -> Section:
 
 
 def gamma_conventions(gamma: Gamma) -> list[Row]:
-    lost = f"{gamma.outside:,} analysed points, of which {gamma.unreached:,} have none of it within the cap"
+    lost = f"{gamma.outside:,} analysed points"
+    lost += f", of which {gamma.unreached:,} have none of it within the cap" * bool(
+        gamma.conventions["max_gamma"]
+    )
     return [
         ("Gamma", gamma_words(gamma) + ", within the mask" * gamma.conventions["masked"]),
         ("Normalisation", number(gamma.conventions["normalization_dose"])),
@@ -74,7 +77,9 @@ def error_sections(regions: Mapping[str, Values], conventions: Mapping[str, Any]
         for name, errors in regions.items()
         if errors["voxels"]
     ]
-    title = f"Errors, and in percent of {conventions['percent_of']} ({number(conventions['full_dose'])})"
+    unit = " Gy" * (conventions["unit"] == "GY")
+    full_dose = f"{conventions['percent_of']} ({number(conventions['full_dose'])}{unit})"
+    title = f"Errors{unit and ' in Gy'}, and in percent of {full_dose}"
     return [
         numeric_table(title, ("region",), ["voxels", *(METRICS[key].label for key in IN_GY)], in_gy),
         numeric_table(
@@ -89,7 +94,9 @@ def error_sections(regions: Mapping[str, Values], conventions: Mapping[str, Any]
 def structure_sections(
     structures: Mapping[str, StructureScores], labels: Sequence[str], interpolation: str
 ) -> list[Section]:
-    filled = {name: scores for name, scores in structures.items() if scores.errors["voxels"]}
+    filled = {
+        name: scores for name, scores in structures.items() if scores.errors["voxels"] or scores.volume_cc > 0
+    }
     overview = [
         (
             name,

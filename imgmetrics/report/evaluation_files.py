@@ -71,7 +71,7 @@ def as_file(record: Record, suffix: str) -> str:
         return markup.as_markdown(evaluation_sections(record, all_images=True))
     if all(summary.mean for summary in record.models.values()):
         table = ranking_section(record)
-        return markup.as_latex(table, f"{table.title}. {methods_sentence(record)}")
+        return markup.as_latex(table, f"{table.title}. {methods_sentence(record, with_tests=False)}")
     return markup.as_latex(
         images_section(record), f"Incomplete: some images were not scored. {methods_sentence(record)}"
     )

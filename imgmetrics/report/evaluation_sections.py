@@ -1,7 +1,7 @@
 """Word an evaluation as tables of text."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from imgmetrics import __version__
@@ -25,9 +25,14 @@ def rounded(key: str, value: float) -> str:
     return f"{value:.{_DECIMALS[key]}f}" if key in _DECIMALS and math.isfinite(value) else number(value, 4)
 
 
-def _with_spread(summary: Summary, key: str) -> str:
-    spread = summary.std[key]
-    return rounded(key, summary.mean[key]) + f" ± {rounded(key, spread)}" * math.isfinite(spread)
+def _with_spread(summary: Summary, key: str, column: Iterable[Summary]) -> str:
+    """Spell a mean and its deviation with their column's decimals: four digits of its smallest mean."""
+    mean, spread = summary.mean[key], summary.std[key]
+    least = min((abs(each.mean[key]) for each in column if 0 < abs(each.mean[key]) < math.inf), default=0)
+    figures = [mean, *[spread] * math.isfinite(spread)]
+    if key in _DECIMALS or not (math.isfinite(mean) and least >= 1e-4 and abs(mean) < 1e7):
+        return " ± ".join(rounded(key, figure) for figure in figures)
+    return " ± ".join(f"{figure:.{max(0, 3 - math.floor(math.log10(least)))}f}" for figure in figures)
 
 
 def _whole(record: Record) -> dict[str, Summary]:
@@ -37,7 +42,7 @@ def _whole(record: Record) -> dict[str, Summary]:
 def ranking_section(record: Record) -> Section:
     models, keys = _whole(record), record.headline
     rows = [
-        (name, str(len(summary.images)), *(_with_spread(summary, key) for key in keys))
+        (name, str(len(summary.images)), *(_with_spread(summary, key, models.values()) for key in keys))
         for name, summary in models.items()
     ]
     best = frozenset(
@@ -71,8 +76,14 @@ def _summary_section(name: str, summary: Summary, keys: Sequence[str]) -> Sectio
 
 
 def _groups_section(record: Record) -> Section:
+    groups = [summary for model in record.models.values() for summary in model.groups.values()]
     rows = [
-        (name, group, str(len(summary.images)), *(_with_spread(summary, key) for key in record.headline))
+        (
+            name,
+            group,
+            str(len(summary.images)),
+            *(_with_spread(summary, key, groups) for key in record.headline),
+        )
         for name, model in record.models.items()
         for group, summary in model.groups.items()
     ]
@@ -129,7 +140,7 @@ def convention_rows(conventions: Mapping[str, Any]) -> Iterator[Row]:
         )
 
 
-def methods_sentence(record: Record) -> str:
+def methods_sentence(record: Record, *, with_tests: bool = True) -> str:
     labels = [METRICS[key].label for key in record.headline]
     named = " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
     how = "; ".join(
@@ -137,11 +148,13 @@ def methods_sentence(record: Record) -> str:
         for name, words in convention_rows(record.conventions)
     )
     counts = {len(summary.images) for summary in record.models.values()}
-    averaged = f", and averaged over {counted(max(counts), 'image')}" * (
+    groups = max(len(summary.groups) for summary in record.models.values())
+    together = f" of {groups} groups together" * (groups > 1)
+    averaged = f", and averaged over {counted(max(counts), 'image')}{together}" * (
         len(_whole(record)) == len(record.models)
     )
     tested = " Models were compared by Wilcoxon's signed-rank test with Holm's correction." * bool(
-        record.differences
+        record.differences and with_tests
     )
     verb = "were" if len(labels) > 1 else "was"
     return f"{named} {verb} computed for each image with imgmetrics {__version__} ({how}){averaged}.{tested}"

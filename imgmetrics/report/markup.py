@@ -71,11 +71,11 @@ def as_latex(section: Section, caption: str) -> str:
 
     columns = "".join("r" if column in section.numeric else "l" for column in range(len(section.header)))
     lines = [
-        r"% Needs \usepackage{booktabs}",
+        r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit.",
         r"\begin{table}",
         r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
         f"  \\caption{{{_latex_text(caption)}}}",
-        r"  \smallskip\makebox[\linewidth]{%",  # a wide table overhangs both margins alike
+        r"  \smallskip\sbox0{%",
         f"  \\begin{{tabular}}{{{columns}}}",
         r"    \toprule",
         line(map(_latex_text, section.header)),
@@ -83,6 +83,8 @@ def as_latex(section: Section, caption: str) -> str:
         *map(line, _cells(section, _latex_text, r"\textbf{{{}}}")),
         r"    \bottomrule",
         r"  \end{tabular}}",
+        r"  \ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
+        r"  \makebox[\linewidth]{\usebox0}",  # a table that is still wide overhangs both margins alike
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

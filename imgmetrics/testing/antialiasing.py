@@ -79,6 +79,7 @@ def _is_smoothed(picture: _Picture, other: _Picture, places: Array) -> Array:
     return np.asarray(is_slope & np.any([picture.is_flat(end) & other.is_flat(end) for end in ends], axis=0))
 
 
+@np.errstate(invalid="ignore")
 def pass_over_antialiasing(
     reference: Array, prediction: Array, differs: Array, white: float, threshold: float
 ) -> int:

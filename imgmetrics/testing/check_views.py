@@ -13,13 +13,15 @@ from imgmetrics.testing.outcome import Outcome
 
 
 class Checked:
-    def __init__(self, outcomes: Sequence[Outcome], conventions: dict[str, Any]) -> None:
-        self.outcomes, self._conventions = outcomes, conventions
+    def __init__(
+        self, outcomes: Sequence[Outcome], conventions: dict[str, Any], remarks: Sequence[Finding]
+    ) -> None:
+        self.outcomes, self._conventions, self._remarks = outcomes, conventions, remarks
         self.counts = Counter(outcome.status for outcome in outcomes)
         self.failures = [outcome for outcome in outcomes if outcome.has_failed]
         self.findings = [
             Finding(each.status, "error", f"{each.name}: {' '.join(each.lines)}") for each in self.failures
-        ]
+        ] + list(remarks)
 
     def to_dict(self) -> dict[str, Any]:
         images = {
@@ -36,12 +38,18 @@ class Checked:
 
     def _totals(self) -> Section:
         totals = ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
-        return Section(
-            "Failed" if self.failures else "Passed", [(f"{counted(len(self.outcomes), 'image')}: {totals}.",)]
-        )
+        lines = [
+            f"{counted(len(self.outcomes), 'image')}: {totals}.",
+            *(each.message for each in self._remarks),
+        ]
+        return Section("Failed" if self.failures else "Passed", [(line,) for line in lines])
 
     def _written(self) -> list[Section]:
-        written = [(each.baseline or "",) for each in self.outcomes if each.status == "written"]
+        written = [
+            (", ".join([each.baseline or "", *each.lines]),)
+            for each in self.outcomes
+            if each.status == "written"
+        ]
         return [Section("Baselines written", written)] * bool(written)
 
     def sections(self) -> list[Section]:

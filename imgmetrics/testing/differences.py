@@ -99,13 +99,16 @@ def counted_mask(reference: Side, tolerance: Tolerance) -> Source | None:
 
 def _box_in(reference: Side, box: tuple[slice, slice]) -> Region:
     """Give the rows and columns of a box in every page and channel."""
-    shape, plane = reference.source.shape, (1, *reference.spatial_shape)[-2:]
+    shape = reference.source.shape
+    spatial = [axis for axis in range(len(shape)) if axis != reference.channel_axis]
+    if reference.channel_axis is None and len(shape) > 2 and shape[-1] <= 2:
+        spatial.pop()  # one or two channels, and not the columns of a volume
+    plane = (1, *(shape[axis] for axis in spatial))[-2:]
     if min(sides_of(bounded(box, plane))) <= 0:
         raise InputError(
             f"A box to ignore holds no pixel of {reference.name}, which has {plane[0]} rows and "
             f"{plane[1]} columns. Give rows first, and each end after its start."
         )
-    spatial = [axis for axis in range(len(shape)) if axis != reference.channel_axis]
     parts = dict(zip(reversed(spatial), reversed(box), strict=False))
     return bounded(tuple(parts.get(axis, slice(None)) for axis in range(len(shape))), shape)
 
@@ -152,7 +155,7 @@ def _differences_in(
     found.worst, found.first_gap = (at and in_whole(at, place) for at in (found.worst, found.first_gap))
     if found.beyond is None:
         return found
-    if tolerance.antialiasing is not None:
+    if tolerance.antialiasing is not None and not found.gaps:
         white = white_of(x.dtype, float(np.nanmax(x)))
         for page in np.ndindex(x.shape[:-3]):
             found.antialiased += pass_over_antialiasing(

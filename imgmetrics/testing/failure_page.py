@@ -15,6 +15,7 @@ from imgmetrics.testing.outcome import Outcome
 from imgmetrics.testing.tolerance import Tolerance
 
 _MOST_PICTURED = 30
+_PLOT_BYTES = 7 * 640 * 480  # keeps every pixel of a figure of the usual size
 
 
 def failure_page(
@@ -22,7 +23,7 @@ def failure_page(
 ) -> bytes:
     """Read the failures' files again. Given their tolerances, also look for their causes."""
     failures = [outcome for outcome in outcomes if outcome.has_failed]
-    budget = PAGE_BYTES // 2 // max(1, min(len(failures), _MOST_PICTURED))
+    budget = max(_PLOT_BYTES, PAGE_BYTES // 2 // max(1, len(failures)))
     entries = [
         {"outcome": outcome, "lines": outcome.lines, "viewers": [], "pictures": []}
         | (_pictures(outcome, tolerance_of, budget) if index < _MOST_PICTURED else {})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -41,23 +40,34 @@ class ImageBaseline:
         """
         __tracebackhide__ = True
         stem = self._stem(name)
+        with self._run.claiming(stem) as is_first:
+            self._check(image, stem, bool(name), tolerances, is_first=is_first)
+
+    def _check(
+        self, image: Any, stem: Path, is_named: bool, tolerances: Tolerances, *, is_first: bool
+    ) -> None:
+        __tracebackhide__ = True
         relative = stem.relative_to(self._run.folder_of(self._test.path)).as_posix()
         tolerance = self._run.defaults(self._test.path.parent).tolerance(relative, tolerances)
         outcome = Outcome(
-            f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid, "passed"
+            f"{self._test.nodeid}, {relative}" if is_named or self._unnamed > 1 else self._test.nodeid,
+            "passed",
         )
-        record: dict[str, Any] = {"stem": str(stem), "outcome": outcome, "digest": None, "saved": []}
+        record: dict[str, Any] = {"stem": str(stem), "outcome": outcome, "saved": []}
         self._run.pending.append(record)
         files = [path for suffix in SUFFIXES if (path := _with(stem, suffix)).exists()]
         source = Path(image) if isinstance(image, str | os.PathLike) else None
         if source and len(files) == 1 and is_passing_copy(files[0], source, tolerance):
-            self._run.claimed.add(record["stem"])
             self._publish(outcome, stem, NO_DIFFERENCES)
             return
         output = side_from(image, "output")
         verdict = self._judged(outcome, stem, files, output, tolerance)
-        if self._run.is_updating:
-            verdict = self._update(record, files, output, source, tolerance, verdict)
+        if self._run.is_updating and outcome.has_failed and is_first:
+            verdict = _update(outcome, stem, files, output, source, tolerance)
+        elif self._run.is_updating and outcome.has_failed:
+            outcome.lines = [
+                "Another check in this run has the same baseline, and another image. Give each its own name."
+            ]
         self._publish(outcome, stem, verdict.metrics if verdict else {})
         if outcome.has_failed:
             outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
@@ -101,44 +111,6 @@ class ImageBaseline:
         outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
         return verdict
 
-    def _update(
-        self,
-        record: dict[str, Any],
-        files: list[Path],
-        output: Side,
-        source: Path | None,
-        tolerance: Tolerance,
-        verdict: Verdict | None,
-    ) -> Verdict | None:
-        outcome, stem, is_claimed = (
-            record["outcome"],
-            Path(record["stem"]),
-            record["stem"] in self._run.claimed,
-        )
-        self._run.claimed.add(record["stem"])
-        if not outcome.has_failed:
-            return verdict
-        if is_claimed:
-            outcome.lines = [
-                "Another check in this run has the same baseline, and another image. Give each its own name."
-            ]
-            return verdict
-        verdict, outcome.lines = judge(output, output, tolerance), []
-        if verdict.reasons:  # a baseline that even its own image fails
-            return verdict
-        # A PNG file is kept as it is, so that later runs can pass its copies unread.
-        original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
-        suffix, content = (".png", original) if original.startswith(b"\x89PNG") else encoded(output)
-        write_atomically(_with(stem, suffix), content)
-        for replaced in (path for path in files if path.suffix != suffix):
-            replaced.unlink(missing_ok=True)
-        outcome.status, outcome.baseline, record["digest"] = (
-            "written",
-            str(_with(stem, suffix)),
-            hashlib.sha256(content).hexdigest(),
-        )
-        return verdict
-
     def _save(self, record: dict[str, Any], files: list[Path], output: Side, verdict: Verdict | None) -> str:
         """Keep the baseline, the output and their difference.
 
@@ -158,6 +130,22 @@ class ImageBaseline:
             return f"The images could not be saved: {error}"
         outcome.output = str(folder / f"output{suffix}")
         return f"The images are in {self._run.shown(folder)}."
+
+
+def _update(
+    outcome: Outcome, stem: Path, files: list[Path], output: Side, source: Path | None, tolerance: Tolerance
+) -> Verdict:
+    verdict, outcome.lines = judge(output, output, tolerance), []
+    if verdict.reasons:  # a baseline that even its own image fails
+        return verdict
+    # A PNG file is kept as it is, so that later runs can pass its copies unread.
+    original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
+    suffix, content = (".png", original) if original.startswith(b"\x89PNG") else encoded(output)
+    write_atomically(_with(stem, suffix), content)
+    for replaced in (path for path in files if path.suffix != suffix):
+        replaced.unlink(missing_ok=True)
+    outcome.status, outcome.baseline = "written", str(_with(stem, suffix))
+    return verdict
 
 
 def _with(stem: Path, ending: str) -> Path:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
+from imgmetrics.core.text import some
 from imgmetrics.engine.threads import map_with_progress
 from imgmetrics.evaluation.folders import listing_of
 from imgmetrics.inputs.side import Side, open_side
@@ -19,18 +21,55 @@ from imgmetrics.testing.tolerance import Tolerance
 Job = tuple[str, Path | None, Path | None]
 
 
+def _images_in(folder: Path, other: Path) -> dict[str, list[Path]]:
+    """List a folder's images, without those of the other folder if that lies inside it."""
+    files, inner = listing_of(folder).files, other.resolve()
+    if folder.resolve() not in inner.parents:
+        return files
+    return {
+        name: paths for name, paths in files.items() if not paths[0].parent.resolve().is_relative_to(inner)
+    }
+
+
+def remarks_on(baselines: Path, outputs: Path) -> list[Finding]:
+    """Say what a pass does not cover."""
+    if not (baselines.exists() and is_folder_of_images(outputs)):
+        documents = []
+    else:
+        documents = sorted(
+            {path.name for folder in (baselines, outputs) for path in listing_of(folder).documents}
+        )
+    remarks = (
+        [Finding("not-images", "note", f"Passed over, as not images: {some(documents)}.")]
+        if documents
+        else []
+    )
+    if baselines.exists() and baselines.samefile(outputs):
+        remarks.append(
+            Finding(
+                "same-place",
+                "warning",
+                "The baselines are the outputs, so nothing can fail. Name two places.",
+            )
+        )
+    return remarks
+
+
 def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> list[Job]:
     """Pair files by relative name; by that without its extension where it leaves no doubt."""
     outputs.stat()
-    if not is_updating:
-        baselines.stat()
+    if not (is_updating or baselines.exists()):
+        raise InputError(f"There is nothing to compare: {baselines} does not exist. Make it with --update.")
     if baselines.exists() and is_folder_of_images(baselines) != is_folder_of_images(outputs):
         raise InputError(
             f"One of {baselines} and {outputs} is a folder and the other a file. Name two of a kind."
         )
     if not is_folder_of_images(outputs):
         return [(baselines.name, baselines if baselines.exists() else None, outputs)]
-    before, after = listing_of(baselines).files if baselines.exists() else {}, listing_of(outputs).files
+    before, after = (
+        _images_in(baselines, outputs) if baselines.exists() else {},
+        _images_in(outputs, baselines),
+    )
     if not (after if is_updating else before):
         advice = (
             "Check the step that should write them."
@@ -142,6 +181,8 @@ def _accepted(
         return Outcome(outcome.name, "unreadable", outcome.baseline, outcome.output, [str(error)])
     if verdict.reasons:
         return Outcome(outcome.name, outcome.status, outcome.baseline, outcome.output, verdict.reasons)
+    written = Outcome(outcome.name, "written", str(target), outcome.output)
     if baseline and not baseline.samefile(target):
         baseline.unlink()  # the same image's, in its former format
-    return Outcome(outcome.name, "written", str(target), outcome.output)
+        written.lines = [f"in place of {baseline}"]
+    return written

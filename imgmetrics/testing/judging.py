@@ -88,6 +88,13 @@ def _equal_outside(_: Region, reference: Array, prediction: Array, counts: Array
 
 
 def side_from(given: Any, role: str, opener: Callable[[Any, str, Any], Side] = load_side) -> Side:
+    if (
+        getattr(given, "is_animated", False) and given.format != "MPO"
+    ):  # a JPEG's further pictures are previews
+        raise InputError(
+            f"The {role} is a PIL image of {given.n_frames} pages, which shows one at a time. Pass its path "
+            "to check them all, or picture.copy() for this one."
+        )
     figures = sys.modules.get("matplotlib.figure")
     return opener(_rendered(given) if figures and isinstance(given, figures.Figure) else given, role, {})
 
@@ -155,6 +162,8 @@ def _changed_form(reference: Side, prediction: Side) -> str | None:
     if reference.source.shape != prediction.source.shape:
         if reference.spatial_shape == prediction.spatial_shape:
             return "number of channels"
+        if sorted(reference.source.shape) == sorted(prediction.source.shape):
+            return "size or order of the axes" if reference.source.ndim > 2 else "size"
         return "number of pages" if reference.spatial_shape[-2:] == prediction.spatial_shape[-2:] else "size"
     if reference.source.dtype.name != prediction.source.dtype.name:
         return "type"

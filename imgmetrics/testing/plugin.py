@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import hashlib
 import os
+import tempfile
+import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
 
 FOLDER = "image_baselines"
 _NAME = "imgmetrics-run"
+_CLAIM_SECONDS = 60  # after which a worker is taken to have died
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,7 +65,8 @@ class Run:
             config.invocation_params.dir / chosen if chosen else config.rootpath / "image_failures"
         )
         self.pending: list[dict[str, Any]] = []
-        self.claimed: set[str] = set()
+        self._claimed: set[str] = set()
+        self._claims: str | None = getattr(config, "workerinput", {}).get(_NAME)
         self._records: list[dict[str, Any]] = []
         self._defaults: dict[Path, Defaults] = {}
         self._files: set[str] = set()
@@ -74,6 +80,35 @@ class Run:
         if folder not in self._defaults:
             self._defaults[folder] = Defaults.above(folder)
         return self._defaults[folder]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        """Give xdist's workers a folder in which to settle who may write a shared baseline."""
+        if self.is_updating and self._claims is None:
+            folder = tempfile.TemporaryDirectory(prefix="imgmetrics-")
+            self._config.add_cleanup(folder.cleanup)
+            self._claims = folder.name
+        node.workerinput[_NAME] = self._claims
+
+    @contextlib.contextmanager
+    def claiming(self, stem: Path) -> Iterator[bool]:
+        """Tell whether this is the run's first check of a baseline. Later ones wait until that has ended."""
+        is_first = str(stem) not in self._claimed
+        self._claimed.add(str(stem))
+        if not (is_first and self._claims and Path(self._claims).is_dir()):
+            yield is_first
+            return
+        claim = Path(self._claims, hashlib.sha256(os.fsencode(stem)).hexdigest())
+        try:
+            claim.mkdir()
+        except FileExistsError:
+            is_first, deadline = False, time.monotonic() + _CLAIM_SECONDS
+            while not (claim / "ended").exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+        try:
+            yield is_first
+        finally:
+            (claim / "ended").touch()
 
     def folder_of(self, test_file: Path) -> Path:
         return test_file.parent / FOLDER
@@ -127,11 +162,9 @@ class Run:
         if hasattr(self._config, "workerinput"):
             return
         if self._records:
-            from imgmetrics.testing.run_summary import clashes_among, summary_of
+            from imgmetrics.testing.run_summary import summary_of
 
-            clashes = clashes_among(self._records, self.shown)
-            self._summary = summary_of(self._records, self.failures, self.shown) + clashes
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED if clashes else session.exitstatus
+            self._summary = summary_of(self._records, self.failures, self.shown)
         if self._is_whole(session) and (unused := list(self._unused())):
             self._summary += [
                 "No test uses these baselines; delete them if they are not needed:",

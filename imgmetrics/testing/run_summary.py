@@ -49,16 +49,3 @@ def _forget_earlier_failures(folder: Path, saved: list[str]) -> None:
         (folder / _LIST).unlink()
     if saved:
         write_atomically(folder / _LIST, json.dumps(saved).encode())
-
-
-def clashes_among(records: Sequence[dict[str, Any]], shown: Callable[[Path], str]) -> list[str]:
-    """Find a shared baseline that one process wrote while another found, or wrote, a different image."""
-    contents: dict[str, set[str]] = {}
-    for record in records:
-        if record["digest"]:
-            contents.setdefault(record["stem"], set()).add(record["digest"])
-    clashing = sorted(stem for stem, digests in contents.items() if len(digests) > 1)
-    return [
-        f"Checks with different images share {shown(Path(stem))}. Give each its own name."
-        for stem in clashing
-    ]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from imgmetrics.core.errors import InputError
+from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import choices
 from imgmetrics.inputs.options import ImageLike, Range, check_count, resolved
 from imgmetrics.loaders.tables import text_of
@@ -136,6 +137,7 @@ class Defaults:
 
     def __init__(self, path: Path | None) -> None:
         self.rules: list[tuple[str, dict[str, Any]]] = []
+        self._path = path
         if path is None:
             return
         try:
@@ -160,6 +162,17 @@ class Defaults:
         """Read the nearest pyproject.toml."""
         paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
         return cls(next(filter(Path.is_file, paths), None))
+
+    def remarks(self) -> list[Finding]:
+        """Name the tolerances that came from the file, which the command line does not show."""
+        rules = [
+            ", ".join(f"{name}={value}" for name, value in rule.items()) + f" for {glob}" * (glob != "*")
+            for glob, rule in self.rules
+            if rule
+        ]
+        return [Finding("configured", "note", f"Defaults from {self._path}: {'; '.join(rules)}.")] * bool(
+            rules
+        )
 
     def tolerance(self, name: str, given: Mapping[str, Any]) -> Tolerance:
         """Later rules win over earlier ones, and what is `given` over them all."""

@@ -7,7 +7,7 @@ from skimage import metrics as peer
 
 import imgmetrics as im
 from tests.dose.files import FRAME, square, write_dose, write_structures
-from tests.helpers import DOSE, command, precisely
+from tests.helpers import DOSE, codes, command, precisely
 
 
 def test_errors_by_region_and_isodose_overlap():
@@ -132,3 +132,36 @@ def test_a_cohort_of_arrays(here):
     assert json.loads(run.stdout)["models"]["model"]["mean"]["gamma_pass_rate"] == precisely((100 + rate) / 2)
     with pytest.raises(im.InputError, match="compare_dose"):
         im.compare(x, y, metrics="gamma_pass_rate")
+
+
+def test_gamma_and_the_errors_agree_on_where_a_dose_without_an_origin_lies():
+    options = {"spacing": (2.5, 2, 2), "prediction_origin": (0, 0, 4), "max_gamma": 2}
+    assumed = im.compare_dose(DOSE[0], DOSE[0], **options)
+    stated = im.compare_dose(DOSE[0], DOSE[0], reference_origin=(0, 0, 0), **options)
+    dose = np.load(DOSE[0]).astype(float)
+    assert assumed["mse"] == precisely(np.mean((dose[..., 2:] - dose[..., :-2]) ** 2))
+    assert assumed.metrics == stated.metrics
+    assert set(codes(assumed)) - set(codes(stated)) == {"origin-assumed"}
+
+
+def test_only_doses_in_gray_are_reported_in_gray(here):
+    dose, target = np.full((2, 3, 3), 9.0), {"lung": np.ones((2, 3, 3), bool)}
+    gray, relative = (write_dose(f"{unit}.dcm", dose, (0, 2), DoseUnits=unit) for unit in ("GY", "RELATIVE"))
+    assert "Errors in Gy" in repr(im.compare_dose(gray, gray))
+    assert "Gy" not in repr(im.compare_dose(relative, relative, structures=target))
+    with pytest.raises(im.InputError, match="no VxGy"):
+        im.compare_dose(relative, relative, structures=target, dvh_metrics="V5Gy")
+
+
+def test_a_structure_keeps_its_name_and_its_row_outside_the_mask(here):
+    dose = np.load(DOSE[0])
+    np.savez("one.npz", PTV=dose > 50)
+    result = im.compare_dose(*DOSE, spacing=2, structures="one.npz", mask=dose <= 50, max_gamma=2)
+    assert list(result.structures) == ["PTV"]
+    assert "D95%" in repr(result)
+
+
+def test_a_cohort_says_what_it_resampled_and_left_out():
+    dose = np.load(DOSE[0])
+    scores = im.evaluate([dose], [dose[:20]], gamma="3%/2mm", spacing=2, max_gamma=2)
+    assert {"resampled", "not-overlapping"} <= set(codes(scores))

@@ -1,5 +1,6 @@
 import pickle
 import struct
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 import tifffile
 
 import imgmetrics as im
-from tests.helpers import run_python, write_png
+from tests.helpers import ROOT, run_python, write_png
 
 FRAMES = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3), np.uint8)
 
@@ -153,3 +154,9 @@ def test_absurd_sizes_are_refused_under_a_memory_cap(here, side):
     ).splitlines()
     assert sorted(message.split()[0] for message in messages) == sorted(path.name for path in here.iterdir())
     assert all("declares" in message for message in messages)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and caps the address space")
+def test_mutated_files_give_a_result_or_a_message(tmp_path):
+    arguments = sys.executable, "-m", "tests.loaders.mutations", tmp_path, "0", "10"
+    assert subprocess.check_output(arguments, cwd=ROOT, text=True) == ""

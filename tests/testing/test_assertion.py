@@ -5,6 +5,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import imgmetrics as im
 from imgmetrics.testing import assert_images_close
@@ -169,3 +170,31 @@ def test_a_pass_needs_no_compiler():
         "print('numba' in sys.modules)"
     )
     assert run_python(code) == "False"
+
+
+def test_pil_images_hide_neither_low_bytes_nor_later_pages(here):
+    for name, level in (("a", 32768), ("b", 32868)):
+        write_png(f"{name}.png", np.full((4, 4, 3), level, np.uint16))
+        tifffile.imwrite(f"{name}.tif", np.full((4, 4, 3), level, np.uint16), photometric="rgb")
+        tifffile.imwrite(
+            f"{name}_pages.tif", np.multiply.outer([0, level], np.ones((5, 5))).astype(np.uint16)
+        )
+    for suffix in (".png", ".tif"):
+        with Image.open("a" + suffix) as first, Image.open("b" + suffix) as second:
+            assert im.mae(first, second) == 100
+            second.load()
+            with pytest.raises(im.InputError, match="from 16 bits to 8"):
+                assert_images_close(first, second)
+    with Image.open("a_pages.tif") as first, Image.open("b_pages.tif") as second:
+        with pytest.raises(im.InputError, match="2 pages"):
+            assert_images_close(first, second)
+        assert_images_close(first.copy(), second.copy())
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_a_box_is_of_rows_and_columns_with_any_number_of_channels(channels):
+    reference, inside, outside = np.zeros((3, 32, 32, channels))
+    inside[4, 4] = outside[20, 2] = 1
+    assert_images_close(reference, inside, ignore=["0:5,0:5"])
+    with pytest.raises(AssertionError):
+        assert_images_close(reference, outside, ignore=["0:5,0:5"])

@@ -131,3 +131,21 @@ def test_an_exact_verdict_needs_no_compiler():
         "standalone_mode=False); print('numba' in sys.modules)"
     )
     assert run_python(code).endswith("False")
+
+
+def test_baselines_inside_the_outputs_are_not_outputs(here):
+    Path("out").mkdir()
+    shutil.copy(PHOTO[0], "out/a.png")
+    for _ in range(2):
+        assert command("check", "out/base", "out", "--update").exit_code == 0
+    assert [path.name for path in Path("out/base").iterdir()] == ["a.png"]
+
+
+def test_a_pass_says_what_it_does_not_cover(here):
+    Path("out").mkdir()
+    shutil.copy(PHOTO[0], "out/a.png")
+    assert command("check", "base", "out", "--update").stdout.endswith("1 image: 1 written.\n")
+    Path("out/plot.pdf").touch()
+    Path("pyproject.toml").write_text("[tool.imgmetrics]\natol = 255")
+    printed = " ".join(command("check", "out", "out").stdout.split())
+    assert all(words in printed for words in ("plot.pdf", "nothing can fail", "pyproject.toml:", "255"))

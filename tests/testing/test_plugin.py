@@ -9,7 +9,7 @@ import imgmetrics as im
 from tests.helpers import PHOTO, SAMPLES
 
 HEAD = (
-    "import os, numpy as np, pytest\nLEVEL = int(os.environ.get('LEVEL', 0))\ndef flat(level): return "
+    "import os, time, numpy as np, pytest\nLEVEL = int(os.environ.get('LEVEL', 0))\ndef flat(level): return "
     "np.full((8, 8), level, 'u1')\n"
 )
 
@@ -176,3 +176,10 @@ def test_our_own_error_maps(image_baseline, name):
     pair = (next(SAMPLES.glob(f"{name}_{role}.*")) for role in ("reference", "prediction"))
     drawn = im.compare(*pair).plot().axes[2].images[0]
     image_baseline.check(drawn.to_rgba(drawn.get_array(), bytes=True)[..., :3], atol=1)
+
+
+def test_workers_do_not_overwrite_a_baseline_that_another_has_used(project):
+    test = "def test_{}(image_baseline): time.sleep({}); image_baseline.check(flat({}), name='out')\n"
+    run = project(test_a=test.format("a", 0, 0), test_b=test.format("b", 1, "LEVEL"))
+    run("--update-baselines").assert_outcomes(passed=2)
+    run("--update-baselines", "-n2", "--dist=loadfile", level=1).assert_outcomes(passed=1, failed=1)

@@ -109,7 +109,7 @@ def _worse_than_mean(moments: Moments) -> Finding | None:
         f"R² is {number(1 - moments.squared_sum / moments.spread, 4)}: a constant at the reference's mean "
         "would "
         f"do better, and {without_it(moments, moments.spread)}. Check that the images belong together; "
-        "a diagnosis (diagnose=True) names any flip, shift or gain."
+        "compare with diagnose=True names any flip, shift or gain."
     )
     return Finding("worse-than-mean", "warning", message)
 
