@@ -9,8 +9,8 @@ from collections.abc import Collection, Sequence
 
 from imgmetrics.core.source import Chunking, Cut, Region, Source, chunkings_of
 
-_USUAL_BYTES = 8 << 20  # of all the sources together
-LARGEST_BYTES = 80 << 20  # unless a single chunk is larger
+_USUAL_BYTES = 16 << 20  # of all the sources together; NumPy asks for huge pages from 4 MB each
+LARGEST_BYTES = 56 << 20  # unless a single chunk is larger
 _WORTHWHILE = 0.9  # a slab grows past the usual size only to cut the reading to this share
 
 

@@ -23,7 +23,8 @@ def aligned(side: Side, target: Side) -> Side:
     cosines = np.dot(goal.directions, np.transpose(geometry.directions))
     order = np.abs(cosines).argmax(axis=1).tolist()
     signs = cosines[range(len(order)), order]
-    if np.abs(signs).min() < _PARALLEL or (order == list(range(len(order))) and signs.min() > 0):
+    is_turn = np.abs(signs).min() >= _PARALLEL and len(set(order)) == len(order)
+    if not is_turn or (order == sorted(order) and signs.min() > 0):
         return side
     spatial = [axis for axis in range(side.source.ndim) if axis != side.channel_axis]
     shape, geometry = [side.spatial_shape[axis] for axis in order], geometry.of_axes(order)

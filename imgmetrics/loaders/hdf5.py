@@ -1,5 +1,6 @@
 """Read one dataset of an HDF5 file."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from imgmetrics.core.image import Image
 from imgmetrics.core.source import Region, Source
 from imgmetrics.loaders.numpy_files import bare_image
 from imgmetrics.loaders.request import Request
-from imgmetrics.loaders.stored import StoredImage
+from imgmetrics.loaders.stored import StoredImage, raw_region
 
 _MATLAB_COMPLEX = ("real", "imag")
 
@@ -41,13 +42,22 @@ def read_dataset(request: Request) -> tuple[Source, dict[str, Any]]:
             request.admit(dataset.shape, dataset.dtype.itemsize)
             return _as_numbers(dataset[()]), attributes
 
+        shape, stored, start = dataset.shape, dataset.dtype, dataset.id.get_offset()
+        is_raw = start is not None and dataset.id.get_type() == h5py.h5t.py_create(stored)
+        chunk_bytes = math.prod(dataset.chunks or ()) * stored.itemsize  # which uncached is read row by row
+
         def read_region(path: Path, region: Region) -> Array:
+            if is_raw:  # h5py lets one thread in at a time
+                return _as_numbers(raw_region(path, start, shape, stored, region))
             # By its path, HDF5 would refuse a file that the caller has open in another mode.
-            with path.open("rb", buffering=0) as stream, h5py.File(stream, "r", rdcc_nbytes=0) as file:
+            with (
+                path.open("rb", buffering=0) as stream,
+                h5py.File(stream, "r", rdcc_nbytes=chunk_bytes) as file,
+            ):
                 return _as_numbers(file[name][region])
 
-        dtype = _as_numbers(np.empty(0, dataset.dtype)).dtype
-        return StoredImage(request, dataset.shape, dtype, dataset.chunks, read_region), attributes
+        dtype = _as_numbers(np.empty(0, stored)).dtype
+        return StoredImage(request, shape, dtype, dataset.chunks, read_region), attributes
 
 
 def _as_numbers(values: Array) -> Array:

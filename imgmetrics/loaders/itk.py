@@ -1,6 +1,7 @@
 """Read MHA and NRRD through SimpleITK, whose arrays are [k, j, i]."""
 
 import re
+import threading
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from imgmetrics.core.geometry import Geometry
 from imgmetrics.core.image import Image
 from imgmetrics.loaders.request import Request
 
+_NRRD_LOCK = threading.Lock()  # ITK's reader keeps its errors in globals, and two at once crash it
 _HEADER_BYTES = 1 << 16
 _SAYS_SPACING = re.compile(
     rb"^\s*(ElementSpacing|ElementSize|space directions|spacings)\s*[:=]", re.MULTILINE
@@ -16,7 +18,8 @@ _SAYS_SPACING = re.compile(
 
 
 def read_nrrd(request: Request) -> Image:
-    return _read(request, "NrrdImageIO")
+    with _NRRD_LOCK:
+        return _read(request, "NrrdImageIO")
 
 
 def read_mha(request: Request) -> Image:

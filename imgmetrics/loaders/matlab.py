@@ -1,5 +1,10 @@
 """Read one variable of a MATLAB file, with the axes and the type that MATLAB shows."""
 
+import math
+import struct
+import zlib
+from io import BytesIO
+
 import numpy as np
 
 from imgmetrics.core.image import Image
@@ -10,6 +15,8 @@ from imgmetrics.loaders.request import Request
 
 _INTEGERS = {f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _TYPES = {"double": "float64", "single": "float32", "logical": "bool", **_INTEGERS}
+_HEADER_BYTES, _COMPRESSED = 128, 15
+_PART_TYPES = 1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16  # the numbers, and UTF-8 for a name
 
 
 def read_version_5(request: Request) -> Image:
@@ -21,9 +28,28 @@ def read_version_5(request: Request) -> Image:
     name = request.chosen(variables)
     shape, dtype = variables[name]
     request.admit(shape, np.dtype(dtype).itemsize)
-    values = io.loadmat(request.file, variable_names=[name])[name]
+    alone = dict(io.matlab.varmats_from_mat(request.file))[name].getvalue()
+    values = io.loadmat(_checked(request, alone, math.prod(shape)))[name]
     # MATLAB stores whole doubles in a smaller type, which must not pass for an 8-bit picture.
     return bare_image(request, values if values.dtype.kind == "c" else values.astype(dtype, copy=False))
+
+
+def _checked(request: Request, alone: bytes, samples: int) -> BytesIO:
+    """Unpack a file of one variable, and look at the types of its parts: SciPy crashes on an unknown one."""
+    header, element = alone[:_HEADER_BYTES], memoryview(alone)[_HEADER_BYTES:]
+    tag = struct.Struct("<II" if header.endswith(b"IM") else ">II")
+    if tag.unpack_from(element)[0] == _COMPRESSED:
+        stream = zlib.decompressobj()
+        element = memoryview(stream.decompress(element[tag.size :], 16 * samples + (1 << 16)))
+        if not stream.eof:
+            raise request.damaged("a variable does not end where it should")
+    start = tag.size
+    while start < len(element):
+        kind, size = tag.unpack_from(element, start)
+        if kind & 0xFFFF not in _PART_TYPES:
+            raise request.damaged("a variable has a part of no known type")
+        start += tag.size + (0 if kind >> 16 else size + -size % 8)  # a small part shares its tag's 8 bytes
+    return BytesIO(header + element)
 
 
 def read_version_7(request: Request) -> Image:

@@ -12,11 +12,11 @@ from imgmetrics.core.arrays import NUMERIC_KINDS, Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.geometry import Geometry
 from imgmetrics.core.image import Image
-from imgmetrics.core.source import Region, Source, sides_of
+from imgmetrics.core.source import Region, Source
 from imgmetrics.core.stores import as_source
 from imgmetrics.core.views import arranged
 from imgmetrics.loaders.request import Request
-from imgmetrics.loaders.stored import StoredImage, read_raw
+from imgmetrics.loaders.stored import StoredImage, raw_region
 
 _GEOMETRY_KEYS = "spacing", "origin", "directions", "position", "frame_offsets"
 
@@ -31,10 +31,7 @@ def read_npy(request: Request) -> Image:
     step = -1 if is_fortran else 1
 
     def read(path: Path, region: Region) -> Array:
-        block = np.empty(sides_of(region), dtype)
-        with path.open("rb") as file:
-            read_raw(file, start, shape[::step], region, block)
-        return block
+        return raw_region(path, start, shape[::step], dtype, region)
 
     stored = StoredImage(request, shape[::step], dtype, None, read)
     return bare_image(request, arranged(stored, range(len(shape))[::step]) if is_fortran else stored)

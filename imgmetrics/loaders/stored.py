@@ -12,7 +12,7 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.source import Region, bounded
+from imgmetrics.core.source import Region, bounded, sides_of
 from imgmetrics.core.stores import Store, stores_of
 from imgmetrics.loaders.request import Key, Request, decoding
 
@@ -70,6 +70,13 @@ def _reader_of(path: Path, key: Key, stamp: tuple[int, int]) -> Reader:
     assert isinstance(store, StoredImage)
     assert store.read
     return store.read
+
+
+def raw_region(path: Path, start: int, shape: Sequence[int], dtype: np.dtype[Any], region: Region) -> Array:
+    block = np.empty(sides_of(region), dtype)
+    with path.open("rb") as file:
+        read_raw(file, start, shape, region, block)
+    return block
 
 
 def read_raw(file: BinaryIO, start: int, shape: Sequence[int], region: Region, target: Array) -> None:

@@ -29,7 +29,10 @@ def read(request: Request) -> Image:
         count = len(pages) if stack is None else stack.size // first.size
         if count < _promised_pages(tiff, first):
             raise request.damaged("it holds fewer pages than its description declares")
-        ordered = pages if stack is None or count > len(pages) else [page.aspage() for page in stack.pages]
+        by_offset = {page.offset: page for page in pages}
+        ordered = (
+            pages if stack is None or count > len(pages) else [by_offset[page.offset] for page in stack.pages]
+        )
         axes = _leading_axes(stack, count * first.imagedepth)
         shape = _loaded_shape(max(pages, key=lambda page: page.nbytes), count)
         streams = (
@@ -59,7 +62,12 @@ def read(request: Request) -> Image:
 
 
 def _pictures(request: Request, tiff: Any) -> list[Any]:
-    pages = [page.aspage() for page in tiff.pages]
+    by_offset: dict[int, Any] = {}
+    for page in tiff.pages:
+        if page.offset in by_offset:
+            raise request.damaged("its chain of pages runs in a circle")
+        by_offset[page.offset] = page.aspage()
+    pages = list(by_offset.values())
     # tifffile only logs a broken chain of pages, and goes on with those that it has.
     if not pages or _read(tiff, tiff.pages.next_page_offset, tiff.tiff.offsetformat):
         raise request.damaged(f"page {len(pages)} is missing")

@@ -190,40 +190,51 @@ def _add_block(
         both_missing = np.isnan(x) & np.isnan(y)
         unequal &= ~both_missing
         found.samples -= int(np.count_nonzero(both_missing if mask is None else both_missing & mask))
-    if is_hidden.any() or is_other_hidden.any():
+    if has_hidden := is_hidden.any() or is_other_hidden.any():
         unequal = np.where(is_hidden | is_other_hidden, is_hidden ^ is_other_hidden, unequal)
         both_hidden = np.broadcast_to(is_hidden & is_other_hidden, x.shape)
         found.samples -= int(np.count_nonzero(both_hidden if mask is None else both_hidden & mask))
     if mask is not None:
         unequal &= mask
-    indices = np.flatnonzero(unequal)
-    if not indices.size:
+    count = int(np.count_nonzero(unequal))
+    if not count:
         return
-    first, second, block = x.ravel()[indices], y.ravel()[indices], Samples((*region, slice(None)), x, y, None)
-    is_gap = ~(np.isfinite(first) & np.isfinite(second))
-    if is_hidden.any() or is_other_hidden.any():
-        is_gap |= (is_hidden | is_other_hidden).flat[indices]
-    if is_gap.any():
-        found.first_gap = found.first_gap or block.position(int(indices[is_gap.argmax()]))[:-1]
-        found.gaps += int(is_gap.sum())
-        second = np.where(is_gap, 0, second).astype(x.dtype)
-        first = np.where(is_gap, 0, first).astype(x.dtype)
-    sizes = _distances(first, second)
-    with np.errstate(over="ignore"):
-        found.squared_sum, found.absolute_sum = (
-            found.squared_sum + float(np.square(sizes).sum()),
-            found.absolute_sum + float(sizes.sum()),
+    first, second, block = x.ravel(), y.ravel(), Samples((*region, slice(None)), x, y, None)
+    is_gap = unequal & (is_hidden | is_other_hidden) if has_hidden else np.False_
+    if x.dtype.kind in "fc":
+        is_gap = is_gap | (unequal & ~(np.isfinite(x) & np.isfinite(y)))
+    if has_gaps := is_gap.any():
+        found.first_gap = found.first_gap or block.position(int(is_gap.argmax()))[:-1]
+        found.gaps += int(np.count_nonzero(is_gap))
+        unequal &= ~is_gap
+    # Picking out the unequal samples pays only where they are few.
+    indices = np.flatnonzero(unequal) if 8 * count < x.size else None
+    if indices is not None:
+        first, second = first[indices], second[indices]
+    with np.errstate(over="ignore", invalid="ignore"):
+        sizes = _distances(first, second)
+        if indices is None and (mask is not None or has_hidden or not np.isfinite(sizes.max())):
+            sizes = np.where(unequal.ravel(), sizes, 0)
+        found.squared_sum += float(np.einsum("i,i", sizes, sizes))
+        found.absolute_sum += float(sizes.sum())
+        largest = float(sizes.max(initial=0))
+        if largest > found.max_error:
+            at = int(sizes.argmax())
+            found.max_error, found.worst = (
+                largest,
+                block.position(at if indices is None else indices[at])[:-1],
+            )
+        if largest <= tolerance.atol and not has_gaps:
+            return
+        allowed = tolerance.atol + (
+            tolerance.rtol * _distances(first, np.zeros_like(first)) if tolerance.rtol else 0
         )
-    if sizes.max() > found.max_error:
-        found.max_error, found.worst = float(sizes.max()), block.position(int(indices[sizes.argmax()]))[:-1]
-    allowed = tolerance.atol + (
-        tolerance.rtol * _distances(first, np.zeros_like(first)) if tolerance.rtol else 0
-    )
-    if (is_beyond := (sizes > allowed) | is_gap).any():
+    is_beyond = np.zeros(x.shape, bool)
+    is_beyond.ravel()[slice(None) if indices is None else indices] = sizes > allowed
+    is_beyond |= is_gap
+    if is_beyond.any():
         found.beyond = np.zeros(shape, bool) if found.beyond is None else found.beyond
-        pixels = np.zeros(x.shape[:-1], bool)
-        pixels.ravel()[indices[is_beyond] // x.shape[-1]] = True
-        found.beyond[region] = pixels
+        found.beyond[region] = functools.reduce(np.logical_or, np.moveaxis(is_beyond, -1, 0))
 
 
 def _distances(first: Array, second: Array) -> Array:

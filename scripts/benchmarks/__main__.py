@@ -3,7 +3,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import arrays, doses, explaining, processes, regression, windows
+from benchmarks import arrays, doses, explaining, interfaces, large, processes, regression, windows
 
 SECTIONS = {
     "compare": arrays.compare,
@@ -19,6 +19,9 @@ SECTIONS = {
     "defects": regression.defects,
     "check": regression.check,
     "pytest": regression.suites,
+    "streaming": large.streaming,
+    "cluster": large.cluster,
+    "interfaces": interfaces.interfaces,
     "command": processes.command,
     "start": processes.start,
     "memory": processes.memory,

@@ -10,6 +10,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageFile
 import pytest
+import scipy.io
 import tifffile
 
 import imgmetrics as im
@@ -160,3 +161,26 @@ def test_absurd_sizes_are_refused_under_a_memory_cap(here, side):
 def test_mutated_files_give_a_result_or_a_message(tmp_path):
     arguments = sys.executable, "-m", "tests.loaders.mutations", tmp_path, "0", "10"
     assert subprocess.check_output(arguments, cwd=ROOT, text=True) == ""
+
+
+def test_a_circle_of_tiff_pages_ends(here):
+    tifffile.imwrite("a.tif", np.zeros((2, 5, 5), np.uint8), metadata=None)
+    with tifffile.TiffFile("a.tif") as tiff:
+        last = tiff.pages[1]
+        link = last.offset + 2 + 12 * len(last.tags)
+    with Path("a.tif").open("r+b") as file:
+        file.seek(link)
+        file.write(last.offset.to_bytes(4, "little"))
+    with pytest.raises(im.InputError, match="damaged"):
+        im.load("a.tif")
+
+
+def test_damage_that_crashes_a_reader_gets_a_message(here):
+    scipy.io.savemat("a.mat", {"volume": np.ones((9, 20, 24), np.uint16)})
+    content = np.fromfile("a.mat", np.uint8)
+    content[192] = 132  # the type of the samples
+    content.tofile("a.mat")
+    Path("a.nrrd").write_text("NRRD0004\ntype: uchar\ndimension: 2\nspace: none\n")
+    for name in ("a.mat", *["a.nrrd"] * 30):
+        with pytest.raises(im.InputError, match="damaged"):
+            im.mse(name, name)

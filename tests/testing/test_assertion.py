@@ -198,3 +198,20 @@ def test_a_box_is_of_rows_and_columns_with_any_number_of_channels(channels):
     assert_images_close(reference, inside, ignore=["0:5,0:5"])
     with pytest.raises(AssertionError):
         assert_images_close(reference, outside, ignore=["0:5,0:5"])
+
+
+@pytest.mark.parametrize("share", [0.01, 0.9])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_few_and_many_differences_are_counted_as_numpy_does(share, dtype, rng):
+    x = np.asfortranarray(rng.integers(9, 99, (40, 50, 3)).astype(dtype))
+    y = (x + rng.integers(-8, 9, x.shape) * (rng.random(x.shape) < share)).astype(dtype)
+    mask = rng.random((40, 50)) < 0.8
+    if dtype == "f4":
+        x[0, :9] = y[0, :9] = np.nan
+        x[1, :9] = y[1, :9] = np.inf
+    for counts in (None, mask):
+        is_beyond = ~np.isclose(y.astype(float), x, rtol=0.03, atol=2, equal_nan=True).all(axis=-1)
+        expected = np.count_nonzero(is_beyond if counts is None else is_beyond & counts)
+        assert_images_close(x, y, atol=2, rtol=0.03, max_pixels=expected, mask=counts)
+        with pytest.raises(AssertionError, match=f"{expected:,} pixels"):
+            assert_images_close(x, y, atol=2, rtol=0.03, max_pixels=expected - 1, mask=counts)
