@@ -32,3 +32,5 @@ class Statistic(Generic[S]):
     merge: Callable[[S, S], S]
     part_of: Statistic[Any] | None = None
     """A larger statistic that has all the fields of this one, and can stand in for it."""
+    scaling: Callable[[float, float], Statistic[S]] | None = None
+    """Gives the statistic of a prediction times one number and over another, which spares converting it."""

@@ -46,6 +46,9 @@ class Computed(View):
     `compute` keeps every axis. It may change the length of `axis`, of which it is given the whole.
     """
 
+    fraction: tuple[float, float] | None = None
+    """Set where `compute` does nothing but multiply real values by one number, and divide by another."""
+
     def __init__(
         self,
         parent: Source,
@@ -64,9 +67,11 @@ class Computed(View):
 
     def plan(self, region: Region) -> tuple[Step, Sequence[Region]]:
         compute, dtype, axis, length = self._compute, self.dtype, self._axis, self.shape[self._axis or 0]
+        fraction = self.fraction
 
         def step(part: Source) -> Source:  # still lazy, as a large part would grow eightfold in float64
             computed = Computed(part, compute, dtype, axis, length)
+            computed.fraction = fraction
             return computed if axis is None else window(computed, along(axis, region[axis], len(region)))
 
         return step, [self._needed(region)]
@@ -119,6 +124,8 @@ def _same(part: Source) -> Source:
 
 def window(source: Source, region: Region) -> Source:
     """Give a part of a source without reading it."""
+    if isinstance(source, Computed) and source.fraction:  # which stays in sight
+        return source.plan(region)[0](window(source.parents[0], region))
     return source[region] if isinstance(source, np.ndarray) else _Window(source, region)
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.metric import ratio
@@ -136,23 +135,26 @@ def _merge_squares(first: Squares, second: Squares) -> Squares:
 
 
 @functools.cache
-def _kernel(
-    reference: np.dtype[Any], prediction: np.dtype[Any], masked: bool, full: bool
-) -> Callable[..., Any]:
+def _kernel(*variant: Any) -> Callable[..., Any]:
     from imgmetrics.engine.moments_kernel import build_kernel
 
-    return build_kernel(reference, prediction, masked, full)
+    return build_kernel(*variant)
 
 
-def _moments_of(reference: Array, prediction: Array, mask: Array | None) -> Moments:
-    kernel = _kernel(reference.dtype, prediction.dtype, mask is not None, True)
-    return Moments._make(kernel(reference, prediction, mask))
+def _summed(
+    kind: Any, times: float, over: float, reference: Array, prediction: Array, mask: Array | None
+) -> Any:
+    variant = reference.dtype, prediction.dtype, mask is not None, kind is Moments, times != 1, over != 1
+    return kind._make(_kernel(*variant)(reference, prediction, mask, times, over))
 
 
-def _squares_of(reference: Array, prediction: Array, mask: Array | None) -> Squares:
-    kernel = _kernel(reference.dtype, prediction.dtype, mask is not None, False)
-    return Squares._make(kernel(reference, prediction, mask))
+def _moments(times: float, over: float) -> Statistic[Moments]:
+    return Statistic(functools.partial(_summed, Moments, times, over), merge_moments)
 
 
-MOMENTS = Statistic(_moments_of, merge_moments)
-SQUARES = Statistic(_squares_of, _merge_squares, part_of=MOMENTS)
+def _squares(times: float, over: float) -> Statistic[Squares]:
+    return Statistic(functools.partial(_summed, Squares, times, over), _merge_squares)
+
+
+MOMENTS = replace(_moments(1.0, 1.0), scaling=_moments)
+SQUARES = replace(_squares(1.0, 1.0), scaling=_squares, part_of=MOMENTS)

@@ -16,6 +16,10 @@ def _difference(first: Any, second: Any) -> Any:
     return first - second
 
 
+def _product(first: Any, second: Any) -> Any:
+    return first * second
+
+
 def _modulus(value: Any) -> Any:
     value = np.complex128(value)
     return np.sqrt(value.real * value.real + value.imag * value.imag)
@@ -24,20 +28,26 @@ def _modulus(value: Any) -> Any:
 # Compiled strictly: if `sum + (y - x)` were reordered, a large offset would swamp the difference.
 helper(fastmath=False)(_difference)
 helper(fastmath=False)(_modulus)
+helper(fastmath=False)(_product)  # rounded before it is subtracted, as in `load_pair`'s arrays
 
 
 def build_kernel(
-    reference_type: np.dtype[Any], prediction_type: np.dtype[Any], masked: bool, full: bool
+    reference_type: np.dtype[Any],
+    prediction_type: np.dtype[Any],
+    masked: bool,
+    full: bool,
+    multiplies: bool,
+    divides: bool,
 ) -> Kernel:
     """Compile the loop for one pair of types. Unless `full`, it gives only the count and the squared sum."""
     is_complex = "c" in (reference_type.kind, prediction_type.kind)
     # Products of bytes are exact in int32 for a chunk, and processors have instructions just for them.
-    is_bytes = reference_type == prediction_type == np.uint8
+    is_bytes = reference_type == prediction_type == np.uint8 and not (multiplies or divides)
     work = np.int32 if is_bytes else np.float64
     value: Any = np.uint8 if is_bytes else np.float64
     chunk = 16384 if is_bytes else 4096
 
-    def sum_moments(references: Any, predictions: Any, masks: Any) -> Any:
+    def sum_moments(references: Any, predictions: Any, masks: Any, times: float, over: float) -> Any:
         total = NO_MOMENTS
         for start in range(0, references.size, chunk):
             reference, prediction = references[start : start + chunk], predictions[start : start + chunk]
@@ -57,6 +67,10 @@ def build_kernel(
             for index in range(reference.size):
                 x = _modulus(reference[index]) if is_complex else value(reference[index])
                 y = _modulus(prediction[index]) if is_complex else value(prediction[index])
+                if multiplies:
+                    y = _product(y, times)
+                if divides:
+                    y = y / over
                 if masked:  # a sample that equals the origin on both sides adds nothing
                     x, y = either(mask[index], x, origin), either(mask[index], y, origin)
                 if is_bytes:  # summed as they are, and moved to the origin below
@@ -100,4 +114,11 @@ def build_kernel(
         return total[:2]
 
     mask_type = array_type(np.bool_) if masked else numba.none
-    return compile_kernel(sum_moments, array_type(reference_type), array_type(prediction_type), mask_type)
+    return compile_kernel(
+        sum_moments,
+        array_type(reference_type),
+        array_type(prediction_type),
+        mask_type,
+        numba.float64,
+        numba.float64,
+    )

@@ -12,6 +12,7 @@ import numpy as np
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.source import Region, Source, in_whole, is_streamed, whole
 from imgmetrics.core.statistic import Statistic, Summed
+from imgmetrics.core.views import Computed
 from imgmetrics.engine.blocks import memory_order, regions_of
 from imgmetrics.engine.flatten import flatten
 from imgmetrics.engine.moments import MOMENTS, Moments
@@ -38,17 +39,26 @@ def run(statistic: Statistic[Summed], sources: Sources, threads: int | None) -> 
             return run(statistic, slab, threads)
 
         return over_slabs(tally_in, lambda *tallies: _merged(statistic, *tallies), sources, threads)
+    scaled = sources.prediction
+    if (
+        isinstance(scaled, Computed)
+        and scaled.fraction
+        and statistic.scaling
+        and sources.reference.dtype.kind != "c"
+    ):
+        unscaled = sources._replace(prediction=scaled.parents[0])
+        return run(statistic.scaling(*scaled.fraction), unscaled, threads)
     shape = sources.reference.shape
     if math.prod(shape) <= _ONE_BLOCK_SAMPLES:
-        return _tally(statistic, *sources.read(whole(len(shape))))
+        return tally_of(statistic, *sources.read(whole(len(shape))))
     order = memory_order(sources.reference)
 
-    def tally_of(region: Region) -> Tally[Summed]:
+    def tally_of_block(region: Region) -> Tally[Summed]:
         reference, prediction, mask = sources.read(region)
         mask = None if mask is None else mask.transpose(order)
-        return _tally(statistic, reference.transpose(order), prediction.transpose(order), mask)
+        return tally_of(statistic, reference.transpose(order), prediction.transpose(order), mask)
 
-    tallies = map_in_threads(tally_of, regions_of(*sources), threads)
+    tallies = map_in_threads(tally_of_block, regions_of(*sources), threads)
     return functools.reduce(functools.partial(_merged, statistic), tallies)
 
 
@@ -62,7 +72,7 @@ def moments_of(source: Source, threads: int | None) -> Moments:
     return run(MOMENTS, Sources(source, source), threads).value
 
 
-def _tally(
+def tally_of(
     statistic: Statistic[Summed], reference: Array, prediction: Array, mask: Array | None
 ) -> Tally[Summed]:
     reference, prediction = flatten(reference), flatten(prediction)

@@ -35,11 +35,12 @@ class Factor(NamedTuple):
         return self.times / self.over
 
     def apply(self, source: Source) -> Source:
-        return (
-            source
-            if self.times == self.over and not self.offset
-            else Computed(source, self._of_block, float_type(source.dtype))
-        )
+        if self.times == self.over and not self.offset:
+            return source
+        scaled = Computed(source, self._of_block, float_type(source.dtype))
+        if self.times > 0 and not self.offset and self.floor is None and source.dtype.kind != "c":
+            scaled.fraction = self.times, self.over
+        return scaled
 
     def _of_block(self, block: Array) -> Array:
         from imgmetrics.engine.convert_kernel import weighted

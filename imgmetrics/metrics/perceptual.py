@@ -12,6 +12,7 @@ from imgmetrics.core.metric import Settings, ratio
 from imgmetrics.core.source import Region, Source
 from imgmetrics.engine.filters import FILTERED_TILE_SAMPLES, Filtered, Padded, in_memory, shrunk
 from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.engine.run import tally_of
 from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.engine.windows import Window, centres_of, scores_in, tiles_of
@@ -23,13 +24,8 @@ from imgmetrics.metrics.measure import measure
 
 Outcome = TypeVar("Outcome")
 _CHROMA_WEIGHTS = (0.596, -0.274, -0.322), (0.211, -0.523, 0.312)
-_HAAR_STEEPNESS, _HAAR_WIDTH = 4.2, 8
+_HAAR_STEEPNESS = 4.2
 _VIF_SIZES = 17, 9, 5, 3
-
-
-def _similar(first: Array, second: Array, floor: float) -> Array:
-    similarity: Array = (2 * first * second + floor) / (first * first + second * second + floor)
-    return similarity
 
 
 def _over_halved(
@@ -63,15 +59,10 @@ def _over_halved(
 
 
 def _gradient_moments(x: list[Array], y: list[Array], mask: Array | None) -> Moments:
-    from imgmetrics.engine.filter_kernel import correlated
+    from imgmetrics.engine.gradient_kernel import gradient_similarity
 
-    edge, along = (1 / 3, 0, -1 / 3), (1, 1, 1)
-    first, second = (
-        correlated(side[0], edge, along) ** 2 + correlated(side[0], along, edge) ** 2 for side in (x, y)
-    )
-    similarity = ((2 * np.sqrt(first * second) + 170) / (first + second + 170)).ravel()
-    counts = np.isfinite(similarity) if mask is None else np.isfinite(similarity) & mask.ravel()
-    return MOMENTS.of_block(similarity, similarity, counts)
+    similarity = gradient_similarity(x[0], y[0]).ravel()
+    return tally_of(MOMENTS, similarity, similarity, mask).value
 
 
 def _gradient_deviation(pair: Pair, settings: Settings) -> Scored:
@@ -89,40 +80,16 @@ def _gradient_deviation(pair: Pair, settings: Settings) -> Scored:
     )
 
 
-def _haar_sums(x: list[Array], y: list[Array], mask: Array | None) -> tuple[float, float]:
+def _haar_sums(x: list[Array], y: list[Array], mask: Array | None) -> list[float]:
     """Give the weighted sum of the logistic similarities, and the sum of the weights."""
-    from imgmetrics.engine.filter_kernel import correlated
+    from imgmetrics.engine.gradient_kernel import haar_maps
 
-    def responses(plane: int, size: int, axis: int | None) -> list[Array]:
-        flat = [1 / size] * size if axis is None else [1.0] * size
-        step = [-1 / size] * (size // 2) + [1 / size] * (size // 2)
-        margin = (_HAAR_WIDTH - size) // 2
-        found = (
-            correlated(
-                side[plane][margin : len(side[plane]) - margin],
-                step if axis == 0 else flat,
-                step if axis == 1 else flat,
-            )
-            for side in (x, y)
-        )
-        return [np.abs(values[:, margin : values.shape[1] - margin]) for values in found]
-
-    def similarity(*filters: tuple[int, int, int | None]) -> Array:
-        (a, b), (c, d) = (responses(*each) for each in filters)
-        return _similar(a, b, 30) + _similar(c, d, 30)
-
-    maps = [
-        (similarity((0, 2, axis), (0, 4, axis)), np.maximum(*responses(0, _HAAR_WIDTH, axis)))
-        for axis in (0, 1)
-    ]
-    if len(x) > 1:
-        maps.append((similarity((1, 2, None), (2, 2, None)), (maps[0][1] + maps[1][1]) / 2))
-    total = weights = 0.0
-    for twice_similarity, weight in maps:
-        weighted = weight / (1 + np.exp(-_HAAR_STEEPNESS / 2 * twice_similarity))
-        sums = _counted_sums([weighted, weight], mask)
-        total, weights = total + sums[0], weights + sums[1]
-    return total, weights
+    weighted, weights = haar_maps(x, y)
+    weighted *= -_HAAR_STEEPNESS / 2
+    np.exp(weighted, out=weighted)
+    weighted += 1
+    np.divide(weights, weighted, out=weighted)
+    return _counted_sums([weighted, weights], None if mask is None else mask[..., 0])
 
 
 def _counted_sums(maps: Sequence[Array], mask: Array | None) -> list[float]:
@@ -135,7 +102,9 @@ def _counted_sums(maps: Sequence[Array], mask: Array | None) -> list[float]:
 
 
 def _haar_similarity(pair: Pair, settings: Settings) -> Scored:
-    layout = planar_layout(pair, "HaarPSI", 2 * _HAAR_WIDTH, keeps_colour=True)
+    from imgmetrics.engine.gradient_kernel import HAAR_WIDTH
+
+    layout = planar_layout(pair, "HaarPSI", 2 * HAAR_WIDTH, keeps_colour=True)
     mixes, on = (
         ([(1.0,)], "") if layout.channel_axis is None else ([LUMA_WEIGHTS, *_CHROMA_WEIGHTS], ", on YIQ")
     )
@@ -143,7 +112,7 @@ def _haar_similarity(pair: Pair, settings: Settings) -> Scored:
     def score(part: Sources) -> float:
         share = ratio(
             *np.sum(
-                _over_halved(_haar_sums, part, mixes, _HAAR_WIDTH, settings, pair.threads), axis=0
+                _over_halved(_haar_sums, part, mixes, HAAR_WIDTH, settings, pair.threads), axis=0
             ).tolist()
         )
         return (

@@ -2,8 +2,8 @@
 
 from typing import Any, Unpack
 
-from imgmetrics.inputs.side import open_side
-from imgmetrics.testing.judging import judge, side_from
+from imgmetrics.inputs.side import open_sides
+from imgmetrics.testing.judging import as_image, judge
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 
 
@@ -25,9 +25,9 @@ def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[To
     """
     __tracebackhide__ = True
     tolerance = Tolerance.of(tolerances)
-    first, second = (
-        side_from(reference, "reference", open_side),
-        side_from(prediction, "prediction", open_side),
+    given = {"reference": reference, "prediction": prediction}
+    first, second = open_sides(
+        {role: as_image(each, role) for role, each in given.items()}, {}, for_kernels=False
     )
     verdict = judge(first, second, tolerance)
     if verdict.reasons:

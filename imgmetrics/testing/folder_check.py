@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import some
-from imgmetrics.engine.threads import map_with_progress
+from imgmetrics.engine.threads import default_threads, map_with_progress
 from imgmetrics.evaluation.folders import listing_of
-from imgmetrics.inputs.side import Side, open_side
+from imgmetrics.inputs.side import Side, open_side, open_sides
 from imgmetrics.loaders.formats import is_folder_of_images
 from imgmetrics.report.saving import write_atomically
 from imgmetrics.testing.copies import NO_DIFFERENCES, is_passing_copy
@@ -103,6 +104,8 @@ def check_files(
     is_updating: bool,
 ) -> list[Outcome]:
     jobs = jobs_of(baselines, outputs, is_updating=is_updating)
+    threads: Any = loading.get("threads") or default_threads()
+    loading = {**loading, "threads": max(1, threads // len(jobs))}
     if len(jobs) == 1:  # whose blocks are then the only progress that there is to show
         loading, progress = {**loading, "progress": progress}, None
 
@@ -114,13 +117,7 @@ def check_files(
             return _accepted(outcome, baseline, output, target, tolerance_of(name), loading)
         return outcome
 
-    threads = loading.get("threads")
-    return map_with_progress(
-        check,
-        jobs,
-        threads if isinstance(threads, int) else None,
-        progress,
-    )
+    return map_with_progress(check, jobs, threads, progress)
 
 
 def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outcome:
@@ -141,12 +138,10 @@ def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outc
             if is_passing_copy(baseline, output, tolerance):
                 outcome.metrics = dict(NO_DIFFERENCES)
                 return outcome
-            verdict = judge(
-                open_side(baseline, "reference", loading),
-                open_side(output, "prediction", loading),
-                tolerance,
-                loading,
+            reference, prediction = open_sides(
+                {"reference": baseline, "prediction": output}, loading, for_kernels=False
             )
+            verdict = judge(reference, prediction, tolerance, loading)
         except (InputError, OSError) as error:
             outcome.status, outcome.lines = "unreadable", [str(error)]
         else:

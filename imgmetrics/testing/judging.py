@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -87,7 +87,12 @@ def _equal_outside(_: Region, reference: Array, prediction: Array, counts: Array
     return np.where(counts, prediction, reference)
 
 
-def side_from(given: Any, role: str, opener: Callable[[Any, str, Any], Side] = load_side) -> Side:
+def side_from(given: Any, role: str) -> Side:
+    return load_side(as_image(given, role), role, {})
+
+
+def as_image(given: Any, role: str) -> Any:
+    """Draw a figure, and refuse what would hide a part of itself."""
     if (
         getattr(given, "is_animated", False) and given.format != "MPO"
     ):  # a JPEG's further pictures are previews
@@ -96,7 +101,7 @@ def side_from(given: Any, role: str, opener: Callable[[Any, str, Any], Side] = l
             "to check them all, or picture.copy() for this one."
         )
     figures = sys.modules.get("matplotlib.figure")
-    return opener(_rendered(given) if figures and isinstance(given, figures.Figure) else given, role, {})
+    return _rendered(given) if figures and isinstance(given, figures.Figure) else given
 
 
 def _rendered(figure: Any) -> Image:

@@ -98,3 +98,10 @@ def test_maximum_scales(rng):
     assert "gain-hidden" not in codes(shared)
     with pytest.raises(im.InputError, match="positive maximum"):
         im.mse(reference, 0 * reference, scale="own-max")
+
+
+@pytest.mark.parametrize("crop", [0, 3])
+def test_a_picture_equals_its_own_floats_exactly_in_either_role(crop, rng):
+    picture = rng.integers(0, 256, (300, 300), np.uint8)
+    assert im.max_error(picture / 255, picture, crop=crop) == 0
+    assert im.max_error(picture, picture / 255, crop=crop) == np.abs(picture / 255 * 255 - picture).max()
