@@ -25,10 +25,11 @@ from imgmetrics.dose.analysis import (
     voxels_of,
 )
 from imgmetrics.dose.criteria import Criteria, SearchName
-from imgmetrics.dose.doses import Doses, GridOptions, placed
+from imgmetrics.dose.doses import Doses, GridOptions
 from imgmetrics.dose.gamma import gamma_of
 from imgmetrics.dose.grid import Grid
 from imgmetrics.dose.histogram import Dvh, Interpolation
+from imgmetrics.dose.placing import placed
 from imgmetrics.dose.structures import Structure, as_structure
 from imgmetrics.engine.moments import MOMENTS
 from imgmetrics.engine.run import run

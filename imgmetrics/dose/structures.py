@@ -18,8 +18,9 @@ from imgmetrics.core.geometry import TOLERANCE_MM, Millimetres
 from imgmetrics.core.source import whole
 from imgmetrics.core.text import choices, dimensions, folded
 from imgmetrics.dose.contours import commonest, filling_of, plane_gaps
-from imgmetrics.dose.doses import as_volume, placed
+from imgmetrics.dose.doses import as_volume
 from imgmetrics.dose.grid import Grid
+from imgmetrics.dose.placing import placed
 from imgmetrics.inputs.grids import aligned, check_frame
 from imgmetrics.inputs.masks import mask_source, plain_mask
 from imgmetrics.inputs.options import ImageLike

@@ -14,10 +14,10 @@ from imgmetrics.core.metric import AnyMetric, Settings
 from imgmetrics.core.source import Region
 from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.core.text import counted
+from imgmetrics.engine.holding import all_held, split
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.run import Tally, counted_samples, first_unmatched, moments_of, run
 from imgmetrics.engine.sources import Sources
-from imgmetrics.engine.streaming import all_held, split
 from imgmetrics.inputs.options import ScoringOptions
 from imgmetrics.inputs.scale import Scale
 from imgmetrics.inputs.side import Side

@@ -18,8 +18,8 @@ from imgmetrics.core.limits import MAX_GB, STREAM_ABOVE_BYTES
 from imgmetrics.core.source import Source, along, as_whole
 from imgmetrics.core.stores import as_source, stores_of
 from imgmetrics.core.views import arranged, window
+from imgmetrics.engine.holding import all_held, slices_of
 from imgmetrics.engine.run import warm_up
-from imgmetrics.engine.streaming import all_held, slices_of
 from imgmetrics.engine.threads import map_in_threads
 from imgmetrics.inputs.options import ChannelAxis
 from imgmetrics.loaders.formats import read_file

@@ -17,9 +17,9 @@ from imgmetrics.core.source import whole
 from imgmetrics.core.text import counted, dimensions
 from imgmetrics.core.views import arranged
 from imgmetrics.engine.blocks import memory_order
+from imgmetrics.engine.holding import all_held, split
 from imgmetrics.engine.moments import SQUARES
 from imgmetrics.engine.sources import Sources
-from imgmetrics.engine.streaming import all_held, split
 from imgmetrics.inputs.pair import Pair
 
 _PLANE_BYTES = 24  # for each sample, in the scales that a metric keeps as float64

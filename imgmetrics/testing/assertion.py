@@ -3,7 +3,8 @@
 from typing import Any, Unpack
 
 from imgmetrics.inputs.side import open_sides
-from imgmetrics.testing.judging import as_image, judge
+from imgmetrics.testing.judging import judge
+from imgmetrics.testing.pictures import as_image
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 
 

@@ -10,15 +10,14 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
-from imgmetrics.core.source import Region, Source, as_whole, bounded, in_whole, is_streamed, sides_of
-from imgmetrics.core.views import Combined, arranged, repeated
+from imgmetrics.core.source import Region, Source, as_whole, in_whole, is_streamed
+from imgmetrics.core.views import arranged
 from imgmetrics.engine.blocks import small_regions
 from imgmetrics.engine.samples import Samples
 from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.streaming import over_slabs
 from imgmetrics.inputs.brightness import white_of
-from imgmetrics.inputs.masks import mask_source, plain_mask
-from imgmetrics.inputs.side import Side, load_side, open_side
+from imgmetrics.inputs.side import Side
 from imgmetrics.testing.antialiasing import pass_over_antialiasing
 from imgmetrics.testing.tolerance import Tolerance
 
@@ -71,46 +70,6 @@ def channels_last(side: Side, source: Source | None = None) -> Source:
     source = side.source if source is None else source
     spatial = (axis for axis in range(source.ndim) if axis != side.channel_axis)
     return arranged(source, [*spatial, side.channel_axis])
-
-
-def counted_mask(reference: Side, tolerance: Tolerance) -> Source | None:
-    """Give the samples that the mask and the ignored boxes leave, in the reference's own shape."""
-    shape = reference.source.shape
-    if tolerance.mask is None and not tolerance.ignore:
-        return None
-    counts = repeated(np.ones([1] * len(shape), bool), shape)
-    if tolerance.mask is not None:
-        opener = open_side if is_streamed(reference.source) else load_side
-        counts = mask_source(plain_mask(opener(tolerance.mask, "mask", {})), shape, reference.channel_axis)
-    boxes = [_box_in(reference, box) for box in tolerance.ignore]
-
-    def without_boxes(region: Region, block: Array) -> Array:
-        left: Array = block.view(np.uint8) != 0
-        for box in boxes:
-            ends = (
-                (side.start - part.start, side.stop - part.start)
-                for side, part in zip(box, region, strict=True)
-            )
-            left[tuple(slice(max(start, 0), max(stop, 0)) for start, stop in ends)] = False
-        return left
-
-    return Combined([counts], without_boxes, np.dtype(bool))
-
-
-def _box_in(reference: Side, box: tuple[slice, slice]) -> Region:
-    """Give the rows and columns of a box in every page and channel."""
-    shape = reference.source.shape
-    spatial = [axis for axis in range(len(shape)) if axis != reference.channel_axis]
-    if reference.channel_axis is None and len(shape) > 2 and shape[-1] <= 2:
-        spatial.pop()  # one or two channels, and not the columns of a volume
-    plane = (1, *(shape[axis] for axis in spatial))[-2:]
-    if min(sides_of(bounded(box, plane))) <= 0:
-        raise InputError(
-            f"A box to ignore holds no pixel of {reference.name}, which has {plane[0]} rows and "
-            f"{plane[1]} columns. Give rows first, and each end after its start."
-        )
-    parts = dict(zip(reversed(spatial), reversed(box), strict=False))
-    return bounded(tuple(parts.get(axis, slice(None)) for axis in range(len(shape))), shape)
 
 
 def differences_of(

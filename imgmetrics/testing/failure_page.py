@@ -10,8 +10,9 @@ from imgmetrics.inputs.side import Side
 from imgmetrics.report.pages import page
 from imgmetrics.report.planes import Planes
 from imgmetrics.report.viewer import PAGE_BYTES, viewers_of
-from imgmetrics.testing.judging import Verdict, judge, side_from
+from imgmetrics.testing.judging import Verdict, judge
 from imgmetrics.testing.outcome import Outcome
+from imgmetrics.testing.pictures import side_from
 from imgmetrics.testing.tolerance import Tolerance
 
 _MOST_PICTURED = 30

@@ -10,8 +10,9 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.inputs.side import Side
 from imgmetrics.report.saving import write_atomically
 from imgmetrics.testing.copies import NO_DIFFERENCES, is_passing_copy
-from imgmetrics.testing.judging import Verdict, judge, side_from
+from imgmetrics.testing.judging import Verdict, judge
 from imgmetrics.testing.outcome import Outcome
+from imgmetrics.testing.pictures import side_from
 from imgmetrics.testing.storage import SUFFIXES, difference_png, encoded, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 

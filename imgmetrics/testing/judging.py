@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import math
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,16 +11,16 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError, TooSmallError
-from imgmetrics.core.geometry import TOLERANCE_MM
-from imgmetrics.core.image import RGBA, Image
 from imgmetrics.core.source import Region, Source, is_streamed
-from imgmetrics.core.text import counted, dimensions, number, percentage, rounded_away
+from imgmetrics.core.text import counted, number, percentage, rounded_away
 from imgmetrics.core.views import Combined
 from imgmetrics.inputs.options import ScoringOptions, resolved
 from imgmetrics.inputs.pair import Pair
 from imgmetrics.inputs.prepare import Inputs, paired
-from imgmetrics.inputs.side import Side, in_memory, load_side
-from imgmetrics.testing.differences import Differences, channels_last, counted_mask, differences_of
+from imgmetrics.inputs.side import Side, in_memory
+from imgmetrics.testing.differences import Differences, channels_last, differences_of
+from imgmetrics.testing.forms import changed_form, form_of
+from imgmetrics.testing.ignoring import counted_mask
 from imgmetrics.testing.tolerance import Tolerance
 
 _NO_OPTIONS: Mapping[str, Any] = {}
@@ -87,40 +85,15 @@ def _equal_outside(_: Region, reference: Array, prediction: Array, counts: Array
     return np.where(counts, prediction, reference)
 
 
-def side_from(given: Any, role: str) -> Side:
-    return load_side(as_image(given, role), role, {})
-
-
-def as_image(given: Any, role: str) -> Any:
-    """Draw a figure, and refuse what would hide a part of itself."""
-    if (
-        getattr(given, "is_animated", False) and given.format != "MPO"
-    ):  # a JPEG's further pictures are previews
-        raise InputError(
-            f"The {role} is a PIL image of {given.n_frames} pages, which shows one at a time. Pass its path "
-            "to check them all, or picture.copy() for this one."
-        )
-    figures = sys.modules.get("matplotlib.figure")
-    return _rendered(given) if figures and isinstance(given, figures.Figure) else given
-
-
-def _rendered(figure: Any) -> Image:
-    buffer, (width, height) = io.BytesIO(), map(int, figure.bbox.size + 1e-8)
-    with sys.modules["matplotlib"].rc_context({"savefig.bbox": None}):
-        figure.savefig(buffer, format="rgba", dpi=figure.dpi)
-    pixels = np.frombuffer(buffer.getbuffer(), np.uint8).reshape(height, width, len(RGBA))
-    return Image(pixels, channel_axis=-1, channel_names=RGBA)
-
-
 def judge(
     reference: Side, prediction: Side, tolerance: Tolerance, options: Mapping[str, Any] = _NO_OPTIONS
 ) -> Verdict:
     if tolerance.antialiasing is not None:
         reference, prediction = in_memory([reference, prediction], "Passing over anti-aliasing", options)
     verdict = Verdict(replace(reference), replace(prediction))
-    if change := _changed_form(verdict.reference, verdict.prediction):
+    if change := changed_form(verdict.reference, verdict.prediction):
         verdict.reasons.append(
-            f"The {change} changed: {_form(verdict.reference)} became {_form(verdict.prediction)}. No "
+            f"The {change} changed: {form_of(verdict.reference)} became {form_of(verdict.prediction)}. No "
             "tolerance allows that."
         )
         return verdict
@@ -158,49 +131,6 @@ def _too_many(found: Differences, allowed: int, tolerance: Tolerance) -> str:
     share = f"of {found.pixels:,} ({percentage(found.count / found.pixels)})"
     verb = "differs" if found.count == 1 else "differ"
     return f"{counted(found.count, 'pixel')} {share} {verb}{beyond}, and {allowed or 'none'} may."
-
-
-def _changed_form(reference: Side, prediction: Side) -> str | None:
-    """Name what changed other than the values, and settle the channel axis of both."""
-    for side in (reference, prediction):
-        side.find_channels("auto", None)
-    if reference.source.shape != prediction.source.shape:
-        if reference.spatial_shape == prediction.spatial_shape:
-            return "number of channels"
-        if sorted(reference.source.shape) == sorted(prediction.source.shape):
-            return "size or order of the axes" if reference.source.ndim > 2 else "size"
-        return "number of pages" if reference.spatial_shape[-2:] == prediction.spatial_shape[-2:] else "size"
-    if reference.source.dtype.name != prediction.source.dtype.name:
-        return "type"
-    names = reference.channel_names, prediction.channel_names
-    if (
-        reference.says_axes
-        and prediction.says_axes
-        and (reference.channel_axis != prediction.channel_axis or (all(names) and names[0] != names[1]))
-    ):
-        return "meaning of the channels"
-    reference.channel_axis = prediction.channel_axis = (
-        prediction if prediction.says_axes else reference
-    ).channel_axis
-    first, second = reference.geometry, prediction.geometry
-    if reference.dose_tags and prediction.dose_tags and reference.dose_tags.unit != prediction.dose_tags.unit:
-        return "dose unit"
-    return (
-        "geometry"
-        if first and second and first.distance_mm(second, reference.spatial_shape) > TOLERANCE_MM
-        else None
-    )
-
-
-def _form(side: Side) -> str:
-    facts = [
-        ", ".join(side.channel_names or ()),
-        str(side.geometry or ""),
-        side.dose_tags.unit if side.dose_tags else "",
-    ]
-    return " ".join(
-        [dimensions(side.source.shape), side.source.dtype.name, *(f"({fact})" for fact in facts if fact)]
-    )
 
 
 def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from imgmetrics.engine import slabs, streaming
+from imgmetrics.engine import holding, slabs
 from imgmetrics.inputs import side
 
 
@@ -10,4 +10,4 @@ def small_slabs(monkeypatch):
     monkeypatch.setattr(side, "STREAM_ABOVE_BYTES", 0)
     monkeypatch.setattr(slabs, "_USUAL_BYTES", 20_000)
     monkeypatch.setattr(slabs, "LARGEST_BYTES", 80_000)
-    monkeypatch.setattr(streaming, "LARGEST_BYTES", 80_000)
+    monkeypatch.setattr(holding, "LARGEST_BYTES", 80_000)

@@ -1,0 +1,53 @@
+"""Find the samples that a tolerance's mask and boxes leave to be compared."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from imgmetrics.core.arrays import Array
+from imgmetrics.core.errors import InputError
+from imgmetrics.core.source import Region, Source, bounded, is_streamed, sides_of
+from imgmetrics.core.views import Combined, repeated
+from imgmetrics.inputs.masks import mask_source, plain_mask
+from imgmetrics.inputs.side import Side, load_side, open_side
+from imgmetrics.testing.tolerance import Tolerance
+
+
+def counted_mask(reference: Side, tolerance: Tolerance) -> Source | None:
+    """Give the samples that the mask and the ignored boxes leave, in the reference's own shape."""
+    shape = reference.source.shape
+    if tolerance.mask is None and not tolerance.ignore:
+        return None
+    counts = repeated(np.ones([1] * len(shape), bool), shape)
+    if tolerance.mask is not None:
+        opener = open_side if is_streamed(reference.source) else load_side
+        counts = mask_source(plain_mask(opener(tolerance.mask, "mask", {})), shape, reference.channel_axis)
+    boxes = [_box_in(reference, box) for box in tolerance.ignore]
+
+    def without_boxes(region: Region, block: Array) -> Array:
+        left: Array = block.view(np.uint8) != 0
+        for box in boxes:
+            ends = (
+                (side.start - part.start, side.stop - part.start)
+                for side, part in zip(box, region, strict=True)
+            )
+            left[tuple(slice(max(start, 0), max(stop, 0)) for start, stop in ends)] = False
+        return left
+
+    return Combined([counts], without_boxes, np.dtype(bool))
+
+
+def _box_in(reference: Side, box: tuple[slice, slice]) -> Region:
+    """Give the rows and columns of a box in every page and channel."""
+    shape = reference.source.shape
+    spatial = [axis for axis in range(len(shape)) if axis != reference.channel_axis]
+    if reference.channel_axis is None and len(shape) > 2 and shape[-1] <= 2:
+        spatial.pop()  # one or two channels, and not the columns of a volume
+    plane = (1, *(shape[axis] for axis in spatial))[-2:]
+    if min(sides_of(bounded(box, plane))) <= 0:
+        raise InputError(
+            f"A box to ignore holds no pixel of {reference.name}, which has {plane[0]} rows and "
+            f"{plane[1]} columns. Give rows first, and each end after its start."
+        )
+    parts = dict(zip(reversed(spatial), reversed(box), strict=False))
+    return bounded(tuple(parts.get(axis, slice(None)) for axis in range(len(shape))), shape)
