@@ -64,7 +64,7 @@ def _is_shown(name: str) -> bool:
 def _is_document(path: Path) -> bool:
     if path.suffix.lower() == ".csv":
         with path.open("rb") as file:
-            return not re.match(openkbp.SIGNATURE, file.read(32))
+            return not re.match(openkbp.SIGNATURE, file.read(132))
     return path.suffix.lower() in _DOCUMENTS or path.name in ("README", "LICENSE")
 
 

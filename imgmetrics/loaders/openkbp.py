@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from imgmetrics.core.image import Image
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.tables import text_of
 
-SIGNATURE = rb'(\xef\xbb\xbf)?("")?,"?data"?\r?\n'
+_HEADER = r'(?:.*[\r\n])?[ "]*([,;\t])[ "]*data[ ",;\t]*[\r\n]'  # an unnamed index, under any title
+SIGNATURE = rb"(?is)(?:\xef\xbb\xbf)?" + _HEADER.encode()
 DOSE, POSSIBLE_DOSE = "dose.csv", "possible_dose_mask"
 _SPACING = "voxel_dimensions.csv"
+_HEADER_CHARACTERS = 132  # at least the bytes that the signature is sought in
 _SHAPE = 128, 128, 128
 
 
@@ -30,9 +33,17 @@ def structure_files(folder: Path) -> list[Path]:
 def read(request: Request) -> Image:
     """Read a dose or, where the file lists no values, a mask. The spacing comes from the file beside it."""
     path = Path(request.name)
-    body = text_of(path).partition("\n")[2].strip()
-    is_mask = body.partition("\n")[0].rstrip().endswith(",") or not body
-    table = _table(path, body, 1 if is_mask else 2) if body else np.zeros((0, 1))
+    text = text_of(path)
+    header = re.match(f"(?is){_HEADER}", text[:_HEADER_CHARACTERS])
+    assert header
+    body = text[header.end() :]
+    if header[1] != ",":  # then a comma can only be a decimal one
+        body = body.replace(",", ".").replace(header[1], ",")
+    rows = list(filter(None, (line.rstrip(" ,") for line in body.split("\n"))))
+    is_mask = not any("," in row for row in rows)
+    if is_mask and rows and path.name == DOSE:
+        raise InputError(f"{path} lists voxels but no doses. Export it again.")
+    table = _table(path, "\n".join(rows), 1 if is_mask else 2) if rows else np.zeros((0, 1))
     indices = table[:, 0].astype(np.intp)
     if ((indices != table[:, 0]) | (indices < 0) | (indices >= math.prod(_SHAPE))).any():
         raise InputError(
@@ -57,6 +68,6 @@ def _table(path: Path, text: str, columns: int | None) -> Array:
             raise ValueError(f"its rows have {table.shape[1]} cells, not {columns}")
     except ValueError as error:
         raise InputError(
-            f"{path} is not as OpenKBP writes it, with commas and decimal points: {error}"
+            f"{path} needs plain numbers in every cell, as OpenKBP writes them: {error}"
         ) from error
     return table

@@ -7,8 +7,8 @@ from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.metrics.errors import root_mean_square
 
 
-def _declare(
-    key: str, label: str, unit: Unit, formula: str, of: Callable[[Moments], float]
+def unranked(
+    key: str, label: str, formula: str, of: Callable[[Moments], float], unit: Unit = "none"
 ) -> Metric[Moments]:
     return Metric(
         key=key,
@@ -21,27 +21,26 @@ def _declare(
     )
 
 
-RMSE_MAE_RATIO = _declare(
+RMSE_MAE_RATIO = unranked(
     "rmse_mae_ratio",
     "RMSE / MAE",
-    "none",
     "1 for errors of one size, 1.25 for Gaussian noise",
     lambda moments: ratio(root_mean_square(moments), moments.absolute_sum / moments.samples),
 )
 REFERENCE = (
-    _declare(
+    unranked(
         "reference_mean",
         "Reference mean",
-        "data",
         "mean of the samples compared",
         lambda moments: moments.mean,
+        "data",
     ),
-    _declare(
+    unranked(
         "reference_std",
         "Reference std",
-        "data",
         "standard deviation, with divisor N",
         lambda moments: moments.deviation,
+        "data",
     ),
-    _declare("reference_range", "Reference range", "data", "max - min", lambda moments: moments.span),
+    unranked("reference_range", "Reference range", "max - min", lambda moments: moments.span, "data"),
 )

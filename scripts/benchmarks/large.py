@@ -120,7 +120,7 @@ def streaming() -> None:
     }
     header = "Pair", "Each", "Reading", "`compare` / reading", "`compare`", "3-D `ssim`", "Assertion"
     if sys.platform == "linux":
-        title = "Streamed uint16 volumes: time, and peak resident memory of the process"
+        title = "Streaming"
         table(title, header, (row for name, files in pairs.items() for row in rows(name, *files)))
 
 
@@ -194,7 +194,7 @@ def cluster() -> None:
             "1 TB a side on 100 workers",
         )
         table(
-            "Costs on a cluster",
+            "Clusters",
             header,
             (_task_costs(name, job, gigabytes, client) for name, job in jobs.items()),
         )

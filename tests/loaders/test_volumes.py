@@ -102,3 +102,24 @@ def test_a_missing_extra_names_its_install_command(here, monkeypatch):
     monkeypatch.setitem(sys.modules, "nibabel", None)
     with pytest.raises(im.InputError, match=r"pip install .*\[medical\]"):
         im.load("a.nii")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",data\n5,1.5\n9,2\n",
+        "Patient 7\r\n\r\n;Data;\r\n5;1,5;\r\n;;\r\n9;2;\r\n",
+        '""\t"data"\r5\t1.5\r \r9\t2',
+    ],
+)
+def test_openkbp_doses_as_spreadsheets_save_them(text, here):
+    (here / "dose.csv").write_bytes(text.encode())
+    dose = im.load("dose.csv").pixels.ravel()
+    assert (dose[5], dose[9], dose.sum()) == (1.5, 2, 3.5)
+
+
+@pytest.mark.parametrize("text", [",data\n5,\n9,2\n", ",data\n5,\n9,\n"])
+def test_an_openkbp_dose_with_empty_cells_is_not_taken_for_a_mask(text, here):
+    (here / "dose.csv").write_text(text)
+    with pytest.raises(im.InputError, match=r"every cell|no doses"):
+        im.load("dose.csv")

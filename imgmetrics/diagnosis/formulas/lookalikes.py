@@ -3,24 +3,11 @@
 import math
 from collections.abc import Callable
 
-from imgmetrics.core.metric import Metric, Unit, ratio
-from imgmetrics.engine.moments import MOMENTS, Moments
+from imgmetrics.core.metric import ratio
+from imgmetrics.engine.moments import Moments
+from imgmetrics.metrics.descriptive import unranked
 from imgmetrics.metrics.errors import root_mean_square
 from imgmetrics.metrics.fit import unexplained
-
-
-def _declare(
-    key: str, label: str, formula: str, of: Callable[[Moments], float], unit: Unit = "none"
-) -> Metric[Moments]:
-    return Metric(
-        key=key,
-        label=label,
-        unit=unit,
-        better=None,
-        formula=formula,
-        statistic=MOMENTS,
-        finish=lambda moments, _: of(moments),
-    )
 
 
 def _rmse_over(denominator: Callable[[Moments], float]) -> Callable[[Moments], float]:
@@ -39,43 +26,43 @@ def _after_scaling_the_reference(moments: Moments) -> float:
 
 
 LOOKALIKES = (
-    _declare(
+    unranked(
         "rmse_over_norm",
         "RMSE / ‖reference‖",
         "too small by √N, as it divides a mean by a sum; torchmetrics calls it l2",
         _rmse_over(_norm),
     ),
-    _declare(
+    unranked(
         "nrmse_std",
         "NRMSE (std)",
         "RMSE / the reference's standard deviation, as in torchmetrics and MATLAB's goodnessOfFit",
         _rmse_over(lambda moments: moments.deviation),
     ),
-    _declare(
+    unranked(
         "nrmse_sample_std",
         "NRMSE (sample std)",
         "RMSE / the reference's standard deviation with divisor N - 1, as in hydroGOF",
         _rmse_over(lambda moments: math.sqrt(ratio(moments.spread, moments.samples - 1))),
     ),
-    _declare(
+    unranked(
         "nrmse_max",
         "NRMSE (max)",
         "RMSE / the reference's maximum",
         _rmse_over(lambda moments: moments.maximum),
     ),
-    _declare(
+    unranked(
         "nrmse_scaled_reference",
         "NRMSE (scaled reference)",
         "Euclidean, after scaling the reference to fit, as in BART's nrmse -s",
         _after_scaling_the_reference,
     ),
-    _declare(
+    unranked(
         "nmse_variance",
         "NMSE (variance)",
         "MSE / the reference's variance, as in MATLAB's goodnessOfFit",
         unexplained,
     ),
-    _declare(
+    unranked(
         "nmse_db",
         "NMSE in dB",
         "10 log10(NMSE), or minus the signal-to-noise ratio",
@@ -84,40 +71,40 @@ LOOKALIKES = (
         ),
         "dB",
     ),
-    _declare(
+    unranked(
         "one_minus_nrmse_std",
         "1 - NRMSE (std)",
         "the fit that older releases of MATLAB's goodnessOfFit give",
         lambda moments: 1 - math.sqrt(unexplained(moments)),
     ),
-    _declare(
+    unranked(
         "squared_correlation",
         "Squared correlation",
         "Pearson's r², which unlike R² ignores gain and offset",
         lambda moments: moments.correlation**2,
     ),
-    _declare(
+    unranked(
         "sum_squared_error",
         "Sum of squared errors",
         "N × MSE: the sum in place of the mean",
         lambda moments: moments.squared_sum,
         "data squared",
     ),
-    _declare(
+    unranked(
         "root_sum_squared_error",
         "‖prediction - reference‖",
         "√N × RMSE: the sum in place of the mean",
         lambda moments: math.sqrt(moments.squared_sum),
         "data",
     ),
-    _declare(
+    unranked(
         "norm_over_count",
         "‖prediction - reference‖ / N",
         "RMSE / √N: the root taken before the mean",
         lambda moments: math.sqrt(moments.squared_sum) / moments.samples,
         "data",
     ),
-    _declare(
+    unranked(
         "sum_absolute_error",
         "Sum of absolute errors",
         "N × MAE: the sum in place of the mean",
