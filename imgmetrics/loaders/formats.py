@@ -51,7 +51,7 @@ _ZARR = _Format("Zarr", b"", "zarr_folders", has_keys=True)
 _NOT_IMAGES = {
     rb"\Z": "is empty (0 bytes). Check the step that wrote it.",
     rb"\x80[\x02-\x05]": "is a pickle, which is never loaded as it can run code. Save it with numpy.save.",
-    rb"[^\0]*[,;\t].*\n\d": "is a table, not an image. OpenKBP's has the header `,data`; save others as .npy.",
+    rb"[^\0]*[,;\t].*\n\d": "is a table, not an image. OpenKBP's start with `,data`; save others as .npy.",
     rb"version https://git-lfs": "is a Git LFS pointer, not the image itself. Run `git lfs pull`.",
 }
 
