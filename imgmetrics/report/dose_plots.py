@@ -58,8 +58,8 @@ def _axes_of(doses: Doses) -> list[_Axis]:
     return axes
 
 
-def _dose_label(scene: Scene) -> str:
-    return "dose (Gy)" if scene.doses.unit == "GY" else "dose"
+def _unit_of(scene: Scene) -> str:
+    return " (Gy)" * (scene.doses.unit == "GY")
 
 
 def _hot_spot(dose: Array) -> list[int]:
@@ -122,10 +122,16 @@ def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
         mpl.colormaps["Blues"](np.linspace(0.1, 0.6, 64)),
         mpl.colormaps["OrRd"](np.linspace(0.5, 1, 64)),
     )
+    unit = _unit_of(scene)
     layers = [
-        ("Reference", x, mpl.colormaps["magma"], Normalize(0, doses.maximum)),
-        ("Prediction", y, mpl.colormaps["magma"].with_extremes(bad="#b0b0b0"), Normalize(0, doses.maximum)),
-        (ERROR_LABEL.capitalize(), errors, error_colours(), Normalize(-limit, limit)),
+        (f"Reference{unit}", x, mpl.colormaps["magma"], Normalize(0, doses.maximum)),
+        (
+            f"Prediction{unit}",
+            y,
+            mpl.colormaps["magma"].with_extremes(bad="#b0b0b0"),
+            Normalize(0, doses.maximum),
+        ),
+        (ERROR_LABEL.capitalize() + unit, errors, error_colours(), Normalize(-limit, limit)),
         (
             f"Gamma, {scene.gamma.label}",
             plane(scene.gamma.map),
@@ -152,11 +158,7 @@ def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
         )
         panel.set_xlim(*_extent(axes[across], dosed.any(axis=0)))
         panel.set_ylim(*_extent(axes[up], dosed.any(axis=1))[:: -1 if axes[up].runs_down else 1])
-        panel.figure.colorbar(
-            mesh,
-            cax=panel.inset_axes((1.03, 0, 0.04, 1)),
-            label="gamma" if title.startswith("Gamma") else _dose_label(scene),
-        )
+        panel.figure.colorbar(mesh, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
 
 
 def draw_gamma_histogram(gamma: Gamma, panel: Axes) -> None:
@@ -175,7 +177,9 @@ def draw_profile(scene: Scene, axis: int, panel: Axes) -> None:
         (scene.doses.resampled[0], "--", _SECOND_INK, "prediction"),
     ):
         panel.plot(along.centres, as_volume(dose)[line], style, color=colour, label=label)
-    panel.set(title=f"Profile along {along.name}", xlabel=f"{along.name} (mm)", ylabel=_dose_label(scene))
+    panel.set(
+        title=f"Profile along {along.name}", xlabel=f"{along.name} (mm)", ylabel=f"dose{_unit_of(scene)}"
+    )
     panel.legend(fontsize="small")
 
 
@@ -199,7 +203,7 @@ def draw_histograms(scene: Scene, panel: Axes) -> None:
         text.set_parse_math(False)
     panel.set(
         title="DVHs: reference solid, prediction dashed",
-        xlabel=_dose_label(scene),
+        xlabel=f"dose{_unit_of(scene)}",
         ylabel="% of the covered volume",
     )
 

@@ -24,12 +24,14 @@ def failure_page(
 ) -> bytes:
     """Read the failures' files again. Given their tolerances, also look for their causes."""
     failures = [outcome for outcome in outcomes if outcome.has_failed]
-    budget = max(_PLOT_BYTES, PAGE_BYTES // 2 // max(1, len(failures)))
-    entries = [
-        {"outcome": outcome, "lines": outcome.lines, "viewers": [], "pictures": []}
-        | (_pictures(outcome, tolerance_of, budget) if index < _MOST_PICTURED else {})
-        for index, outcome in enumerate(failures)
-    ]
+    share, entries, spent = PAGE_BYTES // 2 // max(1, min(len(failures), _MOST_PICTURED)), [], 0
+    for index, outcome in enumerate(failures):
+        budget = (
+            max(share, _PLOT_BYTES) if spent < PAGE_BYTES // 2 else share
+        )  # drawings compress far below it
+        pictures = _pictures(outcome, tolerance_of, budget) if index < _MOST_PICTURED else {}
+        spent += len(repr(pictures))
+        entries.append({"outcome": outcome, "lines": outcome.lines, "viewers": [], "pictures": []} | pictures)
     title = f"{len(failures):,} of {counted(len(outcomes), 'image')} failed"
     return page("failures.html", title=title, entries=entries, most_pictured=_MOST_PICTURED)
 
