@@ -1,6 +1,7 @@
 """Read one variable of a MATLAB file, with the axes and the type that MATLAB shows."""
 
 import math
+import os
 import struct
 import zlib
 from io import BytesIO
@@ -22,23 +23,30 @@ _PART_TYPES = 1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16  # the numbers, and UTF-8 for a
 def read_version_5(request: Request) -> Image:
     from scipy import io
 
-    variables = {
-        name: (shape, _TYPES[kind]) for name, shape, kind in io.whosmat(request.file) if kind in _TYPES
-    }
+    listed = io.whosmat(request.file)
+    variables = {name: (shape, _TYPES[kind]) for name, shape, kind in listed if kind in _TYPES}
     name = request.chosen(variables)
     shape, dtype = variables[name]
     request.admit(shape, np.dtype(dtype).itemsize)
-    alone = dict(io.matlab.varmats_from_mat(request.file))[name].getvalue()
-    values = io.loadmat(_checked(request, alone, math.prod(shape)))[name]
+    index = [entry[0] for entry in listed].index(name)
+    values = io.loadmat(_alone(request, index, math.prod(shape)))[name]
     # MATLAB stores whole doubles in a smaller type, which must not pass for an 8-bit picture.
     return bare_image(request, values if values.dtype.kind == "c" else values.astype(dtype, copy=False))
 
 
-def _checked(request: Request, alone: bytes, samples: int) -> BytesIO:
-    """Unpack a file of one variable, and look at the types of its parts: SciPy crashes on an unknown one."""
-    header, element = alone[:_HEADER_BYTES], memoryview(alone)[_HEADER_BYTES:]
+def _alone(request: Request, index: int, samples: int) -> BytesIO:
+    """Give one variable as a file, once its parts are known to have types: SciPy crashes on any other."""
+    request.file.seek(0)
+    header = request.file.read(_HEADER_BYTES)
     tag = struct.Struct("<II" if header.endswith(b"IM") else ">II")
-    if tag.unpack_from(element)[0] == _COMPRESSED:
+    for _ in range(index + 1):
+        kind, size = tag.unpack(request.file.read(tag.size))
+        end = request.file.seek(size, os.SEEK_CUR)
+    if end > request.size:
+        raise request.damaged("a variable ends early")
+    request.file.seek(end - size - tag.size)
+    element = memoryview(request.file.read(tag.size + size))
+    if kind == _COMPRESSED:
         stream = zlib.decompressobj()
         element = memoryview(stream.decompress(element[tag.size :], 16 * samples + (1 << 16)))
         if not stream.eof:
