@@ -123,6 +123,11 @@ def _cross_check(pair: Pair, found: Assessment) -> list[checking.Check]:
     )
 
 
+def _parts(pair: Pair, axis: int, metrics: Sequence[AnyMetric]) -> Iterable[Pair]:
+    has_windows = any(callable(metric.statistic) for metric in metrics)
+    return pair.split(axis) if has_windows else pair.tallied_along(axis)
+
+
 def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], settings: Settings) -> dict[str, Values]:
     if pair.channel_axis is None:
         if len(pair.shape) > 2 and not pair.reference.says_axes:
@@ -130,7 +135,7 @@ def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], settings: Settings) -
                 f"It is not known which axis of {pair.reference.name} holds channels. Pass channel_axis."
             )
         return {"grey": values_of(pair, metrics, settings)}
-    parts = pair.split(pair.channel_axis)
+    parts = _parts(pair, pair.channel_axis, metrics)
     labels = pair.channel_labels or map(str, range(pair.shape[pair.channel_axis]))
     return {label: values_of(part, metrics, settings) for label, part in zip(labels, parts, strict=True)}
 
@@ -138,4 +143,7 @@ def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], settings: Settings) -
 def _per_slice(pair: Pair, metrics: Sequence[AnyMetric], settings: Settings) -> list[Values]:
     spatial = [axis for axis in range(len(pair.shape)) if axis != pair.channel_axis]
     stacked = [axis for axis in spatial[:-2] if pair.shape[axis] > 1]
-    return [values_of(part, metrics, settings) for part in (pair.split(stacked[0]) if stacked else [pair])]
+    return [
+        values_of(part, metrics, settings)
+        for part in (_parts(pair, stacked[0], metrics) if stacked else [pair])
+    ]

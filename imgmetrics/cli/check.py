@@ -90,7 +90,7 @@ def check(
     if report:
         from imgmetrics.testing.failure_page import failure_page
 
-        write_atomically(report, failure_page(outcomes, tolerance_of))
+        write_atomically(report, failure_page(outcomes, tolerance_of, loading))
     unreadable = [line for outcome in outcomes if outcome.status == "unreadable" for line in outcome.lines]
     print_result(checked, [] if unreadable else checked.findings, as_json)
     if unreadable:

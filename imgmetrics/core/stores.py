@@ -12,6 +12,7 @@ from imgmetrics.core.arrays import NUMERIC_KINDS, Array, as_array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.limits import STREAM_ABOVE_BYTES
 from imgmetrics.core.source import Cut, Lazy, Region, Source
+from imgmetrics.core.text import dimensions
 from imgmetrics.core.views import View
 
 Progress = Callable[[int, int], object]
@@ -22,6 +23,7 @@ class Store(Lazy):
     client: Any = None
     """The Dask cluster whose workers should read it."""
     progress: Progress | None = None
+    can_be_sent = True
 
     def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], chunk: Sequence[int] | None) -> None:
         """Without a `chunk`, the samples lie one after another in C order."""
@@ -42,6 +44,7 @@ class OpenArray(Store):
     def __init__(self, array: Any) -> None:
         super().__init__(array.shape, array.dtype, array.chunks)
         self._array = array
+        self.can_be_sent = not type(array).__module__.startswith("h5py")
 
     def __getitem__(self, region: Region, /) -> Array:
         return np.asarray(self._array[region], self.dtype)
@@ -53,7 +56,20 @@ class DaskArray(Store):
         self.array = array
 
     def __getitem__(self, region: Region, /) -> Array:
-        return np.asanyarray(self.array[region].compute(scheduler=self.client), self.dtype)
+        part = self.array[region]
+        return as_declared(part.shape, self.dtype, part.compute(scheduler=self.client))
+
+
+def as_declared(shape: tuple[int, ...], dtype: np.dtype[Any], block: Any) -> Array:
+    """Refuse a Dask block that its array misdescribes, as Dask itself never checks."""
+    values: Array = np.asanyarray(block)
+    if values.shape != shape or not np.can_cast(values.dtype, dtype):
+        raise InputError(
+            f"A Dask array declares a block of {dimensions(shape)} {dtype.name}, which computes to "
+            f"{dimensions(values.shape)} {values.dtype.name}. Correct the dtype or chunks given to "
+            "map_blocks."
+        )
+    return values.astype(dtype, copy=False)
 
 
 def as_source(values: Any, name: str) -> Source:

@@ -26,6 +26,8 @@ Step = Callable[..., Source]
 
 class View(Lazy):
     parents: tuple[Source, ...]
+    widening = 1.0
+    """How many samples of a parent one of its own needs."""
 
     def plan(self, region: Region) -> tuple[Step, Sequence[Region]]:
         """Give the function that makes a region, and what it needs of each parent.
@@ -59,7 +61,11 @@ class Computed(View):
     ) -> None:
         self.parents, self._compute, self._axis = (parent,), compute, axis
         self.shape = tuple(length if index == axis else size for index, size in enumerate(parent.shape))
-        self.dtype, self.strides, self.chunkings = dtype, parent.strides, chunkings_of(self.parents)
+        self.dtype, self.strides, self.widening = dtype, parent.strides, parent.size / self.size
+        self.chunkings = tuple(
+            tuple(Cut(length) if index == axis else cut for index, cut in enumerate(cuts))
+            for cuts in chunkings_of(self.parents)
+        )
 
     def _needed(self, region: Region) -> Region:
         axis = self._axis

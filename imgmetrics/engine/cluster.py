@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import functools
+import importlib
 import itertools
 import uuid
 from collections.abc import Callable, Sequence
@@ -14,7 +16,7 @@ import numpy as np
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.extras import optional
 from imgmetrics.core.source import Region, bounded, sides_of
-from imgmetrics.core.stores import DaskArray, Progress
+from imgmetrics.core.stores import DaskArray, Progress, as_declared
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -36,9 +38,12 @@ class _Blocks:
             block = self._blocks[index]
             places[len(requested)] = place
             # A halo is cut out where its block is, so that only the piece travels or waits.
-            requested.append(
-                block if all(is_whole) else dask.delayed(functools.partial(_piece, inside))(block)
-            )
+            if not all(is_whole):
+                shape = tuple(sides[at] for sides, at in zip(self._store.array.chunks, index, strict=True))
+                block = dask.delayed(
+                    functools.partial(_piece, shape, self._store.dtype, inside), name=_name()
+                )(block)
+            requested.append(block)
         return functools.partial(_joined, places, sides_of(region), self._store.dtype)
 
 
@@ -53,19 +58,19 @@ def _crossed(edges: Array, part: slice) -> list[tuple[int, slice, slice, bool]]:
     return crossed
 
 
-def _piece(region: Region, block: Array) -> Array:
-    return block[region].copy()
+def _piece(shape: tuple[int, ...], dtype: np.dtype[Any], region: Region, block: Array) -> Array:
+    return as_declared(shape, dtype, block)[region].copy()
 
 
 def _joined(
     places: dict[int, Region], shape: tuple[int, ...], dtype: np.dtype[Any], blocks: Sequence[Array]
 ) -> Array:
-    if len(places) == 1:
-        return np.asanyarray(blocks[min(places)], dtype)
-    is_masked = any(np.ma.isMaskedArray(blocks[index]) for index in places)
-    joined: Array = (np.ma if is_masked else np).empty(shape, dtype)
-    for index, place in places.items():
-        joined[place] = blocks[index]
+    pieces = [as_declared(sides_of(place), dtype, blocks[index]) for index, place in places.items()]
+    if len(pieces) == 1:
+        return pieces[0]
+    joined: Array = (np.ma if any(map(np.ma.isMaskedArray, pieces)) else np).empty(shape, dtype)
+    for place, piece in zip(places.values(), pieces, strict=True):
+        joined[place] = piece
     return joined
 
 
@@ -100,7 +105,18 @@ def _name() -> str:
 
 def _computed(tasks: list[Any], client: Any, threads: int | None, progress: Progress | None) -> list[Any]:
     if client is None:  # the scheduler that the caller has made Dask's default, or else its threads
-        return list(dask.compute(*tasks, num_workers=threads))
+        names, counter = {task.key for task in tasks}, itertools.count(1)
+
+        def report(key: Any, *_: Any) -> None:
+            if progress and key in names:
+                progress(next(counter), len(names))
+
+        with (
+            importlib.import_module("dask.callbacks").Callback(posttask=report)
+            if progress
+            else contextlib.nullcontext()
+        ):
+            return list(dask.compute(*tasks, num_workers=threads))
     distributed = optional("distributed", "scale", "Running on a cluster")
     futures = client.compute(tasks)
     try:

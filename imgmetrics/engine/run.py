@@ -15,6 +15,7 @@ from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.core.views import Computed
 from imgmetrics.engine.blocks import memory_order, regions_of
 from imgmetrics.engine.flatten import flatten
+from imgmetrics.engine.holding import split
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.sources import Sources
 from imgmetrics.engine.streaming import over_slabs
@@ -65,6 +66,24 @@ def run(statistic: Statistic[Summed], sources: Sources, threads: int | None) -> 
 def _merged(statistic: Statistic[Summed], first: Tally[Summed], second: Tally[Summed]) -> Tally[Summed]:
     value = statistic.merge(first.value, second.value)
     return Tally(value, first.no_data + second.no_data, first.unmatched + second.unmatched)
+
+
+def run_along(
+    statistic: Statistic[Summed], sources: Sources, axis: int, threads: int | None
+) -> dict[int, Tally[Summed]]:
+    """Run a statistic for each index of an axis, in one pass however the sources are chunked."""
+
+    def tallies_in(slab: Sources, place: Region, threads: int | None) -> dict[int, Tally[Summed]]:
+        parts = enumerate(split(slab, axis, threads), place[axis].start)
+        return {index: run(statistic, part, threads) for index, part in parts}
+
+    def merge(first: dict[int, Tally[Summed]], second: dict[int, Tally[Summed]]) -> dict[int, Tally[Summed]]:
+        both = {
+            index: _merged(statistic, first[index], second[index]) for index in first.keys() & second.keys()
+        }
+        return first | second | both
+
+    return over_slabs(tallies_in, merge, sources, threads)
 
 
 def moments_of(source: Source, threads: int | None) -> Moments:

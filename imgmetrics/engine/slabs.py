@@ -8,6 +8,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from imgmetrics.core.source import Chunking, Cut, Region, Source, chunkings_of
+from imgmetrics.core.views import View
 
 _USUAL_BYTES = 16 << 20  # of all the sources together; NumPy asks for huge pages from 4 MB each
 LARGEST_BYTES = 56 << 20  # unless a single chunk is larger
@@ -15,7 +16,13 @@ _WORTHWHILE = 0.9  # a slab grows past the usual size only to cut the reading to
 
 
 def sample_bytes(sources: Sequence[Source]) -> int:
-    return sum(source.dtype.itemsize for source in sources)
+    """Give what one sample of each source takes to hold, with all that it is made from."""
+    return sum(
+        max(source.dtype.itemsize, math.ceil(source.widening * sample_bytes(source.parents)))
+        if isinstance(source, View)
+        else source.dtype.itemsize
+        for source in sources
+    )
 
 
 def slabs_of(

@@ -11,12 +11,12 @@ import numpy as np
 from imgmetrics.core.arrays import Array, float_type
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.metric import AnyMetric, Settings
-from imgmetrics.core.source import Region
+from imgmetrics.core.source import Region, along
 from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.core.text import counted
 from imgmetrics.engine.holding import all_held, split
 from imgmetrics.engine.moments import MOMENTS, Moments
-from imgmetrics.engine.run import Tally, counted_samples, first_unmatched, moments_of, run
+from imgmetrics.engine.run import Tally, counted_samples, first_unmatched, moments_of, run, run_along
 from imgmetrics.engine.sources import Sources
 from imgmetrics.inputs.options import ScoringOptions
 from imgmetrics.inputs.scale import Scale
@@ -110,6 +110,13 @@ class Pair:
         for at, sources in enumerate(split(self.sources, axis, self.threads)):
             corner = self.position(tuple(at * (other == axis) for other in range(len(self.shape))))
             yield replace(self, sources=sources, corner=corner)
+
+    def tallied_along(self, axis: int) -> Iterator[Pair]:
+        """Split for work that needs nothing but each part's moments, which one pass then gives."""
+        for at, tally in sorted(run_along(MOMENTS, self.sources, axis, self.threads).items()):
+            part = self.within(along(axis, slice(at, at + 1), len(self.shape)))
+            part._tallies[MOMENTS] = tally
+            yield part
 
     def position(self, index: tuple[int, ...]) -> tuple[int, ...]:
         """Count an index of the sources from the corner of the uncropped images."""

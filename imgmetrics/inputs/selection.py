@@ -105,6 +105,9 @@ def _by_index(reference: Side, prediction: Side, indices: list[int], notes: list
 
 
 def _taken(pixels: Source, axis: int, indices: list[int]) -> Source:
-    if indices == list(range(indices[0], indices[-1] + 1)):
-        return window(pixels, along(axis, slice(indices[0], indices[-1] + 1), pixels.ndim))
-    return Computed(pixels, lambda block: block.take(indices, axis), pixels.dtype, axis, len(indices))
+    first, last = min(indices), max(indices)
+    spanned = window(pixels, along(axis, slice(first, last + 1), pixels.ndim))
+    if indices == list(range(first, last + 1)):
+        return spanned
+    within = [index - first for index in indices]
+    return Computed(spanned, lambda block: block.take(within, axis), pixels.dtype, axis, len(indices))

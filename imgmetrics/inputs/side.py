@@ -122,6 +122,10 @@ def open_side(given: Any, role: str, options: Mapping[str, Any]) -> Side:
     else:
         side = side_of(given, f"the {role}")
     for store in stores_of(side.source):
+        if "client" in options and not store.can_be_sent:
+            raise InputError(
+                f"An open HDF5 dataset cannot be sent to workers. Pass {side.name} as a path, with its key."
+            )
         store.client, store.progress = options.get("client"), options.get("progress")
     return side
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -36,7 +37,7 @@ class StoredImage(Store):
         if chunk:
             request.admit([cut.side for cut in self.chunkings[0]], dtype.itemsize)
         self._name, self._path, self._key = request.name, Path(request.name).absolute(), request.key
-        self._stamp = _stamp_of(self._path)
+        self._stamp, self._opening = _stamp_of(self._path), uuid.uuid4()
         self.read: Reader | None = read
 
     def __getstate__(self) -> dict[str, Any]:
@@ -44,7 +45,7 @@ class StoredImage(Store):
 
     def __getitem__(self, region: Region, /) -> Array:
         self._check_unchanged()
-        read = self.read or _reader_of(self._path, self._key, self._stamp)
+        read = self.read or _reader_of(self._path, self._key, self._opening)
         with decoding(self._name, "reading"):
             block = read(self._path, bounded(region, self.shape)).astype(self.dtype, copy=False)
         self._check_unchanged()
@@ -63,7 +64,8 @@ def _stamp_of(path: Path) -> tuple[int, int]:
 
 
 @functools.lru_cache(8)
-def _reader_of(path: Path, key: Key, stamp: tuple[int, int]) -> Reader:
+def _reader_of(path: Path, key: Key, opening: uuid.UUID) -> Reader:
+    """Open a file once for each time that the caller did: a Zarr folder can change and keep its stamp."""
     from imgmetrics.loaders.formats import read_file
 
     (store,) = stores_of(read_file(path, key, math.inf, stream_above=0).source)

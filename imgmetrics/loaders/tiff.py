@@ -18,14 +18,16 @@ from imgmetrics.loaders.tiff_samples import Planes, interpret, loaded_channels
 
 _PREVIEW_OR_MASK = 0b101  # bits of NewSubfileType
 _FIRST_PRIVATE_TAG = 32768
+_LONG_RUN = 100
 _MAX_RATIOS = {1: 1, 5: 4096, 8: MAX_DEFLATE_RATIO, 32773: 64, 32946: MAX_DEFLATE_RATIO}  # by compression
 
 
 def read(request: Request) -> Image:
     with tifffile.TiffFile(request.file, _multifile=False) as tiff:
-        pages = _pictures(request, tiff)
+        run = _long_run(tiff, _page_count(request, tiff))
+        pages = _pictures(request, tiff) if run is None else [run.keyframe]
         first = pages[0]
-        stack = _described_stack(tiff, pages)
+        stack = _described_stack(tiff, pages) if run is None else run
         count = len(pages) if stack is None else stack.size // first.size
         if count < _promised_pages(tiff, first):
             raise request.damaged("it holds fewer pages than its description declares")
@@ -61,13 +63,40 @@ def read(request: Request) -> Image:
     return image
 
 
-def _pictures(request: Request, tiff: Any) -> list[Any]:
-    by_offset: dict[int, Any] = {}
-    for page in tiff.pages:
-        if page.offset in by_offset:
+def _page_count(request: Request, tiff: Any) -> int:
+    """Follow the chain of pages, in which tifffile would go round a circle for ever."""
+    layout, seen = tiff.tiff, set[int]()
+    offset = tiff.pages.first.offset if tiff.pages else 0
+    while offset:
+        if offset in seen:
             raise request.damaged("its chain of pages runs in a circle")
-        by_offset[page.offset] = page.aspage()
-    pages = list(by_offset.values())
+        try:
+            link = offset + layout.tagnosize + _read(tiff, offset, layout.tagnoformat) * layout.tagsize
+            following = _read(tiff, link, layout.offsetformat)
+        except (struct.error, OSError, ValueError, OverflowError):
+            raise request.damaged(f"page {len(seen)} is missing") from None
+        seen.add(offset)
+        offset = following
+    return len(seen)
+
+
+def _long_run(tiff: Any, count: int) -> Any:
+    """Give a described series of many raw pages in a row, whose tags take longer to read than its samples."""
+    if count < _LONG_RUN or not (tiff.is_imagej or tiff.is_shaped) or not tiff.pages.first.is_final:
+        return None
+    first, last = tiff.pages.first, tiff.pages[count - 1].aspage()
+    if (
+        last.is_shaped
+        or last.hash != first.hash
+        or last.dataoffsets[0] != first.dataoffsets[0] + (count - 1) * first.nbytes
+    ):
+        return None
+    series = tiff.series[0]
+    return series if series.dataoffset == first.dataoffsets[0] and series.size == count * first.size else None
+
+
+def _pictures(request: Request, tiff: Any) -> list[Any]:
+    pages = [page.aspage() for page in tiff.pages]
     # tifffile only logs a broken chain of pages, and goes on with those that it has.
     if not pages or _read(tiff, tiff.pages.next_page_offset, tiff.tiff.offsetformat):
         raise request.damaged(f"page {len(pages)} is missing")

@@ -38,20 +38,22 @@ def stored_stack(
         else (1, first.rowsperstrip, volume[2])
     )
 
+    numbers = np.arange(math.prod(leading)).reshape(leading)
     decode = first.decode  # made now, while the file is open
 
     def read(path: Path, region: Region) -> Array:
         outer, inner = region[:-4], (slice(0, separate), *region[-4:-1], slice(0, interleaved))
-        numbers = np.arange(math.prod(leading)).reshape(leading)[outer].ravel().tolist()
-        stored = np.empty((len(numbers), *sides_of(inner)), dtype)
+        stored = np.empty((math.prod(sides_of(outer)), *sides_of(inner)), dtype)
         with path.open("rb") as file:
-            for number, target in zip(numbers, stored, strict=True):
-                page = pages[min(number, len(pages) - 1)]
-                if is_raw:
-                    start = page.dataoffsets[0] + max(0, number + 1 - len(pages)) * page.nbytes
-                    read_raw(file, start, page.shaped, inner, target)
-                else:
-                    _decode(file, page, decode, (1, *segment, interleaved), inner, target)
+            if is_raw and len(pages) == 1:
+                start, shape = first.dataoffsets[0], (*leading, *first.shaped)
+                read_raw(file, start, shape, (*outer, *inner), stored.reshape(sides_of((*outer, *inner))))
+            else:
+                for number, target in zip(numbers[outer].ravel().tolist(), stored, strict=True):
+                    if is_raw:
+                        read_raw(file, pages[number].dataoffsets[0], first.shaped, inner, target)
+                    else:
+                        _decode(file, pages[number], decode, (1, *segment, interleaved), inner, target)
         pixels = interpret(request, stored.astype(first.dtype, copy=False), first).pixels
         return pixels.reshape(*sides_of(region[:-1]), -1)[..., region[-1]]
 

@@ -1,18 +1,17 @@
 """One HTML page for all the failures of a run."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.text import counted
-from imgmetrics.inputs.side import Side
+from imgmetrics.inputs.side import Side, load_side
 from imgmetrics.report.pages import page
 from imgmetrics.report.planes import Planes
 from imgmetrics.report.viewer import PAGE_BYTES, viewers_of
 from imgmetrics.testing.judging import Verdict, judge
 from imgmetrics.testing.outcome import Outcome
-from imgmetrics.testing.pictures import side_from
 from imgmetrics.testing.tolerance import Tolerance
 
 _MOST_PICTURED = 30
@@ -20,7 +19,9 @@ _PLOT_BYTES = 7 * 640 * 480  # keeps every pixel of a figure of the usual size
 
 
 def failure_page(
-    outcomes: Sequence[Outcome], tolerance_of: Callable[[str], Tolerance] | None = None
+    outcomes: Sequence[Outcome],
+    tolerance_of: Callable[[str], Tolerance] | None = None,
+    loading: Mapping[str, Any] | None = None,
 ) -> bytes:
     """Read the failures' files again. Given their tolerances, also look for their causes."""
     failures = [outcome for outcome in outcomes if outcome.has_failed]
@@ -29,7 +30,7 @@ def failure_page(
         budget = (
             max(share, _PLOT_BYTES) if spent < PAGE_BYTES // 2 else share
         )  # drawings compress far below it
-        pictures = _pictures(outcome, tolerance_of, budget) if index < _MOST_PICTURED else {}
+        pictures = _pictures(outcome, tolerance_of, loading or {}, budget) if index < _MOST_PICTURED else {}
         spent += len(repr(pictures))
         entries.append({"outcome": outcome, "lines": outcome.lines, "viewers": [], "pictures": []} | pictures)
     title = f"{len(failures):,} of {counted(len(outcomes), 'image')} failed"
@@ -37,12 +38,16 @@ def failure_page(
 
 
 def _pictures(
-    outcome: Outcome, tolerance_of: Callable[[str], Tolerance] | None, budget: int
+    outcome: Outcome, tolerance_of: Callable[[str], Tolerance] | None, loading: Mapping[str, Any], budget: int
 ) -> dict[str, Any]:
     sides: dict[str, Side] = {}
     for role, path in (("Baseline", outcome.baseline), ("Output", outcome.output)):
         with contextlib.suppress(InputError, OSError):
-            sides |= {role: side_from(path, role)} if path else {}
+            sides |= (
+                {role: load_side(path, "reference" if role == "Baseline" else "prediction", loading)}
+                if path
+                else {}
+            )
     with contextlib.suppress(InputError):  # such as an image without a single finite value
         tolerance = tolerance_of(outcome.name) if tolerance_of else Tolerance()
         verdict = judge(sides["Baseline"], sides["Output"], tolerance) if len(sides) == 2 else None

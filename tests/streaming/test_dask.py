@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import xarray
+import zarr
 from distributed import Client, LocalCluster
 from skimage.metrics import structural_similarity
 
@@ -120,3 +121,25 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(paths, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         outcome = command("compare", *paths, "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     assert (outcome.exit_code, "No Dask scheduler answers" in outcome.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("chunks", [16, 100])
+@pytest.mark.parametrize("change", [lambda block: block + 0.9, lambda block: block[:1]])
+def test_blocks_that_their_array_misdescribes_are_refused(change, chunks):
+    reference = da.ones((40, 32, 32), "u2", chunks=chunks)
+    with pytest.raises(im.InputError, match="map_blocks"):
+        im.mse(reference, reference.map_blocks(change, dtype="u2"))
+
+
+def test_workers_see_a_rewritten_zarr_array_anew(client, here, rng):
+    x, _ = volumes(rng)
+    zarr.create_group("a.zarr").create_group("level")
+    for chunks in ((8, 32, 32), (16, 16, 32)):
+        zarr.create_array("a.zarr/level/0", data=x, chunks=chunks, overwrite=True)
+        assert im.mse(x, "a.zarr", client=client) == 0
+
+
+def test_dask_arrays_report_progress():
+    steps = []
+    im.compare(*da.ones((2, 40, 40, 40), chunks=20), progress=lambda *step: steps.append(step))
+    assert steps == [(done, 8) for done in range(1, 9)]

@@ -142,3 +142,13 @@ def test_a_file_that_changes_midway_is_refused(tmp_path, rng, small_slabs):
     path = written(tmp_path, "c.npy", "a", x)
     with pytest.raises(im.InputError, match="changed while it was being read"):
         im.compare(path, y, threads=1, progress=lambda *_: os.utime(path, (1, 1)))
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True, "metadata": {"axes": "ZYX"}}, {"byteorder": ">"}])
+def test_a_long_run_of_pages_with_or_without_one_appended(options, tmp_path, rng):
+    values, path = rng.integers(0, 4000, (151, 6, 7), np.uint16), tmp_path / "a.tif"
+    tifffile.imwrite(path, values[:150], **options)
+    assert_regions_are(streamed(path).source, values[:150], rng)
+    np.testing.assert_array_equal(im.load(path).pixels, values[:150])
+    tifffile.imwrite(path, values[150], append="force", metadata=None)
+    assert_regions_are(streamed(path).source, values, rng)

@@ -211,3 +211,11 @@ assert not {"dask", "distributed", "zarr"} & set(sys.modules)
     mse, kilobytes = map(float, run_python(script).split())
     assert mse == 1 / 5e8
     assert kilobytes < 500_000
+
+
+def test_each_slice_is_scored_across_the_slabs_that_it_spans(tmp_path, rng):
+    x, y = volumes(rng)
+    result = im.compare(*files(tmp_path, x, y, ("v2.zarr", "fortran.npy")), per_slice=True)
+    assert [part["mse"] for part in result.per_slice] == precisely(
+        ((x - y.astype(float)) ** 2).mean(axis=(1, 2))
+    )
