@@ -89,6 +89,12 @@ def _timed(setup: str, work: str, *paths: Path) -> list[float]:
     return list(map(float, subprocess.check_output([sys.executable, "-c", script, *paths]).split()))
 
 
+def _evict(folder: str) -> None:
+    for path in filter(Path.is_file, Path(folder).rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def streaming() -> None:
     def rows(name: str, *files: str) -> Iterator[list[str]]:
         for planes in (100, 1000):
@@ -101,14 +107,17 @@ def streaming() -> None:
                     _timed, _READERS, "list(ThreadPoolExecutor(2).map(read, sys.argv[1:]))", *paths
                 )
                 ours = partial(_timed, f"{_OURS}; {_WARM}")
-                reading()
+                _evict(folder)
+                cold = ours("im.compare(*sys.argv[1:])", *paths)[0]
+                _evict(folder)
+                cold_read = reading()[0]
                 pixels, read = ours("im.compare(*sys.argv[1:])", *paths), reading()[0]
                 ssim = ours("im.ssim(*sys.argv[1:], data_range=4095)", *paths)
                 check = ours("im.testing.assert_images_close(*sys.argv[1:], atol=32)", *paths)
             figures = (
                 f"{duration(seconds)}, {megabytes:.0f} MB" for seconds, megabytes in (pixels, ssim, check)
             )
-            yield [name, f"{planes / 250:g} GB", duration(read), times(pixels[0] / read), *figures]
+            yield [name, f"{planes / 250:g} GB", *figures, times(cold / cold_read), times(pixels[0] / read)]
 
     pairs = {
         "`.npy`": (".npy", ".npy"),
@@ -118,7 +127,15 @@ def streaming() -> None:
         "Zarr, zstd": (".zarr", ".zarr"),
         "Tiled TIFF against Zarr": ("tiled.tif", ".zarr"),
     }
-    header = "Pair", "Each", "Reading", "`compare` / reading", "`compare`", "3-D `ssim`", "Assertion"
+    header = (
+        "Pair",
+        "Each",
+        "`compare`",
+        "3-D `ssim`",
+        "Assertion",
+        "`compare` / reading: from disk",
+        "cached",
+    )
     if sys.platform == "linux":
         title = "Streaming"
         table(title, header, (row for name, files in pairs.items() for row in rows(name, *files)))
