@@ -65,7 +65,7 @@ def check(
     from imgmetrics.inputs.options import resolved
     from imgmetrics.report.saving import PAGE_SUFFIXES, check_output, write_atomically
     from imgmetrics.testing.check_views import Checked
-    from imgmetrics.testing.folder_check import check_files, remarks_on
+    from imgmetrics.testing.folder_check import check_files
     from imgmetrics.testing.tolerance import Defaults, Tolerance
 
     loading = resolved({name: arguments.pop(name) for name in ("key", "max_gb", "threads")})
@@ -80,8 +80,10 @@ def check(
             check_output(path, suffixes, [baselines, outputs])
     tolerance_of = functools.partial(defaults.tolerance, given=typed)
     with progress_bar("Checking") as advance:
-        outcomes = check_files(baselines, outputs, tolerance_of, dict(loading), advance, is_updating=update)
-    remarks = [*remarks_on(baselines, outputs), *defaults.remarks()]
+        outcomes, remarks = check_files(
+            baselines, outputs, tolerance_of, dict(loading), advance, is_updating=update
+        )
+    remarks += defaults.remarks()
     checked = Checked(outcomes, {"tolerances": typed, "config": defaults.rules}, remarks)
     if junit:
         write_atomically(junit, checked.junit())

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import bisect
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, SupportsInt
 
 import numpy as np
@@ -104,3 +105,15 @@ def sides_of(region: Region) -> tuple[int, ...]:
 def in_whole(index: Iterable[SupportsInt], region: Region) -> tuple[int, ...]:
     """Count a position within a region from the corner of the whole."""
     return tuple((part.start or 0) + int(at) for part, at in zip(region, index, strict=True))
+
+
+def crossed(edges: Sequence[int], part: slice) -> list[tuple[int, slice, slice]]:
+    """Give each chunk along an axis that a part crosses, and their overlap within the chunk and the part."""
+    found = []
+    for index in range(bisect.bisect_right(edges, part.start) - 1, bisect.bisect_left(edges, part.stop)):
+        first = edges[index]
+        start, stop = max(first, part.start), min(edges[index + 1], part.stop)
+        found.append(
+            (index, slice(start - first, stop - first), slice(start - part.start, stop - part.start))
+        )
+    return found

@@ -10,7 +10,7 @@ from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.geometry import TOLERANCE_MM, Geometry, Millimetres
-from imgmetrics.core.source import whole
+from imgmetrics.core.source import as_whole
 from imgmetrics.core.text import dimensions, number
 from imgmetrics.inputs.grids import aligned, check_same_grid
 from imgmetrics.inputs.masks import mask_source, plain_mask
@@ -130,6 +130,6 @@ def mask_on(mask: Side | None, reference: Side) -> Array | None:
     if mask is None:
         return None
     mask = aligned(plain_mask(mask), reference)
-    values = mask_source(mask, reference.pixels.shape, None)[whole(reference.pixels.ndim)]
+    values = as_whole(mask_source(mask, reference.pixels.shape, None))
     check_same_grid(reference, mask)
     return values if values.view(np.uint8).max() <= 1 else values.view(np.uint8) != 0

@@ -15,7 +15,7 @@ import numpy as np
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.geometry import TOLERANCE_MM, Millimetres
-from imgmetrics.core.source import whole
+from imgmetrics.core.source import as_whole
 from imgmetrics.core.text import choices, dimensions, folded
 from imgmetrics.dose.contours import commonest, filling_of, plane_gaps
 from imgmetrics.dose.doses import as_volume
@@ -109,7 +109,7 @@ class Structure:
         assert self._labels is not None
         labels = self._labels.pixels
         values = (
-            mask_source(self._labels, labels.shape, None)[whole(labels.ndim)]
+            as_whole(mask_source(self._labels, labels.shape, None))
             if self._label is None
             else labels == self._label
         )

@@ -15,7 +15,7 @@ import numpy as np
 
 from imgmetrics.core.arrays import Array
 from imgmetrics.core.extras import optional
-from imgmetrics.core.source import Region, bounded, sides_of
+from imgmetrics.core.source import Region, bounded, crossed, sides_of
 from imgmetrics.core.stores import DaskArray, Progress, as_declared
 
 Item = TypeVar("Item")
@@ -28,34 +28,23 @@ class _Blocks:
 
     def __init__(self, store: DaskArray) -> None:
         self._store, self._blocks = store, store.array.to_delayed()
-        self._edges = [np.cumsum([0, *sides]) for sides in store.array.chunks]
+        self._edges = [list(itertools.accumulate(sides, initial=0)) for sides in store.array.chunks]
 
     def request(self, region: Region, requested: list[Any]) -> Callable[[Sequence[Array]], Array]:
         """Add the pieces that cover a region to `requested`, and give the function that joins them."""
         region, places = bounded(region, self._store.shape), {}
-        for crossing in itertools.product(*map(_crossed, self._edges, region)):
-            index, inside, place, is_whole = zip(*crossing, strict=True)
+        for crossing in itertools.product(*map(crossed, self._edges, region)):
+            index, inside, place = zip(*crossing, strict=True)
             block = self._blocks[index]
             places[len(requested)] = place
             # A halo is cut out where its block is, so that only the piece travels or waits.
-            if not all(is_whole):
-                shape = tuple(sides[at] for sides, at in zip(self._store.array.chunks, index, strict=True))
+            shape = tuple(sides[at] for sides, at in zip(self._store.array.chunks, index, strict=True))
+            if sides_of(inside) != shape:
                 block = dask.delayed(
                     functools.partial(_piece, shape, self._store.dtype, inside), name=_name()
                 )(block)
             requested.append(block)
         return functools.partial(_joined, places, sides_of(region), self._store.dtype)
-
-
-def _crossed(edges: Array, part: slice) -> list[tuple[int, slice, slice, bool]]:
-    """Give each block along an axis that a part crosses, and their overlap within each of the two."""
-    crossed = []
-    for index in range(int(edges.searchsorted(part.start, "right")) - 1, int(edges.searchsorted(part.stop))):
-        first, last = map(int, edges[index : index + 2])
-        start, stop = max(first, part.start), min(last, part.stop)
-        inside, place = slice(start - first, stop - first), slice(start - part.start, stop - part.start)
-        crossed.append((index, inside, place, (start, stop) == (first, last)))
-    return crossed
 
 
 def _piece(shape: tuple[int, ...], dtype: np.dtype[Any], region: Region, block: Array) -> Array:

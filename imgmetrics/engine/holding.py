@@ -11,7 +11,7 @@ import numpy as np
 from imgmetrics.core.errors import InputError
 from imgmetrics.core.limits import MAX_GB
 from imgmetrics.core.memory import STREAMING_ADVICE, check_memory
-from imgmetrics.core.source import Region, Source, along, chunkings_of, is_streamed
+from imgmetrics.core.source import Region, Source, along, as_whole, chunkings_of, is_streamed
 from imgmetrics.core.stores import DaskArray, stores_of
 from imgmetrics.core.text import gigabytes
 from imgmetrics.core.views import window
@@ -38,12 +38,18 @@ def all_held(
     return [_held(source, options.get("threads")) for source in sources]
 
 
+def held_together(sources: Sources, work: str, options: Mapping[str, Any], extra_bytes: int = 0) -> Sources:
+    return Sources(
+        *all_held([source for source in sources if source is not None], work, options, extra_bytes)
+    )
+
+
 def _held(source: Source, threads: int | None) -> Source:
     """Read a streamed source whole."""
     if not is_streamed(source):
         return source
     if any(isinstance(store, DaskArray) for store in stores_of(source)):
-        return source[tuple(slice(0, size) for size in source.shape)]
+        return as_whole(source)
     order = memory_order(source)
     values = np.empty([source.shape[axis] for axis in order], source.dtype).transpose(np.argsort(order))
 

@@ -20,7 +20,7 @@ Fetch = Callable[[Sequence[Any]], Source]
 """Gives a slab of one source in memory. It is passed the Dask blocks that its task asked for."""
 
 _HELD_BYTES = 2 * LARGEST_BYTES  # by all threads together
-_TASK_BYTES = 1 << 28  # a scheduler's millisecond for each task is then under a hundredth of the work
+_TASK_BYTES = 1 << 28  # enough work to dwarf the few milliseconds that a scheduler spends on a task
 _FEWEST_TASKS = 64
 
 

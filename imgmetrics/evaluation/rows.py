@@ -107,19 +107,16 @@ def _score(recipe: Recipe, case: Case) -> dict[str, list[Row] | str]:
 def _scored(
     cases: Sequence[Case], recipe: Recipe, progress: Progress | None
 ) -> list[dict[str, list[Row] | str]]:
-    def scorer(**options: Any) -> Callable[[Case], dict[str, list[Row] | str]]:
+    def scorer(*left_out: str, **options: Any) -> Callable[[Case], dict[str, list[Row] | str]]:
         given = {name: value for name, value in {**recipe.options, **options}.items() if name not in left_out}
         return functools.partial(_score, recipe._replace(options=cast(ScoringOptions, given)))
 
     client, threads = recipe.options.get("client"), recipe.options.get("threads") or default_threads()
-    sends_cases = client is not None and _are_tasks(cases, recipe, client)
-    left_out = ("client", "mask") if sends_cases else ()  # a case has its own mask
-    if sends_cases:
+    if client is not None and _are_tasks(cases, recipe, client):
         from imgmetrics.engine.cluster import map_on_cluster
 
-        return map_on_cluster(
-            scorer(threads=1), [case.with_absolute_paths() for case in cases], client, progress
-        )
+        score = scorer("client", "mask", threads=1)  # a case has its own mask
+        return map_on_cluster(score, [case.with_absolute_paths() for case in cases], client, progress)
     if len(cases) == 1:
         outcomes = scorer(progress=progress)(cases[0])
         if progress:

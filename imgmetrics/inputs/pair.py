@@ -14,7 +14,7 @@ from imgmetrics.core.metric import AnyMetric, Settings
 from imgmetrics.core.source import Region, along
 from imgmetrics.core.statistic import Statistic, Summed
 from imgmetrics.core.text import counted
-from imgmetrics.engine.holding import all_held, split
+from imgmetrics.engine.holding import held_together, split
 from imgmetrics.engine.moments import MOMENTS, Moments
 from imgmetrics.engine.run import Tally, counted_samples, first_unmatched, moments_of, run, run_along
 from imgmetrics.engine.sources import Sources
@@ -99,8 +99,7 @@ class Pair:
         return moments_of(self.sources.reference, self.threads)
 
     def in_memory(self, work: str) -> Pair:
-        present = [source for source in self.sources if source is not None]
-        return replace(self, sources=Sources(*all_held(present, work, self.options)))
+        return replace(self, sources=held_together(self.sources, work, self.options))
 
     def within(self, region: Region) -> Pair:
         sources = self.sources.within(region)

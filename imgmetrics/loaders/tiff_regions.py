@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from imgmetrics.core.arrays import Array
-from imgmetrics.core.source import Region, Source, sides_of
+from imgmetrics.core.source import Region, Source, crossed, sides_of
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.stored import StoredImage, read_raw
 from imgmetrics.loaders.tiff_samples import interpret
@@ -66,22 +67,11 @@ def _decode(
     file: BinaryIO, page: Any, decode: Any, segment: Sequence[int], region: Region, target: Array
 ) -> None:
     """Fill in a region of (separate sample, depth, row, column, interleaved sample)."""
-    counts = [-(-size // side) for size, side in zip(page.shaped, segment, strict=True)]
-    steps = [math.prod(counts[axis + 1 :]) for axis in range(len(counts))]
-    crossed = (
-        [
-            (
-                index * step,
-                slice(max(part.start - index * side, 0), min(part.stop - index * side, side)),
-                slice(max(index * side - part.start, 0), (index + 1) * side - part.start),
-            )
-            for index in range(part.start // side, -(-part.stop // side))
-        ]
-        for part, side, step in zip(region, segment, steps, strict=True)
-    )
-    for crossing in itertools.product(*crossed):
-        places, inside, within_target = zip(*crossing, strict=True)
-        index = sum(places)
+    edges = [range(0, size + side, side) for size, side in zip(page.shaped, segment, strict=True)]
+    steps = [math.prod(len(inner) - 1 for inner in edges[axis + 1 :]) for axis in range(len(edges))]
+    for crossing in itertools.product(*map(crossed, edges, region)):
+        place, inside, within_target = zip(*crossing, strict=True)
+        index = sum(map(operator.mul, place, steps))
         start, size = page.dataoffsets[index], page.databytecounts[index]
         file.seek(start)
         samples = decode(

@@ -13,11 +13,11 @@ from imgmetrics.core.errors import InputError, TooSmallError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.image import RGB
 from imgmetrics.core.metric import Direction, Metric, Settings
-from imgmetrics.core.source import whole
+from imgmetrics.core.source import as_whole
 from imgmetrics.core.text import counted, dimensions
 from imgmetrics.core.views import arranged
 from imgmetrics.engine.blocks import memory_order
-from imgmetrics.engine.holding import all_held, split
+from imgmetrics.engine.holding import held_together, split
 from imgmetrics.engine.moments import SQUARES
 from imgmetrics.engine.sources import Sources
 from imgmetrics.inputs.pair import Pair
@@ -55,8 +55,7 @@ class Layout(NamedTuple):
         """Give each part whole, for a metric that streams from plane to plane but not within one."""
         work = f"{label} of a plane of {self.pair.reference.name}"
         for part in parts_of(self.pair.sources, self.kept, self.pair.threads):
-            present = [source for source in part if source is not None]
-            yield Sources(*all_held(present, work, self.pair.options, _PLANE_BYTES))
+            yield held_together(part, work, self.pair.options, _PLANE_BYTES)
 
     def words(self, *, mixes_channels: bool = False) -> str:
         pair = self.pair
@@ -132,7 +131,7 @@ def planar_layout(pair: Pair, label: str, least: int, *, keeps_colour: bool = Fa
 
 
 def plane_mask(part: Sources) -> Array | None:
-    return None if part.mask is None else np.asarray(part.mask[whole(3)].all(axis=-1, keepdims=True))
+    return None if part.mask is None else np.asarray(as_whole(part.mask).all(axis=-1, keepdims=True))
 
 
 def _spatial_axes(pair: Pair, label: str) -> list[int]:

@@ -10,7 +10,7 @@ from imgmetrics.core.errors import InputError
 from imgmetrics.core.finding import Finding
 from imgmetrics.core.text import some
 from imgmetrics.engine.threads import default_threads, map_with_progress
-from imgmetrics.evaluation.folders import listing_of
+from imgmetrics.evaluation.folders import Listing, listing_of
 from imgmetrics.inputs.side import Side, open_side, open_sides
 from imgmetrics.loaders.formats import is_folder_of_images
 from imgmetrics.report.saving import write_atomically
@@ -22,9 +22,9 @@ from imgmetrics.testing.tolerance import Tolerance
 Job = tuple[str, Path | None, Path | None]
 
 
-def _images_in(folder: Path, other: Path) -> dict[str, list[Path]]:
-    """List a folder's images, without those of the other folder if that lies inside it."""
-    files, inner = listing_of(folder).files, other.resolve()
+def _images_in(listing: Listing, folder: Path, other: Path) -> dict[str, list[Path]]:
+    """Give a folder's images, without those of the other folder if that lies inside it."""
+    files, inner = listing.files, other.resolve()
     if folder.resolve() not in inner.parents:
         return files
     return {
@@ -32,14 +32,9 @@ def _images_in(folder: Path, other: Path) -> dict[str, list[Path]]:
     }
 
 
-def remarks_on(baselines: Path, outputs: Path) -> list[Finding]:
+def _remarks(baselines: Path, outputs: Path, passed_over: list[Path]) -> list[Finding]:
     """Say what a pass does not cover."""
-    if not (baselines.exists() and is_folder_of_images(outputs)):
-        documents = []
-    else:
-        documents = sorted(
-            {path.name for folder in (baselines, outputs) for path in listing_of(folder).documents}
-        )
+    documents = sorted({path.name for path in passed_over})
     remarks = (
         [Finding("not-images", "note", f"Passed over, as not images: {some(documents)}.")]
         if documents
@@ -56,8 +51,11 @@ def remarks_on(baselines: Path, outputs: Path) -> list[Finding]:
     return remarks
 
 
-def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> list[Job]:
-    """Pair files by relative name; by that without its extension where it leaves no doubt."""
+def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> tuple[list[Job], list[Path]]:
+    """Pair files by relative name; by that without its extension where it leaves no doubt.
+
+    Also give the files that are not images.
+    """
     outputs.stat()
     if not (is_updating or baselines.exists()):
         raise InputError(f"There is nothing to compare: {baselines} does not exist. Make it with --update.")
@@ -66,11 +64,9 @@ def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> list[Job]:
             f"One of {baselines} and {outputs} is a folder and the other a file. Name two of a kind."
         )
     if not is_folder_of_images(outputs):
-        return [(baselines.name, baselines if baselines.exists() else None, outputs)]
-    before, after = (
-        _images_in(baselines, outputs) if baselines.exists() else {},
-        _images_in(outputs, baselines),
-    )
+        return [(baselines.name, baselines if baselines.exists() else None, outputs)], []
+    stored, made = listing_of(baselines) if baselines.exists() else Listing({}, []), listing_of(outputs)
+    before, after = _images_in(stored, baselines, outputs), _images_in(made, outputs, baselines)
     if not (after if is_updating else before):
         advice = (
             "Check the step that should write them."
@@ -91,7 +87,7 @@ def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> list[Job]:
             jobs.append((name, baseline, output))
         else:
             jobs += [(name, old.get(name), new.get(name)) for name in sorted(old.keys() | new.keys())]
-    return jobs
+    return jobs, stored.documents + made.documents
 
 
 def check_files(
@@ -102,8 +98,8 @@ def check_files(
     progress: Callable[[int, int], object] | None,
     *,
     is_updating: bool,
-) -> list[Outcome]:
-    jobs = jobs_of(baselines, outputs, is_updating=is_updating)
+) -> tuple[list[Outcome], list[Finding]]:
+    jobs, documents = jobs_of(baselines, outputs, is_updating=is_updating)
     threads: Any = loading.get("threads") or default_threads()
     loading = {**loading, "threads": max(1, threads // len(jobs))}
     if len(jobs) == 1:  # whose blocks are then the only progress that there is to show
@@ -117,7 +113,7 @@ def check_files(
             return _accepted(outcome, baseline, output, target, tolerance_of(name), loading)
         return outcome
 
-    return map_with_progress(check, jobs, threads, progress)
+    return map_with_progress(check, jobs, threads, progress), _remarks(baselines, outputs, documents)
 
 
 def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Outcome:
