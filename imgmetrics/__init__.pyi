@@ -45,10 +45,10 @@ from ._engine.moments import MOMENTS as MOMENTS
 from ._inputs.options import Options as Options
 from ._inputs.options import OtherOptions as OtherOptions
 from ._inputs.options import ScoringOptions as ScoringOptions
+from ._scoring.requirements import Judgement as Judgement
 from ._scoring.scores import Scores as Scores
 from .dose.beams import sum_doses as sum_doses
 from .dose.histogram import Dvh as Dvh
-from .dose.judgements import Judgement as Judgement
 from .dose.options import DoseOptions as DoseOptions
 from .dose.options import GridOptions as GridOptions
 from .dose.scores import StructureScores as StructureScores

@@ -123,7 +123,9 @@ def test_dust_does_not_set_gammas_normalisation(speck):
     ):
         with pytest.raises(im.InputError, match="speck") as refusal:
             ask(film, 0.95 * film, spacing=1)
-        assert refusal.value.options == [("normalization_dose", pytest.approx(level, rel=0.01))]
+        assert refusal.value.options == [
+            ("normalization_dose", value) for value in (pytest.approx(level, rel=0.01), "max", ...)
+        ]
 
 
 @pytest.mark.parametrize("centre", [0, 0.6, 1.25])
@@ -141,8 +143,7 @@ def test_no_sound_public_dose_is_a_speck(shared_data):
             im.gamma(path, path, cutoff_percent=99, search="voxel")
         except im.InputError as error:
             refused += [path.name] * ("speck" in str(error))
-    # One has markers in its corners. The other has a spike of 749 Gy beside voxels of 76 Gy.
-    assert sorted(refused) == ["RD_20x20cm2_256x256pix.dcm", "rtdose_non_square_pixels.dcm"]
+    assert refused == ["RD_20x20cm2_256x256pix.dcm"]  # it has markers in its corners
     assert len(paths) > 10
 
 

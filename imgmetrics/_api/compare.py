@@ -25,7 +25,6 @@ from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleNa
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.parts import each_image, split_pair
 from imgmetrics._inputs.prepare import with_own_range
-from imgmetrics._scoring.aggregate import judged_mean
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Values, scores_by_group
@@ -180,14 +179,10 @@ def _in_detail(
 
 
 def _limit_findings(limit: Limit, rows: Sequence[Row], *, is_batch: bool) -> list[Finding]:
-    scores = {f"image {index}": row.values[limit.metric.key] for index, row in enumerate(rows)}
     if is_batch:
-        return limit.findings("The batch", scores, judged_mean(limit.metric, rows))
-    return [
-        Finding("limit-broken", "error", limit.broken_by(value))
-        for value in scores.values()
-        if not limit.allows(value)
-    ]
+        named = [row._replace(name=f"image {index}") for index, row in enumerate(rows)]
+        return limit.findings("The batch", named)
+    return limit.findings_of_one(limit.judgement(rows))
 
 
 def _along(pair: Pair, axis: int | None, metrics: Sequence[AnyMetric], whole: Values) -> list[Values]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -28,22 +28,23 @@ from imgmetrics._inputs.options import (
     resolve_options,
 )
 from imgmetrics._inputs.pair import Pair
-from imgmetrics._scoring.limits import Limit
-from imgmetrics._scoring.scores import scores_like
+from imgmetrics._scoring.scores import Row, scores_like
 from imgmetrics.dose import scores
 from imgmetrics.dose.alignment import lone_dose
-from imgmetrics.dose.analysis import criteria_in, structures_for
+from imgmetrics.dose.analysis import structures_for
 from imgmetrics.dose.beams import as_one_dose
-from imgmetrics.dose.criteria import Criteria, SearchName
+from imgmetrics.dose.criteria import Criteria, Normalization, SearchName, criteria_in
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma import gamma_of
-from imgmetrics.dose.goals import goal_files_in
+from imgmetrics.dose.gates import Judged, judged_rates, judged_shift
+from imgmetrics.dose.goal_files import goal_files_in
 from imgmetrics.dose.histogram import Dvh, Interpolation, dvh_of
-from imgmetrics.dose.judgements import RATE_SUBJECT, Judgement, judge_rate
 from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRate, GammaSums
+from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.options import DOSE_OPTIONS, GRID_OPTIONS, DoseOptions, GridOptions
+from imgmetrics.dose.prescriptions import in_unit
 from imgmetrics.dose.review import DvhRequest, review_of
 from imgmetrics.dose.structures import Structure, as_structure, structures_of
+from imgmetrics.dose.units import in_chosen_unit
 
 
 def _opened(reference: ImageLike, prediction: ImageLike, options: Any, allowed: frozenset[str]) -> Doses:
@@ -54,24 +55,23 @@ def _opened(reference: ImageLike, prediction: ImageLike, options: Any, allowed: 
 
 def _grid_record(doses: Doses) -> dict[str, Any]:
     """Describe the inputs without their names, which can identify a patient."""
-    sides = {"reference": doses.reference, "prediction": doses.prediction}
-    return {"reconciled": doses.notes} | {
+    return {"reconciled": doses.notes, "unit": doses.unit.upper() or None} | {
         role: {
             "shape": list(side.shape),
             "spacing": side.geometry and side.geometry.spacing,
             "origin": side.geometry and side.geometry.origin,
-            "unit": side.dose_tags
-            and side.dose_tags.unit.replace("CGY", "cGy").replace("GY", "Gy").replace("RELATIVE", "relative"),
-            "factor": float(doses.options.get(f"{role}_factor", 1)),
+            "unit": doses.scalings[role].stored_unit or None,
+            "factor": doses.scalings[role].factor,
+            "conversion": doses.scalings[role].conversion,
         }
-        for role, side in sides.items()
+        for role, side in doses.sides.items()
     }
 
 
 def _gamma_result(
     doses: Doses, criteria: Criteria, progress: Progress | None, inputs: Iterable[Any]
 ) -> GammaResult:
-    found = gamma_of(doses, criteria, progress)
+    found = checked_gamma(doses, criteria, progress)
     found.conventions.update(_grid_record(doses))
     paths = tuple(str(path.absolute()) for given in inputs for path in files_in(given, "reference"))
     return GammaResult(**vars(found), _inputs=paths)
@@ -85,7 +85,7 @@ def gamma(
     distance_mm: float = 2,
     cutoff_percent: float = 10,
     local: bool = False,
-    normalization_dose: float | None = None,
+    normalization_dose: Normalization = None,
     max_gamma: float | None = None,
     search: SearchName = "exact",
     progress: Progress | None = None,
@@ -102,8 +102,9 @@ def gamma(
         Only reference doses of at least this share of the normalisation dose are analysed.
     local : bool, default False
         Take `dose_percent` of each voxel's own reference dose, not of the normalisation dose.
-    normalization_dose : float, optional
-        By default the reference's maximum.
+    normalization_dose : float or "max", optional
+        By default the reference's maximum, which is refused if it seems to be a mark or a hot detector.
+        "max" is that maximum, given on purpose.
     max_gamma : float, optional
         Cap the map, which shortens the search and leaves the pass rate as it is.
     search : {"exact", "voxel"}, default "exact"
@@ -136,7 +137,8 @@ def dvh(
     *,
     spacing: Millimetres | None = None,
     origin: Millimetres | None = None,
-    prescription: float | None = None,
+    prescription: float | str | None = None,
+    dose_unit: Literal["Gy", "cGy"] | None = None,
     interpolation: Interpolation = "steps",
     ignore_frame_of_reference: bool = False,
     **options: Unpack[MeaningOptions],
@@ -150,8 +152,10 @@ def dvh(
         One from `load_structures`, or an array or file that is true inside.
     spacing, origin : float or sequence of float, optional
         In mm, for a dose that has none. Volumes need the spacing.
-    prescription : float, optional
-        For Vx%, [%] of a dose, CI and GI.
+    prescription : float or str, optional
+        For Vx%, [%] of a dose, CI and GI. It is in the unit of the dose, or has its own, as in "200 cGy".
+    dose_unit : {"Gy", "cGy"}, optional
+        The unit of the metrics, and of a dose that states none.
     interpolation : {"steps", "linear"}, default "steps"
         Dx is a sample's own dose, or a linear percentile.
     **options
@@ -171,7 +175,9 @@ def dvh(
     )
     if isinstance(prescription, Mapping):
         raise InputError("dvh is of one structure, so " + option("prescription") + " is one number.")
-    return dvh_of(structure, side, structure.sampled_in(side, checked), prescription, interpolation)
+    side, unit = in_chosen_unit(side, dose_unit)
+    prescribed = None if prescription is None else in_unit(prescription, unit, float(np.nanmax(side.pixels)))
+    return dvh_of(structure, side, structure.sampled_in(side, checked), prescribed, interpolation, unit=unit)
 
 
 def compare_dose(
@@ -195,7 +201,7 @@ def compare_dose(
     metrics : list of keys, functions or Metric instances, optional
         To report over all voxels, in place of the pixel metrics.
     limits : list of str, optional
-        On those metrics, such as "rmse<=0.5".
+        On those metrics, such as "rmse<=0.5" in the unit of the doses, or "rmse<=5 cGy".
     title : str, optional
         For the record and the page.
     **options
@@ -207,11 +213,7 @@ def compare_dose(
     doses = _opened(reference, prediction, options, DOSE_OPTIONS)
     pair, given = with_moments(doses.pair), structures_for(structures, reference)
     doses.structures = {} if given is None else structures_of(given)
-    review = review_of(doses, request)
-    prescribed = review.prescription
-    full_dose = float(
-        (max(prescribed.values()) if isinstance(prescribed, Mapping) else prescribed) or doses.maximum
-    )
+    doses.limits = config.limits
     goal_files = goal_files_in(options.get("goals"))
     inputs = {
         "reference": reference,
@@ -222,10 +224,17 @@ def compare_dose(
         "goals": goal_files or None,
     }
     gammas = [_gamma_result(doses, each, progress, inputs.values()) for each in criteria]
-    found = _over_all_voxels(pair, config, gammas[0])
+    review = review_of(doses, request)
+    prescribed, full_dose = review.prescriptions.given, float(review.prescriptions.highest or doses.maximum)
+    found, row = _over_all_voxels(pair, config, gammas[0])
+    rates = {
+        each.label: list(judged_rates(doses, own, each)) for own, each in zip(criteria, gammas, strict=True)
+    }
+    limited = [(limit, limit.judgement([row])) for limit in config.limits]
     judged = [
-        *_judged_rates(gammas, options),
-        *(_judged_limit(limit, found[limit.metric.key]) for limit in config.limits),
+        *(each for own in rates.values() for each in own),
+        *judged_shift(doses),
+        *((judgement, limit.findings_of_one(judgement)) for limit, judgement in limited),
     ]
     judgements = [*(judgement for judgement, _ in judged), *review.judgements]
     cutoff = criteria[0].cutoff_percent * gammas[0].conventions["normalization_dose"] / 100
@@ -237,7 +246,6 @@ def compare_dose(
         if doses.is_one_grid
         else "the prediction, linearly, onto the reference's grid; gamma searches its own grid",
         "not_overlapping": doses.uncovered,
-        "unit": doses.unit,
         "gamma": {
             each.label: {
                 key: value for key, value in each.conventions.items() if key not in _grid_record(doses)
@@ -252,7 +260,7 @@ def compare_dose(
     }
     findings = [
         *found.findings,
-        *dict.fromkeys(finding for each in gammas for finding in each.findings),
+        *(finding for each in gammas for finding in each.findings),
         *review.findings,
         *(finding for _, own in judged for finding in own),
     ]
@@ -269,48 +277,29 @@ def compare_dose(
             ),
         },
         structures={
-            name: scores.structure_scores(doses, name, review, gammas, full_dose) for name in review.dvhs
+            name: scores.structure_scores(doses, name, review, gammas, full_dose) for name in review.names
         },
         dvhs=review.dvhs,
         isodose_dice={}
         if doses.geometry.points
-        else scores.isodose_dice(scores.common_part(doses), doses.grids[0], full_dose),
+        else scores.isodose_dice(scores.in_overlap(doses), doses.grids[0], full_dose),
         record=record_of(title, judgements, inputs, doses.options),
         _scene=(
             doses,
-            _worst_first(gammas, judgements),
-            {name: doses.sampled(name).inside for name in review.dvhs},
+            _worst_first(gammas, rates),
+            {name: doses.sampled(name).inside for name in review.names},
             review.dvhs,
             full_dose,
         ),
     )
 
 
-def _worst_first(gammas: Iterable[GammaResult], judgements: Iterable[Judgement]) -> list[GammaResult]:
-    missed = {each.subject for each in judgements if each.outcome != "pass"}
-    return sorted(gammas, key=lambda each: (RATE_SUBJECT + each.label not in missed, each.pass_rate))
+def _worst_first(gammas: Iterable[GammaResult], rates: Mapping[str, Iterable[Judged]]) -> list[GammaResult]:
+    missed = {label for label, own in rates.items() if any(each.outcome != "pass" for each, _ in own)}
+    return sorted(gammas, key=lambda each: (each.label not in missed, each.pass_rate))
 
 
-def _judged_rates(
-    gammas: Iterable[GammaResult], options: DoseOptions
-) -> Iterator[tuple[Judgement, list[Finding]]]:
-    for index, each in enumerate(gammas):
-        yield from judge_rate(
-            each.label,
-            each.pass_rate,
-            None if index else options.get("protocol"),
-            options.get("min_pass_rate"),
-        )
-
-
-def _judged_limit(limit: Limit, value: float) -> tuple[Judgement, list[Finding]]:
-    findings = [] if limit.allows(value) else [Finding("limit-broken", "error", limit.broken_by(value))]
-    return Judgement(
-        limit.metric.label, f"{limit.relation} {limit.bound:g}", value, "fail" if findings else "pass"
-    ), findings
-
-
-def _over_all_voxels(pair: Pair, config: ScoringConfig, first_gamma: GammaResult) -> Result:
+def _over_all_voxels(pair: Pair, config: ScoringConfig, first_gamma: GammaResult) -> tuple[Result, Row]:
     """Score the chosen metrics and those of OpenKBP that apply, and add the gamma that is known."""
     from_gamma, sums = [GammaPassRate(), GammaMean()], GammaSums.of(first_gamma)
     chosen = [metric for metric in config.metrics if type(metric) not in map(type, from_gamma)]
@@ -327,12 +316,13 @@ def _over_all_voxels(pair: Pair, config: ScoringConfig, first_gamma: GammaResult
     )
     conventions["methods"] = {each.key: sums.words for each in from_gamma} | conventions.get("methods", {})
     infos = {each.key: each.info for each in (*chosen, *from_gamma, *openkbp)}
-    return Result(
+    result = Result(
         scores_like(row.values, ((key, values[key]) for key in infos if key in values)),
         conventions,
         list(row.findings),
         infos,
     )
+    return result, row._replace(values=values)
 
 
 def _of_use(findings: list[Finding]) -> list[Finding]:
@@ -340,7 +330,7 @@ def _of_use(findings: list[Finding]) -> list[Finding]:
     scale = next((finding for finding in findings if finding.code == "scale-mismatch"), None)
     return [
         finding
-        for finding in findings
+        for finding in dict.fromkeys(findings)
         if finding.code not in ("range-needed", "low-signal", "resampled")
         and (finding.code != "scale-mismatch" or finding is scale)
     ]

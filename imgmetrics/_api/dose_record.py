@@ -12,7 +12,7 @@ import numpy as np
 from imgmetrics import __version__
 from imgmetrics._core.image import Image
 from imgmetrics._inputs.options import MEANING
-from imgmetrics.dose.judgements import Judgement, verdict_of
+from imgmetrics._scoring.requirements import Judgement, verdict_of
 from imgmetrics.dose.options import PLACEMENT
 from imgmetrics.dose.structures import Structure
 from imgmetrics.loaders.formats import dose_files_in
@@ -21,7 +21,15 @@ from imgmetrics.loaders.objects import as_image
 _OVERRIDES = (
     PLACEMENT - {"plan"}
     | MEANING
-    | {"normalization_dose", "cutoff_percent", "search", "max_gamma", "prescription", "structure_names"}
+    | {
+        "normalization_dose",
+        "cutoff_percent",
+        "search",
+        "max_gamma",
+        "prescription",
+        "structure_names",
+        "max_shift_mm",
+    }
     | {"ignore_frame_of_reference", "key", "reference_key", "prediction_key"}
 )
 _DETACHED_HEADERS = ".mhd", ".nhdr"
@@ -47,11 +55,9 @@ def record_of(
 
 
 def _plain(value: Any) -> Any:
-    return (
-        {str(name): float(each) for name, each in value.items()}
-        if isinstance(value, Mapping)
-        else np.asarray(value).tolist()
-    )
+    if isinstance(value, Mapping):
+        return {str(name): _plain(each) for name, each in value.items()}
+    return np.asarray(value).tolist()
 
 
 def files_in(given: Any, role: str) -> list[Path]:

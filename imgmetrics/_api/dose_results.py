@@ -20,17 +20,18 @@ from imgmetrics._report.dose_sections import (
     grid_conventions,
     plan_conventions,
     record_section,
+    shown_unit,
     structure_sections,
     verdict_section,
 )
 from imgmetrics._report.saving import GAMMA_MAP, PAGE, FilePath, check_output, write_atomically
 from imgmetrics._report.section import Section, findings_section, numeric_table
 from imgmetrics._report.volumes import volume_bytes
+from imgmetrics._scoring.requirements import Outcome, verdict_of
 from imgmetrics._scoring.scores import Values
 from imgmetrics.dose.analysis import gamma_words
 from imgmetrics.dose.gamma import Gamma
 from imgmetrics.dose.histogram import Dvh
-from imgmetrics.dose.judgements import Outcome, verdict_of
 from imgmetrics.dose.scores import StructureScores
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class DoseResult(Result):
         Each has `volume_cc`, `errors`, `pass_rates`, and DVH metrics in `reference`, `prediction`
         and `difference`.
     dvhs : dict of str to (Dvh, Dvh)
-        The reference's and the prediction's, for other metrics.
+        The reference's and the prediction's over the part that both cover, for other metrics.
     isodose_dice : dict of str to float
     record : dict
         The `title`, `verdict`, `limits` (each a `Judgement`), `version`, `date`, `sha256` and `overrides`.
@@ -128,7 +129,7 @@ class DoseResult(Result):
 
     def sections(self) -> list[Section]:
         how, (first, *others) = self.conventions, self.gamma.values()
-        unit = "Gy" if how["unit"] == "GY" else ""
+        unit = shown_unit(how)
         regions = {name.replace("_cutoff", " the cut-off"): errors for name, errors in self.regions.items()}
         regions |= {
             f"{name} " if name in regions else name: scores.errors for name, scores in self.structures.items()
@@ -146,7 +147,7 @@ class DoseResult(Result):
             *plan_conventions(how, unit),
         ]
         sections = [
-            verdict_section(self.record["limits"], unit),
+            verdict_section(self.record["limits"]),
             gamma_section(self.gamma.values()),
             *error_sections(regions, how, unit),
             *structure_sections(self.structures, list(self.gamma), how["dvh_interpolation"], unit),

@@ -136,8 +136,10 @@ class ScoringConfig:
         from imgmetrics.dose.analysis import DosePairs, structures_for
 
         if not (self.reviews_structures or any("structures" in metric.options for metric in self.metrics)):
-            return DosePairs(inputs, self.options)
-        return DosePairs(inputs, self.options, structures_for(self.options.get("structures"), reference))
+            return DosePairs(inputs, self.options, self.limits)
+        return DosePairs(
+            inputs, self.options, self.limits, structures_for(self.options.get("structures"), reference)
+        )
 
 
 def config_of(

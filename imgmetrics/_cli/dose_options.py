@@ -22,10 +22,23 @@ def _millimetres(
 def _prescription(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
     # A comma before a name parts two targets. Any other is a decimal one.
     parts = [part.rpartition("=") for text in texts for part in re.split(r"[,;]\s*(?=[^,;=]*=)", text)]
-    doses = {name.strip(): click.FLOAT(dose.replace(",", "."), parameter, context) for name, _, dose in parts}
+    doses = {
+        name.strip(): dose
+        if dose.lower().endswith("gy")
+        else click.FLOAT(dose.replace(",", "."), parameter, context)
+        for name, _, dose in parts
+    }
     if len(doses) < len(parts) or ("" in doses and len(doses) > 1):
         raise click.BadParameter("Give one dose, or one for each target, as in PTV70=70,PTV56=56.")
     return doses.get("", doses or None)
+
+
+def _normalization(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> float | str | None:
+    if text is None or text.lower() == "max":
+        return text and "max"
+    return float(click.FLOAT(text, parameter, context))
 
 
 dvh_options = options_of(
@@ -41,7 +54,7 @@ dvh_options = options_of(
         multiple=True,
         callback=_prescription,
         metavar="[NAME=]DOSE",
-        help="For percentages, Vx%, CI and GI; with names, for each target.",
+        help="For percentages, Vx%, CI and GI; with names, for each target. It may end in Gy or cGy.",
     ),
     click.option(
         "--dvh-metrics", metavar="NAMES", help="Report these for each structure, as in D95%,D2cc,V20Gy."
@@ -55,7 +68,7 @@ dvh_options = options_of(
         "goals",
         multiple=True,
         metavar="GOAL",
-        help="Such as 'Heart: mean <= 4', or a file of them; exit with 1 if one is missed. Can be repeated.",
+        help="Such as 'Heart: mean <= 4 Gy', or a file of them; exit with 1 on a miss. Can be repeated.",
     ),
     click.option("--title", metavar="TEXT", help="For the page and the record."),
 )
@@ -78,7 +91,10 @@ dose_options = options_of(
         help="Of the normalisation dose; 10 by default.",
     ),
     click.option(
-        "--normalization-dose", type=float, metavar="DOSE", help="By default the reference's maximum."
+        "--normalization-dose",
+        callback=_normalization,
+        metavar="DOSE",
+        help="By default the reference's maximum; 'max' takes that unchecked.",
     ),
     click.option(
         "--max-gamma", type=float, metavar="G", help="Cap gamma, which is faster and keeps the pass rate."
@@ -107,6 +123,12 @@ dose_options = options_of(
         help="Find the reference's shift, and give the pass rate with and without it.",
     ),
     click.option(
+        "--max-shift-mm", type=float, metavar="MM", help="A longer shift fails the verdict; 3 by default."
+    ),
+    click.option(
+        "--dose-unit", metavar="Gy|cGy", help="The unit of the results, and of a dose that states none."
+    ),
+    click.option(
         "--spacing", callback=_millimetres, metavar="MM", help="For arrays, in axis order, as in 2.5,2,2."
     ),
     click.option("--prediction-spacing", callback=_millimetres, metavar="MM", help="If it differs."),
@@ -121,7 +143,7 @@ dose_options = options_of(
                 f"--{role}-factor",
                 type=float,
                 metavar="X",
-                help="Multiply the dose: 0.01 for cGy, 30 for fractions.",
+                help="Multiply the dose, as by 30 for its fractions.",
             ),
         )
     ),

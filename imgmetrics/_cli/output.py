@@ -40,6 +40,8 @@ def _as_typed(option: Option) -> str:
     name, value = _TYPED.get(option.name, option.name.replace("_", "-")), option.value
     if value is ... or isinstance(value, bool):
         return f"--no-{name}" if value is False else f"--{name}"
+    if isinstance(value, dict):
+        value = [f"{key}={part:.15g}" for key, part in value.items()]
     parts = value if isinstance(value, tuple | list) else [value]
     text = ",".join(f"{part:.15g}" if isinstance(part, float) else str(part) for part in parts)
     text = "none" if value is None else shlex.quote(text)

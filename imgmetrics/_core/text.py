@@ -22,7 +22,13 @@ def number(value: float, digits: int = 6) -> str:
 
 def amount(value: float, unit: str, digits: int = 6) -> str:
     """Spell a value with its unit, if it has one and is defined."""
-    return number(value, digits) + (f" {unit}" if unit and value == value else "")
+    space = "" if unit == "%" else " "
+    return number(value, digits) + (space + unit if unit and value == value else "")
+
+
+def rate(percent: float) -> str:
+    """Spell a pass rate, rounding down so that a rate below a limit never reads as the limit."""
+    return number(percent) if math.isnan(percent) else f"{math.floor(100 * percent + 1e-9) / 100:.2f}%"
 
 
 def rounded_away(value: float, *, up: bool) -> str:

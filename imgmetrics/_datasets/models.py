@@ -32,22 +32,19 @@ class Judge:
     def __init__(self, rows: Mapping[str, Sequence[Row]]) -> None:
         # The same images are left out for every model.
         varying = {row.name for own in rows.values() for row in own if not row.is_blank}
-        self._rows = {
+        self.rows = {
             model: [
                 row._replace(is_blank=False) if row.is_blank and row.name in varying else row for row in own
             ]
             for model, own in rows.items()
         }
 
-    def for_limit(self, model: str, metric: AnyInfo) -> Judged:
-        return judged_mean(metric, self._rows[model])
-
     def for_ranks(self, models: Sequence[str], metric: AnyInfo) -> dict[str, Judged]:
         """If one model must be pooled then all are, since a pooled PSNR is never above the mean."""
-        own = {model: self.for_limit(model, metric) for model in models}
+        own = {model: judged_mean(metric, self.rows[model]) for model in models}
         if not any(figure.is_pooled for figure in own.values()):
             return own
-        return {model: judged_mean(metric, self._rows[model], must_pool=True) for model in models}
+        return {model: judged_mean(metric, self.rows[model], must_pool=True) for model in models}
 
 
 def ranked(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:

@@ -231,10 +231,7 @@ def _disagreement(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) 
 
 
 def limit_findings(record: Record, limits: Sequence[Limit]) -> Iterator[Finding]:
-    judge = Judge(record.rows)
+    rows = Judge(record.rows).rows
     for limit, (model, summary) in itertools.product(limits, record.models.items()):
-        key = limit.metric.key
-        scores = {name: values[key] for name, values in summary.images.items()}
-        yield from limit.findings(
-            model, scores, judge.for_limit(model, limit.metric) if summary.mean else None
-        )
+        if rows[model] and (summary.mean or not limit.is_on_mean):
+            yield from limit.findings(model, rows[model])

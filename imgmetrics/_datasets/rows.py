@@ -41,7 +41,7 @@ _RECORDED = (
         "magnitude",
         "orientation",
     ),
-    *("data_range", "data_range_rule", "black", "methods", "computed_on"),
+    *("data_range", "data_range_rule", "black", "methods", "computed_on", "unit"),
 )
 
 

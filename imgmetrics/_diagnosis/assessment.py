@@ -45,6 +45,8 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
     findings = (
         [*pair.doses.findings(), *pair.doses.overlap_findings()] if pair.doses else [*pair.scale.findings]
     )
+    if pair.doses:
+        conventions["unit"] = pair.doses.unit.upper() or None
     data_range = pair.data_range
     if data_range.advice:
         if config.insists_on_range:
@@ -90,14 +92,19 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
         if normalized:
             found += denominator_findings(row.moments, normalized, data_range, reference_type)
         rows[index] = Row(row.values, row.moments, row.states, own, found, row.is_blank, row.per_label)
-    return [_with_structures(rows[0], pair, config)] if config.reviews_structures else rows
+    return [_with_dose_verdicts(rows[0], pair, config)] if pair.doses and config.needs_geometry else rows
 
 
-def _with_structures(row: Row, pair: Pair, config: ScoringConfig) -> Row:
+def _with_dose_verdicts(row: Row, pair: Pair, config: ScoringConfig) -> Row:
+    """Add the DVHs of a pair of doses, and the findings of its goals and of its shift."""
+    from imgmetrics.dose.gates import judged_shift
     from imgmetrics.dose.review import DvhRequest, review_of
 
+    findings = [*row.findings, *(finding for _, found in judged_shift(pair.doses) for finding in found)]
+    if not config.reviews_structures:
+        return row._replace(findings=findings)
     review = review_of(pair.doses, DvhRequest.of(config.options), may_lack=True)
-    return row._replace(dvh=review.values, findings=[*row.findings, *review.findings])
+    return row._replace(dvh=review.values, findings=[*findings, *review.findings])
 
 
 def full_conventions(row: Row, config: ScoringConfig) -> dict[str, Any]:

@@ -67,23 +67,21 @@ def check_frame(first: str | None, second: str | None, name: str, other_name: st
         )
 
 
-def check_comparable(
-    reference: Image, prediction: Image, options: Mapping[str, Any], *, is_scaled: bool
-) -> None:
-    """Refuse two medical files whose own tags say that they cannot be compared as they are."""
+def check_frames(reference: Image, prediction: Image, options: Mapping[str, Any]) -> None:
     first, second = (
         side.geometry.frame_of_reference if side.geometry else None for side in (reference, prediction)
     )
     check_frame(
         first, second, reference.name, prediction.name, bool(options.get("ignore_frame_of_reference"))
     )
+
+
+def check_comparable(reference: Image, prediction: Image, options: Mapping[str, Any]) -> None:
+    """Refuse two medical files whose own tags say that they cannot be compared as they are."""
+    check_frames(reference, prediction, options)
     one, other = (side.dose_tags and side.dose_tags.unit for side in (reference, prediction))
-    if one and other and one != other and not is_scaled:
+    if one and other and one != other and "scale" not in options:
         raise InputError(
-            f"The DoseUnits of {reference.name} are {one}, but those of {prediction.name} are {other}. Give "
-            "`imgmetrics dose` or compare_dose the Gy for each relative unit, as "
-            + option("reference_factor")
-            + " or "
-            + option("prediction_factor")
-            + "."
+            f"The DoseUnits of {reference.name} are {one}, but those of {prediction.name} are {other}. "
+            "Compare them with `imgmetrics dose` or compare_dose, which bring doses to one unit."
         )

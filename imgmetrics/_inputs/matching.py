@@ -74,7 +74,7 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
         return Matched(reference, prediction, None, _ALL_CHANNELS, [], len(reference.axes) >= 4)
     notes: list[str] = []
     reference, prediction, mask, regions = interpret_inputs(inputs, options)
-    check_comparable(reference, prediction, options, is_scaled="scale" in options)
+    check_comparable(reference, prediction, options)
     prediction = match_dimensions(prediction, reference)
     turned = aligned(prediction, reference)
     if turned.source is not prediction.source:

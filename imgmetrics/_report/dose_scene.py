@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from imgmetrics._core.arrays import Array
+from imgmetrics._core.dose_units import GRAYS
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gamma import Gamma
 from imgmetrics.dose.grid import as_volume
@@ -62,7 +63,7 @@ class Scene:
 
     @property
     def unit(self) -> str:
-        return "Gy" if self.doses.unit == "GY" else ""
+        return self.doses.unit if self.doses.unit in GRAYS else ""
 
     @property
     def long_axes(self) -> list[int]:

@@ -3,30 +3,46 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from imgmetrics._core.text import amount, dimensions, number
+from imgmetrics._core.dose_units import GRAYS, unit_named
+from imgmetrics._core.text import amount, dimensions, number, rate
 from imgmetrics._report.section import Row, Section, numeric_table
+from imgmetrics._scoring.requirements import Judgement, verdict_of
 from imgmetrics._scoring.scores import Values
 from imgmetrics.dose.analysis import gamma_words
 from imgmetrics.dose.gamma import Gamma, shift_words
 from imgmetrics.dose.histogram import unit_of
-from imgmetrics.dose.judgements import RATE_SUBJECT, Judgement, rate, verdict_of
 from imgmetrics.dose.scores import IN_GY, NORMALISED, StructureScores
 
 
-def verdict_section(judgements: Sequence[Judgement], dose_unit: str) -> Section:
-    has_goals = any(each.reference_outcome for each in judgements)
-    rows = []
-    for each in judgements:
-        unit = unit_of(each.subject.rpartition(": ")[2], dose_unit) if each.reference_outcome else ""
-        value = rate(each.value) if each.subject.startswith(RATE_SUBJECT) else amount(each.value, unit, 5)
-        reference = (
-            ""
-            if each.reference_value is None
-            else f"{amount(each.reference_value, unit, 5)}, {each.reference_outcome}"
-        )
-        rows.append((each.subject, each.limit, value, each.outcome, *([reference] if has_goals else [])))
-    header = "what", "limit", "value", "outcome", *(["in the reference"] if has_goals else [])
-    return Section(f"Verdict: {verdict_of(judgements)}", rows, header, (2, 4) if has_goals else (2,))
+def shown_unit(conventions: Mapping[str, Any]) -> str:
+    unit = unit_named(conventions["unit"])
+    return unit if unit in GRAYS else ""
+
+
+def verdict_section(judgements: Sequence[Judgement]) -> Section:
+    columns: dict[str, list[str]] = {
+        "what": [each.subject for each in judgements],
+        "limit": [each.limit for each in judgements],
+        "value": list(map(_value_of, judgements)),
+        "outcome": [each.outcome for each in judgements],
+        "in the reference": list(map(_reference_of, judgements)),
+        "why": [each.reason for each in judgements],
+    }
+    header = tuple(name for name, cells in columns.items() if any(cells))
+    numeric = tuple(at for at, name in enumerate(header) if name in ("value", "in the reference"))
+    rows = list(zip(*(columns[name] for name in header), strict=True))
+    return Section(f"Verdict: {verdict_of(judgements)}", rows, header, numeric)
+
+
+def _value_of(judgement: Judgement) -> str:
+    is_rate = "pass rate" in judgement.subject.lower().replace("_", " ")
+    return rate(judgement.value) if is_rate else amount(judgement.value, judgement.unit, 5)
+
+
+def _reference_of(judgement: Judgement) -> str:
+    if judgement.reference_value is None:
+        return ""
+    return f"{amount(judgement.reference_value, judgement.unit, 5)}, {judgement.reference_outcome}"
 
 
 def record_section(record: Mapping[str, Any]) -> Section:
@@ -81,8 +97,7 @@ def gamma_section(gammas: Collection[Gamma]) -> Section:
 
 
 def gamma_conventions(gamma: Gamma) -> list[Row]:
-    reference = gamma.conventions["reference"]
-    unit = "Gy" if (reference["unit"], reference["factor"]) == ("Gy", 1) else ""
+    unit = shown_unit(gamma.conventions)
     lost = f"{gamma.outside:,} analysed points"
     lost += (
         f", of which {gamma.unreached:,} have none of it within the cap"
@@ -102,17 +117,16 @@ def gamma_conventions(gamma: Gamma) -> list[Row]:
 
 
 def grid_conventions(conventions: Mapping[str, Any]) -> list[Row]:
-    rows: list[Row] = []
+    rows, unit = list[Row](), shown_unit(conventions)
     for role in ("reference", "prediction"):
         given = conventions[role]
         kind = f"voxels of {dimensions(map(number, given['spacing']))} mm" if given["spacing"] else "points"
         facts = [f"{dimensions(given['shape'])} {kind}", given["unit"] or "no stated unit"]
-        rows.append(
-            (
-                role.capitalize(),
-                ", ".join(facts + ([f"times {number(given['factor'])}"] if given["factor"] != 1 else [])),
-            )
-        )
+        if given["factor"] != 1:
+            facts.append(f"times {number(given['factor'])}")
+        if unit and unit != given["unit"]:
+            facts.append(f"{'taken as' if given['conversion'] == 1 else 'converted to'} {unit}")
+        rows.append((role.capitalize(), ", ".join(facts)))
     return rows + [("Grids", note) for note in conventions["reconciled"]]
 
 

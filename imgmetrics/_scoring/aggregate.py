@@ -13,6 +13,7 @@ from imgmetrics._scoring.score import value_of
 from imgmetrics._scoring.scores import Row, Scores, Values, scores_like
 
 AnyInfo = AnyMetric | MetricInfo
+_EXACT_DB = 100
 
 
 def aggregate(metric: AnyInfo, scores: Sequence[float]) -> float:
@@ -64,12 +65,18 @@ class Judged(NamedTuple):
 
 
 def judged_mean(metric: AnyInfo, rows: Sequence[Row], *, must_pool: bool = False) -> Judged:
-    """One blank image can lift a mean of decibels without bound, and so must not count towards a pass."""
+    """Return the figure that stands for a mean, so that no one image can hide the errors of the others.
+
+    A blank image, or one that is exact but for rounding, would lift a mean of decibels without bound.
+    """
     kept = [row for row in rows if not row.is_blank] or rows if metric.unit == "dB" else rows
     scores, blanks = [row.values[metric.key] for row in kept], len(rows) - len(kept)
     without = f" without {counted(blanks, 'constant reference')}" if blanks else ""
     mean = aggregate(metric, scores)
-    if metric.unit != "dB" or not (mean == math.inf or must_pool) or math.isnan(mean):
+    if metric.key == "nrmse_mean" and min(scores) < 0 < max(scores):
+        # Its sign is that of the reference's mean, so large errors of both signs would cancel.
+        return Judged(aggregate(metric, list(map(abs, scores))), "the mean of its magnitudes")
+    if metric.unit != "dB" or not (max(scores) > _EXACT_DB or must_pool) or math.isnan(mean):
         return Judged(mean, without and f"the mean{without}")
     lowest = min(scores)
     if math.isinf(lowest):

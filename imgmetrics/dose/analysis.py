@@ -1,15 +1,12 @@
-"""What `compare_dose` and the dose metrics share: criteria, structures, and pairs by position."""
+"""What `compare_dose` and the dose metrics share: structures, wording, and pairs by position."""
 
 from __future__ import annotations
 
-import numbers
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, number
@@ -17,52 +14,18 @@ from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.matching import images_of
 from imgmetrics._inputs.naming import apply_axis_options
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import check_choice, names_batch
+from imgmetrics._inputs.options import names_batch
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
-from imgmetrics.dose.criteria import Criteria
+from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.judgements import PROTOCOLS
 from imgmetrics.dose.structures import structures_of
 from imgmetrics.loaders import openkbp
 
 
-def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
-    given = {field.name: options[field.name] for field in fields(Criteria) if field.name in options}
-    if options.get("gamma") and (idle := given.keys() & {"dose_percent", "distance_mm"}):
-        raise InputError(
-            option(min(idle))
-            + " would be ignored, as "
-            + option("gamma")
-            + " gives it too. Pass one of them."
-        )
-    least = options.get("min_pass_rate", 0)
-    if not isinstance(least, numbers.Real) or not 0 <= float(least) <= 100 or 0 < float(least) <= 1:
-        guess = (
-            f" Did you mean {100 * float(least):g}?"
-            if isinstance(least, numbers.Real) and 0 < float(least) <= 1
-            else ""
-        )
-        raise InputError(
-            option("min_pass_rate") + f" is in percent, above 1 and up to 100. It is {least!r}.{guess}"
-        )
-    if "protocol" not in options:
-        return Criteria(**given).each_of(options.get("gamma"))
-    check_choice("protocol", options["protocol"], PROTOCOLS)
-    name, fixed, _, _ = PROTOCOLS[options["protocol"]]
-    if idle := {key for key in given.keys() & fixed.keys() if given[key] != fixed[key]}:
-        raise InputError(
-            f"{name} sets "
-            + option(min(idle), fixed[min(idle)])
-            + ". Leave that option out, or the protocol."
-        )
-    first = Criteria(**{**given, **fixed})
-    return list(dict.fromkeys([first, *first.each_of(options.get("gamma"))]))
-
-
 def structures_for(structures: Any, reference: Any) -> Any:
-    """An OpenKBP folder brings its own."""
+    """Return the structures given, or those in an OpenKBP patient folder."""
     is_patient = isinstance(reference, str | os.PathLike) and openkbp.is_patient(Path(reference))
     return (
         reference
@@ -119,13 +82,13 @@ class DosePairs:
 
     survey = Survey()
 
-    def __init__(self, inputs: Inputs, options: Any, structures: Any = None) -> None:
-        self._inputs, self._options = inputs, options
+    def __init__(self, inputs: Inputs, options: Any, limits: Sequence[Limit], structures: Any = None) -> None:
+        self._inputs, self._options, self._limits = inputs, options, limits
         self._structures = {} if structures is None else structures_of(structures)
         self.reference = apply_axis_options(inputs[:2], options)[0]
         self.batch_axis = self.reference.axis("N")
 
     def batches(self, survey: Survey) -> Iterator[Pair]:
         for doses in _each_of_stack(self._inputs, self._options):
-            doses.structures = self._structures
+            doses.structures, doses.limits = self._structures, self._limits
             yield doses.pair

@@ -5,17 +5,36 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, NamedTuple
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import number
 from imgmetrics._inputs.options import check_choice, check_positive
+from imgmetrics._scoring.requirements import is_share
 
+Normalization = float | Literal["max"] | None
 SearchName = Literal["exact", "voxel"]
 _TEXT = re.compile(r"(\d*[.,]?\d+) ?%? ?([gl])? ?/ ?(\d*[.,]?\d+) ?(?:mm)?[ ,:/_-]*(global|local|g|l)?")
+
+
+class Protocol(NamedTuple):
+    name: str
+    criteria: Mapping[str, Any]
+    tolerance: float
+    action: float
+
+
+PROTOCOLS = {
+    "tg218": Protocol(
+        "TG-218",
+        {"dose_percent": 3, "distance_mm": 2, "cutoff_percent": 10, "local": False, "search": "exact"},
+        95,
+        90,
+    )
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +43,17 @@ class Criteria:
     distance_mm: float = 2
     cutoff_percent: float = 10
     local: bool = False
-    normalization_dose: float | None = None
+    normalization_dose: Normalization = None
     max_gamma: float | None = None
     search: SearchName = "exact"
 
     def __post_init__(self) -> None:
-        for name in ("dose_percent", "distance_mm", "normalization_dose"):
-            if name != "normalization_dose" or self.normalization_dose is not None:
-                check_positive(name, getattr(self, name))
+        for name in ("dose_percent", "distance_mm"):
+            check_positive(name, getattr(self, name))
+        if isinstance(self.normalization_dose, str):
+            check_choice("normalization_dose", self.normalization_dose, ["max"])
+        elif self.normalization_dose is not None:
+            check_positive("normalization_dose", self.normalization_dose)
         if not isinstance(self.cutoff_percent, numbers.Real) or not 0 <= self.cutoff_percent < math.inf:
             raise InputError(
                 f"cutoff_percent must be a number from 0 up, such as 10, not {self.cutoff_percent!r}."
@@ -68,3 +90,47 @@ class Criteria:
         return replace(
             self, dose_percent=dose, distance_mm=distance, local=kind[0] == "l" if kind else self.local
         )
+
+
+def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
+    """Return the criteria that a call asks for, with those of its protocol first."""
+    given = {field.name: options[field.name] for field in fields(Criteria) if field.name in options}
+    if options.get("gamma") and (idle := given.keys() & {"dose_percent", "distance_mm"}):
+        raise InputError(
+            option(min(idle))
+            + " would be ignored, as "
+            + option("gamma")
+            + " gives it too. Pass one of them."
+        )
+    _check_gate(options)
+    if "protocol" not in options:
+        return Criteria(**given).each_of(options.get("gamma"))
+    check_choice("protocol", options["protocol"], PROTOCOLS)
+    name, fixed, _, _ = PROTOCOLS[options["protocol"]]
+    if idle := {key for key in given.keys() & fixed.keys() if given[key] != fixed[key]}:
+        raise InputError(
+            f"{name} sets "
+            + option(min(idle), fixed[min(idle)])
+            + ". Leave that option out, or the protocol."
+        )
+    first = Criteria(**{**given, **fixed})
+    return list(dict.fromkeys([first, *first.each_of(options.get("gamma"))]))
+
+
+def _check_gate(options: Mapping[str, Any]) -> None:
+    least = options.get("min_pass_rate", 0)
+    percent = float(least) if isinstance(least, numbers.Real) else math.nan
+    if not 0 <= percent <= 100 or is_share(percent):
+        guess = f" Did you mean {100 * percent:g}?" if is_share(percent) else ""
+        raise InputError(
+            option("min_pass_rate") + f" is in percent, above 1 and up to 100. It is {least!r}.{guess}"
+        )
+    if "max_shift_mm" in options:
+        check_positive("max_shift_mm", options["max_shift_mm"])
+        if not options.get("align"):
+            raise InputError(
+                option("max_shift_mm")
+                + " would be ignored, as nothing is moved. Pass "
+                + option("align", True)
+                + " too."
+            )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -29,7 +29,7 @@ from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._inputs.clipping import is_clipping
 from imgmetrics._inputs.counting import check_gaps
 from imgmetrics._inputs.data_range import DataRange, range_of
-from imgmetrics._inputs.grids import check_comparable
+from imgmetrics._inputs.grids import check_frames
 from imgmetrics._inputs.labels import Labels, labels_on
 from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
@@ -38,10 +38,10 @@ from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import (
     SCORING,
     ScoringOptions,
-    check_positive,
 )
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.scale import STORED
+from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.alignment import (
     as_dose,
     check_spacing_is_used,
@@ -50,17 +50,23 @@ from imgmetrics.dose.alignment import (
     in_one_space,
     mask_on,
 )
+from imgmetrics.dose.criteria import Criteria
 from imgmetrics.dose.extremes import Pyramid, pyramid_of
+from imgmetrics.dose.goal_files import goals_of
+from imgmetrics.dose.goals import Goal
 from imgmetrics.dose.grid import Grid, Points, as_volume
 from imgmetrics.dose.placement import flip_findings, place
-from imgmetrics.dose.plans import plan_findings, session_factors
+from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.registration import best_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
+from imgmetrics.dose.units import Scaling, in_one_unit
 from imgmetrics.loaders.dicom import TreatmentPlan
 from imgmetrics.loaders.formats import read_plan
 
+ROLES = "reference", "prediction"
 _PROBE_VOXELS = 30_000
+_IN_FIELD = 0.1  # of the maximum
 
 
 @dataclass
@@ -73,27 +79,29 @@ class Doses:
     doubts: list[Finding]
     stored: Image
     """The reference in the type that tells its data range."""
+    unit: str
+    """That of both doses as they are here: "Gy", "cGy", "relative", or "" if neither states one."""
+    scalings: Mapping[str, Scaling]
     labels: Labels | None = None
     plan: TreatmentPlan | None = None
     structures: Mapping[str, Structure] = field(default_factory=dict)
     unaligned: Doses | None = None
     """Set if the reference was moved, by `shift_mm`, to fit."""
     shift_mm: tuple[float, ...] | None = None
-    _sampled: dict[str, Sampled] = field(default_factory=dict, init=False)
+    limits: Sequence[Limit] = ()
+    is_part: bool = False
+    """Whether the mask has been narrowed to one label."""
+    gammas: dict[Criteria, Any] = field(default_factory=dict, init=False)
+    """Each `Gamma` that has been worked out and checked, for the metrics and the goals to share."""
+    _sampled: dict[tuple[str, str], Sampled] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
         inputs = interpret_inputs(inputs.in_memory("A dose comparison", options), options)
         plan = read_plan(options["plan"]) if "plan" in options else None
-        if plan:
-            options = (
-                session_factors(plan, {"reference": inputs.reference, "prediction": inputs.prediction})
-                | options
-            )
-        factors = options.get("reference_factor"), options.get("prediction_factor")
-        for name in options.keys() & {"reference_factor", "prediction_factor"}:
-            check_positive(name, options[name])
-        check_comparable(inputs.reference, inputs.prediction, options, is_scaled=factors != (None, None))
+        check_frames(inputs.reference, inputs.prediction, options)
+        unit, scalings = in_one_unit(dict(zip(ROLES, inputs[:2], strict=True)), options, plan)
+        factors = [scalings[role].multiplier for role in ROLES]
         spacing = options.get("spacing")
         check_spacing_is_used(inputs, options)
         stored, prediction = apply_axis_options([inputs.reference, inputs.prediction], options)
@@ -117,6 +125,8 @@ class Doses:
             notes,
             doubts,
             stored if factors[0] is None else reference,
+            unit,
+            scalings,
             plan=plan,
         )
         if inputs.labels:
@@ -144,20 +154,29 @@ class Doses:
         moved = self.reference.replace(geometry=geometry.moved(shift)) if shift.any() else self.reference
         return replace(self, reference=moved, unaligned=self, shift_mm=tuple(shift.tolist()))
 
-    def sampled(self, name: str) -> Sampled:
-        """Return a structure in the reference."""
-        if name not in self._sampled:
-            self._sampled[name] = self.structures[name].sampled_in(self.reference, self.options)
-        return self._sampled[name]
+    @property
+    def sides(self) -> dict[str, Image]:
+        return {"reference": self.reference, "prediction": self.prediction}
 
-    def sampled_in_prediction(self, name: str) -> Sampled:
-        home = None if self.is_one_grid else self.reference
-        return self.structures[name].sampled_in(self.prediction, self.options, home)
+    @property
+    def are_volumes(self) -> bool:
+        return all(sum(size > 1 for size in side.shape) == 3 for side in self.sides.values())
+
+    @functools.cached_property
+    def goals(self) -> list[Goal]:
+        return goals_of(self.options.get("goals"))
+
+    def sampled(self, name: str, role: str = "reference") -> Sampled:
+        """Return a structure in one of the doses."""
+        if (name, role) not in self._sampled:
+            home = None if role == "reference" or self.is_one_grid else self.reference
+            self._sampled[name, role] = self.structures[name].sampled_in(self.sides[role], self.options, home)
+        return self._sampled[name, role]
 
     def within(self, mask: Source) -> Doses:
         """Count only those voxels that are in another mask too."""
         doses = copy.copy(self)
-        doses.unaligned = None
+        doses.unaligned, doses.is_part, doses.gammas = None, True, {}
         doses.mask = np.logical_and(as_whole(mask), True if self.mask is None else self.mask)
         return doses
 
@@ -165,12 +184,6 @@ class Doses:
     def data_range(self) -> DataRange:
         data_range = range_of(self.stored, self.options)
         return data_range.required() if "data_range" in self.options else data_range
-
-    @property
-    def unit(self) -> str | None:
-        """The reference's DoseUnits, unless a factor has changed them."""
-        tags = self.reference.dose_tags
-        return tags.unit if tags and self.options.get("reference_factor", 1) == 1 else None
 
     @property
     def threads(self) -> int | None:
@@ -265,18 +278,34 @@ class Doses:
         if any(squares_of(Sources(side, side), self.threads).samples < side.size for side in sides):
             check_gaps(self.pair, squares_of(self.pair.sources, self.threads))
 
-    def probe(self) -> Moments:
-        """Return the moments of a coarse lattice of the overlap, enough to compare the doses' levels."""
+    def _prediction_within(self, region: Region) -> Array:
+        """Return the prediction at some of the reference's voxels, without resampling the others."""
+        if self.is_one_grid:
+            return as_volume(self.prediction.pixels)[region].astype(np.float64, order="C")
+        shape = as_volume(self.reference.pixels)[region].shape
+        values = np.empty(shape)
+        self._resample(region, values, np.empty(shape, bool))
+        return values
+
+    def prediction_at(self, index: int) -> float:
+        """Return the prediction at the reference's voxel of a flat index."""
+        voxel = np.unravel_index(index, self.grids[0].shape)
+        return float(self._prediction_within(tuple(slice(at, at + 1) for at in voxel)).item())
+
+    @functools.cached_property
+    def _probe(self) -> Moments:
+        """The moments of a coarse lattice of the overlap, enough to compare the doses' levels."""
         reference = as_volume(self.reference.pixels)
         step = math.ceil((reference.size / _PROBE_VOXELS) ** (1 / self.reference.pixels.ndim))
         region = (slice(None, None, step),) * 3
-        values, covered = np.empty(reference[region].shape), np.empty(reference[region].shape, bool)
-        if self.is_one_grid:
-            values[:] = as_volume(self.prediction.pixels)[region]
-        else:
-            self._resample(region, values, covered)
         x = reference[region].astype(np.float64, order="C").ravel()
-        return moments_of(Sources(x, values.ravel()), 1)
+        return moments_of(Sources(x, self._prediction_within(region).ravel()), 1)
+
+    @property
+    def level_ratio(self) -> float:
+        """The prediction's mean over the reference's, or 1 if that is not defined."""
+        moments = self._probe
+        return float(1 + moments.bias / moments.mean) if moments.samples and moments.mean > 0 else 1.0
 
     @functools.cached_property
     def uncovered(self) -> int:
@@ -284,13 +313,28 @@ class Doses:
         covered = self.resampled[1]
         return 0 if covered is None else covered.size - int(np.count_nonzero(covered))
 
+    def _lacks_field(self) -> bool:
+        """Tell whether the prediction's grid leaves out voxels that count and have a dose that matters."""
+        covered = self.resampled[1]
+        if covered is None:
+            return False
+        lacking = ~covered if self.mask is None else ~covered & self.mask
+        return bool((self.reference.pixels[lacking] > _IN_FIELD * self.maximum).any())
+
     def overlap_findings(self) -> list[Finding]:
         message = (
             f"{counted(self.uncovered, 'voxel')} of the reference "
             f"({percentage(self.uncovered / self.reference.source.size)}) lie outside the prediction's grid, "
             "and are left out of the errors."
         )
-        findings = [Finding("not-overlapping", "note", message)] if self.uncovered else []
+        findings = []
+        if self._lacks_field():
+            message += (
+                " Some have over a tenth of its maximum. Use a larger grid, or leave them out with a mask."
+            )
+            findings.append(Finding("not-overlapping", "warning", message))
+        elif self.uncovered:
+            findings.append(Finding("not-overlapping", "note", message))
         if not self.is_one_grid:
             message = "The prediction was resampled linearly onto the reference's grid for the errors."
             findings.append(Finding("resampled", "note", message))
@@ -300,7 +344,7 @@ class Doses:
         """Name the usual reasons for two doses to be of different sizes."""
         first, second, found = self.reference.dose_tags, self.prediction.dose_tags, [*self.doubts]
         if self.plan:
-            found += plan_findings(self.plan, {"reference": self.reference, "prediction": self.prediction})
+            found += plan_findings(self.plan, self.sides)
         if "plane" in self.options:
             found += flip_findings(self.reference.pixels, self.resampled[0], self.options)
         for tag, name in (("DoseType", "kind"), ("DoseSummationType", "summation")):
@@ -311,26 +355,29 @@ class Doses:
                     "meant to agree."
                 )
                 found.append(Finding("dose-type-differs", "warning", message))
-        moments = self.probe()
-        factor = 1 + moments.bias / moments.mean if moments.samples and moments.mean > 0 else 1.0
-        if factor > 0 and (not moments.m2 or moments.correlation > 0.9):
-            apart, smaller = max(factor, 1 / factor), "prediction" if factor < 1 else "reference"
-            start = f"The {smaller} is {number(apart, 3)} times smaller than the other dose"
-            if 80 < apart < 125:
-                larger = "reference" if factor < 1 else "prediction"
-                found.append(
-                    Finding(
-                        "scale-mismatch",
-                        "warning",
-                        f"{start}, as Gy is to cGy. If so, pass " + option(f"{larger}_factor", 0.01) + ".",
-                    )
-                )
-            elif 1.9 < apart < 50:
-                planned = self.plan and self.plan.fractions
-                fractions = planned if planned and 0.85 < apart / planned < 1.15 else round(apart)
-                message = (
-                    f"{start}, as one fraction is to a whole plan. If so, pass the number of fractions, as "
-                    "in " + option(f"{smaller}_factor", fractions) + "."
-                )
-                found.append(Finding("fraction-against-plan", "warning", message))
-        return found
+        is_alike = not self._probe.m2 or self._probe.correlation > 0.9
+        return [*found, mismatch] if is_alike and (mismatch := self.level_mismatch()) else found
+
+    def level_mismatch(self) -> Finding | None:
+        """Name the likely slip if one dose is about twice the other or more, and the factor for it."""
+        ratio = self.level_ratio
+        apart = max(ratio, 1 / ratio) if ratio > 0 else 1
+        if apart <= 1.9:
+            return None
+        larger, smaller = ROLES if ratio < 1 else ROLES[::-1]
+        start = f"The {smaller} is {number(apart, 3)} times smaller than the other dose"
+
+        def times(role: str, factor: float) -> str:
+            return option(f"{role}_factor", float(number(self.options.get(f"{role}_factor", 1) * factor)))
+
+        if 80 < apart < 125:
+            message = f"{start}, as Gy is to cGy. If so, pass " + times(larger, 0.01) + "."
+            return Finding("scale-mismatch", "warning", message)
+        if apart >= 50:
+            return Finding("scale-mismatch", "warning", f"{start}. Check their units and their fractions.")
+        planned = self.plan and self.plan.fractions
+        fractions = planned if planned and 0.85 < apart / planned < 1.15 else round(apart)
+        message = (
+            f"{start}, as one fraction is to a whole plan. If so, pass " + times(smaller, fractions) + "."
+        )
+        return Finding("fraction-against-plan", "warning", message)

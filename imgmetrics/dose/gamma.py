@@ -17,15 +17,13 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.source import Region
 from imgmetrics._core.stores import Progress
-from imgmetrics._core.text import counted, number, percentage
+from imgmetrics._core.text import counted, number, percentage, rate
 from imgmetrics._engine.backend import require_compiler
 from imgmetrics._engine.blocks import small_regions
 from imgmetrics._engine.threads import map_with_progress
 from imgmetrics.dose.criteria import Criteria
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.grid import as_volume
-from imgmetrics.dose.judgements import rate
-from imgmetrics.dose.specks import check_maximum
 
 _BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
 
@@ -51,6 +49,11 @@ class Gamma:
     def pass_rate(self) -> float:
         return ratio(100 * self.passed, self.evaluated)
 
+    def pass_rate_in(self, indices: Array) -> float:
+        """Return the pass rate of the analysed points among some voxels, given by their flat indices."""
+        values = self.map.flat[indices]
+        return ratio(100 * int(np.count_nonzero(values <= 1)), int(np.count_nonzero(~np.isnan(values))))
+
     def figures(self) -> dict[str, Any]:
         aligned = () if self.shift_mm is None else ("shift_mm", "unaligned_pass_rate")
         return {
@@ -69,10 +72,10 @@ class Gamma:
 
 
 def gamma_of(doses: Doses, criteria: Criteria, progress: Progress | None = None) -> Gamma:
-    found = _search(doses, criteria, progress)
+    found = search(doses, criteria, progress)
     if doses.unaligned is None:
         return found
-    without = _search(doses.unaligned, replace(criteria, max_gamma=1.01), None).pass_rate
+    without = search(doses.unaligned, replace(criteria, max_gamma=1.01), None).pass_rate
     message = (
         f"The reference was moved by {shift_words(doses.shift_mm or (), doses.geometry)} to fit. The pass "
         f"rate at {criteria.label} is then {rate(found.pass_rate)}; without the shift it is {rate(without)}."
@@ -88,21 +91,20 @@ def shift_words(shift: Sequence[float], geometry: Geometry) -> str:
     )
 
 
-def _search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamma:
+def search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamma:
     require_compiler("Gamma")
     from imgmetrics.dose.cell_kernel import TOLERANCE
     from imgmetrics.dose.gamma_kernel import gamma_kernel, scratch_space
 
     doses.check_gaps()
-    norm = float(criteria.normalization_dose or doses.maximum)
+    given = None if criteria.normalization_dose == "max" else criteria.normalization_dose
+    norm = float(given or doses.maximum)
     if not norm > 0:
         raise InputError(
             f"{doses.reference.name} has no dose above zero to normalise by. Pass "
             + option("normalization_dose")
             + "."
         )
-    if criteria.normalization_dose is None:
-        check_maximum(doses.reference.pixels, norm, doses.reference.name)
     reference, dose = as_volume(doses.reference.pixels), as_volume(doses.prediction.pixels)
     mask = None if doses.mask is None else as_volume(doses.mask)
     kernel, gammas = gamma_kernel(dose.dtype), np.empty(reference.shape)
@@ -117,7 +119,7 @@ def _search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamm
     cutoff = criteria.cutoff_percent * norm / 100
     points = doses.points
 
-    def search(region: Region) -> tuple[float, ...]:
+    def search_block(region: Region) -> tuple[float, ...]:
         values = gammas[region]
         values[:] = reference[region]
         counts = (values >= cutoff) & (values < np.inf)
@@ -143,11 +145,13 @@ def _search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamm
         found = values[counts]
         return found.size, int(np.count_nonzero(found <= 1)), *lost, found.sum(), found.max(initial=0)
 
-    sums = np.array(map_with_progress(search, small_regions(gammas, _BLOCK_VOXELS), doses.threads, progress))
+    sums = np.array(
+        map_with_progress(search_block, small_regions(gammas, _BLOCK_VOXELS), doses.threads, progress)
+    )
     evaluated, passed, outside, unreached = map(int, sums[:, :4].sum(axis=0))
     conventions = asdict(criteria) | {
         "normalization_dose": norm,
-        "normalization_rule": "given" if criteria.normalization_dose else "the reference's maximum",
+        "normalization_rule": "given" if given else "the reference's maximum",
         "tolerance": TOLERANCE if criteria.search == "exact" else 0.0,
         "masked": mask is not None,
     }

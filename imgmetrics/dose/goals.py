@@ -1,114 +1,122 @@
-"""Clinical goals, such as "Heart: mean <= 4", as they are typed or kept in a file."""
+"""Read a clinical goal, such as "Heart: mean <= 4 Gy", into a requirement with its unit."""
 
 from __future__ import annotations
 
-import os
 import re
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
+from imgmetrics._core.dose_units import GRAYS
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.text import number
-from imgmetrics._scoring.limits import RELATIONS
-from imgmetrics.dose.histogram import check_metric
-from imgmetrics.loaders.tables import text_of
+from imgmetrics._core.text import amount
+from imgmetrics._scoring.requirements import Requirement, is_share
+from imgmetrics.dose.histogram import check_metric, unit_of
 
-_METRIC = r"(?:[dv][ _]?[\d.,]|d?(?:mean|min|max|median)|volume|g?eud|[hcg]i\b)"
+PASS_RATE = "gamma_pass_rate"
+EXAMPLES = '"Heart: mean <= 4 Gy", "Lung: V20Gy <= 30%" or "PTV: D95% within 2%"'
+UNITS = {"gy": "Gy", "cgy": "cGy", "%": "%", "cc": "cc", "cm3": "cc", "cm³": "cc", "ml": "cc"}
+RELATION = r"(?:[<>]=?|[≤≥]|(?<![a-z])within(?![a-z]))"
+_RATE = r"(?:gamma[ _])?pass[ _]rate"
+METRIC = rf"(?:[dv][ _]?[\d.,]|d?(?:mean|min|max|median)|volume|g?eud|[hcg]i\b|{_RATE})"
 _GOAL = re.compile(
-    rf"(?P<name>.+?)\s*[:;,\t]\s*(?P<metric>{_METRIC}[^:;\t<>]*?)[\s;,]*(?P<relation>[<>]=?)[\s;,]*"
-    r"(?P<bound>\d+(?:[.,]\d+)?|\.\d+)[\s;,]*(?P<unit>gy|cgy|%|cc|cm3)?[\s;,]*",
+    rf"(?P<name>.+?)\s*[:;,\t]\s*(?P<metric>{METRIC}[^:;\t<>]*?)[\s;,]*(?P<relation>{RELATION})[\s;,±]*"
+    rf"(?P<threshold>(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[+-]?\d+)?)[\s;,]*(?P<unit>{'|'.join(UNITS)})?[\s;,]*",
     re.IGNORECASE,
 )
-_MEANT_AS_GOAL = re.compile(rf"[<>≤≥]|[:;,\t ]\s*{_METRIC}.*\d", re.IGNORECASE)
-_EXAMPLE = '"Heart: mean <= 4" or "Lung: V20Gy <= 30%"'
 
 
 class Goal(NamedTuple):
-    structure: str
-    metric: str
-    relation: str
-    bound: float
-    is_in_gray: bool = False
-    """Whether it says so."""
+    """A requirement on a structure. Its quantity is a DVH metric, or gamma's pass rate."""
+
+    requirement: Requirement
+    states_unit: bool
+    """False if the threshold is only taken to be in Gy."""
+    is_difference: bool = False
+    """Whether it is on the prediction's value minus the reference's."""
 
     @property
-    def limit(self) -> str:
-        return f"{self.relation} {number(self.bound, 12)}"
+    def structure(self) -> str:
+        return self.requirement.where
 
-    def is_met_by(self, value: float) -> bool:
-        return RELATIONS[self.relation](float(f"{value:.12g}"), self.bound)  # rounding must not decide a tie
+    @property
+    def metric(self) -> str:
+        return self.requirement.quantity
 
-
-def goals_of(given: Any) -> list[Goal]:
-    return [
-        goal for each in _listed(given) for goal in (_goals_in(each) if _is_file(each) else [_goal(each, "")])
-    ]
+    def __str__(self) -> str:
+        return f"{self.requirement.subject} {self.requirement.comparison}"
 
 
-def goal_files_in(given: Any) -> list[Any]:
-    return list(filter(_is_file, _listed(given)))
-
-
-def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given or ())
-
-
-def _is_file(given: Any) -> bool:
-    return isinstance(given, os.PathLike) or (
-        isinstance(given, str)
-        and not re.search("[<>≤≥]", given)
-        and (": " not in given or Path(given).exists())
-    )
-
-
-def _goals_in(path: str | os.PathLike[str]) -> list[Goal]:
-    """A title or a header may come first. Any other line that is not a goal is refused."""
-    goals: list[Goal] = []
-    for index, line in enumerate(text_of(path).splitlines(), 1):
-        text = line.replace('"', "").strip(" \t,;")
-        if text and not text.startswith("#") and (goals or _MEANT_AS_GOAL.search(text)):
-            goals.append(_goal(text.partition(" #")[0], f"Line {index} of {path}: "))
-    if not goals:
-        raise InputError(f"{path} holds no goals. Write one on each line, such as {_EXAMPLE}.")
-    return goals
-
-
-def _goal(text: Any, place: str) -> Goal:
-    match = _GOAL.fullmatch(str(text).strip().replace("≤", "<=").replace("≥", ">="))
+def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
+    """Read one goal. `headed_units` are those that its column's heading or its file's title names."""
+    match = _GOAL.fullmatch(str(text).strip())
     if not match:
-        raise InputError(f"{place}{text!r} is not a goal. Write one such as {_EXAMPLE}.")
-    metric, unit, bound = (
-        "".join(match["metric"].split()),
-        (match["unit"] or "").lower(),
-        float(match["bound"].replace(",", ".")),
-    )
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", match["bound"]):
-        raise InputError(
-            f"{place}The comma in {text!r} could be a decimal one or mark thousands. Write the number "
-            "without it."
-        )
-    if unit == "%" and not metric.endswith("]"):
-        metric += "[%]"
-    is_volume, is_index = metric[0] in "vV", metric.lower() in ("hi", "ci", "gi")
-    allowed = (
-        ("%",)
-        if metric.endswith("[%]")
-        else ()
-        if is_index
-        else ("cc", "cm3")
-        if is_volume
-        else ("gy", "cgy")
-    )
+        raise InputError(f"{text!r} is not a goal. Write one such as {EXAMPLES}.")
+    relation = match["relation"].lower().replace("≤", "<=").replace("≥", ">=")
+    is_difference, metric = relation == "within", _metric_named(match["metric"])
+    allowed = _units_for(metric, is_difference)
+    unit = UNITS[match["unit"].lower()] if match["unit"] else _headed(headed_units, allowed)
     if unit and unit not in allowed:
-        raise InputError(f"{place}In {text!r}, {metric} is not in {match['unit']}. Correct the unit.")
-    try:
-        check_metric(metric)
-    except InputError as error:
-        raise InputError(f"{place}{error}") from None
-    return Goal(
-        match["name"].strip(),
+        raise InputError(f"In {text!r}, {metric} is not in {unit}. Correct the unit.")
+    states_unit = bool(unit) or len(allowed) == 1
+    if not unit and len(allowed) > 1 and "" not in allowed and (is_difference or "Gy" not in allowed):
+        raise InputError(
+            f"In {text!r}, the number could be in {' or '.join(allowed)}. Write its unit after it."
+        )
+    unit, threshold = unit or allowed[0], _threshold(match["threshold"], unit, text)
+    if unit == "%" and relation.startswith(">") and is_share(threshold):
+        raise InputError(f"In {text!r}, the number is in percent. Did you mean {100 * threshold:g}%?")
+    if unit == "%" and metric != PASS_RATE and not unit_of(metric, "").startswith(("%", "Gy")):
+        is_volume_at_dose = re.fullmatch(r"v[_\d].*(?<!cc)(?<!\])", metric, re.IGNORECASE)
+        metric += "[%]" if is_volume_at_dose or not is_difference else ""
+    if is_difference and metric == PASS_RATE:
+        raise InputError(
+            f"In {text!r}, a pass rate has no reference value. Write it as '{PASS_RATE} >= 95%'."
+        )
+    requirement = Requirement(
         metric,
-        match["relation"],
-        bound / 100 if unit == "cgy" else bound,
-        unit.endswith("gy"),
+        "<=" if is_difference else relation,
+        threshold,
+        unit,
+        where=match["name"].strip(),
+        is_on_magnitude=is_difference,
+        wording=f"within {amount(threshold, unit, 12)}" if is_difference else "",
     )
+    return Goal(requirement, states_unit, is_difference)
+
+
+def _metric_named(text: str) -> str:
+    if re.fullmatch(_RATE, text.strip(), re.IGNORECASE):
+        return PASS_RATE
+    metric = "".join(text.split())
+    check_metric(metric)
+    return metric
+
+
+def _units_for(metric: str, is_difference: bool) -> list[str]:
+    """Return the units that a threshold on a metric can have. One without a unit has the first, if any."""
+    if metric == PASS_RATE:
+        return ["%"]
+    own = unit_of(metric, "dose")
+    if own == "dose":
+        return [*GRAYS, "%"]
+    is_open = own == "cc" and not re.search(r"volume|cc\]?$", metric, re.IGNORECASE)
+    return list(dict.fromkeys([own, "%"])) if is_open or is_difference else [own]
+
+
+def _headed(headed_units: Collection[str], allowed: Collection[str]) -> str:
+    """Choose among the units of a heading such as "Limit (Gy or %)", which serves doses and volumes."""
+    fitting = [unit for unit in headed_units if unit in allowed]
+    fitting = [unit for unit in fitting if unit in GRAYS] or fitting
+    if len(fitting) > 1:
+        raise InputError(f"The heading allows {' or '.join(fitting)}. Write the unit after the number.")
+    return fitting[0] if fitting else ""
+
+
+def _threshold(digits: str, unit: str, text: object) -> float:
+    # A dose in cGy is in the thousands, so there a point can be a separator too.
+    if re.fullmatch(rf"[1-9]\d{{0,2}}[,{'.' if unit == 'cGy' else ''}]\d{{3}}", digits):
+        raise InputError(
+            f"In {text!r}, the mark in {digits} could be a decimal one or stand for thousands. Write the "
+            "number without it."
+        )
+    return float(digits.replace(",", "."))

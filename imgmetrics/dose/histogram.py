@@ -12,6 +12,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
+from imgmetrics._core.dose_units import converted, unit_named
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
@@ -21,13 +22,13 @@ from imgmetrics.dose.grid import Grid
 from imgmetrics.dose.interpolation import isodose_volume
 from imgmetrics.dose.sampling import NOTHING, Sampled
 from imgmetrics.dose.structures import Structure
+from imgmetrics.dose.units import needs_grays
 
 Interpolation = Literal["steps", "linear"]
 _AMOUNT = r"(\d*[.,]?\d+)"
 _METRIC = re.compile(rf"([dv])_?{_AMOUNT}_?(%|cc|cm3|gy|cgy)?(?:\[?(%|cc|gy)\]?)?")
 _EUD = re.compile(rf"g?eud[_(\[]?(?:a=)?([+-]?{_AMOUNT})[)\]]?")
 _ROUNDING = 1e-9
-_UNKNOWN_SHARE = 1e-3
 _KNOWN = "D95%, D95%[%], D2cc, V20Gy, V20Gy[%], V95%, mean, min, max, median, volume, gEUD(4), HI, CI or GI"
 
 
@@ -42,6 +43,8 @@ class Dvh:
     ----------
     volume_cc, covered_cc : float
         The whole structure, and the part that has a dose. Every metric is of the covered part.
+    unit : str
+        Of the doses: "Gy", "cGy", "relative", or "" if the dose states none. VxGy then takes it to be Gy.
     findings : list of Finding
         A warning if those differ, and anything odd about the contours.
     """
@@ -53,6 +56,7 @@ class Dvh:
         prescription: float | None = None,
         interpolation: Interpolation = "steps",
         isodose_volumes: tuple[float, float] = (math.nan, math.nan),
+        unit: str = "",
     ) -> None:
         """`isodose_volumes` receive the prescription, and half of it, anywhere in the dose."""
         self.name, self.prescription, self.interpolation, self.sampling = (
@@ -62,10 +66,8 @@ class Dvh:
             sampled.sampling,
         )
         self._isodose_volumes, self._has_volumes = isodose_volumes, not np.isnan(sampled.volumes_cc).any()
-        values, sizes = (
-            np.asarray(sampled.doses, np.float64),
-            sampled.volumes_cc if self._has_volumes else 1.0,
-        )
+        self.unit, self.unknown_share = unit, sampled.unknown_share
+        values, sizes = np.asarray(sampled.doses, np.float64), sampled.sizes
         whole = float(np.broadcast_to(sizes, values.shape).sum() if np.ndim(sizes) else sizes * values.size)
         is_known = np.isfinite(values)
         if not is_known.all():
@@ -94,14 +96,20 @@ class Dvh:
             return [
                 Finding("structure-empty", "note", f"{self.name} encloses no volume, so it has no metrics.")
             ]
-        if self._total >= whole * (1 - (_UNKNOWN_SHARE if self.sampling == "interpolated" else _ROUNDING)):
+        if not self.unknown_share:
             return []
         message = (
-            f"{percentage(1 - self._total / whole)} of {self.name} "
+            f"{percentage(self.unknown_share)} of {self.name} "
             f"({number(self.volume_cc - self.covered_cc, 4)} of {number(self.volume_cc, 4)} cc) has no known "
             "dose. Its metrics and percentages are of the rest; use a larger dose grid to cover it."
         )
         return [Finding("structure-outside-grid", "warning", message)]
+
+    def of_samples(self, sampled: Sampled) -> Dvh:
+        """Return a DVH with the same settings, of other samples."""
+        return Dvh(
+            self.name, sampled, self.prescription, self.interpolation, self._isodose_volumes, self.unit
+        )
 
     def _volume_of_hottest(self, counts: Any) -> Any:
         return self._hottest[counts] if isinstance(self._sizes, np.ndarray) else counts * self._sizes
@@ -148,18 +156,31 @@ class Dvh:
             doses[key] = lambda: self._equivalent_dose(float(exponent[1].replace(",", ".")))
         if key not in doses:
             raise InputError(f"There is no DVH metric {name!r}. Write one such as {_KNOWN}.")
-        return doses[key]() * (100 / self._prescribed() if text.endswith("[%]") else 1)
+        return doses[key]() * self._factor_for(name)
+
+    def _factor_for(self, name: str) -> float:
+        """Return what turns a dose into the unit that a metric's name asks for."""
+        wanted = unit_of(name, "")
+        if wanted == "%":
+            return 100 / self._prescribed()
+        return 1 / self._from_gray(1, name) if wanted == "Gy" else 1
+
+    def _from_gray(self, gray: float, name: str) -> float:
+        if self.unit == "relative":
+            raise needs_grays(name)
+        return converted(gray, "Gy", self.unit or "Gy")
 
     def _at(self, name: str, kind: str, amount: float, unit: str | None, wanted: str | None) -> float:
         if kind == "d" and wanted != "cc":
-            factor = 100 / self._prescribed() if wanted == "%" else 1
+            factor = self._factor_for(name)
             if unit in ("cc", "cm3"):
                 return factor * self._dose_to(ratio(self._in_cc(amount), self._total))
             if unit in ("%", None) and amount <= 100:
                 return factor * self._dose_to(amount / 100)
         if kind == "v" and unit in ("%", "gy", "cgy") and wanted != "gy":
-            gray = self._prescribed() / 100 if unit == "%" else {"gy": 1, "cgy": 0.01}[unit]
-            volume = self._volume_with(amount * gray) if self._total else math.nan
+            gray = level_of(name)
+            level = amount * self._prescribed() / 100 if gray is None else self._from_gray(gray, name)
+            volume = self._volume_with(level) if self._total else math.nan
             return ratio(100 * volume, self._total) if wanted == "%" else self._in_cc(volume)
         raise InputError(f"The DVH metric {name!r} is unclear. Write it with its unit, such as {_KNOWN}.")
 
@@ -230,6 +251,8 @@ def dvh_of(
     sampled: Sampled,
     prescription: float | None,
     interpolation: Interpolation,
+    *,
+    unit: str,
     threads: int | None = None,
 ) -> Dvh:
     volumes = (math.nan, math.nan)
@@ -238,7 +261,7 @@ def dvh_of(
             _volume_at(dose, prescription, sampled, threads),
             _volume_at(dose, prescription / 2, sampled, threads),
         )
-    histogram = Dvh(structure.name, sampled, prescription, interpolation, volumes)
+    histogram = Dvh(structure.name, sampled, prescription, interpolation, volumes, unit)
     odd = structure.findings
     histogram.findings = odd + [
         each for each in histogram.findings if not (odd and each.code == "structure-empty")
@@ -264,7 +287,25 @@ def unit_of(metric: str, dose_unit: str) -> str:
     match = _METRIC.fullmatch(text)
     if text.endswith("[%]") or (match and match[4] == "%"):
         return "%"
+    if text.endswith("[gy]") or (match and match[4] == "gy"):
+        return "Gy"
     return "cc" if text.startswith("v") else "" if text in ("hi", "ci", "gi") else dose_unit
+
+
+def level_of(metric: str) -> float | None:
+    """Return the dose in a metric such as V20Gy, in Gy, or None if it has none."""
+    match = _METRIC.fullmatch("".join(metric.lower().split()))
+    if not (match and match[1] == "v" and match[3] in ("gy", "cgy")):
+        return None
+    return converted(float(match[2].replace(",", ".")), unit_named(match[3]), "Gy")
+
+
+def needs_prescription(metric: str) -> bool:
+    try:
+        Dvh("", NOTHING).metric(metric)
+    except PrescriptionNeededError:
+        return True
+    return False
 
 
 def check_metric(name: str) -> None:

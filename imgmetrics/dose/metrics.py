@@ -16,11 +16,12 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import Layout, Metric, State
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._scoring.scores import key_of
-from imgmetrics.dose.analysis import criteria_in, gamma_words
-from imgmetrics.dose.criteria import Criteria
+from imgmetrics.dose.analysis import gamma_words
+from imgmetrics.dose.criteria import Criteria, criteria_in
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma import Gamma, gamma_of
-from imgmetrics.dose.judgements import judge_rate
+from imgmetrics.dose.gamma import Gamma
+from imgmetrics.dose.gates import judged_rates
+from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.options import GAMMA
 from imgmetrics.loaders.openkbp import POSSIBLE_DOSE
 
@@ -53,7 +54,11 @@ class _GammaSearch(_ByPosition[GammaSums]):
     criteria: Criteria
 
     def update(self, block: Block) -> GammaSums:
-        return GammaSums.of(gamma_of(block.doses, self.criteria))
+        gamma = checked_gamma(block.doses, self.criteria)
+        judged = (
+            finding for _, found in judged_rates(block.doses, self.criteria, gamma) for finding in found
+        )
+        return GammaSums.of(gamma)._replace(findings=(*gamma.findings, *judged))
 
     def merge(self, first: GammaSums, second: GammaSums) -> GammaSums:
         return first._replace(
@@ -66,9 +71,6 @@ class _GammaSearch(_ByPosition[GammaSums]):
 class GammaMetric(_ByPosition[GammaSums]):
     options = tuple(sorted(GAMMA))
 
-    protocol: str | None = None
-    min_pass_rate: float | None = None
-
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.criteria, *self._others = criteria_in(options)
@@ -80,7 +82,6 @@ class GammaMetric(_ByPosition[GammaSums]):
         for criteria in self._others:
             key = key_of(f"{self.key} {criteria.label}")
             metrics.append(type(self)(key=key, **asdict(criteria)))
-            metrics[-1].min_pass_rate = self.min_pass_rate
         for metric in metrics if self._others else ():
             metric.label = f"{type(self).label}, {metric.criteria.label}"
         return metrics
@@ -89,9 +90,7 @@ class GammaMetric(_ByPosition[GammaSums]):
         return state.words
 
     def findings(self, state: GammaSums) -> tuple[Finding, ...]:
-        percent = ratio(100 * state.passed, state.evaluated)
-        judged = judge_rate(self.criteria.label, percent, self.protocol, self.min_pass_rate)
-        return *state.findings, *(finding for _, found in judged for finding in found)
+        return state.findings
 
 
 class GammaPassRate(GammaMetric):

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from imgmetrics._core.geometry import Millimetres
 from imgmetrics._inputs.options import ImageLike, LoadingOptions, MeaningOptions
-from imgmetrics.dose.criteria import SearchName
+from imgmetrics.dose.criteria import Normalization, SearchName
 
 
 class PlacementOptions(TypedDict, total=False):
@@ -18,8 +18,10 @@ class PlacementOptions(TypedDict, total=False):
     reference_origin: Millimetres | None
     prediction_origin: Millimetres | None
     reference_factor: float | None
-    """What to multiply a dose by: 0.01 for cGy, the number of fractions, or Gy for each relative unit."""
+    """What to multiply a dose by, such as the number of fractions, or the Gy for each relative unit."""
     prediction_factor: float | None
+    dose_unit: Literal["Gy", "cGy"] | None
+    """The unit of the results, and of a dose that states none. By default it is the reference's."""
     plane: str | None
     """Puts a plane in the patient: "axial", "coronal" or "sagittal", as a viewer shows it. Or the directions
     in which its columns and then its rows advance, from L, R, A, P, S and I; a profile has one."""
@@ -47,13 +49,15 @@ class GammaOptions(TypedDict, total=False):
     distance_mm: float
     cutoff_percent: float
     local: bool
-    normalization_dose: float | None
+    normalization_dose: Normalization
     max_gamma: float | None
     search: SearchName
     protocol: Literal["tg218"] | None
     """Sets the first criterion, and judges its pass rate at the protocol's tolerance and action levels."""
     min_pass_rate: float | None
     """In percent. A lower rate under any criterion gives a finding of severity "error"."""
+    max_shift_mm: float | None
+    """How far `align` may move the reference before the verdict fails; 3 by default."""
 
 
 class DvhOptions(TypedDict, total=False):
@@ -61,14 +65,14 @@ class DvhOptions(TypedDict, total=False):
 
     structure_names: str | Iterable[str] | None
     """Report only these structures, and those that have a goal."""
-    prescription: float | Mapping[str, float] | None
-    """One dose, or one for each target by name. Gamma has its own `normalization_dose`."""
+    prescription: float | str | Mapping[str, float | str] | None
+    """One dose, such as 60 or "6000 cGy", or one for each target by name. Gamma does not use it."""
     dvh_metrics: str | Iterable[str] | None
     """Such as "D95%" or "V20Gy". See `Dvh.metric`."""
     interpolation: Literal["steps", "linear"]
     """Dx is a sample's own dose, or a linear percentile."""
     goals: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
-    """Such as "Heart: mean <= 4", or files with one on each line. A missed one fails the verdict."""
+    """Such as "Heart: mean <= 4 Gy" or "PTV: D95% within 2%", or files of them. A missed one fails."""
 
 
 class DoseOptions(GridOptions, GammaOptions, DvhOptions, total=False):

@@ -4,47 +4,45 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.text import choices, folded, number, some
-from imgmetrics._inputs.options import check_choice, check_positive
-from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.goals import Goal, goals_of
-from imgmetrics.dose.histogram import Dvh, Interpolation, PrescriptionNeededError, check_metric, dvh_of
-from imgmetrics.dose.judgements import Judgement
-from imgmetrics.dose.plans import prescription_in
+from imgmetrics._inputs.options import check_choice
+from imgmetrics._scoring.requirements import Judgement
+from imgmetrics.dose.coverage import common_part
+from imgmetrics.dose.doses import ROLES, Doses
+from imgmetrics.dose.goal_evidence import judged_goal
+from imgmetrics.dose.goal_files import goals_of
+from imgmetrics.dose.goals import PASS_RATE, Goal
+from imgmetrics.dose.histogram import Dvh, Interpolation, check_metric, dvh_of, needs_prescription
+from imgmetrics.dose.plans import missing_beams
+from imgmetrics.dose.prescriptions import Prescriptions, check_prescription
+from imgmetrics.dose.structures import name_among, no_structure
 from imgmetrics.loaders.openkbp import POSSIBLE_DOSE
 
-_TARGET = re.compile(r"(?<![a-z])[pcgi]tv|target|tumou?r", re.IGNORECASE)
-_COVERED_ALIKE = 0.99
-Prescription = float | Mapping[str, float] | None
 DvhValues = dict[str, dict[str, tuple[float, float]]]
 """By structure and by metric: the reference's value and the prediction's."""
+
+_NO_VOLUME = "A plane or a profile has no DVH"
 
 
 class DvhRequest(NamedTuple):
     """The options for DVHs, checked."""
 
     names: Sequence[str] = ()
-    prescription: Prescription = None
     metrics: Sequence[str] = ()
     interpolation: Interpolation = "steps"
-    goals: Sequence[Goal] = ()
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> DvhRequest:
-        names, prescription = options.get("structure_names", ()), options.get("prescription")
-        metrics, interpolation = options.get("dvh_metrics", ()), options.get("interpolation", "steps")
+        names, metrics = options.get("structure_names", ()), options.get("dvh_metrics", ())
+        interpolation = options.get("interpolation", "steps")
         check_choice("interpolation", interpolation, get_args(Interpolation))
-        for dose in (
-            (prescription.values() or [prescription]) if isinstance(prescription, Mapping) else [prescription]
-        ):
-            if dose is not None:
-                check_positive("prescription", dose)
+        check_prescription(options.get("prescription"))
+        goals_of(options.get("goals"))
         # A comma before a digit is a decimal one, as in D0,03cc.
         metrics = (
             [name.strip() for name in re.split(r",(?!\d)", metrics) if name.strip()]
@@ -53,20 +51,16 @@ class DvhRequest(NamedTuple):
         )
         for metric in metrics:
             check_metric(metric)
-        return cls(
-            [names] if isinstance(names, str) else list(names),
-            prescription,
-            metrics,
-            interpolation,
-            goals_of(options.get("goals")),
-        )
+        return cls([names] if isinstance(names, str) else list(names), metrics, interpolation)
 
 
 class Review(NamedTuple):
+    names: Sequence[str]
+    """The structures to report."""
     dvhs: dict[str, tuple[Dvh, Dvh]]
+    """Over the part of each structure that both doses cover. A plane or a profile has none."""
     values: DvhValues
-    prescription: Prescription
-    """As it was given, or as the plan has it."""
+    prescriptions: Prescriptions
     judgements: list[Judgement]
     findings: list[Finding]
 
@@ -74,143 +68,106 @@ class Review(NamedTuple):
 def review_of(doses: Doses, request: DvhRequest, *, may_lack: bool = False) -> Review:
     """In a cohort a patient `may_lack` a structure that is named. Its goals then fail."""
     known = [name for name in doses.structures if name != POSSIBLE_DOSE]
-    _check_is_used(request, known)
-    prescription, findings = request.prescription, list[Finding]()
-    if prescription is None and doses.plan:
-        prescription, findings = prescription_in(doses.plan, doses.structures)
-    asked = [
-        *request.names,
-        *(goal.structure for goal in request.goals),
-        *(prescription if isinstance(prescription, Mapping) else ()),
-    ]
-    spelt = {name: _structure_called(str(name), known, may_lack) for name in asked}
-    wanted = {spelt[name] for name in (*request.names, *(goal.structure for goal in request.goals))}
+    _check_is_used(doses, request, known)
+    goals = [(goal, name_among(doses.structures, goal.structure)) for goal in doses.goals]
+    chosen = [(name, name if name in known else name_among(doses.structures, name)) for name in request.names]
+    if not may_lack:
+        for asked, name in [*chosen, *((goal.structure, name) for goal, name in goals)]:
+            if name is None:
+                raise no_structure(asked, known)
+    wanted = {name for _, name in [*chosen, *goals]}
     names = [name for name in known if not request.names or name in wanted]
-    if isinstance(prescription, Mapping):
-        prescription = {spelt[name] or name: float(dose) for name, dose in prescription.items()}
-    targets = [name for name in known if _TARGET.search(name) and doses.sampled(name).doses.size]
-    own = _prescriptions(names, targets, prescription)
-    if prescription and (unclear := [name for name in names if name in targets and own[name] is None]):
-        message = (
-            f"There are several targets, and no prescription of their own for {some(unclear)}. For V95%, CI "
-            "and GI, pass " + option("prescription") + " with a dose for each."
-        )
-        findings.append(Finding("prescription-unclear", "note", message))
-    dvhs, values = {}, DvhValues()
-    for name in names:
-        structure = doses.structures[name]
-        sides = (doses.reference, doses.sampled(name)), (doses.prediction, doses.sampled_in_prediction(name))
-        is_target = name in targets or (isinstance(prescription, Mapping) and name in prescription)
-        metrics = request.metrics or _default_metrics(doses, is_target, own[name] is not None)
-        used = [*metrics, *(goal.metric for goal in request.goals if spelt[goal.structure] == name)]
-        _check_units(doses, used, request.goals)
-        first, second = dvhs[name] = (
-            dvh_of(structure, *sides[0], own[name], request.interpolation, doses.threads),
-            dvh_of(structure, *sides[1], own[name], request.interpolation, doses.threads),
-        )
+    prescriptions = Prescriptions.of(doses, known, may_lack=may_lack)
+    _check_prescriptions(doses, prescriptions, [(goal, name) for goal, name in goals if name])
+    findings, dvhs, covered, values = [*prescriptions.findings], {}, {}, DvhValues()
+    if names and not doses.are_volumes:
+        message = f"{_NO_VOLUME}, so the structures have only their errors and pass rates."
+        findings.append(Finding("no-dvh", "note", message))
+    elif lack := prescriptions.lack_for(names):
+        findings.append(Finding("prescription-unclear", "note", lack))
+    for name in names if doses.are_volumes else ():
+        prescription = prescriptions.of_structure(name)
+        covered[name], dvhs[name] = _histograms(doses, name, prescription, request.interpolation)
+        findings += _findings_of(*covered[name])
+        metrics = request.metrics or _default_metrics(doses, name in prescriptions.targets, prescription)
         values[name] = {
-            metric: (_value(first, metric, prescription), _value(second, metric, prescription))
+            # One target among several may have no prescription, as a finding has said.
+            metric: (math.nan, math.nan)
+            if prescriptions.given and prescription is None and needs_prescription(metric)
+            else (dvhs[name][0].metric(metric), dvhs[name][1].metric(metric))
             for metric in metrics
         }
-        findings += first.findings
-        findings += [
-            each.with_prefix("In the prediction, ") for each in second.findings if each not in first.findings
-        ]
-    judged = [_judge(goal, dvhs.get(spelt[goal.structure] or ""), prescription) for goal in request.goals]
+    judged = [judged_goal(goal, doses, name, covered.get(name or "")) for goal, name in goals]
     findings += [finding for _, found in judged for finding in found]
-    return Review(dvhs, values, prescription, [judgement for judgement, _ in judged], findings)
+    return Review(names, dvhs, values, prescriptions, [judgement for judgement, _ in judged], findings)
 
 
-def _check_is_used(request: DvhRequest, known: Sequence[str]) -> None:
-    given = {
-        "goals": request.goals,
-        "structure_names": request.names,
+def _check_is_used(doses: Doses, request: DvhRequest, known: Sequence[str]) -> None:
+    for_dvhs = {
+        "goals": any(goal.metric != PASS_RATE for goal in doses.goals),
         "dvh_metrics": request.metrics,
         "interpolation": request.interpolation != "steps",
-        "prescription": isinstance(request.prescription, Mapping),
     }
-    if not known and (idle := [name for name, value in given.items() if value]):
+    for_structures = for_dvhs | {
+        "goals": doses.goals,
+        "structure_names": request.names,
+        "prescription": isinstance(doses.options.get("prescription"), Mapping),
+    }
+    if not known and (idle := [name for name, value in for_structures.items() if value]):
         raise InputError(
             option(idle[0]) + " is for DVHs, and would be ignored. Pass " + option("structures") + " too."
         )
+    if not doses.are_volumes and (idle := [name for name, value in for_dvhs.items() if value]):
+        raise InputError(f"{_NO_VOLUME}, which " + option(idle[0]) + " needs. Compare two dose volumes.")
 
 
-def _structure_called(name: str, known: Sequence[str], may_lack: bool) -> str | None:
-    alike = [name] if name in known else [each for each in known if folded(each) == folded(name)]
-    if len(alike) == 1:
-        return alike[0]
-    if alike or not may_lack:
-        raise InputError(f"There is no one structure called {name!r}. Choose from: {choices(known)}.")
-    return None
+def _check_prescriptions(
+    doses: Doses, prescriptions: Prescriptions, goals: Sequence[tuple[Goal, str]]
+) -> None:
+    """Refuse goals that would be judged by no prescription, or by one that is not that of these doses."""
+    using = [
+        (goal, name) for goal, name in goals if goal.metric != PASS_RATE and needs_prescription(goal.metric)
+    ]
+    if lack := prescriptions.lack_for(list(dict.fromkeys(name for _, name in using))):
+        raise InputError(lack)
+    # A dose that lacks a beam is low for that reason, which the rows of its goals give.
+    is_whole = not (doses.plan and missing_beams(doses.plan, doses.sides, "reference", doses.level_ratio))
+    if goals and is_whole and doses.are_volumes:
+        covered = [name for goal, name in using if goal.is_difference or not goal.requirement.is_upper_limit]
+        prescriptions.check_fit(doses, covered)
 
 
-def _prescriptions(
-    names: Iterable[str], targets: Sequence[str], given: Prescription
-) -> dict[str, float | None]:
-    """One number cannot be that of several targets. An organ's percentages are of the highest."""
-    if isinstance(given, Mapping):
-        return {name: given.get(name, None if name in targets else max(given.values())) for name in names}
-    return {
-        name: None if given is None or (name in targets and len(targets) > 1) else float(given)
-        for name in names
-    }
-
-
-def _default_metrics(doses: Doses, is_target: bool, has_prescription: bool) -> list[str]:
-    metrics = ["min", "mean", "max", "D98%", "D95%", "D50%", "D2%"]
-    if len(doses.reference.shape) == len(doses.prediction.shape) == 3:
-        metrics += ["D2cc"] if doses.unit == "RELATIVE" else ["D2cc", "V20Gy"]
-    if is_target:
-        metrics += ["HI", "V95%[%]", "CI", "GI"] if has_prescription else ["HI"]
-    return metrics
-
-
-def _check_units(doses: Doses, metrics: Sequence[str], goals: Sequence[Goal]) -> None:
-    is_in_gray = any("gy" in name.lower() for name in metrics) or any(goal.is_in_gray for goal in goals)
-    if is_in_gray and doses.unit not in (None, "", "GY"):
-        raise InputError(
-            f"The reference's DoseUnits are {doses.unit}, so it has no VxGy and no goal in Gy. Give the Gy "
-            "for each unit as " + option("reference_factor") + " and " + option("prediction_factor") + "."
-        )
-
-
-def _value(histogram: Dvh, metric: str, prescription: Prescription) -> float:
-    try:
-        return histogram.metric(metric)
-    except PrescriptionNeededError:
-        if prescription is None:
-            raise
-        return math.nan  # of one target among several, which has a finding
-
-
-def _judge(
-    goal: Goal, dvhs: tuple[Dvh, Dvh] | None, prescription: Prescription
-) -> tuple[Judgement, list[Finding]]:
+def _histograms(
+    doses: Doses, name: str, prescription: float | None, interpolation: Interpolation
+) -> tuple[tuple[Dvh, Dvh], tuple[Dvh, Dvh]]:
+    """Return the DVHs over all that each dose covers of a structure, and those over what both cover."""
     first, second = (
-        (_value(each, goal.metric, prescription) for each in dvhs) if dvhs else (math.nan, math.nan)
-    )
-    subject, reason = f"{dvhs[0].name if dvhs else goal.structure}: {goal.metric}", ""
-    if not dvhs:
-        reason = "there is no such structure"
-    elif not goal.is_met_by(second):
-        reason = f"it is {number(second, 6)}"
-    elif dvhs[1].covered_cc < _COVERED_ALIKE * dvhs[0].covered_cc and dvhs[1].findings:
-        reason = "its grid leaves out a part of the structure that the reference covers"
-    findings = []
-    if reason:
-        findings.append(
-            Finding(
-                "goal-missed", "error", f"The prediction misses the goal {subject} {goal.limit}: {reason}."
-            )
+        dvh_of(
+            doses.structures[name],
+            doses.sides[role],
+            doses.sampled(name, role),
+            prescription,
+            interpolation,
+            unit=doses.unit,
+            threads=doses.threads,
         )
-    if dvhs and not goal.is_met_by(first):
-        message = f"The reference misses the goal {subject} {goal.limit}: it is {number(first, 6)}."
-        findings.append(Finding("goal-missed-by-reference", "warning", message))
-    return Judgement(
-        subject,
-        goal.limit,
-        second,
-        "fail" if reason else "pass",
-        first,
-        "pass" if goal.is_met_by(first) else "fail",
-    ), findings
+        for role in ROLES
+    )
+    if not (first.unknown_share or second.unknown_share):
+        return (first, second), (first, second)
+    in_reference, in_prediction = common_part(doses, name)
+    return (first, second), (first.of_samples(in_reference), second.of_samples(in_prediction))
+
+
+def _findings_of(reference: Dvh, prediction: Dvh) -> list[Finding]:
+    others = (each for each in prediction.findings if each not in reference.findings)
+    return [*reference.findings, *(each.with_prefix("In the prediction, ") for each in others)]
+
+
+def _default_metrics(doses: Doses, is_target: bool, prescription: float | None) -> list[str]:
+    metrics = ["min", "mean", "max", "D98%", "D95%", "D50%", "D2%", "D2cc"]
+    if doses.unit != "relative":
+        metrics.append("V20Gy")
+    if is_target:
+        metrics += ["HI"] if prescription is None else ["HI", "V95%[%]", "CI", "GI"]
+    return metrics

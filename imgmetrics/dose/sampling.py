@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from imgmetrics.dose.grid import Grid, as_volume
 from imgmetrics.dose.interpolation import doses_at, interpolate, point_count
 
 _ROUNDING_MM = 0.021  # contours and grids are rounded differently
+_ROUNDING_SHARE = 1e-3  # so a grid that just holds a structure may seem to miss this much of it
 
 
 class Sampled(NamedTuple):
@@ -33,6 +35,44 @@ class Sampled(NamedTuple):
     sampling: str
     extremes: Array = np.zeros(0)
     """Doses that stand for no volume, but may be the least or the greatest."""
+    voxels: Array = np.zeros(0, np.intp)
+    """For a mask, the flat index of the voxel that each dose is from."""
+    points: Callable[[], Array] | None = None
+    """For contours, gives the points that the doses are from."""
+
+    @property
+    def sizes(self) -> Array | float:
+        """The volumes, or 1 for each dose where they are not known."""
+        return 1.0 if np.isnan(self.volumes_cc).any() else self.volumes_cc
+
+    @property
+    def unknown_share(self) -> float:
+        """The share of the structure's volume that has no known dose."""
+        sizes = np.broadcast_to(self.sizes, self.doses.shape)
+        unknown = float(sizes[~np.isfinite(self.doses)].sum()) + self.outside_cc
+        share = unknown and unknown / (float(sizes.sum()) + self.outside_cc)
+        return 0.0 if self.sampling == "interpolated" and share <= _ROUNDING_SHARE else share
+
+    def places(self, grid: Grid) -> Array:
+        """Return where the doses are from, as rows of distances along the axes of their grid."""
+        if self.points:
+            return self.points()
+        indices = np.unravel_index(self.voxels, grid.shape)
+        return np.array([centres[at] for centres, at in zip(grid.offsets, indices, strict=True)])
+
+    def completed_by(self, dose: float) -> Sampled:
+        """Give one dose to all the volume that has none."""
+        doses = np.where(np.isfinite(self.doses), self.doses, dose)
+        if not self.outside_cc:
+            return self._replace(doses=doses)
+        volumes = np.append(np.broadcast_to(self.volumes_cc, doses.shape), self.outside_cc)
+        return self._replace(doses=np.append(doses, dose), volumes_cc=volumes, outside_cc=0.0)
+
+    def only_where(self, is_known: Array) -> Sampled:
+        """Make the other doses unknown. The extremes may lie among those, and so are dropped too."""
+        if is_known[np.isfinite(self.doses)].all():
+            return self
+        return self._replace(doses=np.where(is_known, self.doses, np.nan), extremes=np.zeros(0))
 
 
 NOTHING = Sampled(np.zeros(0), 0.0, 0.0, np.zeros(0, np.intp), "interpolated")
@@ -52,7 +92,8 @@ def sample_solid(solid: Solid, pixels: Array, grid: Grid, threads: int | None) -
     extremes = np.append(dose.take(inside), at_corners)
     if not inside.size:
         inside = np.unique(_voxels_at(solid.points(range(1000), 1000), grid)[0])
-    return Sampled(doses, solid.volume_cc / count, 0.0, inside, "interpolated", extremes)
+    points = functools.partial(points_of, range(count))
+    return Sampled(doses, solid.volume_cc / count, 0.0, inside, "interpolated", extremes, points=points)
 
 
 def _voxels_at(places: Array, grid: Grid) -> tuple[Array, Array]:
@@ -79,7 +120,12 @@ def sample_mask(mask: Image, dose: Image) -> Sampled:
         )
     indices = np.flatnonzero(mask.pixels)
     return Sampled(
-        dose.pixels.take(indices), grid.volumes_cc(indices) if grid else math.nan, 0.0, indices, "mask"
+        dose.pixels.take(indices),
+        grid.volumes_cc(indices) if grid else math.nan,
+        0.0,
+        indices,
+        "mask",
+        voxels=indices,
     )
 
 
@@ -112,5 +158,10 @@ def _shared_out(mask: Array, own: Grid, dose: Array, grid: Grid) -> Sampled:
     mostly, outside = indices[volumes[indices] >= grid.volumes_cc(indices) / 2], total - float(volumes.sum())
     outside = outside if outside > 1e-3 * total else 0.0
     return Sampled(
-        dose.take(indices), volumes[indices], outside, mostly if mostly.size else indices, "sub-voxel"
+        dose.take(indices),
+        volumes[indices],
+        outside,
+        mostly if mostly.size else indices,
+        "sub-voxel",
+        voxels=indices,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -57,12 +58,7 @@ def errors_in(doses: Doses, indices: Array, full_dose: float) -> Values:
     return errors_of(moments_of(Sources(x, y, mask), doses.threads), full_dose)
 
 
-def pass_rate_in(gamma: Gamma, indices: Array) -> float:
-    values = gamma.map.flat[indices]
-    return ratio(100 * int(np.count_nonzero(values <= 1)), int(np.count_nonzero(~np.isnan(values))))
-
-
-def common_part(doses: Doses) -> tuple[Array, Array]:
+def in_overlap(doses: Doses) -> tuple[Array, Array]:
     """Return both doses on the reference's grid, each NaN wherever the other is unknown."""
     x, y = doses.reference.pixels, doses.resampled[0]
     known = np.isfinite(x) & np.isfinite(y)
@@ -82,13 +78,14 @@ def isodose_dice(both: tuple[Array, Array], grid: Grid, full_dose: float) -> Val
 def structure_scores(
     doses: Doses, name: str, review: Review, gammas: Sequence[Gamma], full_dose: float
 ) -> StructureScores:
-    histogram, values, inside = review.dvhs[name][0], review.values[name], doses.sampled(name).inside
+    sampled, values = doses.sampled(name), review.values.get(name, {})
+    histogram, inside = review.dvhs[name][0] if name in review.dvhs else None, sampled.inside
     return StructureScores(
-        histogram.volume_cc,
-        histogram.covered_cc,
-        histogram.sampling,
+        histogram.volume_cc if histogram else math.nan,
+        histogram.covered_cc if histogram else math.nan,
+        sampled.sampling,
         errors_in(doses, inside, full_dose),
-        {gamma.label: pass_rate_in(gamma, inside) for gamma in gammas},
+        {gamma.label: gamma.pass_rate_in(inside) for gamma in gammas},
         {metric: first for metric, (first, _) in values.items()},
         {metric: second for metric, (_, second) in values.items()},
         {metric: second - first for metric, (first, second) in values.items()},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ class Structure:
     _slabs: Slabs | None = None
     _labels: Image | None = None
     _label: float | None = None
+    _repeats: str | None = None
+    """The name that it shares with an earlier structure, if it was numbered for that reason."""
 
     def __repr__(self) -> str:
         return f"Structure({self.name!r})"
@@ -160,6 +162,44 @@ class Structures(dict[str, Structure]):
         return alike[0]
 
 
+def _by_name(listed: Iterable[Structure]) -> Structures:
+    """Number a name that is repeated, as in "Cord (2)"."""
+    structures = Structures()
+    for structure in listed:
+        if structure.name in structures:
+            numbered = (f"{structure.name} ({count})" for count in itertools.count(2))
+            name = next(name for name in numbered if name not in structures)
+            structure = replace(structure, name=name, _repeats=structure.name)
+        structures[structure.name] = structure
+    return structures
+
+
+def name_among(structures: Mapping[str, Structure], name: str) -> str | None:
+    """Return the key of the structure that a goal names, or None if there is none.
+
+    A name that fits two is refused, since one may keep a goal and the other miss it. "Cord (1)" then stands
+    for the structure whose key is exactly "Cord".
+    """
+    wanted = folded(name).strip()
+    alike = [
+        key
+        for key, structure in structures.items()
+        if wanted in (folded(key).strip(), folded(structure._repeats or key).strip())
+    ]
+    if len(alike) > 1:
+        spellings = [key if structures[key]._repeats else f"{key} (1)" for key in alike]
+        raise InputError(
+            f"The name {name!r} fits {len(alike)} structures. Write the one that is meant: "
+            f"{choices(spellings)}."
+        )
+    first = name.removesuffix(" (1)")
+    return alike[0] if alike else first if first in structures else None
+
+
+def no_structure(name: str, known: Iterable[str]) -> InputError:
+    return InputError(f"There is no one structure called {name!r}. Choose from: {choices(known)}.")
+
+
 def as_structure(given: Any, name: str) -> Structure:
     return (
         given
@@ -173,7 +213,7 @@ def structures_of(given: Any) -> Structures:
         return Structures({str(name): as_structure(each, str(name)) for name, each in given.items()})
     listed = given if isinstance(given, list | tuple) else [given]
     if listed and all(isinstance(each, Structure) for each in listed):
-        return Structures({each.name: each for each in listed})
+        return _by_name(listed)
     return load_structures(given)
 
 
@@ -187,11 +227,7 @@ def load_structures(path: ImageLike, *, names: Mapping[int, str] | None = None) 
     names : dict of int to str, optional
         For a label map, whose structures are otherwise named by their numbers.
     """
-    structures = Structures()
-    for structure in _found_in(path, names or {}):
-        numbered = (f"{structure.name} ({count})" for count in itertools.count(2))
-        name = next(name for name in itertools.chain([structure.name], numbered) if name not in structures)
-        structures[name] = replace(structure, name=name)
+    structures = _by_name(_found_in(path, names or {}))
     if not structures:
         raise InputError(
             f"{path if isinstance(path, str | os.PathLike) else 'The label map'} holds no structures."

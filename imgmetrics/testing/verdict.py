@@ -26,7 +26,7 @@ from imgmetrics._inputs.opening import Inputs, in_memory
 from imgmetrics._inputs.options import Range, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.parts import each_image
-from imgmetrics._scoring.aggregate import aggregate, judged_mean
+from imgmetrics._scoring.aggregate import aggregate
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.rows import rows_of
 from imgmetrics._scoring.score import score
@@ -56,7 +56,9 @@ class Verdict:
     def lines(self, *, with_cause: bool) -> list[str]:
         return [*self.reasons, *self.details, *(self._cause() if with_cause and self.reasons else ())]
 
-    def pairs(self, metrics: Sequence[AnyMetric] = (), data_range: Range = None) -> list[Pair]:
+    def pairs(
+        self, metrics: Sequence[AnyMetric] = (), data_range: Range = None, limits: Sequence[Limit] = ()
+    ) -> list[Pair]:
         """Return the images as the metrics take them. What is ignored is made equal, so no window sees it."""
         # What they declare has been compared, and only the samples are left.
         reference, prediction = (
@@ -76,7 +78,9 @@ class Verdict:
             prediction = prediction.replace(source=Combined(parents, _equal_outside, parents[0].dtype))
             mask = Image.bare(self.counts, "the mask")
         config = ScoringConfig(
-            metrics, resolve_options({"scale": "stored", "nan": "omit", "data_range": data_range})
+            metrics,
+            resolve_options({"scale": "stored", "nan": "omit", "data_range": data_range}),
+            limits=limits,
         )
         if config.needs_geometry:
             reference, prediction = (
@@ -153,10 +157,10 @@ def _judge_samples(reference: Image, prediction: Image, tolerance: Tolerance, th
     )
     if tolerance.antialiasing is not None:
         verdict.metrics["antialiased_pixels"] = found.antialiased
-    values = _apply_limits(verdict, tolerance) if tolerance.metrics and found.moments.samples else {}
+    broken = _apply_limits(verdict, tolerance) if tolerance.metrics and found.moments.samples else []
     if verdict.reasons and found.max_error:
         verdict.details = details_of(reference, prediction, found, tolerance)
-        verdict.details += [] if found.gaps else remedy_of(found, tolerance, values)
+        verdict.details += [] if found.gaps else remedy_of(found, tolerance, broken)
     return verdict
 
 
@@ -168,10 +172,10 @@ def _clipped(reference: Image, prediction: Image, meaning: Mapping[str, Any]) ->
 
 
 @backend.deferred()
-def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> dict[str, float]:
-    """Add the limits that broke to the reasons. Return the value that each limit judged."""
-    metrics, rows, refusals, judged = tolerance.metrics, list[Row](), dict[str, str](), {}
-    for pair in verdict.pairs(metrics, tolerance.meaning.get("data_range")):
+def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> list[tuple[Limit, float]]:
+    """Add the limits that broke to the reasons, and return each with the value that broke it."""
+    metrics, rows, refusals, broken = tolerance.metrics, list[Row](), dict[str, str](), []
+    for pair in verdict.pairs(metrics, tolerance.meaning.get("data_range"), tolerance.limits):
         if any(metric.needs_range for metric in metrics):
             pair.data_range.required()
         scored = score(pair, metrics, may_be_small=True)
@@ -183,16 +187,9 @@ def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> dict[str, float]:
         metric.key: aggregate(metric, [row.values[metric.key] for row in rows]) for metric in metrics
     }
     for limit in tolerance.limits:
-        verdict.metrics[limit.metric.key] = judged[str(limit)] = value = _judged_value(limit, rows)
-        if not limit.allows(value):
-            verdict.reasons.append(limit.broken_by(value) + refusals.get(limit.metric.key, ""))
-    return judged
-
-
-def _judged_value(limit: Limit, rows: Sequence[Row]) -> float:
-    """Return the score of one image. Of a batch it is the mean or, by default, that nearest to failing."""
-    if limit.is_on_mean:
-        return judged_mean(limit.metric, rows).value
-    scores = [row.values[limit.metric.key] for row in rows]
-    broken = [value for value in scores if not limit.allows(value)]
-    return (max if limit.relation.startswith("<") else min)(broken or scores)
+        judgement = limit.judgement(rows)
+        verdict.metrics[limit.metric.key] = judgement.value
+        if judgement.outcome != "pass":
+            broken.append((limit, judgement.value))
+            verdict.reasons.append(limit.broken_by(judgement) + refusals.get(limit.metric.key, ""))
+    return broken

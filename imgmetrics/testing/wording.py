@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
 from imgmetrics._core.advice import join, option
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, number, percentage, rounded_away
+from imgmetrics._scoring.limits import Limit
 from imgmetrics.testing.differences import Differences, channels_last
 from imgmetrics.testing.tolerance import Tolerance
 
@@ -83,7 +84,7 @@ def details_of(reference: Image, prediction: Image, found: Differences, toleranc
     return details
 
 
-def remedy_of(found: Differences, tolerance: Tolerance, values: Mapping[str, float]) -> list[str]:
+def remedy_of(found: Differences, tolerance: Tolerance, broken: Sequence[tuple[Limit, float]]) -> list[str]:
     enough, needs = rounded_away(found.max_error, up=True), list[str]()
     if tolerance.counts_pixels and found.count > tolerance.allowed_pixels(found.pixels):
         counts = {
@@ -98,7 +99,6 @@ def remedy_of(found: Differences, tolerance: Tolerance, values: Mapping[str, flo
         )
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
         needs.append(_setting("max_error", enough))
-    broken = [(limit, value) for limit in tolerance.limits if not limit.allows(value := values[str(limit)])]
     if any(not math.isfinite(value) for _, value in broken):
         return []
     return [

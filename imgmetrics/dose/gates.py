@@ -1,0 +1,99 @@
+"""The requirements on a gamma map: a protocol, a least pass rate, a structure's own rate, and the shift."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import amount, rate
+from imgmetrics._scoring.requirements import Evidence, Judgement, Outcome, Requirement, judge
+from imgmetrics._scoring.scores import key_of
+from imgmetrics.dose.coverage import missing_part
+from imgmetrics.dose.criteria import PROTOCOLS, Criteria, Protocol, criteria_in
+from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.gamma import Gamma
+from imgmetrics.dose.goals import PASS_RATE
+from imgmetrics.dose.structures import name_among
+
+_USUAL_SHIFT_MM = 3.0
+Judged = tuple[Judgement, list[Finding]]
+
+
+def _is_first(doses: Doses, criteria: Criteria) -> bool:
+    return criteria == criteria_in(doses.options)[0]
+
+
+def protocol_for(doses: Doses, criteria: Criteria) -> Protocol | None:
+    """Return the protocol, if there is one and these are its criteria."""
+    has_protocol = "protocol" in doses.options and _is_first(doses, criteria)
+    return PROTOCOLS[doses.options["protocol"]] if has_protocol else None
+
+
+def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Judged]:
+    """Judge a pass rate by the protocol, and by `min_pass_rate`."""
+    quantity, evidence = f"Pass rate at {criteria.label}", Evidence(gamma.pass_rate)
+    start = f"The pass rate at {criteria.label} is {rate(gamma.pass_rate)}"
+    if protocol := protocol_for(doses, criteria):
+        name, _, tolerance, action = protocol
+        wording = f"{name}: tolerance {tolerance:g}%, action {action:g}%"
+        requirement = Requirement(quantity, ">=", tolerance, "%", action_level=action, wording=wording)
+        judgement = judge(requirement, evidence)
+        if judgement.outcome == "review":
+            message = (
+                f"{start}: below {name}'s tolerance limit of {tolerance:g}%, but within its action limit of "
+                f"{action:g}%. Look for the cause."
+            )
+            yield judgement, [Finding("out-of-tolerance", "warning", message)]
+        else:
+            yield _with_error(judgement, f"{start}, and does not reach {name}'s action limit of {action:g}%.")
+    if (least := doses.options.get("min_pass_rate")) is not None:
+        judgement = judge(Requirement(quantity, ">=", float(least), "%"), evidence)
+        yield _with_error(judgement, f"{start}, and must be at least {least:g}%.")
+
+
+def judged_shift(doses: Doses) -> Iterator[Judged]:
+    """Judge the shift of `align` if anything is judged, since it can hide a dose that is out of place."""
+    is_judged = doses.options.keys() & {"protocol", "min_pass_rate", "max_shift_mm"} or doses.limits
+    if doses.shift_mm is None or not (is_judged or doses.goals):
+        return
+    most, length = float(doses.options.get("max_shift_mm", _USUAL_SHIFT_MM)), math.hypot(*doses.shift_mm)
+    yield _with_error(
+        judge(Requirement("Shift of the reference", "<=", most, "mm"), Evidence(length)),
+        f"The reference had to be moved by {amount(length, 'mm', 4)}, but may be moved by {most:g} mm. If "
+        "its place is known, give its origin or its centre. If a larger shift is no error, raise "
+        + option("max_shift_mm")
+        + ".",
+    )
+
+
+def _with_error(judgement: Judgement, message: str) -> Judged:
+    return judgement, [Finding("limit-broken", "error", message)] if judgement.outcome == "fail" else []
+
+
+def rate_evidence(doses: Doses, name: str, gamma: Gamma) -> Evidence:
+    """Return the pass rate within a structure, which must be compared as a whole."""
+    inside = doses.sampled(name).inside
+    percent, doubt = gamma.pass_rate_in(inside), missing_part(doses, name)
+    if not doubt and doses.mask is not None and not np.all(doses.mask.flat[inside]):
+        doubt = f"The mask leaves out a part of {name}. Use a mask that holds all of it."
+    if not doubt and math.isnan(percent):
+        doubt = f"No voxel of {name} reaches the cut-off. Lower " + option("cutoff_percent") + "."
+    return Evidence(percent, doubt)
+
+
+def outcomes_of(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Outcome]:
+    """Return the outcome of every requirement that depends on a gamma map, always in the same order."""
+    judgements = [judgement for judgement, _ in judged_rates(doses, criteria, gamma)]
+    is_first = _is_first(doses, criteria)
+    for key, value in ((PASS_RATE, gamma.pass_rate), ("gamma_mean", gamma.mean)):
+        own_key = key if is_first else key_of(f"{key} {criteria.label}")
+        limits = (limit for limit in doses.limits if limit.metric.key == own_key)
+        judgements += [judge(limit.requirement, Evidence(value)) for limit in limits]
+    for goal in doses.goals if is_first else ():
+        if goal.metric == PASS_RATE and (name := name_among(doses.structures, goal.structure)):
+            judgements.append(judge(goal.requirement, rate_evidence(doses, name, gamma)))
+    return [judgement.outcome for judgement in judgements]

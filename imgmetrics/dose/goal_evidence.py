@@ -1,0 +1,207 @@
+"""Gather what the doses show for each goal, and what they leave in doubt, and have it judged."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.dose_units import GRAYS, converted
+from imgmetrics._core.elementwise import ratio
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import amount, percentage, rate
+from imgmetrics._scoring.requirements import Evidence, Judgement, judge
+from imgmetrics.dose.coverage import highest_outside, missing_part, reaches_edge
+from imgmetrics.dose.criteria import criteria_in
+from imgmetrics.dose.doses import ROLES, Doses
+from imgmetrics.dose.gates import Judged, rate_evidence
+from imgmetrics.dose.goals import PASS_RATE, Goal
+from imgmetrics.dose.histogram import Dvh, level_of, unit_of
+from imgmetrics.dose.normalization import checked_gamma
+from imgmetrics.dose.plans import missing_beams
+from imgmetrics.dose.units import needs_grays
+
+_COVERED_ALIKE = 0.99
+_MOST_UPPER_LIMIT, _LEAST_LOWER_LIMIT = 2, 1 / 20  # in shares of the reference's maximum
+_BOUNDLESS = 1e100  # stands for an infinite dose, which a DVH would take to be unknown
+_INDICES = "hi", "ci", "gi"
+_ISODOSE_OF = {"ci": 1, "gi": 1 / 2}  # the lowest that each index measures, in shares of the prescription
+
+
+def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh] | None) -> Judged:
+    """`name` is the structure's own spelling, and `dvhs` are over all that each dose covers of it."""
+    goal = goal._replace(requirement=replace(goal.requirement, where=name or goal.structure))
+    of_reference = None
+    if name is None:
+        evidence = Evidence(math.nan, "There is no such structure.")
+    elif goal.metric == PASS_RATE:
+        evidence = rate_evidence(doses, name, checked_gamma(doses, criteria_in(doses.options)[0]))
+    else:
+        assert dvhs, "a goal on a DVH has been refused for a plane or a profile"
+        if doses.unit == "relative" and goal.requirement.unit in GRAYS:
+            raise needs_grays(f"the goal {goal}")
+        if goal.is_difference:
+            evidence = _difference(goal, doses, dvhs)
+        else:
+            of_reference, evidence = (
+                _in_one_dose(goal, doses, *each) for each in zip(ROLES, dvhs, strict=True)
+            )
+            if doubt := _wrong_level(doses) or _less_covered(*dvhs):
+                evidence = Evidence(evidence.value, doubt)
+    if doubt := missing_beams(doses.plan, doses.sides, "prediction", doses.level_ratio):
+        evidence = Evidence(evidence.value, doubt)
+    judgement = judge(goal.requirement, evidence)
+    if dvhs and goal.metric != PASS_RATE and judgement.outcome == "pass":
+        _refuse_slips(goal, doses, dvhs[1])
+    findings = _findings(goal, judgement, "prediction", "goal-missed")
+    if of_reference:
+        other = judge(goal.requirement, of_reference)
+        judgement = replace(judgement, reference_value=other.value, reference_outcome=other.outcome)
+        is_said = other.reason and judgement.reason
+        findings += [] if is_said else _findings(goal, other, "reference", "goal-missed-by-reference")
+    return judgement, findings
+
+
+def _findings(goal: Goal, judgement: Judgement, role: str, code: str) -> list[Finding]:
+    if judgement.outcome == "pass":
+        return []
+    value = rate(judgement.value) if goal.metric == PASS_RATE else amount(judgement.value, judgement.unit)
+    message = (
+        f"The {role} misses the goal {goal}: {'they differ by' if goal.is_difference else 'it is'} {value}."
+    )
+    if judgement.reason:
+        message = f"The goal {goal} cannot be settled for the {role}. " + judgement.reason
+    return [Finding(code, "error" if role == "prediction" else "warning", message)]
+
+
+def _value(goal: Goal, histogram: Dvh) -> float:
+    """Return a goal's metric in the unit of its threshold, if that is a dose."""
+    value, unit = histogram.metric(goal.metric), goal.requirement.unit
+    return converted(value, unit_of(goal.metric, histogram.unit or "Gy"), unit) if unit in GRAYS else value
+
+
+def _rounded(value: float) -> float:
+    """Drop the last digits, so that rounding does not decide a tie."""
+    return float(f"{value:.12g}")
+
+
+def _in_one_dose(goal: Goal, doses: Doses, role: str, histogram: Dvh) -> Evidence:
+    name, key = goal.structure, goal.metric.lower()
+    value, sampled = _rounded(_value(goal, histogram)), doses.sampled(name, role)
+    if not sampled.unknown_share or key == "volume":
+        return Evidence(value, _cut_isodose(goal, doses, role, histogram) or _why_undefined(value, histogram))
+    doubt = f"The {role} has no dose in {percentage(sampled.unknown_share)} of {name}"
+    if key in _INDICES:
+        return Evidence(value, f"{doubt}, and {goal.metric} needs all of it. Use a dose grid that covers it.")
+    highest = highest_outside(sampled, doses.sides[role].pixels, doses.grids[ROLES.index(role)])
+    least, most = (
+        _rounded(_value(goal, histogram.of_samples(sampled.completed_by(dose))))
+        for dose in (0, min(highest, _BOUNDLESS))
+    )
+    bounds = least, math.inf if most > math.sqrt(_BOUNDLESS) else most
+    return Evidence(value, f"{doubt}. Use a dose grid that covers it.", bounds)
+
+
+def _why_undefined(value: float, histogram: Dvh) -> str:
+    if not math.isnan(value):
+        return ""
+    if not histogram.volume_cc:
+        return f"{histogram.name} encloses no volume. Check its contours."
+    volume = amount(histogram.volume_cc, "cc", 4)
+    return f"The metric has no value for {histogram.name}, whose volume is {volume}."
+
+
+def _cut_isodose(goal: Goal, doses: Doses, role: str, histogram: Dvh) -> str:
+    share = _ISODOSE_OF.get(goal.metric.lower())
+    if (
+        share
+        and histogram.prescription
+        and reaches_edge(doses.sides[role].pixels, share * histogram.prescription)
+    ):
+        return (
+            f"The grid of the {role} cuts the isodose volume that {goal.metric} measures. Use a larger one."
+        )
+    return ""
+
+
+def _difference(goal: Goal, doses: Doses, dvhs: tuple[Dvh, Dvh]) -> Evidence:
+    first, second = (_value(goal, each) for each in dvhs)
+    difference = 0.0 if _rounded(first) == _rounded(second) else second - first
+    is_in_points = goal.metric.lower().startswith("v") and unit_of(goal.metric, "") == "%"
+    if goal.requirement.unit == "%" and not is_in_points and difference:
+        difference = ratio(100 * difference, first) if first else math.copysign(math.inf, difference)
+    doubts = (
+        missing_part(doses, goal.structure),
+        missing_beams(doses.plan, doses.sides, "reference", doses.level_ratio),
+        *(_cut_isodose(goal, doses, *each) for each in zip(ROLES, dvhs, strict=True)),
+        _why_undefined(first + second, dvhs[0]),
+    )
+    # A difference has fewer good digits than the values that it is taken of.
+    return Evidence(float(f"{difference:.9g}"), next(filter(None, doubts), ""))
+
+
+def _wrong_level(doses: Doses) -> str:
+    """A prediction in another unit, or of one fraction, would keep the limits on one side with ease."""
+    mismatch = doses.level_mismatch()
+    return mismatch.message if mismatch else ""
+
+
+def _less_covered(reference: Dvh, prediction: Dvh) -> str:
+    if prediction.unknown_share and 1 - prediction.unknown_share < _COVERED_ALIKE * (
+        1 - reference.unknown_share
+    ):
+        return (
+            f"The prediction's grid leaves out a part of {reference.name} that the reference covers. Use a "
+            "grid that covers as much."
+        )
+    return ""
+
+
+def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
+    """Refuse a goal that may have passed only because of a slip in its unit, or in that of the doses."""
+    own, level = goal.requirement, level_of(goal.metric)
+    gray = converted(own.threshold, own.unit, "Gy") if own.unit in GRAYS else level
+    if gray is None:
+        return
+    maximum = converted(doses.maximum, doses.unit or "Gy", "Gy")
+    beside = f"the reference's maximum, {amount(doses.maximum, doses.unit, 4)}"
+    is_upper_limit = own.is_upper_limit and not goal.is_difference
+    is_lower_limit = not own.is_upper_limit or (goal.is_difference and level is not None)
+    if is_lower_limit and not doses.unit and 0 < gray < _LEAST_LOWER_LIMIT * maximum:
+        raise InputError(
+            f"The doses state no unit, and the dose in the goal {goal} is under a twentieth of {beside}. "
+            "Pass "
+            + option("dose_unit", "cGy")
+            + " or "
+            + option("dose_unit", "Gy")
+            + " to say which they are in."
+        )
+    if not is_upper_limit:
+        return
+    is_far_above = gray > _MOST_UPPER_LIMIT * maximum
+    if is_far_above and any(scaling.is_one_session for scaling in doses.scalings.values()):
+        raise InputError(
+            f"The dose is of one session, and the dose in the goal {goal} is over twice {beside}. Pass the "
+            "number of fractions as "
+            + option("reference_factor")
+            + " and "
+            + option("prediction_factor")
+            + ", or pass "
+            + option("plan")
+            + "."
+        )
+    if goal.states_unit or level is not None:
+        return
+    start = f"The goal {own.subject} {own.relation} {own.threshold:g} has no unit"
+    if is_far_above:
+        raise InputError(
+            f"{start}, and as Gy it is over twice {beside}. Write Gy, cGy or % after the number. If the "
+            "doses are of one fraction, also pass the number of fractions as "
+            + option("reference_factor")
+            + " and "
+            + option("prediction_factor")
+            + "."
+        )
+    if histogram.prescription and own.threshold >= 100 and gray > maximum:
+        raise InputError(f"{start}, and could be in Gy or in percent. Write Gy or % after the number.")

@@ -1,0 +1,130 @@
+"""Find the goals that are given as text or in files: one on each line, or a table under a header."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.text import folded
+from imgmetrics.dose.goals import EXAMPLES, METRIC, RELATION, UNITS, Goal, goal_of
+from imgmetrics.loaders.tables import read_grids, text_of
+
+Source: TypeAlias = str | os.PathLike[str]
+GivenGoals: TypeAlias = Source | Iterable[Source] | None
+
+_HEADINGS = {
+    "structure": ("structure", "roi", "organ", "contour", "region", "name"),
+    "metric": ("metric", "parameter", "quantity", "statistic", "dvh", "type"),
+    "relation": ("relation", "comparison", "comparator", "operator", "op", "condition", "sign", "direction"),
+    "limit": ("limit", "threshold", "goal", "constraint", "objective", "criterion", "value", "dose"),
+    "unit": ("unit", "units"),
+}
+"""The words that name each column. Of two columns with one role, that with the earlier word is taken."""
+_UNIT = re.compile(rf"(?<![a-z])({'|'.join(UNITS)})(?![a-z])")
+_DECLARED_UNIT = re.compile(r"(?:\bin|\bunits?\W*|[(\[])\s*(c?gy)\b")
+_HAS_RELATION = re.compile(RELATION, re.IGNORECASE)
+_MEANT_AS_GOAL = re.compile(rf"{RELATION}|[:;,\t ]\s*{METRIC}.*\d", re.IGNORECASE)
+
+
+def goals_of(given: GivenGoals) -> list[Goal]:
+    return [
+        goal for each in _listed(given) for goal in (_goals_in(each) if _is_file(each) else [goal_of(each)])
+    ]
+
+
+def goal_files_in(given: GivenGoals) -> list[Source]:
+    return list(filter(_is_file, _listed(given)))
+
+
+def _listed(given: GivenGoals) -> list[Source]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given or ())
+
+
+def _is_file(given: object) -> bool:
+    if not isinstance(given, str):
+        return isinstance(given, os.PathLike)
+    return os.path.exists(given) or not (_HAS_RELATION.search(given) or ": " in given)  # noqa: PTH110
+
+
+def _goals_in(path: Source) -> list[Goal]:
+    goals: list[Goal] = []
+    for sheet, grid in read_grids(path, lambda cell: _role_of(cell) is not None).items():
+        rows = [["" if cell is None else str(cell).strip() for cell in row] for row in grid]
+        has_header = any(map(_Header.of, rows))
+        # Without a header, each line of a text file may have its own separator.
+        lines = rows if sheet or has_header else [[line] for line in text_of(path).splitlines()]
+        goals += _goals_in_rows(lines, f"{sheet} of {path}" if sheet else str(Path(path)))
+    if not goals:
+        raise InputError(f"{path} holds no goals. Write one on each line, such as {EXAMPLES}.")
+    return goals
+
+
+def _goals_in_rows(rows: Iterable[Sequence[str]], place: str) -> Iterator[Goal]:
+    """Titles and a header may come first. Any other row that is not a goal or a remark is refused."""
+    header, units, has_begun = None, list[str](), False
+    for number, cells in enumerate(rows, 1):
+        line = "\t".join(cells).replace('"', "").strip(" \t,;")
+        try:
+            if own := _Header.of(cells):
+                header, has_begun = own, True
+            elif not line or line.startswith("#") or not (has_begun or _MEANT_AS_GOAL.search(line)):
+                declared = _DECLARED_UNIT.findall(folded(line))
+                units = list(dict.fromkeys(UNITS[unit] for unit in declared)) or units
+            else:
+                has_begun = True
+                yield header.goal_in(cells, units) if header else goal_of(line.partition(" #")[0], units)
+        except InputError as error:
+            raise InputError(f"Line {number} of {place}: {error}") from None
+
+
+def _role_of(heading: object) -> tuple[str, int] | None:
+    """Return what a column holds, and the rank of the word that says so."""
+    words = re.findall(r"[^\W\d_]+", folded(str(heading)))
+    if len(words) > 4 or re.search(r"[<>≤≥:]|\d", re.sub(r"cm[3³]", "", str(heading))):
+        return None
+    found = (
+        (role, names.index(word)) for word in words for role, names in _HEADINGS.items() if word in names
+    )
+    # In "Dose metric" or "Limit unit", the last word is the noun. In "ROI name", both agree.
+    return next(reversed([each for each in found if each != ("structure", 5) or len(words) == 1]), None)
+
+
+class _Header(NamedTuple):
+    headings: Sequence[str]
+    columns: dict[str, list[int]]
+    """For each role, the columns that can hold it."""
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> _Header | None:
+        roles = {column: role for column, cell in enumerate(cells) if (role := _role_of(cell))}
+        best = dict(sorted(roles.values(), reverse=True))
+        columns = {role: [at for at in roles if roles[at] == (role, rank)] for role, rank in best.items()}
+        is_header = {"structure", "limit"} <= columns.keys() and not _HAS_RELATION.search(" ".join(cells))
+        return cls(cells, columns) if is_header else None
+
+    def goal_in(self, cells: Sequence[str], titled_units: Collection[str]) -> Goal:
+        filled = {role: self._filled_column(role, cells) for role in _HEADINGS}
+        name, metric, relation, limit, unit = ("" if at is None else cells[at] for at in filled.values())
+        column = filled["limit"]
+        if (
+            column is not None
+            and len(cells) > len(self.headings)
+            and "".join(cells[column + 1 :][:1]).isdigit()
+        ):
+            raise InputError(f"A decimal comma seems to have split {limit},{cells[column + 1]}. Use a point.")
+        if not unit and limit[-1:].isdigit():  # it may stand in a column that has no heading, or another
+            unit = next((cell for cell in cells[(column or 0) + 1 :][:1] if cell.lower() in UNITS), "")
+        headed = [] if column is None else _UNIT.findall(folded(self.headings[column]).replace("_", " "))
+        text = f"{name}: " + " ".join(filter(None, (metric, relation, limit, unit)))
+        return goal_of(text, list(dict.fromkeys(UNITS[each] for each in headed)) or titled_units)
+
+    def _filled_column(self, role: str, cells: Sequence[str]) -> int | None:
+        filled = [at for at in self.columns.get(role, ()) if at < len(cells) and cells[at]]
+        if len(filled) > 1:
+            names = " and ".join(repr(self.headings[at]) for at in filled)
+            raise InputError(f"The columns {names} could both hold the goal's {role}. Keep one of them.")
+        return filled[0] if filled else None

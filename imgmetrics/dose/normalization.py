@@ -1,0 +1,147 @@
+"""Check the dose by which gamma is normalised.
+
+A marker, a pen mark or a hot chamber would raise the tolerance and the cut-off, and pass almost anything.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.stores import Progress
+from imgmetrics._core.text import amount, counted, number, rate
+from imgmetrics._scoring.requirements import is_worse
+from imgmetrics.dose.criteria import Criteria
+from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.gamma import Gamma, gamma_of, search
+from imgmetrics.dose.gates import outcomes_of, protocol_for
+
+_MARGIN, _MARGIN_WITHOUT_GATE = 1.05, 1.25
+_MORE_FAILURES, _MORE_POINTS = 1.25, 1
+_FEWEST_SAMPLES, _FEWEST_HIGH = 1000, 50
+_HIGH, _DROP, _USUAL_CUTOFF = 0.9, 0.6, 0.1
+_SMALL_FIELD = range(20, 501)  # samples that reach the usual cut-off
+_MOST_ROUNDS = 20
+
+
+def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = None) -> Gamma:
+    """Return gamma, or refuse it if a doubtful normalisation would decide the result."""
+    if criteria not in doses.gammas:
+        found = gamma_of(doses, criteria, progress)
+        if not doses.is_part:  # a label shares the normalisation of the whole, which has been checked
+            found.findings.extend(_check_against_prediction(doses, criteria, found))
+            if criteria.normalization_dose is None:
+                _refuse_speck(doses)
+        doses.gammas[criteria] = found
+    gamma: Gamma = doses.gammas[criteria]
+    return gamma
+
+
+def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:
+    """The other dose is the best witness of a maximum that is too high."""
+    dose, protocol = found.conventions["normalization_dose"], protocol_for(doses, criteria)
+    if not found.passed or (criteria.normalization_dose is not None and not protocol):
+        return []
+    outcomes = outcomes_of(doses, criteria, found)
+    witness = _prediction_maximum_below(doses, dose / (_MARGIN if outcomes else _MARGIN_WITHOUT_GATE))
+    if witness is None:
+        return []
+    other = search(doses, replace(criteria, normalization_dose=witness), None)
+    failing, failing_too = 100 - found.pass_rate, 100 - other.pass_rate
+    has_gate = bool(protocol) or "min_pass_rate" in doses.options
+    is_decisive = any(map(is_worse, outcomes_of(doses, criteria, other), outcomes)) or (
+        not has_gate
+        and dose > _MARGIN_WITHOUT_GATE * witness
+        and failing_too > max(_MORE_FAILURES * failing, failing + _MORE_POINTS)
+    )
+    own = "The reference's maximum" if criteria.normalization_dose in (None, "max") else "The normalisation"
+    facts = (
+        f"{own}, {amount(dose, doses.unit, 4)}, is {number(dose / witness, 3)} times the prediction's "
+        f"maximum where they are compared, {amount(witness, doses.unit)}. The pass rate at {criteria.label} "
+        f"is {rate(found.pass_rate)} if normalised to the first, and {rate(other.pass_rate)} if to the "
+        "second. "
+    )
+    remedy = "A mark or a hot detector can cause this. To normalise to the prediction, pass " + option(
+        "normalization_dose", witness
+    )
+    if is_decisive:
+        keeping = option("normalization_dose", criteria.normalization_dose or "max")
+        if protocol:
+            keeping += (
+                " with " + option("min_pass_rate") + " in place of the protocol, which does not allow it"
+            )
+        raise InputError(facts + remedy + ". If the higher dose is right, pass " + keeping + ".")
+    is_notable = abs(failing_too - failing) > _MORE_POINTS
+    return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
+
+
+def _prediction_maximum_below(doses: Doses, level: float) -> float | None:
+    """Return the prediction's maximum at the reference's points, or None if it reaches a level."""
+    reference = doses.reference.pixels
+    peak = int(reference.argmax())
+    if not np.isfinite(reference.flat[peak]):
+        peak = int(np.where(np.isfinite(reference), reference, -np.inf).argmax())
+    if doses.prediction_at(peak) >= level:  # the usual case, for which nothing need be resampled
+        return None
+    prediction = doses.resampled[0]
+    counts = np.isfinite(reference) & np.isfinite(prediction)
+    if doses.mask is not None and doses.mask.flat[peak]:  # a mask that leaves out the peak has no witness
+        counts &= doses.mask
+    compared = np.where(counts, prediction, 0)
+    maximum = float(compared.max())
+    if maximum > 0 and _is_speck(compared, maximum):
+        maximum = _maximum_without_specks(compared, maximum)
+    return float(number(maximum, 4)) if 0 < maximum < level else None
+
+
+def _refuse_speck(doses: Doses) -> None:
+    """This needs no witness, and so also finds a mark that both doses share."""
+    dose, maximum = doses.reference.pixels, doses.maximum
+    if not _is_speck(dose, maximum):
+        return
+    count = int(np.count_nonzero(dose >= _HIGH * maximum))
+    raise InputError(
+        f"The maximum of {doses.reference.name}, {amount(maximum, doses.unit)}, is a speck: "
+        f"{counted(count, 'sample')} of {dose.size:,} come near it, and the dose drops steeply beside it. It "
+        "would set gamma's tolerance and cut-off. If it is a marker or dust, pass "
+        + option("normalization_dose", float(number(_maximum_without_specks(dose, maximum), 4)))
+        + ", the highest dose away from it. If the peak is real, pass "
+        + option("normalization_dose", "max")
+        + ". For brachytherapy, pass the prescription as "
+        + option("normalization_dose")
+        + "."
+    )
+
+
+def _is_speck(dose: Array, maximum: float) -> bool:
+    is_sharp = dose.size >= _FEWEST_SAMPLES and _is_sharp_peak(dose, maximum)
+    return is_sharp and np.count_nonzero(dose >= _USUAL_CUTOFF * maximum) not in _SMALL_FIELD
+
+
+def _is_sharp_peak(dose: Array, maximum: float) -> bool:
+    high = np.flatnonzero(dose >= _HIGH * maximum)
+    high = high[np.isfinite(dose.flat[high])] if high.size < 2 * _FEWEST_HIGH else high
+    if high.size >= _FEWEST_HIGH:
+        return False
+    peaks = np.transpose(np.unravel_index(high[dose.flat[high] == maximum], dose.shape))
+    steps = np.concatenate([np.eye(dose.ndim, dtype=int), -np.eye(dose.ndim, dtype=int)])
+    neighbours = (peaks[:, None] + steps).clip(0, np.subtract(dose.shape, 1)).reshape(-1, dose.ndim)
+    return bool((dose[tuple(neighbours.T)] < _DROP * maximum).any())
+
+
+def _maximum_without_specks(dose: Array, maximum: float) -> float:
+    """Take off the top until it is no sharp peak. A speck has a rim, and there may be several."""
+    left = np.where(np.isfinite(dose), dose, 0)
+    for _ in range(_MOST_ROUNDS):
+        left[left >= _HIGH * maximum] = 0
+        if not left.max() > 0:
+            break
+        maximum = float(left.max())
+        if not _is_sharp_peak(left, maximum):
+            break
+    return maximum

@@ -1,0 +1,137 @@
+"""Bring two doses to one unit, from what their files state and the factors that are given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.dose_units import GRAYS, converted, unit_named
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.image import Image
+from imgmetrics._inputs.options import check_positive
+from imgmetrics.loaders.dicom import TreatmentPlan
+
+_CONVERSIONS = {("Gy", 100): "cGy", ("cGy", 0.01): "Gy"}
+
+
+class Scaling(NamedTuple):
+    """How the stored values of one dose are brought to the unit of the comparison."""
+
+    stored_unit: str
+    factor: float = 1.0
+    """The factor that was given, times any number of fractions from the plan."""
+    conversion: float = 1.0
+    """Between Gy and cGy, where no factor has made that conversion."""
+    is_one_session: bool = False
+    """Whether the dose is still that of one session, as its file says."""
+
+    @property
+    def multiplier(self) -> float | None:
+        total = self.factor * self.conversion
+        return None if total == 1 else total
+
+
+def stated_unit(dose: Image) -> str:
+    return unit_named(dose.dose_tags and dose.dose_tags.unit)
+
+
+def chosen_unit(given: object) -> str:
+    """Check the option `dose_unit`."""
+    unit = "" if given is None else unit_named(str(given))
+    if given is not None and unit not in GRAYS:
+        raise InputError(option("dose_unit") + f" must be 'Gy' or 'cGy', not {given!r}.")
+    return unit
+
+
+def in_one_unit(
+    sides: Mapping[str, Image], options: Mapping[str, Any], plan: TreatmentPlan | None
+) -> tuple[str, dict[str, Scaling]]:
+    """Return the unit of the comparison, and the scaling of the reference and of the prediction."""
+    chosen = chosen_unit(options.get("dose_unit"))
+    factors = {role: options[f"{role}_factor"] for role in sides if f"{role}_factor" in options}
+    for role, factor in factors.items():
+        check_positive(f"{role}_factor", factor)
+    stored = {role: stated_unit(side) or chosen for role, side in sides.items()}
+    units = _after_factors(stored, factors)
+    if "relative" in units.values():
+        _check_relative(sides, units, factors, chosen)
+        unit = "relative"
+    else:
+        unit = chosen or units["reference"] or units["prediction"]
+    scalings = {}
+    for role, side in sides.items():
+        is_converted = units[role] != stored[role] and stored[role] in GRAYS
+        is_session = bool(side.dose_tags and side.dose_tags.summation.endswith("SESSION"))
+        # A factor that only changes the unit cannot also be the number of fractions.
+        is_session = is_session and (role not in factors or is_converted)
+        fractions = _fractions_of(plan, role) if plan and is_session else 1
+        scalings[role] = Scaling(
+            stated_unit(side),
+            float(factors.get(role, 1) * fractions),
+            converted(1.0, units[role], unit) if units[role] in GRAYS and unit in GRAYS else 1.0,
+            is_session and not plan,
+        )
+    return unit, scalings
+
+
+def _after_factors(stored: Mapping[str, str], factors: Mapping[str, float]) -> dict[str, str]:
+    """Return each dose's unit once its factor is applied.
+
+    A factor changes the unit only if the other dose then agrees. So 100 can also be a plain factor, and a
+    relative dose that is scaled against another stays relative.
+    """
+    proposed = dict(stored)
+    for role, factor in factors.items():
+        unit = stored[role]
+        proposed[role] = "Gy" if unit == "relative" else _CONVERSIONS.get((unit, factor), unit)
+    units = {}
+    for role, other in (("reference", "prediction"), ("prediction", "reference")):
+        agreeing = ("", *GRAYS) if stored[role] == "relative" else ("", proposed[role])
+        units[role] = proposed[role] if proposed[other] in agreeing else stored[role]
+    return units
+
+
+def _check_relative(
+    sides: Mapping[str, Image], units: Mapping[str, str], factors: Mapping[str, float], chosen: str
+) -> None:
+    """Refuse a relative dose against an absolute one, unless a factor has made that one relative too."""
+    relative = next(role for role in sides if units[role] == "relative")
+    absolute = next((role for role in sides if units[role] in GRAYS and role not in factors), None)
+    if chosen or absolute:
+        other = option("dose_unit", chosen) + " asks for" if chosen else f"the {absolute} is in"
+        raise InputError(
+            f"The DoseUnits of {sides[relative].name} are RELATIVE, but "
+            + other
+            + f" {chosen or units[absolute or '']}. Give the Gy for each relative unit as "
+            + option(f"{relative}_factor")
+            + "."
+        )
+
+
+def _fractions_of(plan: TreatmentPlan, role: str) -> int:
+    if not plan.fractions:
+        raise InputError(
+            f"The {role} is the dose of one session, but the plan has no one number of fractions. Pass that "
+            "number as " + option(f"{role}_factor") + "."
+        )
+    return plan.fractions
+
+
+def needs_grays(what: str) -> InputError:
+    return InputError(
+        f"The doses are relative, so they have no VxGy and no dose in Gy, as {what} needs. Give the Gy for "
+        "each relative unit as " + option("reference_factor") + " and " + option("prediction_factor") + "."
+    )
+
+
+def in_chosen_unit(dose: Image, given: object) -> tuple[Image, str]:
+    """Return a dose that is compared with no other, and its unit, under the option `dose_unit`."""
+    own, chosen = stated_unit(dose), chosen_unit(given)
+    if not (own and chosen) or own == chosen:
+        return dose, own or chosen
+    if own not in GRAYS:
+        raise InputError(
+            f"{dose.name} is relative, and so not in {chosen}. Leave out " + option("dose_unit") + "."
+        )
+    return dose.replace(source=dose.pixels * converted(1.0, own, chosen)), chosen
