@@ -390,3 +390,38 @@ def test_a_pandas_index_in_another_order_is_refused():
         with pytest.raises(im.InputError, match="reindex_like"):
             im.rmse(table, table.iloc[::-1])
     assert im.rmse(series, series.reset_index(drop=True)) == 0
+
+
+@pytest.mark.parametrize("limit", ["nrmse_mean<=0.01", "bias<=1", "bias<1"])
+def test_a_limit_on_a_signed_error_is_on_its_magnitude(rng, limit):
+    ct = rng.normal(-500, 300, (20, 20))
+    wrong = ct - 500 + rng.normal(0, 2000, ct.shape)
+    assert im.compare(ct, wrong)[limit.partition("<")[0]] < -1
+    assert [is_broken(im.compare(ct, y, limits=limit)) for y in (wrong, ct - 0.5)] == [True, False]
+    for text in (limit, f"mean {limit}"):
+        assert is_broken(im.evaluate([ct], [wrong], limits=text))
+        with pytest.raises(AssertionError, match="magnitude"):
+            im.testing.assert_images_close(ct, wrong, limits=text)
+
+
+def test_a_limit_that_is_plainly_one_sided_keeps_its_sign():
+    outcomes = [
+        is_broken(im.compare([1, 2], [-4, -3], limits=f"bias{text}")) for text in ("<=0", ">=-9", ">=1")
+    ]
+    assert outcomes == [False, False, True]
+
+
+def test_errors_of_references_with_both_signs_do_not_cancel():
+    x = np.array([[[1.0, 3]], [[-1, -3]]])
+    assert is_broken(im.evaluate(x, x + 9, limits="mean nrmse_mean<=0.01"))
+
+
+@pytest.mark.parametrize("error", [0, 1e-15, 1e-6])
+def test_an_image_that_is_exact_but_for_rounding_lifts_no_mean(rng, error):
+    x = rng.uniform(0, 0.5, (5, 8, 9))
+    y = x + np.array([0.5] * 4 + [error])[:, None, None]
+    evaluation = im.evaluate(x, {"lifted": y, "even": x + 0.2}, limits="mean psnr>=28", metrics="psnr")
+    assert evaluation["lifted"].mean["psnr"] > 28
+    assert evaluation["lifted"].judged["psnr"] == precisely(peak_signal_noise_ratio(x, y, data_range=1))
+    assert list(evaluation) == ["even", "lifted"]
+    assert is_broken(im.compare(x, y, batch_axis=0, limits="mean psnr>=28"))

@@ -102,7 +102,7 @@ def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
             + option("gamma")
             + " gives it too. Pass one of them."
         )
-    _check_gate(options)
+    _check_least_rate(options.get("min_pass_rate", 0))
     if "protocol" not in options:
         return Criteria(**given).each_of(options.get("gamma"))
     check_choice("protocol", options["protocol"], PROTOCOLS)
@@ -117,20 +117,10 @@ def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
     return list(dict.fromkeys([first, *first.each_of(options.get("gamma"))]))
 
 
-def _check_gate(options: Mapping[str, Any]) -> None:
-    least = options.get("min_pass_rate", 0)
+def _check_least_rate(least: object) -> None:
     percent = float(least) if isinstance(least, numbers.Real) else math.nan
     if not 0 <= percent <= 100 or is_share(percent):
         guess = f" Did you mean {100 * percent:g}?" if is_share(percent) else ""
         raise InputError(
             option("min_pass_rate") + f" is in percent, above 1 and up to 100. It is {least!r}.{guess}"
         )
-    if "max_shift_mm" in options:
-        check_positive("max_shift_mm", options["max_shift_mm"])
-        if not options.get("align"):
-            raise InputError(
-                option("max_shift_mm")
-                + " would be ignored, as nothing is moved. Pass "
-                + option("align", True)
-                + " too."
-            )

@@ -57,7 +57,7 @@ from imgmetrics.dose.goals import Goal
 from imgmetrics.dose.grid import Grid, Points, as_volume
 from imgmetrics.dose.placement import flip_findings, place
 from imgmetrics.dose.plans import plan_findings
-from imgmetrics.dose.registration import best_shift
+from imgmetrics.dose.registration import best_shift, check_most_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
 from imgmetrics.dose.units import Scaling, in_one_unit
@@ -99,6 +99,7 @@ class Doses:
     def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
         inputs = interpret_inputs(inputs.in_memory("A dose comparison", options), options)
         plan = read_plan(options["plan"]) if "plan" in options else None
+        check_most_shift(options)
         check_frames(inputs.reference, inputs.prediction, options)
         unit, scalings = in_one_unit(dict(zip(ROLES, inputs[:2], strict=True)), options, plan)
         factors = [scalings[role].multiplier for role in ROLES]

@@ -1,11 +1,15 @@
 """Find the shift that makes a measurement fit a dose best."""
 
 import itertools
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
+from imgmetrics._inputs.options import check_positive
 from imgmetrics.dose.grid import Grid
 from imgmetrics.dose.interpolation import interpolate
 
@@ -13,6 +17,19 @@ _COARSE_POINTS, _FINE_POINTS = 500, 20_000
 _LEAST_REACH_MM = 15
 _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
+
+
+def check_most_shift(options: Mapping[str, Any]) -> None:
+    if "max_shift_mm" not in options:
+        return
+    check_positive("max_shift_mm", options["max_shift_mm"])
+    if not options.get("align"):
+        raise InputError(
+            option("max_shift_mm")
+            + " would be ignored, as nothing is moved. Pass "
+            + option("align", True)
+            + " too."
+        )
 
 
 def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:

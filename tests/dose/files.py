@@ -58,7 +58,7 @@ def write_structures(path, regions, frame=FRAME, kind="CLOSED_PLANAR"):
     def contour(points):
         return dataset(ContourGeometricType=kind, ContourData=np.round(points, 4).ravel().tolist())
 
-    numbered = list(enumerate(regions.items(), 7))
+    numbered = list(enumerate(regions.items() if isinstance(regions, dict) else regions, 7))
     return save(
         path,
         Modality="RTSTRUCT",

@@ -1,0 +1,152 @@
+"""A mark or a hot detector must not set gamma's tolerance, and a real peak must not be refused."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import imgmetrics as im
+from tests.helpers import codes, command
+
+PITCH = 10  # so wide that no neighbour is in reach, and gamma is nearly a test of the dose alone
+
+
+def field(size=27):
+    x = np.linspace(-1, 1, size)
+    return 2 * np.exp(-((x[:, None] ** 2 + x**2) ** 2))
+
+
+def with_hot_chamber(gain, times):
+    measured = gain * field()
+    measured[13, 13] = times * measured.max()
+    return measured
+
+
+def suggested(refusal):
+    return [value for name, value in refusal.value.options if name == "normalization_dose"]
+
+
+GATES = [
+    {"protocol": "tg218"},
+    {"min_pass_rate": 95},
+    {"limits": "gamma_pass_rate>=95"},
+    {"goals": "all: gamma_pass_rate >= 95%", "structures": {"all": np.ones((27, 27), bool)}},
+]
+
+
+@pytest.mark.parametrize("gate", GATES, ids=lambda gate: next(iter(gate)))
+@pytest.mark.parametrize(("gain", "times"), [(0.93, 3), (0.965, 1.24)])
+def test_a_hot_chamber_passes_no_gate(gate, gain, times):
+    measured, plan = with_hot_chamber(gain, times), field()
+    options = {"spacing": PITCH, **gate}
+    assert im.gamma(measured, plan, spacing=PITCH, normalization_dose="max").pass_rate > 95
+    for ask in (im.compare_dose, lambda x, y, **options: im.evaluate([x], [y], **options)):
+        with pytest.raises(im.InputError, match="prediction's maximum") as refusal:
+            ask(measured, plan, **options)
+        assert suggested(refusal) == [2, "max"]
+    assert im.compare_dose(measured, plan, normalization_dose=2, **options).verdict == "fail"
+
+
+def test_a_hot_chamber_passes_no_limit_in_a_regression_test():
+    measured, plan = (im.Image(side, spacing=PITCH) for side in (with_hot_chamber(0.965, 1.24), field()))
+    with pytest.raises(im.InputError, match="prediction's maximum"):
+        im.testing.assert_images_close(measured, plan, limits="gamma_pass_rate>=95")
+
+
+def test_a_refusal_gives_the_rate_of_each_value_that_it_suggests():
+    measured, plan = with_hot_chamber(0.93, 3), field()
+    with pytest.raises(im.InputError) as refusal:
+        im.gamma(measured, plan, spacing=PITCH, search="voxel")
+    for value, dose in zip(suggested(refusal), (2, measured.max()), strict=True):
+        counted = measured >= 0.1 * dose
+        rate = 100 * np.mean(abs(measured - plan)[counted] <= 0.03 * dose)
+        found = im.gamma(measured, plan, spacing=PITCH, search="voxel", normalization_dose=value)
+        assert found.pass_rate == pytest.approx(rate)
+        assert f"{int(100 * rate) / 100:.2f}%" in str(refusal.value)
+
+
+def test_a_hot_chamber_that_decides_nothing_is_scored():
+    assert (
+        im.compare_dose(with_hot_chamber(1, 1.5), field(), spacing=PITCH, protocol="tg218").verdict == "pass"
+    )
+
+
+@pytest.mark.parametrize("gain", [0.8, 0.7, 0.5])
+def test_a_dose_that_is_simply_low_is_scored(gain):
+    cohort = im.evaluate([field()], [gain * field()], spacing=PITCH, gamma="3%/2mm")
+    assert cohort["gamma_pass_rate"] < 30
+    assert im.compare_dose(field(), gain * field(), spacing=PITCH, protocol="tg218").verdict == "fail"
+
+
+def test_the_witness_is_the_prediction_where_it_is_compared():
+    volume = np.stack([field(), field(), 4 * field()])
+    points = im.Image(with_hot_chamber(0.93, 3)[None], spacing=PITCH, origin=(0, 0, 0))
+    with pytest.raises(im.InputError, match=r"normalization_dose=2\.0"):
+        im.compare_dose(points, im.Image(volume, spacing=PITCH, origin=(0, 0, 0)), protocol="tg218")
+
+
+def test_a_mask_or_a_label_of_low_dose_is_no_witness():
+    low = field() < 1
+    options = {"spacing": PITCH, "min_pass_rate": 95}
+    assert im.compare_dose(field(), field() + 0.05, mask=low, **options).verdict == "pass"
+    assert im.compare(field(), field() + 0.05, labels=low, **options).per_label[1]["gamma_pass_rate"] == 100
+
+
+@pytest.fixture(scope="module")
+def film(public):
+    return im.load(public / "dosepy/D_FILM.csv").pixels, 1.08 * im.load(public / "dosepy/D_TPS.csv").pixels
+
+
+@pytest.mark.parametrize("mark", ["dot", "pen", "dust on both"])
+def test_a_mark_on_a_film_passes_no_protocol(film, mark):
+    measured, plan, ink = film[0], film[1].copy(), np.zeros(film[0].shape)
+    if mark == "dot":
+        ink[60, 60] = 1
+        ink = ndimage.gaussian_filter(ink, 2 / 0.78125)
+    else:
+        ink[20:28, 20:28] = 1
+    if mark == "dust on both":
+        plan[99, 99] = 100
+    measured = np.maximum(measured, 40 * ink / ink.max())
+    with pytest.raises(im.InputError) as refusal:
+        im.compare_dose(measured, plan, spacing=0.78125, protocol="tg218")
+    dose = suggested(refusal)[0]
+    assert dose == pytest.approx(film[1].max(), rel=1e-3)
+    result = im.compare_dose(measured, plan, spacing=0.78125, protocol="tg218", normalization_dose=dose)
+    assert (result.verdict, result["gamma_pass_rate"]) == ("fail", pytest.approx(83, abs=2.5))
+
+
+def test_a_protocol_checks_a_normalisation_that_is_given(here, film):
+    np.save("film.npy", film[0])
+    np.save("plan.npy", film[1])
+    start = "dose", "film.npy", "plan.npy", "--spacing", 0.78125, "--normalization-dose"
+    assert command(*start, 24, "--protocol", "tg218").exit_code == 2
+    assert command(*start, 24, "--min-pass-rate", 95).exit_code == 0
+    assert command(*start, "max", "--protocol", "tg218").exit_code == 1
+
+
+def test_a_small_cone_is_scored():
+    x = 2.0 * np.arange(-12, 13)
+    radius = np.sqrt(x[:, None, None] ** 2 + x[:, None] ** 2 + x**2)
+    cone = 0.72 + 23.28 * 0.5 ** ((radius / 1.8) ** 2)
+    assert (np.count_nonzero(cone >= 2.4), cone[12, 12, 13] < 0.6 * 24) == (27, True)
+    result = im.compare_dose(cone, 1.01 * cone, spacing=2, protocol="tg218")
+    assert (result.verdict, result.gamma["3%/2mm global"].evaluated) == ("pass", 27)
+
+
+@pytest.mark.parametrize("gate", [{"protocol": "tg218"}, {"min_pass_rate": 95}], ids=str)
+@pytest.mark.parametrize(
+    ("shift", "options", "verdict"), [(10, {}, "fail"), (2, {}, "pass"), (10, {"max_shift_mm": 12}, "pass")]
+)
+def test_a_long_shift_fails(gate, shift, options, verdict):
+    plan = field(81)
+    pair = plan[shift:], plan
+    options = {"spacing": 1, "align": True, **gate, **options}
+    result = im.compare_dose(*pair, **options)
+    assert (result.verdict, result["gamma_pass_rate"]) == (verdict, 100)
+    assert result.record["limits"][1].value == pytest.approx(shift, abs=0.02)
+    assert ("limit-broken" in codes(im.compare(*pair, **options))) == (verdict == "fail")
+
+
+def test_a_limit_on_a_shift_that_is_not_made_is_refused():
+    with pytest.raises(im.InputError, match="ignored"):
+        im.compare_dose(field(), field(), spacing=1, max_shift_mm=5)
