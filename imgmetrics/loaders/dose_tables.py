@@ -5,62 +5,104 @@ import re
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.declarations import DoseTags
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
-from imgmetrics._core.text import folded, number
-from imgmetrics.loaders.calibration import millimetres_in
+from imgmetrics._core.text import number
 from imgmetrics.loaders.number_tables import read_numbers
 from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.table_edges import are_indices, plane_with_edges, runs_one_way
+from imgmetrics.loaders.table_words import UNNAMED, Heading, Units
 
-_DOSE_WORDS = {"dose", "doses", "dosis", "gy", "cgy", "reading", "value", "signal", "measured"}
-_PLACE_WORDS = {"position", "pos", "depth", "distance", "offset", "offaxis", "mm", "cm"}
 _LONG = 8
 
 
 def read(request: Request) -> Image:
     name = request.name
-    header, values, may_be_decimals, beyond = read_numbers(name)
-    words, width = list(map(_words_in, header)), values.shape[1]
-    is_place_alone = width == len(words) == 1 and words[0] and words[0] <= {*_PLACE_WORDS, *"xyz"}
-    if is_place_alone or any(_words_in(title) & {"dose", "dosis"} for title in beyond):
+    table = read_numbers(name)
+    values, header = table.values, table.header
+    width = values.shape[1]
+    if _has_lost_its_doses(header, width):
         raise InputError(f"{name} has no numbers in a column of doses. Fill it in, or correct the header.")
-    if may_be_decimals and not _runs_one_way(values[:, 0]):
+    if table.may_be_decimals and not runs_one_way(values[:, 0]):
         raise InputError(
             f'The rows of {name}, such as "1,5", could be a position and a dose, or one dose with a decimal '
-            "comma. "
-            'Add the header "position,dose", or save the doses with decimal points.'
+            'comma. Add the header "position,dose", or save the doses with decimal points.'
         )
-    doses = [column for column, own in enumerate(words) if own & _DOSE_WORDS]
-    places = [
-        column for column, own in enumerate(words) if own & {*_PLACE_WORDS, *"xyz"} and column not in doses
-    ]
-    if width == 2 and len(places) < 2:
-        places = places or [1 if doses == [0] else 0]
-    if width > 2 and any(words[1:]) and places:
-        doses = doses or [column for column, own in enumerate(words) if own and column not in places]
-    elif width == 2:
-        doses = [1 - places[0]] if len(places) == 1 else []
-    else:
-        return _matrix(header, values, name)
-    if len(doses) != 1:
+    if (plane := plane_with_edges(table, name)) is not None:
+        return plane
+    if _names_columns(header, values):
+        return _from_columns(header, values, Units(table.titles, name), name)
+    units = Units([*table.titles, *table.header_lines], name)
+    if width == 2:
+        return _from_columns([UNNAMED] * 2, values, units, name)
+    return units.applied_to(_matrix(values, name))
+
+
+def _has_lost_its_doses(header: list[Heading], width: int) -> bool:
+    if width == len(header) == 1:
+        return header[0].role == "position" and header[0].is_named
+    return all(each.role in ("position", "index") for each in header[:width]) and any(
+        each.role == "dose" for each in header[width:]
+    )
+
+
+def _names_columns(header: list[Heading], values: Array) -> bool:
+    """Tell a header from a title that happens to have as many cells as the table has columns."""
+    roles = [each.role for each in header]
+    is_sentence = any(re.search(r"(?i)(position|distance)s (are )?in ", each.text) for each in header)
+    if len(header) != values.shape[1] or is_sentence:
+        return False
+    if len(header) != 2:
+        return len(header) == 1 or "position" in roles or ("index" in roles and "dose" in roles)
+    if runs_one_way(values[:, 0]) and not runs_one_way(values[:, 1]):
+        # The first column looks like the positions, so only plain names can say otherwise. "Dose in Gy,
+        # positions in cm" cannot.
+        is_reversed = roles[0] == "dose" or (roles[1] == "position" and roles[0] == "other")
+        if is_reversed and (roles != ["dose", "position"] or " in " in header[1].text):
+            return False
+    return roles != ["other", "other"]
+
+
+def _from_columns(header: list[Heading], values: Array, units: Units, name: str) -> Image:
+    """Read a profile or detectors. Columns that only number the rows are passed over."""
+    columns = [at for at, each in enumerate(header) if not _is_index(each, values[:, at], len(header))]
+    places = [at for at in columns if header[at].role == "position"]
+    others = [at for at in columns if at not in places]
+    doses = (
+        [at for at in others if header[at].role == "dose" and header[at].is_named]
+        or [at for at in others if header[at].role == "dose"]
+        or [at for at in others if header[at].text.strip()]
+        or others
+    )
+    if len(columns) == 2 and not places:
+        places = [columns[1] if doses == columns[:1] else columns[0]]
+        doses = [at for at in columns if at not in places]
+    has_grid_indices = len(header) - len(columns) > 1
+    if len(doses) != 1 or (not places and (len(columns) > 1 or has_grid_indices)):
         raise InputError(
-            f"{name} has the columns {', '.join(header)}. Keep the positions and one dose, and call that "
-            "'dose'."
+            f"{name} has the columns {', '.join(each.text for each in header)}. Keep the positions and one "
+            "dose. Call the positions 'x', 'y' and 'z', and the dose 'dose'."
         )
-    titles = header or ["", ""]
-    positions = [values[:, column] * _millimetres(titles[column], name) for column in places]
-    if len(places) == 1:
-        image = profile_of(positions[0], values[:, doses[0]], name)
+    if len(header) == 2 and re.fullmatch(r"[\d., ]+", header[1].text) and not header[0].axes & set("xy"):
+        raise InputError(
+            f'The line "{header[0].text},{header[1].text}" of {name} could be a header, or a fact about the '
+            'scan. Add a header below it, such as "position (mm),dose".'
+        )
+    headings = [header[at] for at in places]
+    positions = list(values[:, places].T * np.reshape(units.millimetres(headings), (-1, 1)))
+    dose = values[:, doses[0]]
+    if len(places) > 1:
+        image = _points(headings, positions, dose, name)
     else:
-        image = _points([words[column] for column in places], positions, values[:, doses[0]], name)
-    unit = re.search(r"(?<![a-z/])(c?gy)(?![a-z/])", folded(titles[doses[0]]))
-    return image.replace(dose_tags=DoseTags(unit[1].upper(), "", "")) if unit else image
+        image = profile_of(positions[0], dose, name) if places else Image.bare(dose, name)
+    return units.applied_to(image, header[doses[0]].text)
 
 
-def _words_in(title: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", folded(title)))
+def _is_index(heading: Heading, values: Array, width: int) -> bool:
+    if heading.text.strip():
+        return heading.role == "index" and not (values % 1).any()
+    return width > 2 and are_indices(values)  # as pandas writes it
 
 
 def profile_of(positions: Array, doses: Array, name: str) -> Image:
@@ -75,39 +117,19 @@ def profile_of(positions: Array, doses: Array, name: str) -> Image:
     return Image(doses[order], coordinates=[positions])
 
 
-def _points(words: list[set[str]], positions: list[Array], doses: Array, name: str) -> Image:
-    letters = ["".join(own & set("xyz")) for own in words]
+def _points(headings: list[Heading], positions: list[Array], doses: Array, name: str) -> Image:
+    letters = ["".join(heading.axes) for heading in headings]
     if sorted(letters) not in (list("xy"), list("xyz")) or not np.isfinite(positions).all():
         raise InputError(f"{name} needs the columns x, y, z and dose, with a position in every row.")
     points = np.transpose([positions[letters.index(letter)] for letter in sorted(letters)])
     return Image(doses).replace(geometry=Geometry(None, None, points=tuple(map(tuple, points.tolist()))))
 
 
-def _millimetres(title: str, name: str) -> float:
-    unit = re.search(r"[(\[]\s*([^)\]]*?)\s*[)\]]|[_ /](mm|cm|m|um)$", title.strip(), re.IGNORECASE)
-    length = millimetres_in((unit[1] or unit[2] or "mm").lower()) if unit else 1.0
-    if length is None:
-        raise InputError(
-            f"The column {title!r} of {name} is not in a known unit of length. Give it in mm or cm."
-        )
-    return length
-
-
-def _matrix(header: list[str], values: Array, name: str) -> Image:
-    """Read doses alone or, under a corner that is not a number, with their positions along two edges."""
+def _matrix(values: Array, name: str) -> Image:
+    """Read doses that have neither positions nor names."""
     rows, width = values.shape
     if width == 1:
         return Image.bare(values[:, 0], name)
-    try:
-        across = np.array([float(title.replace(",", ".")) for title in header[1:]])
-    except ValueError:
-        across = np.zeros(0)
-    if across.size:
-        down, doses = values[:, 0], np.ascontiguousarray(values[:, 1:])
-        if _are_indices(across) and _are_indices(down):
-            return Image.bare(doses, name)
-        unit = _millimetres(header[0], name)
-        return Image(doses, coordinates=[down * unit, across * unit])
     if (
         rows > 1
         and np.array_equal(values[0], np.arange(width))
@@ -115,7 +137,7 @@ def _matrix(header: list[str], values: Array, name: str) -> Image:
         and width >= _LONG
     ):
         return Image.bare(values[1:], name)  # under the header that pandas writes
-    has_edges = min(rows, width) > 3 and _runs_one_way(values[0, 1:]) and _runs_one_way(values[1:, 0])
+    has_edges = min(rows, width) > 3 and runs_one_way(values[0, 1:]) and runs_one_way(values[1:, 0])
     if has_edges and values[0].min() < 0 <= values[1:, 1:].min():
         raise InputError(
             f"The first row and column of {name} seem to be positions. If so, empty the corner cell."
@@ -127,11 +149,3 @@ def _matrix(header: list[str], values: Array, name: str) -> Image:
             f'"{",".join([*"xyz"[: width - 1], "dose"])}", or save a plane as .npy.'
         )
     return Image.bare(values[0] if rows == 1 else values, name)
-
-
-def _runs_one_way(values: Array) -> bool:
-    return bool((np.diff(values) > 0).all() or (np.diff(values) < 0).all())
-
-
-def _are_indices(values: Array) -> bool:
-    return any(np.array_equal(values, np.arange(len(values)) + first) for first in (0, 1))

@@ -12,6 +12,7 @@ from imgmetrics._core.declarations import STRUCTURE
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.table_words import UNNAMED, Units
 from imgmetrics.loaders.tables import text_of
 
 _HEADER = r'(?:.*[\r\n])?[ "]*([,;\t])[ "]*data[ ",;\t]*[\r\n]'  # an unnamed index, under any title
@@ -52,8 +53,20 @@ def read(request: Request) -> Image:
     values = np.zeros(_SHAPE, bool if is_mask else np.float64)
     values.flat[indices] = True if is_mask else table[:, 1]
     beside = path.with_name(_SPACING)
-    spacing = _table(beside, text_of(beside), None).ravel().tolist() if beside.is_file() else None
-    return Image(values, spacing=spacing).replace(modality=STRUCTURE if is_mask and rows else None)
+    image = Image(values, spacing=_spacing_in(beside) if beside.is_file() else None)
+    if is_mask:
+        return image.replace(modality=STRUCTURE if rows else None)
+    return Units([*header[0].splitlines()[:-1], *_comments(body)], request.name).applied_to(image)
+
+
+def _spacing_in(path: Path) -> list[float]:
+    text = text_of(path)
+    (unit,) = Units(_comments(text), str(path)).millimetres([UNNAMED])
+    return [step * unit for step in _table(path, text, None).ravel().tolist()]
+
+
+def _comments(text: str) -> list[str]:
+    return re.findall("#.*", text)
 
 
 def _table(path: Path, text: str, columns: int | None) -> Array:

@@ -10,6 +10,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, folded
 from imgmetrics.loaders.dose_tables import profile_of
 from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.table_words import Units
 from imgmetrics.loaders.tables import text_of
 
 
@@ -42,7 +43,8 @@ def read(request: Request) -> Image:
         .splitlines()
     )
     positions, doses = np.array([row.split()[:2] for row in rows if row.strip()], np.float64).T
-    return profile_of(positions, doses, request.name)
+    units = Units(re.findall(r"MEAS_UNIT=.*", scans[chosen[0]]), request.name)
+    return units.applied_to(profile_of(positions, doses, request.name))
 
 
 def _description(scan: str) -> str:
