@@ -42,10 +42,11 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
     Attributes
     ----------
     models : dict of str to Summary
-        Best first. Each has `images`, `mean`, `std`, `median`, `interval`, `pooled`, `worst`, `groups` and
-        `per_label`. With one model, `mean`, `pooled`, `images` and `per_label` are here too.
+        Best first, and then any that are not ranked, as they cover less of the images than another. Each has
+        `images`, `mean`, `std`, `median`, `interval`, `pooled`, `worst`, `groups`, `per_label`, `coverage`
+        and `is_ranked`. With one model, `mean`, `pooled`, `images` and `per_label` are here too.
     differences : list of Difference
-        For each pair of models and each headline metric.
+        For each pair of models and each headline metric, with `wins`, `losses` and `significant`.
     group_differences : dict of str to list of Difference
         The same within each group, if there are 2 to 12.
     dvh_errors : list of DvhError

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from imgmetrics._core.text import folded
-from imgmetrics._datasets.models import Difference, tested_differences
+from imgmetrics._datasets.coverage import are_comparable
+from imgmetrics._datasets.models import Contest, Difference, tested_differences
+from imgmetrics._datasets.summary import Summary
 from imgmetrics._scoring.scores import Row
 
 
@@ -31,7 +33,7 @@ class DvhError:
     """Of the absolute errors, against each model that is ranked after this one."""
 
 
-def dvh_errors_of(rows: Mapping[str, Sequence[Row]]) -> list[DvhError]:
+def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Summary]) -> list[DvhError]:
     """Names that differ only in their letter case are one structure."""
     spellings: dict[str, str] = {}
     found: dict[str, dict[str, dict[str, dict[str, float]]]] = {}
@@ -51,20 +53,35 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]]) -> list[DvhError]:
         error
         for name, metrics in found.items()
         for metric, models in metrics.items()
-        for error in _summed_up(name, metric, models)
+        for error in _summed_up(name, metric, models, summaries)
     ]
 
 
-def _summed_up(structure: str, metric: str, models: Mapping[str, dict[str, float]]) -> list[DvhError]:
+def _contest(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> Contest:
+    """A patient that only one model has makes the pair undefined."""
+    advantages = np.array(
+        [abs(others.get(name, math.nan)) - abs(errors.get(name, math.nan)) for name in {**errors, **others}]
+    )
+    lead = float(advantages.mean())
+    return Contest(-lead, lead, advantages) if is_fair else Contest(-lead, math.nan, None)
+
+
+def _summed_up(
+    structure: str, metric: str, models: Mapping[str, dict[str, float]], summaries: Mapping[str, Summary]
+) -> list[DvhError]:
     sizes = {model: np.abs(list(errors.values())) for model, errors in models.items()}
-    order = sorted(models, key=lambda model: np.nan_to_num(sizes[model].mean(), nan=np.inf))
-    gaps = {
-        (model, other): np.array(
-            [abs(error) - abs(models[other].get(name, math.nan)) for name, error in models[model].items()]
+    order = sorted(
+        (model for model in models if summaries[model].is_ranked),
+        key=lambda model: np.nan_to_num(sizes[model].mean(), nan=np.inf),
+    )
+    order += [model for model in models if model not in order]
+    contests = {
+        (model, other): _contest(
+            models[model], models[other], is_fair=are_comparable(summaries[model], summaries[other])
         )
         for model, other in itertools.combinations(order, 2)
     }
-    differences = tested_differences(f"{structure}: {metric}", gaps)
+    differences = tested_differences(f"{structure}: {metric}", contests)
     return [
         DvhError(
             structure,

@@ -3,17 +3,22 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from imgmetrics._core.arrays import Array
+from imgmetrics._datasets.coverage import are_comparable
 from imgmetrics._datasets.summary import Summary
 from imgmetrics._scoring.aggregate import AnyInfo, Judged, badness, judged_mean
 from imgmetrics._scoring.scores import Row
 
+LEVEL = 0.05
+Outcome = Literal["significant", "not significant", "test and mean disagree", "coverage differs", "undefined"]
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Difference:
     """The mean of `model` minus `against` over their images, with Wilcoxon's two-sided signed-rank test."""
 
@@ -22,8 +27,31 @@ class Difference:
     against: str
     mean: float
     p_value: float
+    """Where nearer zero is better, the test is of the magnitudes."""
     p_holm: float
     """Corrected for all the pairs of models under this metric."""
+    wins: int = 0
+    """The images on which `model` is better or, if the metric has no direction, higher."""
+    losses: int = 0
+    significant: bool = False
+    """Whether `p_holm` is below 0.05, and the test favours the same model as `lead` does."""
+    lead: float = math.nan
+    """How much better `model` is by the figure that ranks the two. It is negative if `against` is better."""
+    outcome: Outcome = "undefined"
+
+    def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
+        """Earlier releases pickled a list of the first fields."""
+        names = (each.name for each in fields(self))
+        vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=False))
+
+
+class Contest(NamedTuple):
+    """The evidence on one pair of models."""
+
+    mean: float
+    lead: float
+    advantages: Array | None
+    """How much better the first model is in each image. None if their coverage differs."""
 
 
 class Judge:
@@ -51,52 +79,103 @@ class Judge:
 
 
 def ranked(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:
-    return sorted(models, key=lambda name: badness(metric, models[name].judged.get(metric.key, math.nan)))
+    """Put the best first. Models that are not ranked follow, by their coverage and not by their score."""
+
+    def place(name: str) -> tuple[int, float]:
+        summary = models[name]
+        if summary.is_ranked and summary.mean:
+            return 0, badness(metric, summary.judged.get(metric.key, math.nan))
+        return (1, -summary.coverage) if summary.mean else (2, 0)
+
+    return sorted(models, key=place)
 
 
 def winners(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:
-    """Return the best model, and any that tie with it. A metric without a direction has none."""
+    """Return the best model, and any that tie with it. There is none without a direction or a rival."""
     scores = {
-        name: badness(metric, summary.judged.get(metric.key, math.nan)) for name, summary in models.items()
+        name: badness(metric, summary.judged.get(metric.key, math.nan))
+        for name, summary in models.items()
+        if summary.is_ranked and summary.mean
     }
-    return [
-        name for name, score in scores.items() if metric.better and score == min(scores.values()) < math.inf
-    ]
+    if len(scores) < 2 or not metric.better:
+        return []
+    return [name for name, score in scores.items() if score == min(scores.values()) < math.inf]
 
 
-def differences_of(models: Mapping[str, Summary], keys: Sequence[str]) -> list[Difference]:
+def differences_of(
+    models: Mapping[str, Summary], metrics: Sequence[AnyInfo], rows: Mapping[str, Sequence[Row]]
+) -> list[Difference]:
     pairs = list(itertools.combinations((name for name, summary in models.items() if summary.mean), 2))
+    varying = {row.name for own in rows.values() for row in own if not row.is_blank} if pairs else set()
     return [
         difference
-        for key in keys
+        for metric in metrics
         for difference in tested_differences(
-            key, {pair: _gaps(models[pair[0]], models[pair[1]], key) for pair in pairs}
+            metric.key, {pair: _contest(models[pair[0]], models[pair[1]], metric, varying) for pair in pairs}
         )
     ]
 
 
-def tested_differences(key: str, gaps: Mapping[tuple[str, str], Array]) -> list[Difference]:
-    """`gaps` has the differences by image for each pair of models."""
-    p_values = list(map(_p_value, gaps.values()))
+def _contest(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]) -> Contest:
+    key = metric.key
+    scores = {name: (values[key], against.images[name][key]) for name, values in model.images.items()}
     with np.errstate(invalid="ignore"):
-        rows = zip(gaps.items(), p_values, _holm(p_values), strict=True)
-        return [Difference(key, *pair, float(gap.mean()), p, corrected) for (pair, gap), p, corrected in rows]
+        mean = float(np.mean([_gap(*pair) for pair in scores.values()]))
+    if not are_comparable(model, against):
+        return Contest(mean, math.nan, None)
+    # The test leaves out the same blank images as the rank does.
+    tested = [name for name in scores if metric.unit != "dB" or name in varying] or list(scores)
+    advantages = np.array([_advantage(metric, *scores[name]) for name in tested])
+    return Contest(mean, _advantage(metric, model.judged[key], against.judged[key]), advantages)
 
 
-def _gaps(model: Summary, against: Summary, key: str) -> Array:
-    pairs = ((values[key], against.images[name][key]) for name, values in model.images.items())
-    return np.array(
-        [0.0 if first == second else first - second for first, second in pairs]
-    )  # two infinities tie
+def _advantage(metric: AnyInfo, own: float, other: float) -> float:
+    if math.isnan(own) or math.isnan(other):
+        return math.nan
+    return _gap(badness(metric, other), badness(metric, own)) if metric.better else _gap(own, other)
 
 
-def _p_value(gaps: Array) -> float:
+def _gap(first: float, second: float) -> float:
+    return 0.0 if first == second else first - second  # two infinities tie
+
+
+def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) -> list[Difference]:
+    tests = [_signed_rank_test(contest.advantages) for contest in contests.values()]
+    corrected = _holm([p_value for p_value, _ in tests])
+    found = []
+    for (pair, contest), (p_value, side), p_holm in zip(contests.items(), tests, corrected, strict=True):
+        advantages = np.zeros(0) if contest.advantages is None else contest.advantages
+        outcome = _outcome(contest, p_holm, side)
+        wins, losses = int((advantages > 0).sum()), int((advantages < 0).sum())
+        is_significant = outcome == "significant"
+        found.append(
+            Difference(
+                key, *pair, contest.mean, p_value, p_holm, wins, losses, is_significant, contest.lead, outcome
+            )
+        )
+    return found
+
+
+def _outcome(contest: Contest, p_holm: float, side: float) -> Outcome:
+    if contest.advantages is None:
+        return "coverage differs"
+    if math.isnan(p_holm) or math.isnan(contest.lead):
+        return "undefined"
+    if side and side * contest.lead < 0:
+        return "test and mean disagree"
+    return "significant" if p_holm < LEVEL and contest.lead else "not significant"
+
+
+def _signed_rank_test(advantages: Array | None) -> tuple[float, float]:
+    """Return the p-value, and the sum of the signed ranks, which is positive for the first model."""
     from scipy import stats  # slow to import
 
-    if np.isnan(gaps).any():
-        return math.nan
-    differing = np.nan_to_num(gaps[gaps != 0])
-    return float(stats.wilcoxon(differing).pvalue) if differing.size > 1 else 1.0
+    if advantages is None or np.isnan(advantages).any():
+        return math.nan, 0.0
+    differing = np.nan_to_num(advantages[advantages != 0])
+    if differing.size < 2:
+        return 1.0, 0.0
+    return float(stats.wilcoxon(differing).pvalue), float(np.sign(differing) @ stats.rankdata(abs(differing)))
 
 
 def _holm(p_values: Sequence[float]) -> list[float]:

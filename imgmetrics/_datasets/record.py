@@ -15,6 +15,7 @@ from imgmetrics._core.finding import Finding, gathered
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import in_natural_order, number, percentage, some
 from imgmetrics._datasets.cases import Plan
+from imgmetrics._datasets.coverage import coverage_findings, with_coverage
 from imgmetrics._datasets.dvh_errors import DvhError, dvh_errors_of
 from imgmetrics._datasets.models import Difference, Judge, differences_of, ranked, winners
 from imgmetrics._datasets.rows import Configs
@@ -32,7 +33,7 @@ _LARGEST_GAP, _MOST_SETS = 0.2, 12
 @dataclass(frozen=True, repr=False)
 class Record:
     models: dict[str, Summary]
-    """Best first, if a metric has a direction."""
+    """Best first, if a metric has a direction. Any that are not ranked come last."""
     headline: list[str]
     """The keys that tables show, first the one that ranks."""
     metric_info: dict[str, MetricInfo]
@@ -63,6 +64,7 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         else summary_of(found, configs[model].metrics, lead)
         for model, found in rows.items()
     }
+    models = with_coverage(models, rows)
     ranked_by, sets = _judge(models, rows, infos), sets_of(models)
     for name, members in sets.items():
         own_rows = {
@@ -87,6 +89,7 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         "interval": f"{CONFIDENCE}% percentile bootstrap of the mean, {RESAMPLES} resamples, seed {SEED}",
     }
     gaps = {model: gap for model, found in rows.items() if models[model].mean and (gap := _gaps(found))}
+    shown = [infos[key] for key in headline]
     findings = [
         *plan.findings,
         *_differing(conventions, config),
@@ -94,7 +97,7 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         *(
             finding.with_prefix(name and f"In {name}: ")
             for name, members in (sets or {"": models}).items()
-            for finding in _disagreement(members, [infos[key] for key in headline])
+            for finding in (*coverage_findings(members), *_disagreement(members, shown))
         ),
     ]
     for model, found in rows.items():
@@ -112,15 +115,15 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         models,
         headline,
         infos,
-        differences_of(models, headline),
+        differences_of(models, shown, rows),
         gaps,
         conventions,
         findings,
         rows,
-        dvh_errors_of({model: rows[model] for model in models if models[model].mean}),
+        dvh_errors_of({model: rows[model] for model in models if models[model].mean}, models),
         {
             name: differences_of(
-                {model: members[model] for model in (ranked(members, lead) if lead else members)}, headline
+                {model: members[model] for model in (ranked(members, lead) if lead else members)}, shown, rows
             )
             for name, members in sets.items()
         },

@@ -12,10 +12,13 @@ from typing import Any, NamedTuple
 from imgmetrics._catalog.config import ScoringConfig
 from imgmetrics._core.arrays import type_name
 from imgmetrics._core.errors import InputError, reason_of
+from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
 from imgmetrics._datasets.cases import Case, Plan, is_path
 from imgmetrics._datasets.stacks import with_stack_axis
 from imgmetrics._diagnosis.assessment import assess
+from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.reduce import moments_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import Inputs, open_image, open_labels
@@ -60,7 +63,7 @@ def rows_in(
         rows.append(
             Row(
                 row.values,
-                row.moments,
+                _moments_with_uncovered(row.moments, pair),
                 row.states,
                 kept,
                 row.findings,
@@ -72,6 +75,15 @@ def rows_in(
             )
         )
     return rows
+
+
+def _moments_with_uncovered(moments: Moments, pair: Pair) -> Moments:
+    """Count the voxels outside the prediction's grid as left out, just as its NaNs are."""
+    if not (pair.doses and pair.doses.uncovered):
+        return moments
+    reference = pair.sources.reference
+    offered = moments_of(Sources(reference, reference, pair.doses.mask), pair.threads).samples
+    return moments._replace(unmatched=max(moments.unmatched, offered - moments.samples))
 
 
 class CasePairs:

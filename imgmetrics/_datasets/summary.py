@@ -38,7 +38,15 @@ class Summary(Mapping[str, float]):
     """Over the images that have the label."""
     judged: Values = field(default_factory=dict)
     """What ranks the model: the mean, unless a constant reference or an infinity would lift it."""
+    coverage: float = 1.0
+    """The share of the samples that were scored. The others were omitted, hidden or outside its grid."""
+    is_ranked: bool = True
+    """False if, in any image, its coverage is over 1% below that of another model."""
     _largest: frozenset[str] = frozenset()
+    _partly_covered: Mapping[str, float] | None = None
+
+    def coverage_of(self, image: str) -> float:
+        return (self._partly_covered or {}).get(image, 1.0)
 
     def __getitem__(self, key: str) -> float:
         return self.mean[key]

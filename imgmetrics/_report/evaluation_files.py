@@ -48,7 +48,7 @@ def as_document(record: Record) -> dict[str, Any]:
     def figures(summary: Summary) -> dict[str, Any]:
         return {
             name: getattr(summary, name) for name in ("mean", "std", "median", "interval", "pooled", "worst")
-        }
+        } | {"coverage": summary.coverage, "is_ranked": summary.is_ranked}
 
     models = {
         name: figures(summary)

@@ -6,8 +6,9 @@ from typing import Any
 
 from imgmetrics import __version__
 from imgmetrics._core.metric import MetricInfo
-from imgmetrics._core.text import counted, number, percentage
-from imgmetrics._datasets.models import winners
+from imgmetrics._core.text import counted, number, percentage, some
+from imgmetrics._datasets.coverage import spelled
+from imgmetrics._datasets.models import LEVEL, Difference, winners
 from imgmetrics._datasets.record import Record, sets_of
 from imgmetrics._datasets.summary import CONFIDENCE, Summary
 from imgmetrics._report.comparison_sections import device_rows, method_rows
@@ -17,7 +18,6 @@ _DECIMALS = {"gamma_pass_rate": 2, "psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim"
 _DECIMALS |= {"pu21_psnr": 2, "delta_e": 2} | dict.fromkeys(
     ("pu21_ssim", "lpips_vgg", "lpips_alex", "dists", "flip", "hdr_flip"), 4
 )
-_SIGNIFICANT = 0.05
 
 
 def heading(metric: MetricInfo) -> str:
@@ -53,78 +53,114 @@ def _whole(record: Record) -> dict[str, Summary]:
     return {name: summary for name, summary in record.models.items() if summary.mean}
 
 
+def _coverage_heading(record: Record) -> list[str]:
+    """Tables have this column only if some samples were left out."""
+    return ["coverage"] if any(summary.coverage < 1 for summary in record.models.values()) else []
+
+
+def _unranked(models: Mapping[str, Summary]) -> str:
+    names = [name for name, summary in models.items() if not summary.is_ranked]
+    if not names:
+        return ""
+    if len(models) - len(names) < 2:
+        return "The models are not ranked, as their coverage of an image differs by over 1%"
+    verb = "is not ranked, as it covers" if len(names) == 1 else "are not ranked, as they cover"
+    return f"{some(names)} {verb} over 1% less of an image than another model"
+
+
 def ranking_section(record: Record) -> Section:
     models, keys, infos = _whole(record), record.headline, record.metric_info
+    coverage = _coverage_heading(record)
     rules = {key: rule for key, rule in record.conventions["ranked_by"].items() if key in keys}
     rows = [
         (
             name,
             str(len(summary.images)),
+            *(spelled(summary.coverage) for _ in coverage),
             *(_with_spread(summary, infos[key], models.values()) for key in keys),
             *(rounded(key, summary.judged[key]) for key in rules),
         )
         for name, summary in models.items()
     ]
-    columns = {key: column for column, key in enumerate([*keys, *rules], 2)}
+    columns = {key: column for column, key in enumerate([*keys, *rules], 2 + len(coverage))}
     best = frozenset(
         (list(models).index(name), column)
         for key, column in columns.items()
         for name in winners(models, infos[key])
-        if len(models) > 1
     )
     title = "Mean ± standard deviation over images"
-    if len(models) > 1 and infos[keys[0]].better:
+    if sum(summary.is_ranked for summary in models.values()) > 1 and infos[keys[0]].better:
         title += f", ranked by {infos[keys[0]].label}"
     title += "".join(f". {infos[key].label} is judged by {rule}" for key, rule in rules.items())
-    headings = ["images", *_headings(record), *(f"judged {heading(infos[key])}" for key in rules)]
+    title += _unranked(models) and f". {_unranked(models)}"
+    headings = ["images", *coverage, *_headings(record), *(f"judged {heading(infos[key])}" for key in rules)]
     return numeric_table(title, ("model",), headings, rows)._replace(bold=best)
 
 
 def sets_section(record: Record) -> Section:
     """The table of a paper: models by data sets, with each metric under each set."""
     sets, models, infos = sets_of(record.models), list(_whole(record)), record.metric_info
-    columns = [(name, members, key) for name, members in sets.items() for key in record.headline]
-    rows = [
-        (model, *(rounded(key, members[model].mean[key]) for _, members, key in columns)) for model in models
-    ]
+    coverage = _coverage_heading(record)
+    keys = [*(None for _ in coverage), *record.headline]
+    columns = [(name, members, key) for name, members in sets.items() for key in keys]
+
+    def cell(summary: Summary, key: str | None) -> str:
+        return rounded(key, summary.mean[key]) if key else spelled(summary.coverage)
+
+    rows = [(model, *(cell(members[model], key) for _, members, key in columns)) for model in models]
     best = frozenset(
         (models.index(model), column)
         for column, (_, members, key) in enumerate(columns, 1)
-        for model in (winners(members, infos[key]) if len(models) > 1 else ())
+        for model in (winners(members, infos[key]) if key else ())
     )
     counts = ", ".join(f"{len(members[models[0]].images):,} in {name}" for name, members in sets.items())
     title = f"Mean over the images of each set ({counts})"
     for name, _, key in columns if len(models) > 1 else ():
-        if rule := record.conventions["ranked_by"].get(f"{key} in {name}"):
+        if key and (rule := record.conventions["ranked_by"].get(f"{key} in {name}")):
             title += f". In {name}, {infos[key].label} is judged by {rule}"
-    table = numeric_table(title, ("model",), _headings(record) * len(sets), rows)
+    title += "".join(
+        f". In {name}: {words}" for name, members in sets.items() if (words := _unranked(members))
+    )
+    table = numeric_table(title, ("model",), [*coverage, *_headings(record)] * len(sets), rows)
     return table._replace(bold=best, above=("", *(name for name, _, _ in columns)))
 
 
 def leads_section(record: Record) -> Section:
-    """Say whether the best model's lead over the next could be chance."""
-    metric, rows = record.metric_info[record.headline[0]], []
+    """Say whether the best model's lead over the next could be chance, or why there is no lead."""
+    metric, sets, rows = record.metric_info[record.headline[0]], sets_of(record.models), []
     for name, differences in (record.group_differences or {"": record.differences}).items():
+        models, where = sets[name] if name else _whole(record), name and f"In {name}: "
         lead = next((each for each in differences if each.metric == metric.key), None)
-        if lead is None or not metric.better:
-            continue
-        best = record.models[lead.model]
-        count, where = len((best.groups[name] if name else best).images), name and f"In {name}: "
-        if math.isnan(lead.p_holm) or not lead.mean:
-            verdict = (
-                "It is not tested, as some scores are undefined" if math.isnan(lead.p_holm) else "They tie"
-            )
-        elif lead.p_holm < _SIGNIFICANT:
-            verdict = f"The lead is significant (Holm's p = {number(lead.p_holm, 2)})"
-        else:
-            verdict = f"The lead is not significant (Holm's p = {number(lead.p_holm, 2)}, n = {count:,})"
-        rows.append(
-            (
-                f"{where}{lead.model} against {lead.against}, the next best: {lead.mean:+.4g} in "
-                f"{heading(metric)}. {verdict}.",
-            )
+        if lead and metric.better and models[lead.model].is_ranked and models[lead.against].is_ranked:
+            is_plain = f"{metric.key}{name and f' in {name}'}" not in record.conventions["ranked_by"]
+            rows.append((where + _lead_in_words(lead, metric, models, is_plain=is_plain),))
+        if unranked := _unranked(models):
+            rows.append((f"{where}{unranked}. The finding coverage-differs says what would settle it.",))
+    return Section(f"The lead, at the level of {LEVEL}", rows)
+
+
+def _lead_in_words(
+    lead: Difference, metric: MetricInfo, models: Mapping[str, Summary], *, is_plain: bool
+) -> str:
+    p_holm, count = f"Holm's p = {number(lead.p_holm, 2)}", len(models[lead.model].images)
+    if lead.outcome == "undefined":
+        verdict = "It is not tested, as some scores are undefined"
+    elif not lead.lead:
+        verdict = "They tie"
+    elif lead.significant:
+        verdict = f"The lead is significant ({p_holm})"
+    elif lead.outcome == "test and mean disagree":
+        verdict = (
+            "The lead is not significant, as the test and the mean disagree: the test favours "
+            f"{lead.against} ({p_holm}), which is better on {lead.losses:,} of {counted(count, 'image')}"
         )
-    return Section(f"The lead, at the level of {_SIGNIFICANT}", rows)
+    else:
+        verdict = f"The lead is not significant ({p_holm}, n = {count:,})"
+    figure = ("" if is_plain else "judged ") + heading(metric)
+    if metric.better == "nearer zero":
+        figure = f"the magnitude of {figure}"
+    gap = lead.lead if metric.better == "higher" else 0.0 - lead.lead
+    return f"{lead.model} against {lead.against}, the next best: {gap:+.4g} in {figure}. {verdict}."
 
 
 def _summary_section(name: str, summary: Summary, metrics: Sequence[MetricInfo]) -> Section:
@@ -143,58 +179,88 @@ def _summary_section(name: str, summary: Summary, metrics: Sequence[MetricInfo])
             )
         )
     title = f"{name}: over {counted(len(summary.images), 'image')}, and pooled (all samples as one image)"
+    if summary.coverage < 1:
+        title += f", with a coverage of {spelled(summary.coverage)}"
     return numeric_table(title, ("",), ["mean", "std", "median", f"{CONFIDENCE}% interval", "pooled"], rows)
 
 
 def _parts_section(record: Record, noun: str, parts: Mapping[str, Mapping[Any, Summary]]) -> Section:
     """`parts` has each model's summaries by group, or by label."""
     column = [summary for own in parts.values() for summary in own.values()]
+    coverage = _coverage_heading(record)
     rows = [
         (
             model,
             str(name),
             str(len(summary.images)),
+            *(spelled(summary.coverage) for _ in coverage),
             *(_with_spread(summary, record.metric_info[key], column) for key in record.headline),
         )
         for model, own in parts.items()
         for name, summary in own.items()
     ]
     return numeric_table(
-        f"By {noun}: mean ± standard deviation", ("model", noun), ["images", *_headings(record)], rows
+        f"By {noun}: mean ± standard deviation",
+        ("model", noun),
+        ["images", *coverage, *_headings(record)],
+        rows,
     )
 
 
 def _differences_section(record: Record) -> Section:
+    by_set = record.group_differences or {"": record.differences}
+    listed = [(name, each) for name, differences in by_set.items() for each in differences]
     rows = [
         (
             *([name] if name else []),
             heading(record.metric_info[each.metric]),
             f"{each.model} - {each.against}",
             number(each.mean, 4),
-            number(each.p_value, 3),
-            number(each.p_holm, 3),
+            *(("", "") if each.outcome == "coverage differs" else (str(each.wins), str(each.losses))),
+            _p_in_words(each.p_value),
+            _p_in_words(each.p_holm),
         )
-        for name, differences in (record.group_differences or {"": record.differences}).items()
-        for each in differences
+        for name, each in listed
     ]
-    return numeric_table(
+    table = numeric_table(
         "Paired differences, with Wilcoxon's signed-rank test",
         ("set", "metric", "models")[not record.group_differences :],
-        ["mean difference", "p", "Holm's p"],
+        ["mean difference", "wins", "losses", "p", "Holm's p"],
         rows,
     )
+    return _with_outcomes(table, [_outcome_in_words(each) for _, each in listed])
+
+
+def _outcome_in_words(difference: Difference) -> str:
+    if difference.significant:
+        return f"yes, for {difference.model if difference.lead > 0 else difference.against}"
+    return {
+        "test and mean disagree": "no: the test and the mean disagree",
+        "coverage differs": "not tested: the coverage differs",
+        "undefined": "not tested: a score is undefined",
+    }.get(difference.outcome, "no")
+
+
+def _p_in_words(p_value: float) -> str:
+    return "" if math.isnan(p_value) else number(p_value, 3)
+
+
+def _with_outcomes(table: Section, outcomes: Sequence[str]) -> Section:
+    rows = [(*row, outcome) for row, outcome in zip(table.rows, outcomes, strict=True)]
+    return table._replace(rows=rows, header=(*table.header, "significant"))
 
 
 def _dvh_section(record: Record) -> Section:
-    against_best = {
-        (each.metric, each.against): each.p_holm
+    against_first = {
+        (each.metric, each.against): each
         for error in reversed(record.dvh_errors)
         for each in error.differences
     }
-    has_tests = bool(against_best)
+    tests = [
+        against_first.get((f"{each.structure}: {each.metric}", each.model)) for each in record.dvh_errors
+    ]
     rows = []
-    for each in record.dvh_errors:
-        p_holm = against_best.get((f"{each.structure}: {each.metric}", each.model))
+    for each, test in zip(record.dvh_errors, tests, strict=True):
         spread = f" ± {number(each.std_absolute, 3)}" if len(each.errors) > 1 else ""
         figures = (
             str(len(each.errors)),
@@ -202,33 +268,37 @@ def _dvh_section(record: Record) -> Section:
             number(each.bias, 3),
             number(each.largest, 3),
         )
-        test = ["" if p_holm is None else number(p_holm, 3)] if has_tests else []
-        rows.append((each.structure, each.metric, each.model, *figures, *test))
-    headings = [
-        "patients",
-        "absolute error",
-        "bias",
-        "largest",
-        *(["Holm's p against the best"] if has_tests else []),
-    ]
-    return numeric_table(
+        p_holm = [_p_in_words(test.p_holm) if test else ""] if against_first else []
+        rows.append((each.structure, each.metric, each.model, *figures, *p_holm))
+    rival = "first" if _unranked(_whole(record)) else "best"
+    headings = ["patients", "absolute error", "bias", "largest"]
+    table = numeric_table(
         "DVH errors: prediction - reference, in each metric's unit",
         ("structure", "metric", "model"),
-        headings,
+        [*headings, *([f"Holm's p against the {rival}"] if against_first else [])],
         rows,
     )
+    if not against_first:
+        return table
+    return _with_outcomes(table, [_outcome_in_words(test) if test else "" for test in tests])
 
 
 def images_section(record: Record, *, only_worst: bool = False) -> Section:
+    coverage = _coverage_heading(record)
     rows = [
-        (model, name, *(rounded(key, summary.images[name][key]) for key in record.headline))
+        (
+            model,
+            name,
+            *(spelled(summary.coverage_of(name)) for _ in coverage),
+            *(rounded(key, summary.images[name][key]) for key in record.headline),
+        )
         for model, summary in record.models.items()
         for name in (summary.worst if only_worst and summary.mean else summary.images)
     ]
     is_worst = only_worst and len(_whole(record)) == len(record.models)
     lead = record.metric_info[record.headline[0]]
     title = f"Worst images by {lead.label if lead.better else 'RMSE'}" if is_worst else "Images"
-    return numeric_table(title, ("model", "image"), _headings(record), rows)
+    return numeric_table(title, ("model", "image"), [*coverage, *_headings(record)], rows)
 
 
 def convention_rows(conventions: Mapping[str, Any], infos: Mapping[str, MetricInfo]) -> Iterator[Row]:

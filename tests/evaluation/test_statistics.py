@@ -128,3 +128,170 @@ def test_the_gap_between_train_and_test(here, error, is_flagged):
     evaluation = im.evaluate("r", "p", metrics="mae")
     assert evaluation.gaps == {"p": {"test": pytest.approx(error / 10 - 1)}}
     assert ("train-test-gap" in codes(evaluation)) == is_flagged
+
+
+def text_of(evaluation):
+    return " ".join(str(evaluation).split())
+
+
+def hiding(images, hidden, how="nan"):
+    return np.where(hidden, np.nan, images) if how == "nan" else np.ma.array(images, mask=hidden)
+
+
+@pytest.fixture
+def truth(rng):
+    return rng.uniform(0.2, 0.8, (8, 10, 10))
+
+
+def first_samples(counts):
+    """Mark that many of each image's 100 samples."""
+    return np.arange(100).reshape(10, 10) < np.reshape(counts, (-1, 1, 1))
+
+
+@pytest.mark.parametrize("how", ["nan", "masked"])
+@pytest.mark.parametrize("counts", [[94] * 8, [0] * 7 + [4]], ids=["everywhere", "in one image"])
+def test_a_model_does_not_win_by_leaving_samples_out(here, truth, how, counts):
+    models = {"holes": hiding(truth + 0.01, first_samples(counts), how), "whole": truth + 0.05}
+    evaluation = im.evaluate(truth, models, metrics="psnr,mae", nan="omit")
+    covered = 1 - sum(counts) / 800
+    saved = evaluation.to_dict()["models"]
+    assert [(name, each["is_ranked"]) for name, each in saved.items()] == [("whole", True), ("holes", False)]
+    assert [each["coverage"] for each in saved.values()] == pytest.approx([1, covered])
+    assert {(each.significant, each.outcome) for each in evaluation.differences} == {
+        (False, "coverage differs")
+    }
+    assert f"scored on {100 - counts[-1]}.0% of the samples" in message(evaluation, "coverage-differs")
+    evaluation.save("t.md")
+    evaluation.save("t.tex")
+    for text in (text_of(evaluation), (here / "t.md").read_text(), (here / "t.tex").read_text()):
+        assert f"{100 * covered:.1f}" in text
+        assert "not ranked" in text
+        assert not [claim for claim in ("**", "textbf", "ranked by", "next best") if claim in text]
+
+
+def test_the_page_and_the_figure_show_the_coverage(here, truth):
+    models = {"holes": hiding(truth + 0.01, first_samples([94] * 8)), "whole": truth + 0.05}
+    evaluation = im.evaluate(truth, models, metrics="psnr", nan="omit")
+    evaluation.report("page.html")
+    page = (here / "page.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("on 6.0% of the samples", "The models are not ranked"))
+    assert any("Coverage 6.0%" in panel.get_xlabel() for panel in evaluation.plot().axes)
+
+
+def test_the_advised_mask_ranks_the_models(truth):
+    hidden = first_samples([94] * 8)
+    models = {"whole": truth + 0.05, "holes": hiding(truth + 0.01, hidden)}
+    evaluation = im.evaluate(truth, models, metrics="psnr", nan="omit", mask=~hidden)
+    assert (list(evaluation.models), evaluation.differences[0].significant) == (["holes", "whole"], True)
+    assert "coverage" not in text_of(evaluation)
+
+
+@pytest.mark.parametrize("gap", ["one percent", "the reference's"])
+def test_models_that_cover_alike_are_ranked(truth, gap):
+    hidden = first_samples([1 if gap == "one percent" else 30] * 8)
+    models = {"worse": truth + 0.05, "better": hiding(truth + 0.01, hidden)}
+    reference = truth if gap == "one percent" else hiding(truth, hidden)
+    evaluation = im.evaluate(reference, models, metrics="psnr", nan="omit")
+    assert (list(evaluation.models), evaluation.differences[0].significant) == (["better", "worse"], True)
+
+
+def test_the_other_models_are_still_ranked(here, truth):
+    models = {"holes": hiding(truth, first_samples([50] * 8)), "worse": truth + 0.1, "better": truth + 0.01}
+    evaluation = im.evaluate(truth, models, metrics="mae", nan="omit")
+    assert list(evaluation.models) == ["better", "worse", "holes"]
+    assert [each.significant for each in evaluation.differences] == [True, False, False]
+    assert evaluation.differences[0].p_holm == 2 / 2**8
+    assert evaluation.sections()[0].bold == {(0, 3)}
+    assert "holes is not ranked" in evaluation.sections()[0].title
+
+
+def test_what_all_models_hide_is_not_counted_as_covered(truth):
+    models = {
+        name: hiding(truth + 0.01, first_samples([n] * 8), "masked") for name, n in (("a", 50), ("b", 90))
+    }
+    evaluation = im.evaluate(truth, models, metrics="mae", nan="omit")
+    assert [each.coverage for each in evaluation.models.values()] == [0.5, 0.1]
+
+
+def test_coverage_and_disagreement_are_judged_within_each_set(here, truth):
+    errors = {"a": [0.01] * 8, "b": [0.0101] * 7 + [0.001], "c": [0.03] * 8}
+    for group, own in errors.items():
+        for index, image in enumerate(truth):
+            first = hiding(image + own[index], first_samples(50 * (group == "a"))[0])
+            for folder, pixels in {"truth": image, "first": first, "second": image + 0.01}.items():
+                (here / folder / group).mkdir(parents=True, exist_ok=True)
+                np.save(f"{folder}/{group}/{index}.npy", pixels)
+    evaluation = im.evaluate("truth", ["first", "second"], metrics="mae", nan="omit")
+    found = {name: each.outcome for name, (each,) in evaluation.group_differences.items()}
+    assert found == {"a": "coverage differs", "b": "test and mean disagree", "c": "significant"}
+    table = evaluation.sections()[0]
+    assert [row[1] for row in table.rows] == ["100%", "50.0%"]
+    assert {(table.rows[row][0], table.above[column]) for row, column in table.bold} == {
+        ("first", "b"),
+        ("second", "c"),
+    }
+
+
+@pytest.mark.parametrize("metric", ["psnr", "rmse", "bias"])
+def test_a_lead_that_the_test_contradicts_is_not_significant(rng, metric):
+    truth, errors = rng.uniform(0.2, 0.8, (32, 4, 4)), rng.uniform(0.02, 0.021, (32, 1, 1))
+    lucky = errors * 1.02
+    lucky[0] = 1e-4
+    evaluation = im.evaluate(truth, {"steady": truth - errors, "lucky": truth - lucky}, metrics=metric)
+    (found,) = evaluation.differences
+    assert (found.model, found.wins, found.losses, found.significant) == ("lucky", 1, 31, False)
+    assert found.p_holm < 1e-4
+    assert "the test favours steady" in text_of(evaluation)
+    assert "The lead is significant" not in text_of(evaluation)
+
+
+def test_where_nearer_zero_is_better_the_magnitudes_are_tested(truth):
+    errors = np.linspace(0.01, 0.02, 8)[:, None, None]
+    signs = np.resize([1, -1], 8)[:, None, None]
+    models = {"above": truth + errors, "below": truth - errors - 0.001 * signs - 1e-5}
+    (close,) = im.evaluate(truth, models, metrics="bias").differences
+    assert (close.wins, close.losses, close.significant) == (4, 4, False)
+    models["below"] = truth - 2 * errors
+    (clear,) = im.evaluate(truth, models, metrics="bias").differences
+    assert (clear.model, clear.wins, clear.significant, clear.lead) == (
+        "above",
+        8,
+        True,
+        pytest.approx(0.015),
+    )
+
+
+@pytest.mark.parametrize(("last", "leader", "is_significant"), [(0.01, "often", True), (0.2, "even", False)])
+def test_a_rank_by_the_pooled_value_is_tested_against_that_value(rng, last, leader, is_significant):
+    truth, errors = rng.uniform(0.2, 0.8, (20, 4, 4)), np.reshape([0] + [0.01] * 18 + [last], (20, 1, 1))
+    evaluation = im.evaluate(truth, {"even": truth + 0.02, "often": truth + errors}, metrics="psnr")
+    (found,) = evaluation.differences
+    assert (found.model, found.significant, found.p_holm < 0.01) == (leader, is_significant, True)
+    assert found.lead == pytest.approx(abs(10 * np.log10(np.mean(errors**2) / 0.02**2)))
+
+
+def test_blank_images_make_no_lead_significant(truth):
+    truth = np.concatenate([truth[:2], np.zeros((10, 10, 10))])
+    models = {"a": truth + 0.01 * (truth > 0), "b": truth + 0.02}
+    (found,) = im.evaluate(truth, models, metrics="psnr").differences
+    assert (found.wins, found.p_value, found.significant) == (2, 0.5, False)
+
+
+@pytest.mark.parametrize(("columns", "outcome"), [(6, "test and mean disagree"), (4, "coverage differs")])
+def test_dvh_errors_and_dose_grids_follow_the_same_rules(columns, outcome):
+    def doses(errors, width=6):
+        return [im.Image(np.full((4, 6, width), 50.0 + error), spacing=2) for error in errors]
+
+    models = {"steady": doses([1] * 11 + [9]), "lucky": doses([1.1] * 11 + [0], columns)}
+    structures = {"PTV": im.Image(np.indices((4, 6, 6))[2] < 3, spacing=2)}
+    evaluation = im.evaluate(
+        doses([0] * 12), models, metrics="mae,gamma_pass_rate", structures=structures, dvh_metrics="mean"
+    )
+    (found,) = [each for error in evaluation.dvh_errors for each in error.differences]
+    assert (found.outcome, found.significant, evaluation.differences[0].outcome) == (outcome, False, outcome)
+    assert evaluation.models["lucky"].coverage == columns / 6
+
+
+def test_a_difference_that_an_earlier_release_pickled_opens():
+    stored = b"cimgmetrics._datasets.models\nDifference\n)\x81(Vpsnr\nVa\nVb\nF1.5\nF0.25\nF0.5\nlb."
+    assert pickle.loads(stored) == im.Difference("psnr", "a", "b", 1.5, 0.25, 0.5)
