@@ -10,7 +10,9 @@ from typing import Any
 
 from imgmetrics._catalog.config import ScoringConfig
 from imgmetrics._core.advice import option
+from imgmetrics._core.dose_units import GRAYS, unit_named
 from imgmetrics._core.elementwise import ratio
+from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding, gathered
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import in_natural_order, number, percentage, some
@@ -52,6 +54,7 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
     config, everything = configs[plan.models[0]], [row for found in rows.values() for row in found]
     metrics = {metric.key: metric for metric in config.metrics}
     infos = dict(config.infos)
+    _check_one_unit(everything)
     if config.is_chosen:
         headline = sorted(metrics, key=lambda key: metrics[key].better is None)
     else:
@@ -128,6 +131,19 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
             for name, members in sets.items()
         },
     )
+
+
+def _check_one_unit(rows: Sequence[Row]) -> None:
+    """Refuse to average doses that state different units."""
+    names = {unit_named(unit): row.name for row in rows if (unit := row.conventions.get("unit"))}
+    if len(names) > 1:
+        examples = " and ".join(f"{unit} in {name}" for unit, name in names.items())
+        remedy = (
+            "Pass " + option("dose_unit", "Gy") if names.keys() <= GRAYS.keys() else "Evaluate them apart"
+        )
+        raise InputError(
+            f"The doses have different units, such as {examples}, and so no mean. " + remedy + "."
+        )
 
 
 def sets_of(models: Mapping[str, Summary]) -> dict[str, dict[str, Summary]]:

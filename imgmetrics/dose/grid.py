@@ -47,7 +47,10 @@ class Grid(NamedTuple):
         missing = 3 - len(shape)
         if geometry.points:
             offsets = [np.zeros(1), np.zeros(1), np.arange(float(len(geometry.points)))]
-            return cls(np.zeros(3), np.eye(3), offsets, (None, None, 1.0), np.array(geometry.points))
+            positions = np.array(geometry.points)
+            if positions.shape[1] == 2:  # x and y in a plane, whose axes here are its depth, rows and columns
+                positions = np.column_stack([np.zeros(len(positions)), positions[:, ::-1]])
+            return cls(np.zeros(3), np.eye(3), offsets, (None, None, 1.0), positions)
         if geometry.directions and geometry.position:
             start, given = np.array(geometry.position), np.array(geometry.directions)
             if np.abs(given @ given.T - np.eye(len(shape))).max() > _RIGHT_ANGLE:

@@ -24,18 +24,17 @@ def most_pass_rate(measured, positions, plan, counted=True):
     return 100 * np.mean(gaps <= PERCENT / 100 * maximum) if gaps.size else 100
 
 
-def doses_in(plan, box, *, is_mask):
-    """Return the doses of a box's voxels or, for contours, those on a lattice that is four times as fine."""
-    if is_mask:
-        return plan.dose[box].ravel()
-    lattice = (
-        step * np.arange(part.start - 3 / 8, part.stop - 1 / 2, 1 / 4)
-        for part, step in zip(box, plan.spacing, strict=True)
-    )
-    return plan.at(np.meshgrid(*lattice, indexing="ij")).ravel()
-
-
-def metric_of(doses, name):
+def metric_in(plan, box, name, *, is_mask):
+    """Return a DVH metric of a box's voxels or, for contours, of a lattice that is four times as fine."""
+    doses = plan.dose[box]
+    if not is_mask:
+        # The hottest point may lie on a face of the box. All other metrics take the middles of equal cells.
+        inset = 0 if name == "max" else 1 / 8
+        lattice = (
+            step * np.arange(part.start - 1 / 2 + inset, part.stop - 1 / 2 + 1e-9, 1 / 4)
+            for part, step in zip(box, plan.spacing, strict=True)
+        )
+        doses = plan.at(np.meshgrid(*lattice, indexing="ij"))
     if name.startswith("D"):
         return np.percentile(doses, 100 - float(name[1:-1]), method="inverted_cdf")
     return {"mean": np.mean, "max": np.max}[name](doses)

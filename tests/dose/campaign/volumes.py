@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import imgmetrics as im
-from tests.dose.campaign.oracle import doses_in, metric_of, most_pass_rate
+from tests.dose.campaign.oracle import metric_in, most_pass_rate
 from tests.dose.campaign.sources import Plan, plan_of
 from tests.dose.files import dataset, write_dose, write_plan, write_structures
 
@@ -33,8 +33,9 @@ class _Check:
     goals: list = field(default_factory=list)
     options: dict = field(default_factory=dict)
 
-    def doses_in(self, name, side=1):
-        return doses_in(Plan(self.doses[side], self.spacing), dict(self.boxes)[name], is_mask=self.is_mask)
+    def metric(self, structure, name, side=1):
+        plan = Plan(self.doses[side], self.spacing)
+        return float(metric_in(plan, dict(self.boxes)[structure], name, is_mask=self.is_mask))
 
 
 def volume_check(kind, rng, public, folder, is_faulty, nuisances):
@@ -42,7 +43,7 @@ def volume_check(kind, rng, public, folder, is_faulty, nuisances):
     plan = plan_of(rng, public, 3)
     other = plan.dose * rng.uniform(0.995, 1.005) * (1 + rng.uniform(-0.004, 0.004, plan.dose.shape))
     check = _Check([plan.dose.copy(), other], plan.spacing, _boxes(rng, plan), rng.random() < 0.4, 0)
-    check.prescription = round(float(np.median(check.doses_in("PTV", 0))), 1)
+    check.prescription = round(check.metric("PTV", "D50%", 0), 1)
     is_clear = (_secondary_check if kind == "secondary check" else _goals)(check, rng, is_faulty)
     return _arguments(check, rng, folder, nuisances) if is_clear else None
 
@@ -82,7 +83,7 @@ def _secondary_check(check, rng, is_faulty):
     region = [np.s_[:], near, (slice(middle + 1, None), *near[1:])][rng.integers(3) if check.goals else 0]
     check.doses[1][region] *= 1 + rng.choice([-1, 1]) * rng.uniform(0.05, 0.2)
     if form == "difference":
-        first, second = (metric_of(check.doses_in("PTV", side), metric) for side in (0, 1))
+        first, second = (check.metric("PTV", metric, side) for side in (0, 1))
         return abs(second - first) > 0.035 * max(first, check.prescription)
     counted, other = np.zeros(check.doses[0].shape, bool), Plan(check.doses[1], check.spacing)
     counted[target if check.goals else np.s_[:]] = True
@@ -96,10 +97,8 @@ def _goals(check, rng, is_faulty):
     choices += [("Cord", "max", "<="), ("Cord", "mean", "<="), ("Cord", "D2%", "<=")]
     limits = []
     for name, metric, relation in rng.choice(choices, rng.integers(1, 3), replace=False).tolist():
-        doses, sign = check.doses_in(name), 1 if relation == "<=" else -1
-        # A contour's hottest point may lie on its very edge, between the points of the lattice.
-        margin = 0.25 if name == "Cord" and not check.is_mask else 0.04
-        gray = round(metric_of(doses, metric.replace("V", "D98%")) * (1 + sign * margin) + sign * 0.05, 2)
+        sign = 1 if relation == "<=" else -1
+        gray = round(check.metric(name, metric.replace("V", "D98%")) * (1 + sign * 0.04) + sign * 0.05, 2)
         limits.append((name, metric.replace("V", "D95%"), sign, gray))
         if metric == "V":
             check.goals.append(_Goal(name, f"V{gray}Gy", relation, 95, "%"))
@@ -120,7 +119,7 @@ def _goals(check, rng, is_faulty):
     gain = 1 + sign * rng.uniform(0.15, 0.8 if sign > 0 else 0.4)
     for side in (0, 1) if rng.random() < 0.5 else (1,):
         check.doses[side][region] *= gain
-    return sign * (metric_of(check.doses_in(name), metric) / gray - 1) > 0.04
+    return sign * (check.metric(name, metric) / gray - 1) > 0.04
 
 
 def _arguments(check, rng, folder, nuisances):
