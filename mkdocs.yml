@@ -42,6 +42,7 @@ nav:
       - evaluate.md
       - training.md
       - dose.md
+      - verdicts.md
       - testing.md
       - reports.md
       - large-images.md
