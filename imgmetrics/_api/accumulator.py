@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from imgmetrics._api.evaluation import Evaluation
+from imgmetrics._api.repeats import each_once
 from imgmetrics._catalog.config import DataSetOptions, Metrics, ScoringConfig, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, RangeNeededError
@@ -39,7 +39,8 @@ class Accumulator:
     It keeps a row of numbers for each image and no pixels, and can be pickled and merged.
 
     With `batch_axis`, or an N in `axes`, each update is a batch; otherwise it is one image. The first update
-    settles the default data range and the scale, and one that contradicts it is refused.
+    settles the default data range and the scale, and one that contradicts it is refused. A name that
+    comes again counts once if its scores are the same; otherwise `result` refuses it.
 
     Examples
     --------
@@ -180,7 +181,7 @@ class Accumulator:
     def result(self) -> Evaluation:
         if not self._rows:
             raise InputError("There are no images yet. Call update first.")
-        rows = _each_once(self._rows)
+        rows = each_once(self._rows, self._config.metrics)
         record = record_of({SOLE_MODEL: rows}, {SOLE_MODEL: self._config}, Plan([SOLE_MODEL]))
         record.findings.extend(limit_findings(record, self._config.limits))
         return Evaluation(**vars(record))
@@ -204,26 +205,6 @@ def _with_names(rows: list[Row], names: Any) -> list[Row]:
             f"There are {counted(len(listed), 'name')} for {counted(len(rows), 'image')}. Pass one for each."
         )
     return [row._replace(name=str(name)) for row, name in zip(rows, listed, strict=True)]
-
-
-def _each_once(rows: list[Row]) -> list[Row]:
-    """Number the images without a name. One that a distributed sampler has repeated counts once."""
-    found: dict[str, Row] = {}
-    for index, row in enumerate(rows):
-        name = row.name or str(index)
-        if name not in found:
-            found[name] = row if row.name else Row(*row[:-2], name=name)
-        elif not (row.name and _have_one_reference(row, found[name])):
-            raise InputError(f"Two different images are called {name!r}. Give each a name of its own.")
-    return list(found.values())
-
-
-def _have_one_reference(first: Row, second: Row) -> bool:
-    facts = (
-        [row.moments.samples, row.moments.mean, row.moments.m2, row.moments.maximum]
-        for row in (first, second)
-    )
-    return all(math.isclose(one, other, rel_tol=1e-6) for one, other in zip(*facts, strict=True))
 
 
 def _identity(metric: AnyMetric) -> str:
