@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import io
-import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from imgmetrics._api.accumulator import Accumulator
 from imgmetrics._api.evaluation import Evaluation
+from imgmetrics._api.plain_data import as_line, from_lines
 from imgmetrics._catalog.config import Metrics
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import dimensions
+from imgmetrics._inputs.survey import Survey
+from imgmetrics._scoring.scores import Row
 
 __all__ = ["ImageMetrics"]
 
@@ -26,7 +27,7 @@ _OF_TORCHMETRICS = (
 
 
 class _Scorer(Accumulator):
-    """Hands its rows on as bytes, which torchmetrics can keep, reset and gather like any state."""
+    """Hands its rows on as plain data in bytes, which torchmetrics can keep, reset and gather."""
 
     @property
     def infos(self) -> Mapping[str, MetricInfo]:
@@ -36,19 +37,39 @@ class _Scorer(Accumulator):
         self._config = self._config.with_options(axes=_AXES[reference.ndim])
         self.update(reference, prediction, **extras)
         rows, self._rows = self._rows, []
-        return pickle.dumps((rows, self._survey))
+        try:
+            return as_line((rows, self._survey))
+        except InputError as error:
+            raise InputError(
+                f"ImageMetrics cannot keep the state of one of {', '.join(rows[0].states or self.infos)}: "
+                f"{error}. Return numbers, strings and NumPy arrays from its update, alone or in tuples, "
+                "lists, dicts or dataclasses. Or set pools = False, and no state is kept."
+            ) from None
 
     def result_of(self, packed: bytes) -> Evaluation:
-        """The bytes come from this object's own updates, in the processes of its own group."""
         total, part = (_Scorer.__new__(_Scorer) for _ in range(2))
         for each in (total, part):
             vars(each).update(vars(self))
             each.reset()
-        stream = io.BytesIO(packed)
-        while stream.tell() < len(packed):
-            part._rows, part._survey = pickle.load(stream)
+        for rows, survey in self._updates_in(packed):
+            part._rows, part._survey = rows, survey
             total.merge(part)
         return total.result()
+
+    def _updates_in(self, packed: bytes) -> Iterator[tuple[list[Row], Survey]]:
+        """The bytes may come from a checkpoint, and so from anyone."""
+        metrics = [each for metric in self._config.metrics for each in (metric, metric.statistic) if each]
+        modules = {kind.__module__ for metric in metrics for kind in type(metric).__mro__}
+        try:
+            for rows, survey in from_lines(packed, modules):
+                if not (isinstance(survey, Survey) and all(isinstance(row, Row) for row in rows)):
+                    raise ValueError("it holds no scores")
+                yield rows, survey
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"The state of this ImageMetrics cannot be read: {error}. It is damaged or from another "
+                "release, and a pickle is never loaded. Call reset(), and score the images again."
+            ) from error
 
 
 class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]

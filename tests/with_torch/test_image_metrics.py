@@ -1,11 +1,14 @@
 """`ImageMetrics` among torchmetrics' own, under Lightning, and across processes."""
 
+import argparse
 import ast
 import copy
+import dataclasses
 import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +75,69 @@ def test_names_masks_volumes_and_refusals():
     metric.update(preds[5:6], target[5:6], names=["a"])
     with pytest.raises(im.InputError, match="Two different images are called 'a'"):
         metric.compute()
+
+
+def test_another_prediction_under_one_name_is_refused():
+    (preds, target), metric = batches(), ImageMetrics("psnr")
+    for error in (0.001, 0.3):
+        metric.update(target[:1] + error, target[:1], names=["a"])
+    with pytest.raises(im.InputError, match=r"'a'.* psnr is 60"):
+        metric.compute()
+    metric.reset()
+    for output in (preds[:1], preds[:1].nextafter(target[:1])):
+        metric.update(output, target[:1], names=["a"])
+    assert len(metric.evaluation().images) == 1
+
+
+@dataclasses.dataclass
+class Largest:
+    error: float
+
+
+class Worst(im.Metric):
+    def update(self, block):
+        return Largest(abs(block.prediction - block.reference).max())
+
+    def merge(self, first, second):
+        return Largest(max(first.error, second.error))
+
+    def compute(self, state):
+        return state.error
+
+
+def test_a_checkpoint_restores_the_scores(tmp_path):
+    preds, target = batches()
+    saved, restored = (ImageMetrics([*KEYS, "pearson", Worst()]) for _ in range(2))
+    saved.persistent(True)
+    saved.update(preds, target, labels=(target[:, :1] > 0.5).long() + 1)
+    torch.save(saved.state_dict(), tmp_path / "state.pt")
+    restored.load_state_dict(torch.load(tmp_path / "state.pt", weights_only=True))
+    direct = im.Accumulator([*KEYS, "pearson", Worst()], axes="NCYX")
+    direct.update(target, preds, labels=(target[:, :1] > 0.5).long() + 1)
+    assert restored.evaluation().to_dict() == direct.result().to_dict()
+    assert restored.evaluation().pooled["worst"] == pytest.approx((preds - target).abs().max().item())
+
+
+def test_a_checkpoint_cannot_run_code(here):
+    class Touch:
+        def __reduce__(self):
+            return Path("ran").touch, ()
+
+    for content in (pickle.dumps(Touch()), b"[1,2]\n", b'{"tuple":[[],{"tup'):
+        metric = ImageMetrics("psnr")
+        metric.load_state_dict({"updates": [torch.tensor(list(content), dtype=torch.uint8)]})
+        with pytest.raises(im.InputError, match="cannot be read"):
+            metric.evaluation()
+    assert not Path("ran").exists()
+
+
+def test_a_state_that_is_not_plain_data_is_refused_at_once():
+    class Opaque(Worst):
+        def update(self, block):
+            return argparse.Namespace(error=1.0)
+
+    with pytest.raises(im.InputError, match="opaque: a Namespace is not plain data"):
+        ImageMetrics([Opaque()]).update(*batches())
 
 
 def test_under_lightning_with_mixed_precision(here):
