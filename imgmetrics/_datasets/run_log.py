@@ -8,7 +8,6 @@ import itertools
 import json
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.marks import MARK, MARK_KEY
 from imgmetrics._core.text import number, some
 from imgmetrics._datasets.record import Record
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET
@@ -27,7 +27,11 @@ from imgmetrics.loaders.tables import text_of
 from imgmetrics.metrics.errors import MAE, RMSE
 
 LOG_FORMAT = 1
-_START = b'{"format": '
+_STARTS = tuple(
+    f'{{"format": {LOG_FORMAT}, {first}'.encode() for first in (f'"{MARK_KEY}": "{MARK}"', '"time": "')
+)
+"""Of a line with our mark, and of one from the releases that had none."""
+_LONGEST_LINE = 1 << 24
 _COMPARED = (
     "preset",
     "scale",
@@ -76,15 +80,30 @@ def entry_of(record: Record, label: str) -> dict[str, Any]:
     names = json.dumps(sorted(next(iter(record.models.values())).images))
     conventions = record.conventions | {"images": hashlib.sha256(names.encode()).hexdigest()[:12]}
     time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    return {"time": time, "label": label, "models": models, "conventions": conventions}
+    return {MARK_KEY: MARK, "time": time, "label": label, "models": models, "conventions": conventions}
 
 
 def check_log(path: str | os.PathLike[str]) -> None:
-    if Path(path).exists():
-        with Path(path).open("rb") as file:
-            head = file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip()
-        if not _START.startswith(head[: len(_START)]) or re.match(rb'\{"format": \d+, "(?!time")\w+"', head):
-            raise InputError(f"{path} is not a run log, and would be spoilt. Name a log, or a new file.")
+    if Path(path).exists() and not _is_log(Path(path)):
+        raise InputError(f"{path} is not a run log, and would be spoilt. Name a log, or a new file.")
+
+
+def _is_log(path: Path) -> bool:
+    """Judge by the first line that was not cut short. It has our mark, or is a whole run."""
+    with path.open("rb") as file:
+        while line := file.readline(_LONGEST_LINE):
+            line = line.removeprefix(b"\xef\xbb\xbf").strip()
+            try:
+                entry = json.loads(line)
+            except (ValueError, RecursionError):
+                if any(start.startswith(line[: len(start)]) for start in _STARTS):
+                    continue
+                return False
+            try:
+                return entry.get(MARK_KEY) == MARK or bool(_runs_in(entry, 1, path))
+            except (ValueError, LookupError, TypeError, AttributeError):
+                return False
+    return True
 
 
 def append(path: str | os.PathLike[str], entry: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from imgmetrics._core.marks import BLANK_MARK, MARK_KEY, signed
 from imgmetrics._datasets.record import Record
 from imgmetrics._datasets.summary import Summary
 from imgmetrics._report import markup, strict_json
@@ -13,6 +14,7 @@ from imgmetrics._report.evaluation_sections import (
     ranking_section,
     sets_section,
 )
+from imgmetrics._report.saving import TABLE
 
 
 def image_records(record: Record) -> list[dict[str, Any]]:
@@ -84,14 +86,25 @@ def as_document(record: Record) -> dict[str, Any]:
 
 
 def as_file(record: Record, suffix: str) -> str:
+    return signed(_marked_text(record, suffix), TABLE.words)
+
+
+def _marked_text(record: Record, suffix: str) -> str:
     if suffix == ".csv":
-        records = image_records(record)
+        # CSV has no comments, and another line or column would change the table for its readers.
+        records = [
+            each | {"conventions": f"{each['conventions']}; {BLANK_MARK}"} for each in image_records(record)
+        ]
         columns = dict.fromkeys(column for each in sorted(records, key=len, reverse=True) for column in each)
         return markup.as_csv([columns | each for each in records])
     if suffix == ".json":
-        return strict_json.as_text(as_document(record)) + "\n"
+        return strict_json.as_text(as_document(record) | {MARK_KEY: BLANK_MARK}) + "\n"
     if suffix == ".md":
-        return markup.as_markdown(evaluation_sections(record, all_images=True))
+        return markup.as_markdown(evaluation_sections(record, all_images=True)) + markup.MARK_COMMENT
+    return f"{_latex_table(record)}% {BLANK_MARK}\n"
+
+
+def _latex_table(record: Record) -> str:
     if all(summary.mean for summary in record.models.values()):
         table = sets_section(record) if record.group_differences else ranking_section(record)
         return markup.as_latex(table, f"{table.title}. {methods_sentence(record, with_tests=False)}")

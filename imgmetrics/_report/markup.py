@@ -6,8 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from imgmetrics._core.marks import BLANK_MARK
 from imgmetrics._core.text import printable
 from imgmetrics._report.section import Section
+
+MARK_COMMENT = f"\n<!-- {BLANK_MARK} -->\n"
+"""Ends a file of Markdown or XML."""
 
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},

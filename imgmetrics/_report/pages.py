@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from imgmetrics import __version__
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.marks import BLANK_MARK, signed
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._diagnosis.residuals.extremes import Residuals
 from imgmetrics._inputs.pair import Pair
@@ -25,6 +26,7 @@ from imgmetrics._report.plots import (
     gamma_colours,
     line_figures,
 )
+from imgmetrics._report.saving import PAGE
 from imgmetrics._report.section import Section
 from imgmetrics._report.viewer import pair_viewer
 
@@ -69,13 +71,14 @@ def page(template: str, sections: Sequence[Section] = (), undefined: str = _UNDE
         .get_template(template)
         .render(
             version=__version__,
+            mark=BLANK_MARK,
             modules=_modules(),
             sections=page_tables(sections),
             why_undefined=undefined,
             **parts,
         )
     )
-    return html.encode("utf-8", "backslashreplace")
+    return signed(html, PAGE.words).encode("utf-8", "backslashreplace")
 
 
 def embedded(figures: Iterable[Figure]) -> list[tuple[str, str, float]]:

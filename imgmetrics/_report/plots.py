@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from imgmetrics._core.arrays import Array
+from imgmetrics._core.marks import MARK
 from imgmetrics._core.text import dimensions, number
 from imgmetrics._engine.samples import counted_values, map_samples, real
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.densities import AxisScale, densities_of
 from imgmetrics._report.display import Display
 from imgmetrics._report.planes import Planes, drawn_aspect
-from imgmetrics._report.saving import MARK
 
 DPI = 100
 ERROR_LABEL = "prediction - reference"

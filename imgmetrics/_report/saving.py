@@ -12,41 +12,40 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.marks import FILLED_MARK, MARK, is_signed
 
 FilePath = str | os.PathLike[str]
-MARK = "Made by imgmetrics"
-"""Goes into the metadata of pictures and volumes, so that we know them again."""
 
 _END_BYTES = 1 << 16
+# Each looks at the file's own metadata only, since a user's file can hold one of ours, with its mark.
+_MARKS_IN_METADATA = {
+    ".png": rf"\A.PNG.{{,200}}tEXtCreator\0{MARK}.{{4}}\0",
+    ".svg": rf"\A<\?xml[^>]*>\s*<!DOCTYPE[^>]*>\s*<svg[^>]*>\s*<metadata>((?!</metadata>).)*"
+    rf"<dc:creator>\s*<cc:Agent>\s*<dc:title>{MARK}<",
+    ".pdf": rf"\n(\d+) 0 obj\s<<[^>]*/Creator \({MARK}\)[^>]*>>\sendobj\sxref[\d\sfn]+"
+    r"trailer\s<<[^>]*/Info \1 0 R[^>]*>>\sstartxref\s\d+\s%%EOF\s*\Z",
+    ".npz": rf"PK\x05\x06.{{18}}{MARK}\Z",
+    ".nii": rf"\A.{{148}}{MARK}\0",
+    ".nii.gz": rf"\A.{{148}}{MARK}\0",
+    ".nrrd": rf"\ANRRD([^\n]+\n)+Source:={MARK}\n",
+    ".mha": rf"\A((?!ElementDataFile)[^\n]+\n)+Source = {MARK}\r?\n",
+}
 
 
 class Kind(NamedTuple):
-    """A kind of file that we write. It replaces only a file that has its `mark` near either end."""
+    """A kind of file that we write. An image has our mark in its metadata; a text is signed with `words`."""
 
     words: str
     suffixes: tuple[str, ...]
-    mark: str
     is_image: bool = False
 
 
-PLOT = Kind("a plot", (".png", ".pdf", ".svg"), MARK, is_image=True)
-GAMMA_MAP = Kind(
-    "a gamma map",
-    (".npz", ".nii", ".nii.gz", ".nrrd", ".mha"),
-    rf"{MARK}|\APK.{{28}}gamma\.npy",
-    is_image=True,
-)
-PAGE = Kind("a report", (".html", ".htm"), r"""'unsafe-inline'">\s<link rel="icon" href="data:,">""")
-TABLE = Kind(
-    "an evaluation's table",
-    (".csv", ".json", ".md", ".tex"),
-    r"\A(model,image,[^\n]*,conventions\n"
-    r'|\{\s+"format": \d+,\s+"models"'
-    r"|## [^\n]*\s+\| model \| image|## Mean over the images of each set"
-    r"|% Needs .usepackage\{booktabs\}\. With graphicx too)",
-)
-JUNIT = Kind("a JUnit report", (".xml",), r'<testsuites><testsuite [^>]*name="imgmetrics"')
-SUMMARY = Kind("a summary", (".md", ".txt", ""), r"\A## (Passed|Failed)\s+[\d,]+ images?: ")
+PLOT = Kind("a plot", (".png", ".pdf", ".svg"), is_image=True)
+GAMMA_MAP = Kind("a gamma map", (".npz", ".nii", ".nii.gz", ".nrrd", ".mha"), is_image=True)
+PAGE = Kind("a report", (".html", ".htm"))
+TABLE = Kind("an evaluation's table", (".csv", ".json", ".md", ".tex"))
+JUNIT = Kind("a JUnit report", (".xml",))
+SUMMARY = Kind("a summary", (".md", ".txt", ""))
 
 
 def check_output(path: FilePath, kind: Kind, inputs: Iterable[FilePath] = ()) -> str:
@@ -69,8 +68,8 @@ def check_output(path: FilePath, kind: Kind, inputs: Iterable[FilePath] = ()) ->
     check_is_no_input(target, inputs, with_contents=kind.is_image)
     if target.exists() and not is_replaceable(target, kind):
         raise InputError(
-            f"{path} is not {kind.words} that imgmetrics wrote, and would be lost. Name another file, or "
-            "delete this one first."
+            f"{path} is not {kind.words} that imgmetrics wrote, or has been changed since, and would be "
+            "lost. Name another file, or delete this one first."
         )
     return suffix
 
@@ -99,14 +98,20 @@ def is_same_file(first: Path, second: Path) -> bool:
 
 
 def is_replaceable(path: Path, kind: Kind) -> bool:
+    """Tell whether a file is empty, or has our mark as one of this kind."""
     with path.open("rb") as file:
         ends = file.read(_END_BYTES)
         file.seek(max(len(ends), path.stat().st_size - _END_BYTES))
         ends += file.read()
-    if path.suffix.lower() == ".gz":
+    if not ends:
+        return True
+    if not kind.is_image:
+        return FILLED_MARK.search(ends) is not None and is_signed(path.read_bytes(), kind.words)
+    suffix = next(each for each in kind.suffixes if path.name.lower().endswith(each))
+    if suffix.endswith(".gz"):
         with contextlib.suppress(zlib.error):
             ends = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(ends, _END_BYTES // 64)
-    return not ends or re.search(kind.mark.encode(), ends, re.DOTALL) is not None
+    return re.search(_MARKS_IN_METADATA[suffix].encode(), ends, re.DOTALL) is not None
 
 
 def _is_stream(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.geometry import Geometry
-from imgmetrics._report.saving import MARK
+from imgmetrics._core.marks import MARK
 from imgmetrics.dose.grid import Grid
 from imgmetrics.loaders.numpy_files import geometry_arrays
 
@@ -22,6 +23,8 @@ def volume_bytes(values: Array, axes: str, geometry: Geometry, suffix: str) -> b
         arrays: dict[str, Any] = {"gamma": values, **geometry_arrays(geometry)}
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **arrays)
+        with zipfile.ZipFile(buffer, "a") as archive:
+            archive.comment = MARK.encode()  # as an array, it would be a second image to every reader
         return buffer.getvalue()
     if geometry.uneven or geometry.points:
         raise InputError(f"A {suffix} file cannot hold uneven or scattered positions. Save the map as .npz.")

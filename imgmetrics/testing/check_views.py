@@ -7,8 +7,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.marks import signed
 from imgmetrics._core.text import counted, printable
 from imgmetrics._report import strict_json
+from imgmetrics._report.markup import MARK_COMMENT, as_markdown
+from imgmetrics._report.saving import JUNIT, SUMMARY
 from imgmetrics._report.section import Section
 from imgmetrics.testing.outcome import CheckOutcome
 
@@ -63,8 +66,6 @@ class CheckReport:
         return [*failures, *self._written(), self._totals()]
 
     def markdown(self) -> str:
-        from imgmetrics._report.markup import as_markdown
-
         rows = [(each.name, each.status, " ".join(each.lines)) for each in self.failures]
         tables = [Section("Images", rows, ("image", "status", "why")), *self._written()]
         lines = as_markdown([self._totals(), *(table for table in tables if table.rows)]).splitlines(
@@ -73,7 +74,8 @@ class CheckReport:
         sizes = itertools.accumulate(len(line.encode()) for line in lines)
         kept = sum(size <= _SUMMARY_BYTES for size in sizes)
         rest = f"\n{counted(len(lines) - kept, 'more line')} did not fit. The JSON has them all.\n"
-        return "".join(lines[:kept]) + (rest if kept < len(lines) else "")
+        text = "".join(lines[:kept]) + (rest if kept < len(lines) else "")
+        return signed(text + MARK_COMMENT, SUMMARY.words)
 
     def junit(self) -> bytes:
         errors = self.counts["unreadable"]
@@ -99,4 +101,5 @@ class CheckReport:
                 ElementTree.SubElement(case, kind, message=lines[0], type=outcome.status).text = "\n".join(
                     lines
                 )
-        return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+        text = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode()
+        return signed(text + MARK_COMMENT, JUNIT.words).encode()
