@@ -16,11 +16,12 @@ from imgmetrics._inputs.selection import take_channels
 
 
 def in_one_form(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:
+    are_arrays = reference.is_bare and prediction.is_bare  # before any option names their axes
     reference, prediction = interpret(reference, meaning), interpret(prediction, meaning)
     prediction = match_dimensions(prediction, reference)
     reference, prediction = apply_axis_options([reference, prediction], meaning)
     reference, prediction = name_axes(reference, prediction, {})
-    if not (reference.is_bare and prediction.is_bare):  # a change in the shape of arrays is the program's own
+    if not are_arrays:  # a change in the shape of arrays is the program's own
         reference, prediction = _without_idle_channels(reference, prediction)
     order = order_by_name(prediction.axes, reference.axes)
     if order is None or tuple(prediction.shape[axis] for axis in order) != reference.shape:

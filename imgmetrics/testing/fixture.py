@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.source import as_whole
 from imgmetrics._core.text import counted, some
-from imgmetrics._report.saving import check_is_inside, check_output, write_atomically
+from imgmetrics._report.saving import check_is_inside, write_atomically
 from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.pictures import side_from
-from imgmetrics.testing.records import RECORD, record_path, with_record
+from imgmetrics.testing.records import is_record, record_path, with_record
+from imgmetrics.testing.replacing import is_placeholder, not_replaced
 from imgmetrics.testing.storage import SUFFIXES, difference_png, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import Verdict, judge
@@ -23,6 +26,14 @@ if TYPE_CHECKING:
     import pytest
 
     from imgmetrics.testing.plugin_state import PluginState
+
+
+class _Check(NamedTuple):
+    stem: Path
+    outcome: CheckOutcome
+    tolerance: Tolerance
+    record: dict[str, Any]
+    """What the run is told of it."""
 
 
 class ImageBaseline:
@@ -34,6 +45,8 @@ class ImageBaseline:
     def check(self, image: Any, name: str | None = None, **tolerances: Unpack[Tolerances]) -> None:
         """Fail unless an image matches its baseline. Under `--update-baselines`, write that instead.
 
+        Baselines are written when the test has ended, and not if it is expected to fail.
+
         Parameters
         ----------
         image : path, Image, array_like or matplotlib figure
@@ -44,53 +57,72 @@ class ImageBaseline:
         """
         __tracebackhide__ = True
         stem = self._stem(name)
-        with self._run.claiming(stem) as is_first:
-            self._check(image, stem, bool(name), tolerances, is_first=is_first)
-
-    def _check(
-        self, image: Any, stem: Path, is_named: bool, tolerances: Tolerances, *, is_first: bool
-    ) -> None:
-        __tracebackhide__ = True
         relative = stem.relative_to(self._run.folder_of(self._test.path)).as_posix()
         tolerance = self._run.defaults(self._test.path.parent).tolerance(relative, tolerances)
-        outcome = CheckOutcome(
-            f"{self._test.nodeid}, {relative}" if is_named or self._unnamed > 1 else self._test.nodeid,
-            "passed",
-        )
-        record: dict[str, Any] = {"stem": str(stem), "outcome": outcome, "saved": []}
-        self._run.pending.append(record)
-        files = _files_of(stem)
+        title = f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid
+        outcome, files = CheckOutcome(title, "passed"), _files_of(stem)
+        self._run.pending.append(record := {"stem": str(stem), "outcome": outcome, "saved": []})
+        check = _Check(stem, outcome, tolerance, record)
         source = Path(image) if isinstance(image, str | os.PathLike) else None
         if source and any(source.exists() and path.samefile(source) for path in files):
             outcome.status, outcome.lines = "changed", [SAME_FILE]
             raise AssertionError(SAME_FILE)
-        if (
+        if self._run.is_updating and not self._run.expects_failure(self._test):
+            # The test may yet call pytest.xfail. Until its end it may also change the array or the file.
+            output = side_from(image, "output")
+            output = output.replace(source=as_whole(output.source).copy())
+            original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
+            self._run.updates.append(functools.partial(self._settle, check, output, original))
+        elif (
             source
             and len(files) == 1
             and not record_path(files[0]).exists()
             and is_passing_copy(files[0], source, tolerance)
         ):
             outcome.metrics = dict(NO_DIFFERENCES)
+        else:
+            self._compare(check, side_from(image, "output"))
+
+    def _compare(self, check: _Check, output: Image) -> None:
+        __tracebackhide__ = True
+        verdict = self._judged(check, output)
+        if self._run.is_updating:
+            check.record["is_held_back"] = check.outcome.has_failed
+            advice = "It is not updated, as the test is expected to fail. --runxfail would update it."
+        else:
+            advice = "If the output is right, run pytest with --update-baselines."
+        self._conclude(check, output, verdict, [advice])
+
+    def _settle(self, check: _Check, output: Image, original: bytes) -> None:
+        """Update a baseline, now that its test has ended."""
+        __tracebackhide__ = True
+        if self._run.expects_failure(self._test):
+            self._compare(check, output)
             return
-        output = side_from(image, "output")
-        verdict = self._judged(outcome, stem, files, output, tolerance)
-        if self._run.is_updating and outcome.has_failed and is_first:
-            verdict = _update(outcome, stem, self._run.folder_of(self._test.path), output, source, tolerance)
-        elif self._run.is_updating and outcome.has_failed:
-            outcome.lines = [
-                "Another check in this run has the same baseline, and another image. Give each its own name."
-            ]
+        with self._run.claiming(check.stem) as is_first:
+            outcome, verdict = check.outcome, self._judged(check, output)
+            if outcome.has_failed and is_first:
+                try:
+                    verdict = _update(check, self._run.folder_of(self._test.path), output, original)
+                except InputError as error:
+                    outcome.lines = [error.message]
+            elif outcome.has_failed and outcome.status != "unreadable":
+                outcome.lines = [
+                    "Another check in this run has the same baseline, and another image. Give each its own "
+                    "name."
+                ]
+        self._conclude(check, output, verdict, [])
+
+    def _conclude(self, check: _Check, output: Image, verdict: Verdict | None, advice: list[str]) -> None:
+        __tracebackhide__ = True
+        outcome = check.outcome
         outcome.metrics = verdict.metrics if verdict else {}
         if outcome.has_failed:
+            files = _files_of(check.stem)
             outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
-            saved = self._save(record, files, output, verdict)
-            advice = (
-                []
-                if self._run.is_updating
-                else ["If the output is right, run pytest with --update-baselines."]
-            )
-            heading = f"The image does not match {self._run.display_path(files[0] if files else stem)}."
-            raise AssertionError("\n  ".join([*([heading] if files else []), *outcome.lines, saved, *advice]))
+            saved = self._save(check.record, files, output, verdict)
+            heading = [f"The image does not match {self._run.display_path(path)}." for path in files[:1]]
+            raise AssertionError("\n  ".join([*heading, *outcome.lines, saved, *advice]))
 
     def check_none_is_left(self) -> None:
         """Fail a test that has ended without checking all the images that it once recorded."""
@@ -115,9 +147,8 @@ class ImageBaseline:
         own = self._run.stem_of(self._test.path, self._test.nodeid)
         return own if self._unnamed == 1 else _with(own, f"@{self._unnamed}")
 
-    def _judged(
-        self, outcome: CheckOutcome, stem: Path, files: list[Path], output: Image, tolerance: Tolerance
-    ) -> Verdict | None:
+    def _judged(self, check: _Check, output: Image) -> Verdict | None:
+        stem, outcome, files = check.stem, check.outcome, _files_of(check.stem)
         if not files:
             outcome.status, outcome.lines = (
                 "missing",
@@ -133,7 +164,10 @@ class ImageBaseline:
         except InputError as error:
             outcome.status, outcome.lines = "unreadable", [str(error)]
             return None
-        verdict = judge(baseline, output, tolerance)
+        if output.is_bare and output.shape != baseline.shape:
+            # The baseline stands for the array that was checked before, whatever format we chose for it.
+            baseline = baseline.replace(is_bare=True)
+        verdict = judge(baseline, output, check.tolerance)
         outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
         return verdict
 
@@ -163,27 +197,42 @@ class ImageBaseline:
         return f"The images are in {self._run.display_path(folder)}."
 
 
-def _update(
-    outcome: CheckOutcome, stem: Path, folder: Path, output: Image, source: Path | None, tolerance: Tolerance
-) -> Verdict:
-    verdict, outcome.lines = judge(output, output, tolerance), []
+def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verdict:
+    """`original` is the content of the output's file, if that is called a PNG."""
+    stem, outcome = check.stem, check.outcome
+    if outcome.status == "unreadable":
+        _check_nothing_is_lost(_files_of(stem), outcome.lines[0])
+    verdict, outcome.lines = judge(output, output, check.tolerance), []
     if verdict.reasons:  # a baseline that even its own image fails
         return verdict
     # A PNG file is kept as it is, so that later runs can pass its copies unread.
-    original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
     contents = {".png": original} if original.startswith(b"\x89PNG") else files_of(output)
     targets = [_with(stem, ending) for ending in contents]
     earlier = [each for path in _files_of(stem) for each in (path, record_path(path)) if each.exists()]
     for path in (*targets, *earlier):
         check_is_inside(path, folder)
-        if path.suffix == ".json":
-            check_output(path, RECORD)
+        if path.suffix == ".json" and path.exists() and not (is_placeholder(path) or is_record(path)):
+            raise not_replaced(path, f"{path} is not a baseline's record that this release can read in full.")
     for path, content in zip(targets, contents.values(), strict=True):
         write_atomically(path, content)
     for path in set(earlier) - set(targets):
         path.unlink(missing_ok=True)
     outcome.status, outcome.baseline = "written", str(targets[0])
     return verdict
+
+
+def _check_nothing_is_lost(files: list[Path], reason: str) -> None:
+    """Refuse to replace baselines that could not be compared, unless only placeholders were in the way."""
+    kept = [path for path in files if not is_placeholder(path)]
+    for path in kept:
+        try:
+            baseline = side_from(path, "baseline")
+            if not is_placeholder(record_path(path)):
+                with_record(baseline, path)
+        except InputError as error:
+            raise not_replaced(path, error.message) from error
+    if len(kept) > 1:
+        raise not_replaced(kept[-1], reason)
 
 
 def _files_of(stem: Path) -> list[Path]:

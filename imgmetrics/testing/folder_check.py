@@ -9,15 +9,18 @@ from typing import Any
 from imgmetrics._core.errors import InputError, reason_of
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
+from imgmetrics._core.source import is_streamed
 from imgmetrics._core.text import some
 from imgmetrics._datasets.cases import is_path
 from imgmetrics._datasets.folders import Listing, has_image_suffix, listing_of
+from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._inputs.opening import open_image, open_images
 from imgmetrics._report.saving import check_is_no_input, write_atomically
-from imgmetrics.loaders.formats import is_folder_of_images
+from imgmetrics.loaders.formats import is_folder_of_images, keys_of
 from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
+from imgmetrics.testing.replacing import is_placeholder, not_replaced
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import judge
 
@@ -174,6 +177,10 @@ def _accepted(
                 f"{target} is not an image, and would be lost. Name the baseline first, then the output."
             )
         check_is_no_input(target, [output, *([tolerance.mask] if is_path(tolerance.mask) else [])])
+        if baseline and not is_placeholder(baseline):
+            _check_is_read(baseline, output, loading)
+        if target.exists() and target != baseline and not is_placeholder(target):
+            raise not_replaced(target, f"{target} is not among the images that were compared.")
         if not verdict.reasons:
             with output.open("rb") as content:
                 write_atomically(target, content, inside=folder)
@@ -186,3 +193,18 @@ def _accepted(
         baseline.unlink()  # the same image's, in its former format
         written.lines = [f"in place of {baseline}"]
     return written
+
+
+def _check_is_read(baseline: Path, output: Path, loading: dict[str, object]) -> None:
+    """Refuse a baseline that cannot be read to its end, or whose other arrays the output would not bring."""
+    if baseline.suffix.lower() != output.suffix.lower():
+        loading = {name: value for name, value in loading.items() if name != "reference_key"}
+    try:
+        source = open_image(baseline, "reference", loading).source
+        if is_streamed(source):
+            extent_of(source, None)
+        unread = set(keys_of(baseline)) - set(keys_of(output)) - {loading.get("reference_key")}
+    except (InputError, OSError) as error:
+        raise not_replaced(baseline, reason_of(error)) from error
+    if unread and loading.get("reference_key") is not None:
+        raise not_replaced(baseline, f"{baseline} also holds {some(sorted(unread))}, which {output} lacks.")

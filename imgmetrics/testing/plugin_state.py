@@ -7,11 +7,12 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+from _pytest.skipping import evaluate_xfail_marks  # no public function evaluates a mark's condition
 
 if TYPE_CHECKING:
     from imgmetrics.testing.tolerance import Defaults
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 FOLDER = "image_baselines"
 NAME = "imgmetrics-run"
 OUR_UPDATE = "--update-image-baselines"
+_HAS_XFAILED = pytest.StashKey[bool]()
 _CLAIM_SECONDS = 60  # after which a worker is taken to have died
 
 
@@ -33,6 +35,8 @@ class PluginState:
             config.invocation_params.dir / chosen if chosen else config.rootpath / "image_failures"
         )
         self.pending: list[dict[str, Any]] = []
+        self.updates: list[Callable[[], None]] = []
+        """Those of the running test, which wait for its end."""
         self._claimed: set[str] = set()
         self._claims: str | None = getattr(config, "workerinput", {}).get(NAME)
         self._records: list[dict[str, Any]] = []
@@ -103,9 +107,36 @@ class PluginState:
         here = self._config.invocation_params.dir
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
-    @pytest.hookimpl(hookwrapper=True)  # the form that pytest 7 knows too
-    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+    def expects_failure(self, test: pytest.Item) -> bool:
+        """Tell a test whose output is known to be wrong, and so must not become a baseline."""
+        owners = getattr(test, "obj", None), getattr(test, "cls", None)
+        return not self._config.getoption("runxfail") and (
+            test.stash.get(_HAS_XFAILED, False)
+            or evaluate_xfail_marks(test) is not None
+            or any(getattr(owner, "__unittest_expecting_failure__", False) for owner in owners)
+        )
+
+    def _run_updates(self, test: pytest.Item, report: pytest.TestReport) -> None:
+        """An update that cannot be made fails its test."""
+        updates, self.updates = self.updates, []
+        for update in updates:
+            error = pytest.CallInfo.from_call(update, "call", reraise=KeyboardInterrupt).excinfo
+            if error is None or self.expects_failure(test):
+                continue
+            if report.failed:
+                report.sections.append(("image baselines", error.exconly()))
+            else:
+                report.outcome, report.longrepr = "failed", test.repr_failure(error)
+
+    # This form of wrapper is one that pytest 7 knows too. Being first, it sees the verdict on an xfail.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         report = (yield).get_result()
+        if hasattr(report, "wasxfail"):
+            item.stash[_HAS_XFAILED] = True
+        if report.when == "setup" and report.passed:  # a fixture's checks go with those of its test
+            return
+        self._run_updates(item, report)
         if self.pending:
             vars(report)["image_checks"] = [
                 record | {"outcome": record["outcome"].as_plain_data()} for record in self.pending

@@ -14,14 +14,13 @@ from imgmetrics._core.declarations import DoseTags, Georeference
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
-from imgmetrics._report.saving import Kind
+from imgmetrics._core.marks import MARK, MARK_KEY
 from imgmetrics.loaders.tables import text_of
 from imgmetrics.testing.metadata import FACTS, coordinates_of
 
 BASELINE_FORMAT = 2
 """Format 1 had no records. An image that declares nothing still has none."""
 
-RECORD = Kind("a baseline's record", (".json",), r'\A\{\s+"format": \d+,\s+"axes"')
 _PLAIN = (
     "channel_names",
     "no_data",
@@ -31,6 +30,7 @@ _PLAIN = (
     "is_premultiplied",
     "frame_durations",
 )
+_KEYS = frozenset({"format", "axes", *_PLAIN, "georeference", "dose_tags", "geometry", "dimensions"})
 
 
 def record_path(baseline: Path) -> Path:
@@ -56,9 +56,23 @@ def record_of(image: Image) -> bytes | None:
     declared = {name: value for name, value in facts.items() if value is not None}
     lines = (
         f"  {json.dumps(name)}: {json.dumps(value)}"
-        for name, value in {"format": BASELINE_FORMAT, "axes": image.axes, **declared}.items()
+        for name, value in {"format": BASELINE_FORMAT, MARK_KEY: MARK, "axes": image.axes, **declared}.items()
     )
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
+
+def is_record(path: Path) -> bool:
+    """Tell a record that holds nothing but what we read. Those of earlier releases have no mark."""
+    try:
+        record = json.loads(text_of(path))
+        return bool(
+            record.pop(MARK_KEY, MARK) == MARK
+            and record.keys() <= _KEYS
+            and record["format"] <= BASELINE_FORMAT
+            and isinstance(record["axes"], str)
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return False
 
 
 def with_record(image: Image, baseline: Path) -> Image:

@@ -27,6 +27,9 @@ def summary_of(
     lines = (
         [f"Wrote {counted(len(written), 'baseline')}:", *(f"  {path}" for path in written)] if written else []
     )
+    if held_back := sorted({record["stem"] for record in records if record.get("is_held_back")}):
+        lines.append("Not written, as their tests are expected to fail. Add --runxfail to write them:")
+        lines += [f"  {display_path(Path(stem))}" for stem in held_back]
     saved, failures = (
         [Path(path) for record in records for path in record["saved"]],
         sum(outcome.has_failed for outcome in outcomes),

@@ -224,3 +224,37 @@ def test_the_summary_goes_to_a_pipe_and_is_added_to_a_ci_page(folders, monkeypat
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "page")
     command("check", *folders, "--summary", "page")
     assert Path("page").read_text().startswith("Built.\n## Passed")
+
+
+@pytest.mark.parametrize("as_folders", [True, False])
+@pytest.mark.parametrize("fault", ["several arrays", "cut short", "notes"])
+def test_update_keeps_a_baseline_that_was_not_read(folders, fault, as_folders):
+    output = write_png(Path("new/fig.png"), X)
+    if fault == "several arrays":
+        np.savez(baseline := Path("old/fig.npz"), first=X, second=X)
+    elif fault == "cut short":
+        (baseline := Path("old/fig.png")).write_bytes(output.read_bytes()[:50])
+    else:
+        (baseline := Path("old/fig.csv")).write_text("figure,remark\nfig,too dark\n")
+        (output := Path("new/fig.csv")).write_text(",data\n5,1.5\n")
+    before = baseline.read_bytes()
+    run = command("check", *(folders if as_folders else (baseline, output)), "--update")
+    assert (run.exit_code, "is not replaced" in run.stderr, baseline.read_bytes()) == (2, True, before)
+
+
+def test_update_keeps_the_arrays_that_a_key_passed_over(folders):
+    np.savez("old/fig.npz", a=X, notes=X)
+    write_png("new/fig.png", X + 1)
+    np.savez("less.npz", a=X + 1)
+    np.savez("all.npz", a=X + 2, notes=X)
+    for pair, status in ((folders, 2), (("old/fig.npz", "less.npz"), 2), (("old/fig.npz", "all.npz"), 0)):
+        assert command("check", *pair, "--update", "--key", "a").exit_code == status
+        assert list(np.load("old/fig.npz")) == ["a", "notes"]
+
+
+@pytest.mark.parametrize("name", ["same.png", "same.npz"])
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1\n"])
+def test_update_replaces_a_placeholder(folders, name, content):
+    Path("old/same.png").unlink()
+    Path("old", name).write_bytes(content)
+    assert (statuses(*folders, "--update"), statuses(*folders)) == ((0, {name: "written"}), (0, {}))

@@ -231,3 +231,103 @@ def test_no_users_file_is_replaced(pytester, project):
     )
     run("--update-baselines").stdout.fnmatch_lines(["*through a link*", "*1 failed*"])
     assert (page.read_text(), picture.read_bytes()) == ("<html>Mine</html>", before)
+
+
+def test_an_array_may_not_change_its_channels_but_a_file_or_a_picture_may(project):
+    run = project(
+        test_a="""
+import itertools, PIL.Image
+def form(channels, dtype='u1'):
+    planes = [flat(7)] * (3 if channels > 2 else 1) + [flat(255)] * (channels in (2, 4))
+    return (np.dstack(planes) if channels else flat(7)).astype(dtype)
+@pytest.mark.parametrize('dtype', ['u1', 'f4'])
+@pytest.mark.parametrize('pair', list(itertools.permutations(range(5), 2)), ids=str)
+def test_array(image_baseline, pair, dtype): image_baseline.check(form(pair[LEVEL], dtype))
+def test_named_axes(image_baseline): image_baseline.check(form(3 + LEVEL), axes='YXC')
+@pytest.mark.parametrize('pair', [(0, 3), (3, 0), (3, 4), (4, 3)], ids=str)
+@pytest.mark.parametrize('as_file', [False, True])
+def test_picture(image_baseline, pair, as_file, tmp_path):
+    picture = PIL.Image.fromarray(form(pair[LEVEL]))
+    picture.save(tmp_path / 'a.png')
+    image_baseline.check(tmp_path / 'a.png' if as_file else picture)
+@pytest.mark.parametrize('channels', range(5))
+def test_same(image_baseline, channels): image_baseline.check(form(channels))
+"""
+    )
+    run("--update-baselines").assert_outcomes(passed=54)
+    changed = run("--tb=no", "-rp", level=1)
+    changed.assert_outcomes(passed=13, failed=41)
+    assert not [line for line in changed.outlines if "test_array" in line]
+
+
+EXPECTED_TO_FAIL = """
+xfail = pytest.mark.xfail
+@xfail
+def test_plain(image_baseline): image_baseline.check(flat(LEVEL))
+@xfail(strict=True)
+def test_strict(image_baseline): image_baseline.check(flat(LEVEL))
+@xfail('LEVEL > 0', reason='')
+def test_condition(image_baseline): image_baseline.check(flat(LEVEL))
+@xfail(False, reason='')
+def test_unmet_condition(image_baseline): image_baseline.check(flat(LEVEL))
+@pytest.mark.parametrize('n', [0, pytest.param(1, marks=xfail)])
+def test_case(image_baseline, n): image_baseline.check(flat(LEVEL))
+def test_call(image_baseline): image_baseline.check(flat(LEVEL)); pytest.xfail()
+def test_late_mark(image_baseline, request): image_baseline.check(flat(LEVEL)); request.applymarker(xfail)
+@pytest.fixture
+def around(image_baseline):
+    image_baseline.check(flat(LEVEL), 'before')
+    yield
+    image_baseline.check(flat(LEVEL), 'after')
+def test_fixture(around): pytest.xfail()
+"""
+
+
+@pytest.mark.parametrize("workers", [[], ["-n2"]])
+def test_a_test_that_is_expected_to_fail_writes_no_baseline(pytester, project, workers):
+    run = project(test_a=EXPECTED_TO_FAIL)
+    sound = ["test_a/test_case[0].png", "test_a/test_unmet_condition.png"]
+    run("--update-baselines", *workers, level=1).stdout.fnmatch_lines(["Not written*--runxfail*", "*before"])
+    assert sorted(baselines(pytester)) == sound
+    run("--update-baselines", "--runxfail").assert_outcomes(passed=9)
+    run("--update-baselines", *workers, level=5)
+    folder = pytester.path / "image_baselines"
+    levels = {name: imageio.imread(folder / name).max() for name in baselines(pytester)}
+    assert (len(levels), sorted(name for name, level in levels.items() if level)) == (10, sound)
+
+
+def test_an_update_writes_the_image_as_it_was_when_checked(pytester, project):
+    project(
+        test_a="def test_one(image_baseline):\n image = flat(1)\n for _ in 'ab': "
+        "image_baseline.check(image); image += 1\n assert False"
+    )("--update-baselines").assert_outcomes(failed=1)
+    files = sorted((pytester.path / "image_baselines/test_a").iterdir())
+    assert [imageio.imread(path).max() for path in files] == [1, 2]
+
+
+def test_an_update_keeps_what_it_could_not_read(pytester, project):
+    picture = write_png(pytester.path / "picture.png", np.zeros((8, 8), "u1")).read_bytes()
+    kept = {
+        "cut.png": picture[:50],
+        "notes.npy": b"My notes",
+        "two.png": picture,
+        "two.tif": picture,
+        "later.png": picture,
+        "later.png.json": b'{"format": 99, "axes": "YX"}',
+        "remark.png": picture,
+        "remark.png.json": b'{\n "format": 2,\n "axes": "YX", "remark": "Mine"}',
+    }
+    pointer = b"version https://git-lfs.github.com/spec/v1\n"
+    replaced = {"empty.npy": b"", "pointer.png": pointer, "pointer.png.json": pointer, "old.png": picture}
+    replaced["old.png.json"] = b'{\n  "format": 2,\n  "axes": "YX",\n  "white": 15\n}\n'
+    folder = pytester.mkdir("image_baselines")
+    for name, content in (kept | replaced).items():
+        (folder / name).write_bytes(content)
+    names = sorted({name.partition(".")[0] for name in kept | replaced})
+    run = project(
+        test_a=f"@pytest.mark.parametrize('name', {names})\n"
+        "def test_one(image_baseline, name): image_baseline.check(flat(1), name)"
+    )("--update-baselines")
+    run.assert_outcomes(passed=3, failed=5)
+    assert {name: (folder / name).read_bytes() for name in kept} == kept
+    assert baselines(pytester).keys() - kept.keys() == {"empty.png", "pointer.png", "old.png"}
