@@ -126,7 +126,7 @@ class PluginState:
             if report.failed:
                 report.sections.append(("image baselines", error.exconly()))
             else:
-                report.outcome, report.longrepr = "failed", test.repr_failure(error)
+                report.outcome, report.longrepr = "failed", error.getrepr(style="short")
 
     # This form of wrapper is one that pytest 7 knows too. Being first, it sees the verdict on an xfail.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
