@@ -24,6 +24,11 @@ def read(request: Request) -> Image:
     width = values.shape[1]
     if _has_lost_its_doses(header, width):
         raise InputError(f"{name} has no numbers in a column of doses. Fill it in, or correct the header.")
+    if width == 2 and [each.text for each in header if each.text] == ["data"]:
+        raise InputError(
+            f"{name} looks like a sparse dose of OpenKBP whose columns were changed. Keep only the index and "
+            'the dose, under the header ",data". If it is a profile, write the header "position,dose".'
+        )
     if table.may_be_decimals and not runs_one_way(values[:, 0]):
         raise InputError(
             f'The rows of {name}, such as "1,5", could be a position and a dose, or one dose with a decimal '
