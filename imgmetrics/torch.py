@@ -57,7 +57,7 @@ class _Scorer(Accumulator):
         return total.result()
 
     def _updates_in(self, packed: bytes) -> Iterator[tuple[list[Row], Survey]]:
-        """The bytes may come from a checkpoint, and so from anyone."""
+        """Read back the packed updates. They may come from a checkpoint, and so from anyone."""
         metrics = [each for metric in self._config.metrics for each in (metric, metric.statistic) if each]
         modules = {kind.__module__ for metric in metrics for kind in type(metric).__mro__}
         try:

@@ -414,6 +414,7 @@ def test_a_limit_that_is_plainly_one_sided_keeps_its_sign():
 def test_errors_of_references_with_both_signs_do_not_cancel():
     x = np.array([[[1.0, 3]], [[-1, -3]]])
     assert is_broken(im.evaluate(x, x + 9, limits="mean nrmse_mean<=0.01"))
+    assert is_broken(im.evaluate(x, x + np.array([[[1]], [[9]]]), limits="mean nrmse_mean>=-0.1"))
 
 
 @pytest.mark.parametrize("error", [0, 1e-15, 1e-6])

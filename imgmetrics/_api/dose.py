@@ -35,7 +35,7 @@ from imgmetrics.dose.analysis import structures_for
 from imgmetrics.dose.beams import as_one_dose
 from imgmetrics.dose.criteria import Criteria, Normalization, SearchName, criteria_in
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gates import Judged, judged_rates, judged_shift
+from imgmetrics.dose.gates import Ruling, judged_rates, judged_shift
 from imgmetrics.dose.goal_files import goal_files_in
 from imgmetrics.dose.histogram import Dvh, Interpolation, dvh_of
 from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRate, GammaSums
@@ -55,7 +55,7 @@ def _opened(reference: ImageLike, prediction: ImageLike, options: Any, allowed: 
 
 def _grid_record(doses: Doses) -> dict[str, Any]:
     """Describe the inputs without their names, which can identify a patient."""
-    return {"reconciled": doses.notes, "unit": doses.unit.upper() or None} | {
+    return {"reconciled": doses.notes, "unit": doses.unit_tag} | {
         role: {
             "shape": list(side.shape),
             "spacing": side.geometry and side.geometry.spacing,
@@ -294,7 +294,7 @@ def compare_dose(
     )
 
 
-def _worst_first(gammas: Iterable[GammaResult], rates: Mapping[str, Iterable[Judged]]) -> list[GammaResult]:
+def _worst_first(gammas: Iterable[GammaResult], rates: Mapping[str, Iterable[Ruling]]) -> list[GammaResult]:
     missed = {label for label, own in rates.items() if any(each.outcome != "pass" for each, _ in own)}
     return sorted(gammas, key=lambda each: (each.label not in missed, each.pass_rate))
 

@@ -94,7 +94,7 @@ dose_options = options_of(
         "--normalization-dose",
         callback=_normalization,
         metavar="DOSE",
-        help="By default the reference's maximum; 'max' takes that unchecked.",
+        help="By default the reference's maximum; 'max' confirms it, except under a protocol.",
     ),
     click.option(
         "--max-gamma", type=float, metavar="G", help="Cap gamma, which is faster and keeps the pass rate."

@@ -14,6 +14,11 @@ def unit_named(tag: str | None) -> str:
     return {"gy": "Gy", "cgy": "cGy"}.get(name, name)
 
 
+def is_far_above(threshold: float, maximum: float) -> bool:
+    """Tell whether an upper limit is so far above a dose that it was probably meant for another unit."""
+    return threshold > 2 * maximum > 0
+
+
 def converted(dose: float, unit: str, new_unit: str) -> float:
     """Express a dose in another unit of `GRAYS`."""
     if unit == new_unit:

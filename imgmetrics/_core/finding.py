@@ -32,7 +32,7 @@ class Finding:
     @property
     def is_missing_evidence(self) -> bool:
         """Whether so much was left out of the errors that no limit on them can pass."""
-        return self.code == "not-overlapping" and self.severity == "warning"
+        return self.code == "field-not-covered"
 
     def with_prefix(self, prefix: str) -> Finding:
         return replace(self, message=prefix + self.message)

@@ -115,6 +115,8 @@ class Metric(Generic[State]):
     """With `needs_range`: both sides are clamped to the data range, for this metric alone."""
     needs_geometry: bool = False
     """If so, the pair is compared by position, and `Block.doses` is set."""
+    is_gamma: bool = False
+    """If so, a point that the prediction does not cover is scored as failed, and is not left out."""
 
     options: ClassVar[tuple[str, ...]] = ()
     """Attributes that can be set when it is made, and by keywords of `compare` if it is named by its key."""

@@ -75,7 +75,7 @@ def are_comparable(first: Summary, second: Summary) -> bool:
     )
 
 
-def spelled(coverage: float) -> str:
+def coverage_text(coverage: float) -> str:
     """Spell a coverage, which is never rounded up to the whole."""
     return "100%" if coverage == 1 else f"{min(coverage, 0.999):.1%}"
 
@@ -96,8 +96,9 @@ def coverage_findings(models: Mapping[str, Summary]) -> Iterator[Finding]:
         message = (
             f"{model} is not ranked, as it covers over 1% less than another model in "
             f"{counted(count, 'image')}. In image {worst} it was scored on "
-            f"{spelled(summary.coverage_of(worst))} of the samples, and {fullest[worst]} on "
-            f"{spelled(whole[fullest[worst]].coverage_of(worst))}. The samples that it left out may be the "
+            f"{coverage_text(summary.coverage_of(worst))} of the samples, and {fullest[worst]} on "
+            f"{coverage_text(whole[fullest[worst]].coverage_of(worst))}. The samples that it left out may be "
+            "the "
             "hard ones. Fill them in, or pass a " + option("mask") + " of the samples that all models cover."
         )
         yield Finding("coverage-differs", "warning", message)

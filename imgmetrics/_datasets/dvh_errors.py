@@ -11,7 +11,7 @@ import numpy as np
 
 from imgmetrics._core.text import folded
 from imgmetrics._datasets.coverage import are_comparable
-from imgmetrics._datasets.models import Contest, Difference, tested_differences
+from imgmetrics._datasets.models import Difference, PairedScores, tested_differences
 from imgmetrics._datasets.summary import Summary
 from imgmetrics._scoring.scores import Row
 
@@ -57,13 +57,13 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
     ]
 
 
-def _contest(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> Contest:
-    """A patient that only one model has makes the pair undefined."""
+def _paired(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> PairedScores:
+    """Pair two models' errors by patient. One that only one model has makes the pair undefined."""
     advantages = np.array(
         [abs(others.get(name, math.nan)) - abs(errors.get(name, math.nan)) for name in {**errors, **others}]
     )
     lead = float(advantages.mean())
-    return Contest(-lead, lead, advantages) if is_fair else Contest(-lead, math.nan, None)
+    return PairedScores(-lead, lead, advantages) if is_fair else PairedScores(-lead, math.nan, None)
 
 
 def _summed_up(
@@ -76,7 +76,7 @@ def _summed_up(
     )
     order += [model for model in models if model not in order]
     contests = {
-        (model, other): _contest(
+        (model, other): _paired(
             models[model], models[other], is_fair=are_comparable(summaries[model], summaries[other])
         )
         for model, other in itertools.combinations(order, 2)

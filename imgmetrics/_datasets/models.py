@@ -11,11 +11,13 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._datasets.coverage import are_comparable
 from imgmetrics._datasets.summary import Summary
-from imgmetrics._scoring.aggregate import AnyInfo, Judged, badness, judged_mean
+from imgmetrics._scoring.aggregate import AnyInfo, JudgedMean, badness, judged_mean
 from imgmetrics._scoring.scores import Row
 
 LEVEL = 0.05
-Outcome = Literal["significant", "not significant", "test and mean disagree", "coverage differs", "undefined"]
+Significance = Literal[
+    "significant", "not significant", "test and mean disagree", "coverage differs", "undefined"
+]
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Difference:
     """Whether `p_holm` is below 0.05, and the test favours the same model as `lead` does."""
     lead: float = math.nan
     """How much better `model` is by the figure that ranks the two. It is negative if `against` is better."""
-    outcome: Outcome = "undefined"
+    outcome: Significance = "undefined"
 
     def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
         """Earlier releases pickled a list of the first fields."""
@@ -45,7 +47,7 @@ class Difference:
         vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=False))
 
 
-class Contest(NamedTuple):
+class PairedScores(NamedTuple):
     """The evidence on one pair of models."""
 
     mean: float
@@ -54,25 +56,29 @@ class Contest(NamedTuple):
     """How much better the first model is in each image. None if their coverage differs."""
 
 
-class Judge:
-    """Finds the figure that stands for a model's mean in limits and ranks."""
+def _varying(rows: Mapping[str, Sequence[Row]]) -> set[str]:
+    """Return the images whose reference is not constant."""
+    return {row.name for own in rows.values() for row in own if not row.is_blank}
 
-    def __init__(self, rows: Mapping[str, Sequence[Row]]) -> None:
-        # The same images are left out for every model.
-        varying = {row.name for own in rows.values() for row in own if not row.is_blank}
-        self.rows = {
-            model: [
-                row._replace(is_blank=False) if row.is_blank and row.name in varying else row for row in own
-            ]
-            for model, own in rows.items()
-        }
 
-    def for_ranks(self, models: Sequence[str], metric: AnyInfo) -> dict[str, Judged]:
-        """If one model must be pooled then all are, since a pooled PSNR is never above the mean."""
-        own = {model: judged_mean(metric, self.rows[model]) for model in models}
-        if not any(figure.is_pooled for figure in own.values()):
-            return own
-        return {model: judged_mean(metric, self.rows[model], must_pool=True) for model in models}
+def with_shared_blanks(rows: Mapping[str, Sequence[Row]]) -> dict[str, list[Row]]:
+    """Mark an image as blank only if it is so under every model, so that all leave out the same ones."""
+    varying = _varying(rows)
+    return {
+        model: [row._replace(is_blank=False) if row.is_blank and row.name in varying else row for row in own]
+        for model, own in rows.items()
+    }
+
+
+def ranking_figures(rows: Mapping[str, Sequence[Row]], metric: AnyInfo) -> dict[str, JudgedMean]:
+    """Return the figure that ranks each model.
+
+    If one model must be pooled then all are, since a pooled PSNR is never above the mean.
+    """
+    figures = {model: judged_mean(metric, own) for model, own in rows.items()}
+    if not any(figure.is_pooled for figure in figures.values()):
+        return figures
+    return {model: judged_mean(metric, own, must_pool=True) for model, own in rows.items()}
 
 
 def ranked(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:
@@ -103,27 +109,27 @@ def differences_of(
     models: Mapping[str, Summary], metrics: Sequence[AnyInfo], rows: Mapping[str, Sequence[Row]]
 ) -> list[Difference]:
     pairs = list(itertools.combinations((name for name, summary in models.items() if summary.mean), 2))
-    varying = {row.name for own in rows.values() for row in own if not row.is_blank} if pairs else set()
+    varying = _varying(rows) if pairs else set()
     return [
         difference
         for metric in metrics
         for difference in tested_differences(
-            metric.key, {pair: _contest(models[pair[0]], models[pair[1]], metric, varying) for pair in pairs}
+            metric.key, {pair: _paired(models[pair[0]], models[pair[1]], metric, varying) for pair in pairs}
         )
     ]
 
 
-def _contest(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]) -> Contest:
+def _paired(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]) -> PairedScores:
     key = metric.key
     scores = {name: (values[key], against.images[name][key]) for name, values in model.images.items()}
     with np.errstate(invalid="ignore"):
         mean = float(np.mean([_gap(*pair) for pair in scores.values()]))
     if not are_comparable(model, against):
-        return Contest(mean, math.nan, None)
+        return PairedScores(mean, math.nan, None)
     # The test leaves out the same blank images as the rank does.
     tested = [name for name in scores if metric.unit != "dB" or name in varying] or list(scores)
     advantages = np.array([_advantage(metric, *scores[name]) for name in tested])
-    return Contest(mean, _advantage(metric, model.judged[key], against.judged[key]), advantages)
+    return PairedScores(mean, _advantage(metric, model.judged[key], against.judged[key]), advantages)
 
 
 def _advantage(metric: AnyInfo, own: float, other: float) -> float:
@@ -136,7 +142,7 @@ def _gap(first: float, second: float) -> float:
     return 0.0 if first == second else first - second  # two infinities tie
 
 
-def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) -> list[Difference]:
+def tested_differences(key: str, contests: Mapping[tuple[str, str], PairedScores]) -> list[Difference]:
     tests = [_signed_rank_test(contest.advantages) for contest in contests.values()]
     corrected = _holm([p_value for p_value, _ in tests])
     found = []
@@ -153,7 +159,7 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
     return found
 
 
-def _outcome(contest: Contest, p_holm: float, side: float) -> Outcome:
+def _outcome(contest: PairedScores, p_holm: float, side: float) -> Significance:
     if contest.advantages is None:
         return "coverage differs"
     if math.isnan(p_holm) or math.isnan(contest.lead):

@@ -19,7 +19,14 @@ from imgmetrics._core.text import in_natural_order, number, percentage, some
 from imgmetrics._datasets.cases import Plan
 from imgmetrics._datasets.coverage import coverage_findings, with_coverage
 from imgmetrics._datasets.dvh_errors import DvhError, dvh_errors_of
-from imgmetrics._datasets.models import Difference, Judge, differences_of, ranked, winners
+from imgmetrics._datasets.models import (
+    Difference,
+    differences_of,
+    ranked,
+    ranking_figures,
+    winners,
+    with_shared_blanks,
+)
 from imgmetrics._datasets.rows import Configs
 from imgmetrics._datasets.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
 from imgmetrics._scoring.limits import Limit
@@ -160,9 +167,14 @@ def _judge(
     summaries: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]], infos: Mapping[str, MetricInfo]
 ) -> dict[str, str]:
     """Fill in each model's `judged`. Return the rule for each metric that is not ranked by its plain mean."""
-    whole, judge, rules = [name for name, summary in summaries.items() if summary.mean], Judge(rows), {}
-    for key in summaries[whole[0]].mean if whole else ():
-        for model, figure in judge.for_ranks(whole, infos[key]).items():
+    whole = {
+        model: own
+        for model, own in with_shared_blanks(rows).items()
+        if model in summaries and summaries[model].mean
+    }
+    rules = {}
+    for key in summaries[next(iter(whole))].mean if whole else ():
+        for model, figure in ranking_figures(whole, infos[key]).items():
             summaries[model].judged[key] = figure.value if figure.rule else summaries[model].mean[key]
             if figure.rule and (figure.is_pooled or key not in rules):
                 rules[key] = figure.rule
@@ -250,7 +262,7 @@ def _disagreement(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) 
 
 
 def limit_findings(record: Record, limits: Sequence[Limit]) -> Iterator[Finding]:
-    rows = Judge(record.rows).rows
+    rows = with_shared_blanks(record.rows)
     for limit, (model, summary) in itertools.product(limits, record.models.items()):
         if rows[model] and (summary.mean or not limit.is_on_mean):
             yield from limit.findings(model, rows[model])

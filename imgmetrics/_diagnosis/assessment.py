@@ -46,7 +46,7 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
         [*pair.doses.findings(), *pair.doses.overlap_findings()] if pair.doses else [*pair.scale.findings]
     )
     if pair.doses:
-        conventions["unit"] = pair.doses.unit.upper() or None
+        conventions["unit"] = pair.doses.unit_tag
     data_range = pair.data_range
     if data_range.advice:
         if config.insists_on_range:

@@ -23,7 +23,7 @@ def verdict_section(judgements: Sequence[Judgement]) -> Section:
     columns: dict[str, list[str]] = {
         "what": [each.subject for each in judgements],
         "limit": [each.limit for each in judgements],
-        "value": list(map(_value_of, judgements)),
+        "value": [each.value_text for each in judgements],
         "outcome": [each.outcome for each in judgements],
         "in the reference": list(map(_reference_of, judgements)),
         "why": [each.reason for each in judgements],
@@ -32,11 +32,6 @@ def verdict_section(judgements: Sequence[Judgement]) -> Section:
     numeric = tuple(at for at, name in enumerate(header) if name in ("value", "in the reference"))
     rows = list(zip(*(columns[name] for name in header), strict=True))
     return Section(f"Verdict: {verdict_of(judgements)}", rows, header, numeric)
-
-
-def _value_of(judgement: Judgement) -> str:
-    is_rate = "pass rate" in judgement.subject.lower().replace("_", " ")
-    return rate(judgement.value) if is_rate else amount(judgement.value, judgement.unit, 5)
 
 
 def _reference_of(judgement: Judgement) -> str:

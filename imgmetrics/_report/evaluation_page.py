@@ -8,7 +8,7 @@ import numpy as np
 
 from imgmetrics._core.text import some
 from imgmetrics._datasets.cases import FAILURES
-from imgmetrics._datasets.coverage import spelled
+from imgmetrics._datasets.coverage import coverage_text
 from imgmetrics._datasets.record import Record
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.evaluation_sections import evaluation_sections, heading, leads_section, rounded
@@ -96,7 +96,7 @@ def _score(record: Record, model: str, name: str) -> str:
     metric = record.metric_info[record.headline[0]]
     unit = {"dB": " dB", "percent": "%"}.get(metric.unit, "")
     summary = record.models[model]
-    part = f" on {spelled(share)} of the samples" if (share := summary.coverage_of(name)) < 1 else ""
+    part = f" on {coverage_text(share)} of the samples" if (share := summary.coverage_of(name)) < 1 else ""
     return f"{metric.label} {rounded(metric.key, summary.images[name][metric.key])}{unit}{part}"
 
 
@@ -118,7 +118,7 @@ def _distribution(record: Record, key: str) -> Plot:
             )
     labels = [
         (name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}")
-        + (f"\n(covers {spelled(summary.coverage)})" if summary.coverage < 1 else "")
+        + (f"\n(covers {coverage_text(summary.coverage)})" if summary.coverage < 1 else "")
         for name, summary in record.models.items()
     ]
     panel.set_yticks(range(len(labels)), labels, parse_math=False)

@@ -7,7 +7,7 @@ from typing import Any
 from imgmetrics import __version__
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted, number, percentage, some
-from imgmetrics._datasets.coverage import spelled
+from imgmetrics._datasets.coverage import coverage_text
 from imgmetrics._datasets.models import LEVEL, Difference, winners
 from imgmetrics._datasets.record import Record, sets_of
 from imgmetrics._datasets.summary import CONFIDENCE, Summary
@@ -76,7 +76,7 @@ def ranking_section(record: Record) -> Section:
         (
             name,
             str(len(summary.images)),
-            *(spelled(summary.coverage) for _ in coverage),
+            *(coverage_text(summary.coverage) for _ in coverage),
             *(_with_spread(summary, infos[key], models.values()) for key in keys),
             *(rounded(key, summary.judged[key]) for key in rules),
         )
@@ -105,7 +105,7 @@ def sets_section(record: Record) -> Section:
     columns = [(name, members, key) for name, members in sets.items() for key in keys]
 
     def cell(summary: Summary, key: str | None) -> str:
-        return rounded(key, summary.mean[key]) if key else spelled(summary.coverage)
+        return rounded(key, summary.mean[key]) if key else coverage_text(summary.coverage)
 
     rows = [(model, *(cell(members[model], key) for _, members, key in columns)) for model in models]
     best = frozenset(
@@ -180,7 +180,7 @@ def _summary_section(name: str, summary: Summary, metrics: Sequence[MetricInfo])
         )
     title = f"{name}: over {counted(len(summary.images), 'image')}, and pooled (all samples as one image)"
     if summary.coverage < 1:
-        title += f", with a coverage of {spelled(summary.coverage)}"
+        title += f", with a coverage of {coverage_text(summary.coverage)}"
     return numeric_table(title, ("",), ["mean", "std", "median", f"{CONFIDENCE}% interval", "pooled"], rows)
 
 
@@ -193,7 +193,7 @@ def _parts_section(record: Record, noun: str, parts: Mapping[str, Mapping[Any, S
             model,
             str(name),
             str(len(summary.images)),
-            *(spelled(summary.coverage) for _ in coverage),
+            *(coverage_text(summary.coverage) for _ in coverage),
             *(_with_spread(summary, record.metric_info[key], column) for key in record.headline),
         )
         for model, own in parts.items()
@@ -289,7 +289,7 @@ def images_section(record: Record, *, only_worst: bool = False) -> Section:
         (
             model,
             name,
-            *(spelled(summary.coverage_of(name)) for _ in coverage),
+            *(coverage_text(summary.coverage_of(name)) for _ in coverage),
             *(rounded(key, summary.images[name][key]) for key in record.headline),
         )
         for model, summary in record.models.items()

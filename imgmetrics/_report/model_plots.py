@@ -12,7 +12,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array, is_whole_number
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import dimensions
-from imgmetrics._datasets.coverage import spelled
+from imgmetrics._datasets.coverage import coverage_text
 from imgmetrics._datasets.record import Record
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.display import Display
@@ -88,7 +88,7 @@ def _scores(record: Record, model: str, name: str) -> str:
     values, share = record.models[model].images[name], record.models[model].coverage_of(name)
     keys = record.headline[:_MOST_SCORES]
     lines = [f"{heading(record.metric_info[key])} {rounded(key, values[key])}" for key in keys]
-    return "\n".join([*lines, f"Coverage {spelled(share)}"] if share < 1 else lines)
+    return "\n".join([*lines, f"Coverage {coverage_text(share)}"] if share < 1 else lines)
 
 
 def _worst_patch(errors: Sequence[Array]) -> tuple[int, int, int]:

@@ -55,7 +55,7 @@ def pool(metrics: Iterable[AnyMetric], rows: Sequence[Row]) -> Scores:
     return scores_like(rows[0].values, pooled)
 
 
-class Judged(NamedTuple):
+class JudgedMean(NamedTuple):
     """The figure by which a mean over images is limited and ranked."""
 
     value: float
@@ -64,7 +64,9 @@ class Judged(NamedTuple):
     is_pooled: bool = False
 
 
-def judged_mean(metric: AnyInfo, rows: Sequence[Row], *, must_pool: bool = False) -> Judged:
+def judged_mean(
+    metric: AnyInfo, rows: Sequence[Row], *, must_pool: bool = False, keeps_sign: bool = False
+) -> JudgedMean:
     """Return the figure that stands for a mean, so that no one image can hide the errors of the others.
 
     A blank image, or one that is exact but for rounding, would lift a mean of decibels without bound.
@@ -73,19 +75,19 @@ def judged_mean(metric: AnyInfo, rows: Sequence[Row], *, must_pool: bool = False
     scores, blanks = [row.values[metric.key] for row in kept], len(rows) - len(kept)
     without = f" without {counted(blanks, 'constant reference')}" if blanks else ""
     mean = aggregate(metric, scores)
-    if metric.key == "nrmse_mean" and min(scores) < 0 < max(scores):
+    if metric.key == "nrmse_mean" and not keeps_sign and min(scores) < 0 < max(scores):
         # Its sign is that of the reference's mean, so large errors of both signs would cancel.
-        return Judged(aggregate(metric, list(map(abs, scores))), "the mean of its magnitudes")
+        return JudgedMean(aggregate(metric, list(map(abs, scores))), "the mean of its magnitudes")
     if metric.unit != "dB" or not (max(scores) > _EXACT_DB or must_pool) or math.isnan(mean):
-        return Judged(mean, without and f"the mean{without}")
+        return JudgedMean(mean, without and f"the mean{without}")
     lowest = min(scores)
     if math.isinf(lowest):
-        return Judged(lowest, without and f"the mean{without}")
+        return JudgedMean(lowest, without and f"the mean{without}")
     energy = sum(
         row.moments.samples * 10 ** ((lowest - own) / 10) for row, own in zip(kept, scores, strict=True)
     )
     pooled = lowest - 10 * math.log10(energy / sum(row.moments.samples for row in kept))
-    return Judged(pooled, f"the pooled value{without}", is_pooled=True)
+    return JudgedMean(pooled, f"the pooled value{without}", is_pooled=True)
 
 
 def badness(metric: AnyInfo, value: float) -> float:

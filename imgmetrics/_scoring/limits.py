@@ -7,13 +7,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from imgmetrics._core.advice import option
-from imgmetrics._core.dose_units import GRAYS, converted, unit_named
+from imgmetrics._core.dose_units import GRAYS, converted, is_far_above, unit_named
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import amount, number, rounded_away, some
-from imgmetrics._scoring.aggregate import judged_mean
-from imgmetrics._scoring.requirements import Evidence, Judgement, Requirement, beside, is_share, judge
+from imgmetrics._scoring.aggregate import JudgedMean, judged_mean
+from imgmetrics._scoring.requirements import (
+    Evidence,
+    Judgement,
+    Requirement,
+    distinct_from,
+    judge,
+    looks_like_fraction,
+)
 from imgmetrics._scoring.scores import Row
 
 _TEXT = re.compile(
@@ -41,47 +48,52 @@ class Limit(NamedTuple):
 
     def judgement(self, rows: Sequence[Row]) -> Judgement:
         """Judge images by their mean or, by default, by the one that is nearest to failing."""
-        if self.is_on_mean:
-            value = judged_mean(self.metric, rows).value
-        else:
-            value = self.requirement.worst_of(row.values[self.metric.key] for row in rows)
-        doubts = (finding.message for row in rows for finding in row.findings if finding.is_missing_evidence)
-        # Gamma needs no such care: it counts a point that the prediction lacks as failed.
-        doubt = "" if self.metric.needs_geometry else next(doubts, "")
-        requirement, value = self._in_one_unit(value, rows)
-        return judge(requirement, Evidence(value, doubt))
+        self._check_unit(rows)
+        return self._judged(rows)
 
-    def _in_one_unit(self, value: float, rows: Sequence[Row]) -> tuple[Requirement, float]:
-        """Give a threshold without a unit that of the doses, or bring the value to the threshold's."""
+    def _judged(self, rows: Sequence[Row]) -> Judgement:
+        own, unit = self.requirement, unit_named(rows[0].conventions.get("unit"))
+        value = (
+            self._mean(rows).value
+            if self.is_on_mean
+            else own.worst_of(row.values[self.metric.key] for row in rows)
+        )
+        if own.unit in GRAYS:
+            value = converted(value, unit, own.unit)
+        elif self.metric.unit == "data" and unit in GRAYS:
+            own = replace(own, unit=unit)
+        doubts = (finding.message for row in rows for finding in row.findings if finding.is_missing_evidence)
+        return judge(own, Evidence(value, "" if self.metric.is_gamma else next(doubts, "")))
+
+    def _mean(self, rows: Sequence[Row]) -> JudgedMean:
+        return judged_mean(self.metric, rows, keeps_sign=not self.requirement.is_on_magnitude)
+
+    def _check_unit(self, rows: Sequence[Row]) -> None:
+        """Refuse a unit of dose that cannot be honoured, and a limit that seems to have lost its cGy."""
         own, unit = self.requirement, unit_named(rows[0].conventions.get("unit"))
         if own.unit in GRAYS and unit not in GRAYS:
             raise InputError(
                 f"The limit {self} has a unit, but the images are not known to be doses in Gy or cGy. Leave "
                 "the unit out or, where doses are compared, pass " + option("dose_unit") + "."
             )
-        if own.unit in GRAYS:
-            return own, converted(value, unit, own.unit)
-        if self.metric.unit != "data" or unit not in GRAYS:
-            return own, value
-        highest = max(row.moments.maximum for row in rows)
-        if unit == "Gy" and own.is_upper_limit and own.threshold > 2 * highest > 0:
-            raise InputError(
-                f"The limit {self} has no unit, and is over twice the highest dose, {amount(highest, unit)}. "
-                f"Write it as '{self} cGy' or as '{self} Gy'."
-            )
-        return replace(own, unit=unit), value
+        if unit == "Gy" and self.metric.unit == "data" and own.is_upper_limit and not own.unit:
+            highest = max(row.moments.maximum for row in rows)
+            if is_far_above(own.threshold, highest):
+                raise InputError(
+                    f"The limit {self} has no unit, and is over twice the highest dose that is compared, "
+                    f"{amount(highest, unit)}. Write it as '{self} cGy' or as '{self} Gy'."
+                )
 
     def findings(self, subject: str, rows: Sequence[Row]) -> list[Finding]:
         """Judge a batch or a data set. Each row must have its name."""
-        rule = judged_mean(self.metric, rows).rule if self.is_on_mean else ""
-        whole = self.judgement(rows)
+        whole, rule = self.judgement(rows), self._mean(rows).rule if self.is_on_mean else ""
         if whole.outcome == "pass":
             message = f"{subject} keeps the limit {self} in {rule} ({number(whole.value)})."
             return [Finding("limit-kept", "note", message)] if rule else []
         if self.is_on_mean:
             broken = [f"{rule or 'the mean'} ({number(whole.value)})"]
         else:
-            each = ((row.name, self.judgement([row])) for row in rows)
+            each = ((row.name, self._judged([row])) for row in rows)
             broken = [f"{name} ({number(own.value)})" for name, own in each if own.outcome != "pass"]
         message = f"{subject} breaks the limit {self} in {some(broken)}."
         return [Finding("limit-broken", "error", message + (whole.reason and " " + whole.reason))]
@@ -98,7 +110,7 @@ class Limit(NamedTuple):
             why = f", as {self.metric.undefined_when}"
         elif self.requirement.is_on_magnitude and value < 0:
             why = ", and the limit is on its magnitude"
-        text = beside(value, math.copysign(self.requirement.threshold, value))
+        text = distinct_from(value, math.copysign(self.requirement.threshold, value))
         return f"The limit {self} is broken: {self.metric.label} is {text}{why}."
 
     def eased_to(self, value: float) -> str:
@@ -124,11 +136,9 @@ def _limit(text: str, metric_named: Callable[[str], AnyMetric]) -> Limit:
     unit, fitting = _UNITS.get((match["unit"] or "").lower(), ("", metric.unit))
     if fitting != metric.unit:
         raise InputError(f"In {text!r}, {metric.key} is not in {unit}. Write the limit as a plain number.")
-    if metric.unit == "percent" and not (is_upper or unit) and is_share(threshold):
-        raise InputError(
-            f"In {text!r}, {metric.key} is in percent. Did you mean {100 * threshold:g}? If not, add a % "
-            "sign."
-        )
+    is_pass_rate = metric.is_gamma and metric.unit == "percent"
+    if is_pass_rate and not is_upper and looks_like_fraction(threshold):
+        raise InputError(f"In {text!r}, {metric.key} is in percent. Did you mean {100 * threshold:g}?")
     is_on_magnitude = metric.better == "nearer zero" and is_upper and threshold > 0
     requirement = Requirement(
         f"Magnitude of {metric.label}" if is_on_magnitude else metric.label,
@@ -136,6 +146,7 @@ def _limit(text: str, metric_named: Callable[[str], AnyMetric]) -> Limit:
         threshold,
         unit,
         is_on_magnitude=is_on_magnitude,
+        is_pass_rate=is_pass_rate,
         is_infinity_perfect=metric.better == "higher",
     )
     return Limit(metric, requirement, bool(match["mean"]))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from imgmetrics._core.text import amount, number
+from imgmetrics._core.text import amount, number, rate
 
 Outcome = Literal["pass", "review", "fail"]
 _BEST_FIRST: list[Outcome] = ["pass", "review", "fail"]
@@ -31,6 +31,8 @@ class Requirement:
     is_on_magnitude: bool = False
     is_infinity_perfect: bool = False
     """True for a score such as PSNR. Any other infinite value fails."""
+    is_pass_rate: bool = False
+    """If so, its value is shown rounded down, so that a miss never reads as the threshold."""
     action_level: float | None = None
     """A value that misses the threshold but meets this level is to be reviewed."""
     wording: str = ""
@@ -91,9 +93,14 @@ class Judgement:
     """A goal is judged for the reference too, which does not change the verdict."""
     reference_outcome: Outcome | None = None
     unit: str = ""
-    """Of the limit and the values."""
+    """The unit of the limit and the values."""
     reason: str = ""
-    """If the evidence could not settle it: why, and what would."""
+    """Why the evidence could not settle it, and what would."""
+    is_pass_rate: bool = False
+
+    @property
+    def value_text(self) -> str:
+        return rate(self.value) if self.is_pass_rate else amount(self.value, self.unit, 5)
 
 
 def judge(requirement: Requirement, evidence: Evidence) -> Judgement:
@@ -111,7 +118,13 @@ def judge(requirement: Requirement, evidence: Evidence) -> Judgement:
             )
             reason = f"The value could be {extent}. " + reason
     return Judgement(
-        requirement.subject, requirement.comparison, value, outcome, unit=requirement.unit, reason=reason
+        requirement.subject,
+        requirement.comparison,
+        value,
+        outcome,
+        unit=requirement.unit,
+        reason=reason,
+        is_pass_rate=requirement.is_pass_rate,
     )
 
 
@@ -124,11 +137,11 @@ def is_worse(outcome: Outcome, other: Outcome) -> bool:
     return _BEST_FIRST.index(outcome) > _BEST_FIRST.index(other)
 
 
-def is_share(percent: float) -> bool:
+def looks_like_fraction(percent: float) -> bool:
     """Tell whether a least percentage was probably meant as a share of 1, and so would pass anything."""
     return 0 < percent <= 1
 
 
-def beside(value: float, threshold: float) -> str:
+def distinct_from(value: float, threshold: float) -> str:
     """Spell a value with enough digits to tell it from a threshold."""
     return repr(value) if value != threshold and number(value) == number(threshold) else number(value)

@@ -18,15 +18,19 @@ _NOISE, _LOW_DOSE = 0.002, 0.1  # shares of the dose's maximum
 _CLEAR_FALL, _FAR_BELOW = 0.97, 0.5
 
 
+def uncovered_part(doses: Doses, name: str, role: str) -> str:
+    """Say how much of a structure one dose leaves out, or return "" if it covers all of it."""
+    share = doses.sampled(name, role).unknown_share
+    return (
+        f"The {role} has no dose in {percentage(share)} of {name}. Use a dose grid that covers it."
+        if share
+        else ""
+    )
+
+
 def missing_part(doses: Doses, name: str) -> str:
-    """Say how much of a structure either dose leaves out, or return "" if both cover all of it."""
-    for role in ("reference", "prediction"):
-        if share := doses.sampled(name, role).unknown_share:
-            return (
-                f"The {role} has no dose in {percentage(share)} of {name}, and this goal needs all of it. "
-                "Use a dose grid that covers it."
-            )
-    return ""
+    """Say the same of the first dose that leaves out a part."""
+    return uncovered_part(doses, name, "reference") or uncovered_part(doses, name, "prediction")
 
 
 def common_part(doses: Doses, name: str) -> tuple[Sampled, Sampled]:
@@ -75,7 +79,7 @@ def highest_outside(sampled: Sampled, dose: Array, grid: Grid) -> float:
 
 
 def _falls(highest: list[float], structure_maximum: float, maximum: float) -> bool:
-    """`highest` is the dose in each layer of voxels, from the edge inwards.
+    """Tell whether a dose falls towards an edge, from its highest value in each layer from the edge inwards.
 
     A level dose counts as falling only if it is low, as scatter is. The plateau of a target does not.
     """

@@ -13,7 +13,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import number
 from imgmetrics._inputs.options import check_choice, check_positive
-from imgmetrics._scoring.requirements import is_share
+from imgmetrics._scoring.requirements import looks_like_fraction
 
 Normalization = float | Literal["max"] | None
 SearchName = Literal["exact", "voxel"]
@@ -119,8 +119,8 @@ def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
 
 def _check_least_rate(least: object) -> None:
     percent = float(least) if isinstance(least, numbers.Real) else math.nan
-    if not 0 <= percent <= 100 or is_share(percent):
-        guess = f" Did you mean {100 * percent:g}?" if is_share(percent) else ""
+    if not 0 <= percent <= 100 or looks_like_fraction(percent):
+        guess = f" Did you mean {100 * percent:g}?" if looks_like_fraction(percent) else ""
         raise InputError(
             option("min_pass_rate") + f" is in percent, above 1 and up to 100. It is {least!r}.{guess}"
         )

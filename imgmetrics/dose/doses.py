@@ -57,7 +57,7 @@ from imgmetrics.dose.goals import Goal
 from imgmetrics.dose.grid import Grid, Points, as_volume
 from imgmetrics.dose.placement import flip_findings, place
 from imgmetrics.dose.plans import plan_findings
-from imgmetrics.dose.registration import best_shift, check_most_shift
+from imgmetrics.dose.registration import best_shift, check_max_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
 from imgmetrics.dose.units import Scaling, in_one_unit
@@ -99,7 +99,7 @@ class Doses:
     def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
         inputs = interpret_inputs(inputs.in_memory("A dose comparison", options), options)
         plan = read_plan(options["plan"]) if "plan" in options else None
-        check_most_shift(options)
+        check_max_shift(options)
         check_frames(inputs.reference, inputs.prediction, options)
         unit, scalings = in_one_unit(dict(zip(ROLES, inputs[:2], strict=True)), options, plan)
         factors = [scalings[role].multiplier for role in ROLES]
@@ -158,6 +158,11 @@ class Doses:
     @property
     def sides(self) -> dict[str, Image]:
         return {"reference": self.reference, "prediction": self.prediction}
+
+    @property
+    def unit_tag(self) -> str | None:
+        """The unit as the conventions record it, which is in capitals, as in DICOM."""
+        return self.unit.upper() or None
 
     @property
     def are_volumes(self) -> bool:
@@ -306,7 +311,9 @@ class Doses:
     def level_ratio(self) -> float:
         """The prediction's mean over the reference's, or 1 if that is not defined."""
         moments = self._probe
-        return float(1 + moments.bias / moments.mean) if moments.samples and moments.mean > 0 else 1.0
+        if not (moments.samples and moments.mean > 0):
+            return 1.0
+        return round(float(1 + moments.bias / moments.mean), 12)
 
     @functools.cached_property
     def uncovered(self) -> int:
@@ -328,14 +335,14 @@ class Doses:
             f"({percentage(self.uncovered / self.reference.source.size)}) lie outside the prediction's grid, "
             "and are left out of the errors."
         )
-        findings = []
+        findings = [Finding("not-overlapping", "note", message)] if self.uncovered else []
         if self._lacks_field():
-            message += (
-                " Some have over a tenth of its maximum. Use a larger grid, or leave them out with a mask."
+            message = (
+                "The prediction's grid leaves out voxels that have over a tenth of the reference's maximum. "
+                "Use "
+                "a larger grid, or leave them out on purpose with a " + option("mask") + "."
             )
-            findings.append(Finding("not-overlapping", "warning", message))
-        elif self.uncovered:
-            findings.append(Finding("not-overlapping", "note", message))
+            findings.append(Finding("field-not-covered", "warning", message))
         if not self.is_one_grid:
             message = "The prediction was resampled linearly onto the reference's grid for the errors."
             findings.append(Finding("resampled", "note", message))
@@ -362,7 +369,9 @@ class Doses:
     def level_mismatch(self) -> Finding | None:
         """Name the likely slip if one dose is about twice the other or more, and the factor for it."""
         ratio = self.level_ratio
-        apart = max(ratio, 1 / ratio) if ratio > 0 else 1
+        if ratio <= 0:
+            return Finding("scale-mismatch", "warning", "The prediction has no dose. Check the file.")
+        apart = max(ratio, 1 / ratio)
         if apart <= 1.9:
             return None
         larger, smaller = ROLES if ratio < 1 else ROLES[::-1]

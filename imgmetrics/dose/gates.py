@@ -20,7 +20,8 @@ from imgmetrics.dose.goals import PASS_RATE
 from imgmetrics.dose.structures import name_among
 
 _USUAL_SHIFT_MM = 3.0
-Judged = tuple[Judgement, list[Finding]]
+Ruling = tuple[Judgement, list[Finding]]
+"""A judgement, and the findings that report it."""
 
 
 def _is_first(doses: Doses, criteria: Criteria) -> bool:
@@ -33,14 +34,16 @@ def protocol_for(doses: Doses, criteria: Criteria) -> Protocol | None:
     return PROTOCOLS[doses.options["protocol"]] if has_protocol else None
 
 
-def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Judged]:
+def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Ruling]:
     """Judge a pass rate by the protocol, and by `min_pass_rate`."""
     quantity, evidence = f"Pass rate at {criteria.label}", Evidence(gamma.pass_rate)
     start = f"The pass rate at {criteria.label} is {rate(gamma.pass_rate)}"
     if protocol := protocol_for(doses, criteria):
         name, _, tolerance, action = protocol
         wording = f"{name}: tolerance {tolerance:g}%, action {action:g}%"
-        requirement = Requirement(quantity, ">=", tolerance, "%", action_level=action, wording=wording)
+        requirement = Requirement(
+            quantity, ">=", tolerance, "%", is_pass_rate=True, action_level=action, wording=wording
+        )
         judgement = judge(requirement, evidence)
         if judgement.outcome == "review":
             message = (
@@ -51,11 +54,11 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Jud
         else:
             yield _with_error(judgement, f"{start}, and does not reach {name}'s action limit of {action:g}%.")
     if (least := doses.options.get("min_pass_rate")) is not None:
-        judgement = judge(Requirement(quantity, ">=", float(least), "%"), evidence)
+        judgement = judge(Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), evidence)
         yield _with_error(judgement, f"{start}, and must be at least {least:g}%.")
 
 
-def judged_shift(doses: Doses) -> Iterator[Judged]:
+def judged_shift(doses: Doses) -> Iterator[Ruling]:
     """Judge the shift of `align` if anything is judged, since it can hide a dose that is out of place."""
     is_judged = doses.options.keys() & {"protocol", "min_pass_rate", "max_shift_mm"} or doses.limits
     if doses.shift_mm is None or not (is_judged or doses.goals):
@@ -70,7 +73,7 @@ def judged_shift(doses: Doses) -> Iterator[Judged]:
     )
 
 
-def _with_error(judgement: Judgement, message: str) -> Judged:
+def _with_error(judgement: Judgement, message: str) -> Ruling:
     return judgement, [Finding("limit-broken", "error", message)] if judgement.outcome == "fail" else []
 
 

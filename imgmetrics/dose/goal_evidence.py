@@ -6,31 +6,35 @@ import math
 from dataclasses import replace
 
 from imgmetrics._core.advice import option
-from imgmetrics._core.dose_units import GRAYS, converted
+from imgmetrics._core.dose_units import GRAYS, converted, is_far_above
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.text import amount, percentage, rate
+from imgmetrics._core.text import amount
 from imgmetrics._scoring.requirements import Evidence, Judgement, judge
-from imgmetrics.dose.coverage import highest_outside, missing_part, reaches_edge
+from imgmetrics.dose.coverage import highest_outside, missing_part, reaches_edge, uncovered_part
 from imgmetrics.dose.criteria import criteria_in
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.gates import Judged, rate_evidence
+from imgmetrics.dose.gates import Ruling, rate_evidence
 from imgmetrics.dose.goals import PASS_RATE, Goal
-from imgmetrics.dose.histogram import Dvh, level_of, unit_of
+from imgmetrics.dose.histogram import Dvh, level_in_gray, unit_of
 from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.plans import missing_beams
-from imgmetrics.dose.units import needs_grays
+from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 
 _COVERED_ALIKE = 0.99
-_MOST_UPPER_LIMIT, _LEAST_LOWER_LIMIT = 2, 1 / 20  # in shares of the reference's maximum
-_BOUNDLESS = 1e100  # stands for an infinite dose, which a DVH would take to be unknown
+_LEAST_LOWER_LIMIT = 1 / 20  # of the reference's maximum
+# A DVH takes an infinite dose to be unknown, so a huge one stands in. A metric that it enters is huge too.
+_BOUNDLESS_DOSE, _BOUNDLESS_METRIC = 1e100, 1e50
 _INDICES = "hi", "ci", "gi"
 _ISODOSE_OF = {"ci": 1, "gi": 1 / 2}  # the lowest that each index measures, in shares of the prescription
 
 
-def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh] | None) -> Judged:
-    """`name` is the structure's own spelling, and `dvhs` are over all that each dose covers of it."""
+def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh] | None) -> Ruling:
+    """Judge one goal.
+
+    `name` is the structure's own spelling, and `dvhs` are over all that each dose covers of it.
+    """
     goal = goal._replace(requirement=replace(goal.requirement, where=name or goal.structure))
     of_reference = None
     if name is None:
@@ -66,10 +70,8 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
 def _findings(goal: Goal, judgement: Judgement, role: str, code: str) -> list[Finding]:
     if judgement.outcome == "pass":
         return []
-    value = rate(judgement.value) if goal.metric == PASS_RATE else amount(judgement.value, judgement.unit)
-    message = (
-        f"The {role} misses the goal {goal}: {'they differ by' if goal.is_difference else 'it is'} {value}."
-    )
+    verb = "they differ by" if goal.is_difference else "it is"
+    message = f"The {role} misses the goal {goal}: {verb} {judgement.value_text}."
     if judgement.reason:
         message = f"The goal {goal} cannot be settled for the {role}. " + judgement.reason
     return [Finding(code, "error" if role == "prediction" else "warning", message)]
@@ -91,16 +93,16 @@ def _in_one_dose(goal: Goal, doses: Doses, role: str, histogram: Dvh) -> Evidenc
     value, sampled = _rounded(_value(goal, histogram)), doses.sampled(name, role)
     if not sampled.unknown_share or key == "volume":
         return Evidence(value, _cut_isodose(goal, doses, role, histogram) or _why_undefined(value, histogram))
-    doubt = f"The {role} has no dose in {percentage(sampled.unknown_share)} of {name}"
+    doubt = uncovered_part(doses, name, role)
     if key in _INDICES:
-        return Evidence(value, f"{doubt}, and {goal.metric} needs all of it. Use a dose grid that covers it.")
+        return Evidence(value, doubt)
     highest = highest_outside(sampled, doses.sides[role].pixels, doses.grids[ROLES.index(role)])
     least, most = (
         _rounded(_value(goal, histogram.of_samples(sampled.completed_by(dose))))
-        for dose in (0, min(highest, _BOUNDLESS))
+        for dose in (0, min(highest, _BOUNDLESS_DOSE))
     )
-    bounds = least, math.inf if most > math.sqrt(_BOUNDLESS) else most
-    return Evidence(value, f"{doubt}. Use a dose grid that covers it.", bounds)
+    bounds = least, math.inf if most > _BOUNDLESS_METRIC else most
+    return Evidence(value, doubt, bounds)
 
 
 def _why_undefined(value: float, histogram: Dvh) -> str:
@@ -136,13 +138,30 @@ def _difference(goal: Goal, doses: Doses, dvhs: tuple[Dvh, Dvh]) -> Evidence:
         missing_beams(doses.plan, doses.sides, "reference", doses.level_ratio),
         *(_cut_isodose(goal, doses, *each) for each in zip(ROLES, dvhs, strict=True)),
         _why_undefined(first + second, dvhs[0]),
+        _level_unreached(goal, doses),
     )
     # A difference has fewer good digits than the values that it is taken of.
     return Evidence(float(f"{difference:.9g}"), next(filter(None, doubts), ""))
 
 
+def _level_unreached(goal: Goal, doses: Doses) -> str:
+    """Two volumes at a dose that neither comes near are both 0, and their agreement shows nothing."""
+    level = level_in_gray(goal.metric)
+    if level is None or not is_far_above(level, _maximum_in_gray(doses)):
+        return ""
+    return (
+        f"The doses come nowhere near {amount(level, 'Gy')}. If they are of one fraction, "
+        + FRACTIONS_ADVICE
+        + "."
+    )
+
+
+def _maximum_in_gray(doses: Doses) -> float:
+    return converted(doses.maximum, doses.unit or "Gy", "Gy")
+
+
 def _wrong_level(doses: Doses) -> str:
-    """A prediction in another unit, or of one fraction, would keep the limits on one side with ease."""
+    """Return a doubt if one dose is about twice the other or more, as it would keep some limits with ease."""
     mismatch = doses.level_mismatch()
     return mismatch.message if mismatch else ""
 
@@ -160,14 +179,24 @@ def _less_covered(reference: Dvh, prediction: Dvh) -> str:
 
 def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
     """Refuse a goal that may have passed only because of a slip in its unit, or in that of the doses."""
-    own, level = goal.requirement, level_of(goal.metric)
+    own, level = goal.requirement, level_in_gray(goal.metric)
     gray = converted(own.threshold, own.unit, "Gy") if own.unit in GRAYS else level
     if gray is None:
         return
-    maximum = converted(doses.maximum, doses.unit or "Gy", "Gy")
-    beside = f"the reference's maximum, {amount(doses.maximum, doses.unit, 4)}"
-    is_upper_limit = own.is_upper_limit and not goal.is_difference
-    is_lower_limit = not own.is_upper_limit or (goal.is_difference and level is not None)
+    if own.is_upper_limit and any(each.is_one_session for each in doses.scalings.values()):
+        raise InputError(
+            f"A dose is that of one session, and the goal {goal} could be for the whole course. If it is, "
+            "pass "
+            + option("plan")
+            + ", or "
+            + FRACTIONS_ADVICE
+            + ". If it is for one session, pass 1 as both factors."
+        )
+    maximum, beside = (
+        _maximum_in_gray(doses),
+        f"the reference's maximum, {amount(doses.maximum, doses.unit, 4)}",
+    )
+    is_lower_limit = level is not None if goal.is_difference else not own.is_upper_limit
     if is_lower_limit and not doses.unit and 0 < gray < _LEAST_LOWER_LIMIT * maximum:
         raise InputError(
             f"The doses state no unit, and the dose in the goal {goal} is under a twentieth of {beside}. "
@@ -177,31 +206,14 @@ def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
             + option("dose_unit", "Gy")
             + " to say which they are in."
         )
-    if not is_upper_limit:
-        return
-    is_far_above = gray > _MOST_UPPER_LIMIT * maximum
-    if is_far_above and any(scaling.is_one_session for scaling in doses.scalings.values()):
-        raise InputError(
-            f"The dose is of one session, and the dose in the goal {goal} is over twice {beside}. Pass the "
-            "number of fractions as "
-            + option("reference_factor")
-            + " and "
-            + option("prediction_factor")
-            + ", or pass "
-            + option("plan")
-            + "."
-        )
-    if goal.states_unit or level is not None:
+    if goal.states_unit or not own.is_upper_limit:
         return
     start = f"The goal {own.subject} {own.relation} {own.threshold:g} has no unit"
-    if is_far_above:
+    if is_far_above(gray, maximum):
         raise InputError(
             f"{start}, and as Gy it is over twice {beside}. Write Gy, cGy or % after the number. If the "
-            "doses are of one fraction, also pass the number of fractions as "
-            + option("reference_factor")
-            + " and "
-            + option("prediction_factor")
-            + "."
+            "doses "
+            "are of one fraction, also " + FRACTIONS_ADVICE + "."
         )
     if histogram.prescription and own.threshold >= 100 and gray > maximum:
         raise InputError(f"{start}, and could be in Gy or in percent. Write Gy or % after the number.")

@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from imgmetrics._core.dose_units import unit_named
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import folded
 from imgmetrics.dose.goals import EXAMPLES, METRIC, RELATION, UNITS, Goal, goal_of
+from imgmetrics.loaders.table_words import gray_units_in
 from imgmetrics.loaders.tables import read_grids, text_of
 
 Source: TypeAlias = str | os.PathLike[str]
@@ -25,7 +27,6 @@ _HEADINGS = {
 }
 """The words that name each column. Of two columns with one role, that with the earlier word is taken."""
 _UNIT = re.compile(rf"(?<![a-z])({'|'.join(UNITS)})(?![a-z])")
-_DECLARED_UNIT = re.compile(r"(?:\bin|\bunits?\W*|[(\[])\s*(c?gy)\b")
 _HAS_RELATION = re.compile(RELATION, re.IGNORECASE)
 _MEANT_AS_GOAL = re.compile(rf"{RELATION}|[:;,\t ]\s*{METRIC}.*\d", re.IGNORECASE)
 
@@ -72,8 +73,7 @@ def _goals_in_rows(rows: Iterable[Sequence[str]], place: str) -> Iterator[Goal]:
             if own := _Header.of(cells):
                 header, has_begun = own, True
             elif not line or line.startswith("#") or not (has_begun or _MEANT_AS_GOAL.search(line)):
-                declared = _DECLARED_UNIT.findall(folded(line))
-                units = list(dict.fromkeys(UNITS[unit] for unit in declared)) or units
+                units = list(dict.fromkeys(map(unit_named, gray_units_in(line)))) or units
             else:
                 has_begun = True
                 yield header.goal_in(cells, units) if header else goal_of(line.partition(" #")[0], units)
@@ -86,11 +86,12 @@ def _role_of(heading: object) -> tuple[str, int] | None:
     words = re.findall(r"[^\W\d_]+", folded(str(heading)))
     if len(words) > 4 or re.search(r"[<>≤≥:]|\d", re.sub(r"cm[3³]", "", str(heading))):
         return None
-    found = (
-        (role, names.index(word)) for word in words for role, names in _HEADINGS.items() if word in names
-    )
-    # In "Dose metric" or "Limit unit", the last word is the noun. In "ROI name", both agree.
-    return next(reversed([each for each in found if each != ("structure", 5) or len(words) == 1]), None)
+    # The last word is the noun, as in "Dose metric" or "Limit unit". But "name" says nothing in "ROI name".
+    for word in reversed([word for word in words if word != "name"] or words):
+        for role, names in _HEADINGS.items():
+            if word in names:
+                return role, names.index(word)
+    return None
 
 
 class _Header(NamedTuple):

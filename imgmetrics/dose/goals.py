@@ -9,7 +9,7 @@ from typing import NamedTuple
 from imgmetrics._core.dose_units import GRAYS
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import amount
-from imgmetrics._scoring.requirements import Requirement, is_share
+from imgmetrics._scoring.requirements import Requirement, looks_like_fraction
 from imgmetrics.dose.histogram import check_metric, unit_of
 
 PASS_RATE = "gamma_pass_rate"
@@ -63,7 +63,12 @@ def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
             f"In {text!r}, the number could be in {' or '.join(allowed)}. Write its unit after it."
         )
     unit, threshold = unit or allowed[0], _threshold(match["threshold"], unit, text)
-    if unit == "%" and relation.startswith(">") and is_share(threshold):
+    if (
+        unit == "%"
+        and relation.startswith(">")
+        and looks_like_fraction(threshold)
+        and (threshold < 1 or metric == PASS_RATE)
+    ):
         raise InputError(f"In {text!r}, the number is in percent. Did you mean {100 * threshold:g}%?")
     if unit == "%" and metric != PASS_RATE and not unit_of(metric, "").startswith(("%", "Gy")):
         is_volume_at_dose = re.fullmatch(r"v[_\d].*(?<!cc)(?<!\])", metric, re.IGNORECASE)
@@ -79,6 +84,7 @@ def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
         unit,
         where=match["name"].strip(),
         is_on_magnitude=is_difference,
+        is_pass_rate=metric == PASS_RATE,
         wording=f"within {amount(threshold, unit, 12)}" if is_difference else "",
     )
     return Goal(requirement, states_unit, is_difference)
@@ -104,9 +110,8 @@ def _units_for(metric: str, is_difference: bool) -> list[str]:
 
 
 def _headed(headed_units: Collection[str], allowed: Collection[str]) -> str:
-    """Choose among the units of a heading such as "Limit (Gy or %)", which serves doses and volumes."""
+    """Return the one unit of a heading that fits a metric, if any does."""
     fitting = [unit for unit in headed_units if unit in allowed]
-    fitting = [unit for unit in fitting if unit in GRAYS] or fitting
     if len(fitting) > 1:
         raise InputError(f"The heading allows {' or '.join(fitting)}. Write the unit after the number.")
     return fitting[0] if fitting else ""

@@ -178,7 +178,7 @@ class Dvh:
             if unit in ("%", None) and amount <= 100:
                 return factor * self._dose_to(amount / 100)
         if kind == "v" and unit in ("%", "gy", "cgy") and wanted != "gy":
-            gray = level_of(name)
+            gray = level_in_gray(name)
             level = amount * self._prescribed() / 100 if gray is None else self._from_gray(gray, name)
             volume = self._volume_with(level) if self._total else math.nan
             return ratio(100 * volume, self._total) if wanted == "%" else self._in_cc(volume)
@@ -292,7 +292,7 @@ def unit_of(metric: str, dose_unit: str) -> str:
     return "cc" if text.startswith("v") else "" if text in ("hi", "ci", "gi") else dose_unit
 
 
-def level_of(metric: str) -> float | None:
+def level_in_gray(metric: str) -> float | None:
     """Return the dose in a metric such as V20Gy, in Gy, or None if it has none."""
     match = _METRIC.fullmatch("".join(metric.lower().split()))
     if not (match and match[1] == "v" and match[3] in ("gy", "cgy")):

@@ -69,7 +69,7 @@ class _GammaSearch(_ByPosition[GammaSums]):
 
 
 class GammaMetric(_ByPosition[GammaSums]):
-    options = tuple(sorted(GAMMA))
+    options, is_gamma = tuple(sorted(GAMMA)), True
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -43,7 +43,7 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
 
 
 def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:
-    """The other dose is the best witness of a maximum that is too high."""
+    """Refuse a normalisation that is above the prediction's maximum and changes the result."""
     dose, protocol = found.conventions["normalization_dose"], protocol_for(doses, criteria)
     if not found.passed or (criteria.normalization_dose is not None and not protocol):
         return []
@@ -72,9 +72,7 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
     if is_decisive:
         keeping = option("normalization_dose", criteria.normalization_dose or "max")
         if protocol:
-            keeping += (
-                " with " + option("min_pass_rate") + " in place of the protocol, which does not allow it"
-            )
+            keeping += " and " + option("min_pass_rate", protocol.tolerance) + ", and leave out the protocol"
         raise InputError(facts + remedy + ". If the higher dose is right, pass " + keeping + ".")
     is_notable = abs(failing_too - failing) > _MORE_POINTS
     return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
@@ -100,7 +98,7 @@ def _prediction_maximum_below(doses: Doses, level: float) -> float | None:
 
 
 def _refuse_speck(doses: Doses) -> None:
-    """This needs no witness, and so also finds a mark that both doses share."""
+    """Refuse a maximum that is a speck, even if both doses have it."""
     dose, maximum = doses.reference.pixels, doses.maximum
     if not _is_speck(dose, maximum):
         return

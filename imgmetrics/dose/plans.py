@@ -16,7 +16,9 @@ _WHOLE = 0.95
 
 def plan_findings(plan: TreatmentPlan, sides: Mapping[str, Image]) -> Iterator[Finding]:
     if not plan.fractions:
-        yield Finding("plan-without-fractions", "note", "The plan gives no one number of fractions.")
+        yield Finding(
+            "plan-without-fractions", "note", "The plan does not give a single number of fractions."
+        )
     parts = {
         role: [part for part in side.dose_parts if part.plan == plan.digest] for role, side in sides.items()
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -16,7 +17,7 @@ from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.histogram import Dvh
 from imgmetrics.dose.plans import prescription_in
 from imgmetrics.dose.structures import name_among, no_structure
-from imgmetrics.dose.units import needs_grays
+from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 
 GivenPrescription: TypeAlias = float | str | Mapping[str, float | str] | None
 Prescription: TypeAlias = float | dict[str, float] | None
@@ -56,7 +57,10 @@ def _with_unit(given: object) -> tuple[float, str]:
 
 
 def in_unit(given: float | str, unit: str, maximum: float) -> float:
-    """Express one prescription in the unit of a dose, in which a plain number already is."""
+    """Convert a prescription to the unit of a dose.
+
+    A plain number is in that unit, but one under 100 is in Gy if the dose is in cGy.
+    """
     dose, own = _with_unit(given)
     if not own and unit == "cGy" and dose < _LEAST_CENTIGRAY:
         # Hardly anything is prescribed under 1 Gy, so this number is in Gy, or of two readings.
@@ -139,7 +143,7 @@ class Prescriptions(NamedTuple):
         medians = {
             name: median
             for name in dict.fromkeys([*self.targets, *covered])
-            if (median := Dvh(name, doses.sampled(name)).metric("median")) == median
+            if not math.isnan(median := Dvh(name, doses.sampled(name)).metric("median"))
         }
         hottest = max(medians.keys() & self.targets, key=medians.__getitem__, default=None)
         for name, median in medians.items():
@@ -156,9 +160,7 @@ def _misfit(prescription: float, what: str, dose: float, doses: Doses) -> InputE
         "one is in cGy and the other in Gy, write the unit in "
         + option("prescription")
         + ("" if unit else " and pass " + option("dose_unit"))
-        + ". If the doses are of one fraction, pass the number of fractions as "
-        + option("reference_factor")
-        + " and "
-        + option("prediction_factor")
+        + ". If the doses are of one fraction, "
+        + FRACTIONS_ADVICE
         + "."
     )

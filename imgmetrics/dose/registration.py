@@ -19,7 +19,7 @@ _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
 
 
-def check_most_shift(options: Mapping[str, Any]) -> None:
+def check_max_shift(options: Mapping[str, Any]) -> None:
     if "max_shift_mm" not in options:
         return
     check_positive("max_shift_mm", options["max_shift_mm"])

@@ -130,9 +130,12 @@ def _check_prescriptions(
     ]
     if lack := prescriptions.lack_for(list(dict.fromkeys(name for _, name in using))):
         raise InputError(lack)
-    # A dose that lacks a beam is low for that reason, which the rows of its goals give.
-    is_whole = not (doses.plan and missing_beams(doses.plan, doses.sides, "reference", doses.level_ratio))
-    if goals and is_whole and doses.are_volumes:
+    # A prediction that lacks a beam fails every goal, and its rows give the better reason.
+    if (
+        goals
+        and doses.are_volumes
+        and not missing_beams(doses.plan, doses.sides, "prediction", doses.level_ratio)
+    ):
         covered = [name for goal, name in using if goal.is_difference or not goal.requirement.is_upper_limit]
         prescriptions.check_fit(doses, covered)
 

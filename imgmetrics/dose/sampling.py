@@ -156,7 +156,7 @@ def _shared_out(mask: Array, own: Grid, dose: Array, grid: Grid) -> Sampled:
             np.add.at(volumes, voxels, sizes[kept] / math.prod(pieces))
     indices = np.flatnonzero(volumes)
     mostly, outside = indices[volumes[indices] >= grid.volumes_cc(indices) / 2], total - float(volumes.sum())
-    outside = outside if outside > 1e-3 * total else 0.0
+    outside = outside if outside > _ROUNDING_SHARE * total else 0.0
     return Sampled(
         dose.take(indices),
         volumes[indices],

@@ -197,7 +197,7 @@ def name_among(structures: Mapping[str, Structure], name: str) -> str | None:
 
 
 def no_structure(name: str, known: Iterable[str]) -> InputError:
-    return InputError(f"There is no one structure called {name!r}. Choose from: {choices(known)}.")
+    return InputError(f"There is no structure called {name!r}. Choose from: {choices(known)}.")
 
 
 def as_structure(given: Any, name: str) -> Structure:

@@ -13,6 +13,9 @@ from imgmetrics._inputs.options import check_positive
 from imgmetrics.loaders.dicom import TreatmentPlan
 
 _CONVERSIONS = {("Gy", 100): "cGy", ("cGy", 0.01): "Gy"}
+FRACTIONS_ADVICE = (
+    "pass the number of fractions as " + option("reference_factor") + " and " + option("prediction_factor")
+)
 
 
 class Scaling(NamedTuple):
@@ -101,7 +104,7 @@ def _check_relative(
     if chosen or absolute:
         other = option("dose_unit", chosen) + " asks for" if chosen else f"the {absolute} is in"
         raise InputError(
-            f"The DoseUnits of {sides[relative].name} are RELATIVE, but "
+            f"{sides[relative].name} is a relative dose, but "
             + other
             + f" {chosen or units[absolute or '']}. Give the Gy for each relative unit as "
             + option(f"{relative}_factor")
@@ -112,7 +115,8 @@ def _check_relative(
 def _fractions_of(plan: TreatmentPlan, role: str) -> int:
     if not plan.fractions:
         raise InputError(
-            f"The {role} is the dose of one session, but the plan has no one number of fractions. Pass that "
+            f"The {role} is the dose of one session, but the plan does not give a single number of "
+            "fractions. Pass that "
             "number as " + option(f"{role}_factor") + "."
         )
     return plan.fractions

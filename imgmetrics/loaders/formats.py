@@ -61,10 +61,11 @@ _ZARR = _Format("Zarr", b"", "zarr_folders", has_keys=True)
 _TABLE = _Format("CSV", b"", "dose_tables")
 TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat"
 
+LFS_POINTER = rb"version https://git-lfs"
 _NOT_IMAGES = {
     rb"\Z": "is empty (0 bytes). Check the step that wrote it.",
     rb"\x80[\x02-\x05]": "is a pickle, which is never loaded as it can run code. Save it with numpy.save.",
-    rb"version https://git-lfs": "is a Git LFS pointer, not the image itself. Run `git lfs pull`.",
+    LFS_POINTER: "is a Git LFS pointer, not the image itself. Run `git lfs pull`.",
 }
 
 

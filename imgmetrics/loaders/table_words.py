@@ -126,6 +126,11 @@ def has_unit(text: str) -> bool:
     return any(_declared_in(text))
 
 
+def gray_units_in(title: str) -> list[str]:
+    """Return the units "GY" and "CGY" that a title declares. A prescription or other dose declares none."""
+    return [each.unit.name for each in _declared_in(title) if each.unit in (Unit("GY"), Unit("CGY"))]
+
+
 def is_quantity(cell: str) -> bool:
     return bool(_QUANTITY.fullmatch(folded(cell).strip().lstrip("+-")))
 

@@ -8,7 +8,7 @@ from imgmetrics._inputs.opening import open_images
 from imgmetrics.testing.copies import SAME_FILE
 from imgmetrics.testing.pictures import as_image
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
-from imgmetrics.testing.verdict import judge
+from imgmetrics.testing.verdict import verdict_on
 
 
 def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[Tolerances]) -> None:
@@ -41,7 +41,7 @@ def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[To
         image.is_bare and not image.dimensions and not isinstance(each, str | os.PathLike)
         for image, each in zip((first, second), given.values(), strict=True)
     )
-    verdict = judge(first, second, tolerance, has_plain_array=has_plain_array)
+    verdict = verdict_on(first, second, tolerance, has_plain_array=has_plain_array)
     if verdict.reasons:
         raise AssertionError(
             "\n  ".join([f"{second.name} does not match {first.name}.", *verdict.lines(with_cause=True)])

@@ -17,7 +17,7 @@ from imgmetrics._report.viewer import Viewer, pair_viewer, unlike_viewer
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.records import with_record
 from imgmetrics.testing.tolerance import Tolerance
-from imgmetrics.testing.verdict import Verdict, judge
+from imgmetrics.testing.verdict import Verdict, verdict_on
 
 _MOST_PICTURED, _MOST_LISTED = 30, 1000
 
@@ -54,7 +54,7 @@ def _shown(
                 sides[role] = with_colour_axis(image if tolerance_of else with_record(image, Path(path)))
     with contextlib.suppress(InputError):  # such as an image without a single finite value
         tolerance = tolerance_of(outcome.name) if tolerance_of else Tolerance()
-        verdict = judge(sides["Baseline"], sides["Output"], tolerance) if len(sides) == 2 else None
+        verdict = verdict_on(sides["Baseline"], sides["Output"], tolerance) if len(sides) == 2 else None
         if verdict and verdict.differences:
             lines = verdict.lines(with_cause=True) if tolerance_of else outcome.lines
             return lines, pair_viewer(Planes(verdict.worst_pair()), budget, roles=list(sides))

@@ -20,7 +20,7 @@ from imgmetrics.testing.records import is_record, record_path, with_record
 from imgmetrics.testing.replacing import is_placeholder, not_replaced
 from imgmetrics.testing.storage import SUFFIXES, difference_png, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
-from imgmetrics.testing.verdict import Verdict, judge
+from imgmetrics.testing.verdict import Verdict, verdict_on
 
 if TYPE_CHECKING:
     import pytest
@@ -167,7 +167,7 @@ class ImageBaseline:
         if output.is_bare and output.shape != baseline.shape:
             # The baseline stands for the array that was checked before, whatever format we chose for it.
             baseline = baseline.replace(is_bare=True)
-        verdict = judge(baseline, output, check.tolerance)
+        verdict = verdict_on(baseline, output, check.tolerance)
         outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
         return verdict
 
@@ -202,7 +202,7 @@ def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verd
     stem, outcome = check.stem, check.outcome
     if outcome.status == "unreadable":
         _check_nothing_is_lost(_files_of(stem), outcome.lines[0])
-    verdict, outcome.lines = judge(output, output, check.tolerance), []
+    verdict, outcome.lines = verdict_on(output, output, check.tolerance), []
     if verdict.reasons:  # a baseline that even its own image fails
         return verdict
     # A PNG file is kept as it is, so that later runs can pass its copies unread.

@@ -22,7 +22,7 @@ from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.replacing import is_placeholder, not_replaced
 from imgmetrics.testing.tolerance import Tolerance
-from imgmetrics.testing.verdict import judge
+from imgmetrics.testing.verdict import verdict_on
 
 Job = tuple[str, Path | None, Path | None]
 
@@ -143,7 +143,7 @@ def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> Chec
             reference, prediction = open_images(
                 {"reference": baseline, "prediction": output}, loading, for_kernels=False
             )
-            verdict = judge(reference, prediction, tolerance, loading)
+            verdict = verdict_on(reference, prediction, tolerance, loading)
         except (InputError, OSError) as error:
             outcome.status, outcome.lines = "unreadable", [reason_of(error)]
         else:
@@ -167,7 +167,7 @@ def _accepted(
     """Make an output the baseline, once all of it has been decoded and it would pass against itself."""
     try:
         image: Image = open_image(output, "prediction", loading)
-        verdict = judge(image, image, tolerance, loading)
+        verdict = verdict_on(image, image, tolerance, loading)
         if output.is_dir() or output.suffix.lower() in (".mhd", ".nhdr"):
             raise InputError(f"{output} is made of several files. Copy them to the baselines yourself.")
         if baseline and baseline.is_dir():

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from imgmetrics._core.errors import InputError
+from imgmetrics.loaders.formats import LFS_POINTER
 
-_PLACEHOLDER = re.compile(rb"\Z|version https://git-lfs")
+_PLACEHOLDER = re.compile(rb"\Z|" + LFS_POINTER)
 
 
 def is_placeholder(path: Path) -> bool:

@@ -115,7 +115,7 @@ def _equal_outside(_: Region, reference: Array, prediction: Array, counts: Array
     return np.where(counts, prediction, reference)
 
 
-def judge(
+def verdict_on(
     reference: Image,
     prediction: Image,
     tolerance: Tolerance,

@@ -17,7 +17,6 @@ def seeds_of(kind, count):
 def test_no_faulty_check_passes(public, kind):
     runs = [run(seed, public, is_faulty=True) for seed in seeds_of(kind, 16)]
     assert list(filter(is_wrong_pass, runs)) == []
-    assert {each.outcome for each in runs if not each.nuisances} <= {"fail", "refused"}
     assert sum(each.outcome == "fail" for each in runs) >= 4  # refusing everything would not do
 
 

@@ -141,9 +141,27 @@ def test_a_prediction_of_another_level_keeps_no_goal(patient, times, goal):
 
 def test_one_session_keeps_no_limit_of_a_course(patient):
     session = write_beam("session.dcm", DOSE / 30, summation="FRACTION_SESSION")
-    with pytest.raises(im.InputError, match="one session"):
-        judged(session, session, "PTV: max <= 45 Gy")
-    assert judged(session, session, "PTV: max <= 2.1 Gy").outcome == "pass"
+    for goal in ("PTV: max <= 45 Gy", "Cord: max <= 2 Gy", "PTV: mean within 1 Gy"):
+        with pytest.raises(im.InputError, match="one session"):
+            judged(session, session, goal)
+        assert judged(session, session, goal, reference_factor=1, prediction_factor=1).outcome == "pass"
+
+
+def test_no_goal_passes_for_want_of_dose(patient):
+    assert "no dose" in judged(patient, 0 * DOSE, "Cord: max <= 45 Gy").reason
+    options = {"reference_factor": 1 / 30, "prediction_factor": 1.2 / 30}
+    assert "nowhere near" in judged(patient, patient, "PTV: V57Gy within 2%", **options).reason
+
+
+def test_a_reference_of_one_beam_excuses_no_prescription(patient):
+    beam, plan = write_beam("1.dcm", DOSE / 2, 1), write_plan("plan.dcm", {}, 1, (1, 2))
+    with pytest.raises(im.InputError, match="does not fit"):
+        judged(beam, 0.9 * DOSE, "PTV: max <= 107%", plan=plan, prescription=6000)
+
+
+def test_a_prediction_that_is_cut_keeps_no_limit_on_the_dose_score(patient):
+    half, structures = write_dose("half.dcm", DOSE[:11], Z[:11]), {"possible_dose_mask": DOSE > 0}
+    assert im.compare_dose(patient, half, structures=structures, limits="dose_score<=0.5").verdict == "fail"
 
 
 @pytest.mark.parametrize(("other", "spelling"), [("Cord", "Cord (2)"), ("CORD", "CORD (1)")])
@@ -295,9 +313,10 @@ TABLES = {
     "order": "Limit;Priority;ROI name;Op;DVH metric\n98,5 %;1;PTV;>=;V57Gy\n;;;;\n4500 cGy;2;Cord;≤;max\n",
     "two limits": "Organ\tMetric\tSign\tLimit [cGy]\tLimit "
     "[%]\nPTV\tV57Gy\t>=\t\t98.5\nCord\tmax\t<=\t4500\t\n",
-    "both units": "Prostate, arm 2\n\nstructure,metric,limit (cGy or %)\nPTV,V57Gy,>= 98.5\nCord,max,<= "
+    "both units": "Prostate, arm 2\n\nstructure,metric,limit (cGy or %)\nPTV,V57Gy,>= 98.5\nCord,max,<= 4500 "
+    "cGy\n",
+    "title": "# Prescription (Gy): 60\n# doses in cGy\n# Rx (Gy): 60\nPTV: V57Gy >= 98.5%\nCord: max <= "
     "4500\n",
-    "title": "# doses in cGy\nPTV: V57Gy >= 98.5%\nCord: max <= 4500\n",
     "whole goals": "| Structure | Goal | Note |\n|---|---|---|\n| PTV | V57Gy >= 98.5% | |\n| Cord | max <= "
     "4500 cGy | hard |\n",
 }
@@ -326,6 +345,7 @@ def test_a_table_of_goals_is_read_by_its_header(patient, name):
     [
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,59,9\n", "decimal comma"),
         ("Structure,Metric,Relation,Limit (Gy),Limit (%)\nPTV,D95%,>=,57,95\n", "Keep one"),
+        ("Structure,Metric,Relation,Limit (Gy or %)\nPTV,max,<=,107\n", "Gy or %"),
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,\n", "not a goal"),
     ],
 )

@@ -9,7 +9,6 @@ from tests.dose.campaign.oracle import metric_in, most_pass_rate
 from tests.dose.campaign.sources import Plan, plan_of
 from tests.dose.files import dataset, write_dose, write_plan, write_structures
 
-NUISANCES = "artefact", "units", "fractions", "cut grid", "missing beam", "repeated name"
 _CLEARLY_FAILS = 85
 
 
@@ -26,12 +25,25 @@ class _Goal:
 class _Check:
     doses: list
     spacing: np.ndarray
+    shape: tuple
+    """Of the grid before any cut."""
     boxes: list
     """Each structure's name, and the slices of its voxels."""
     is_mask: bool
     prescription: float
     goals: list = field(default_factory=list)
     options: dict = field(default_factory=dict)
+    plan: dict = field(default_factory=dict)
+    units: list = field(default_factory=lambda: ["GY", "GY"])
+    summations: list = field(default_factory=lambda: ["PLAN", "PLAN"])
+    centigray_heading: str = ""
+    """If the goals are in cGy, the heading of their column."""
+
+    @property
+    def judged(self):
+        """The name and the box of the structure that holds the error."""
+        name = self.goals[0].structure if self.goals else "PTV"
+        return name, dict(self.boxes)[name]
 
     def metric(self, structure, name, side=1):
         plan = Plan(self.doses[side], self.spacing)
@@ -42,7 +54,9 @@ def volume_check(kind, rng, public, folder, is_faulty, nuisances):
     """Return the arguments of `compare_dose`, or None if the planted error is not clear."""
     plan = plan_of(rng, public, 3)
     other = plan.dose * rng.uniform(0.995, 1.005) * (1 + rng.uniform(-0.004, 0.004, plan.dose.shape))
-    check = _Check([plan.dose.copy(), other], plan.spacing, _boxes(rng, plan), rng.random() < 0.4, 0)
+    check = _Check(
+        [plan.dose.copy(), other], plan.spacing, plan.dose.shape, _boxes(rng, plan), rng.random() < 0.4, 0
+    )
     check.prescription = round(check.metric("PTV", "D50%", 0), 1)
     is_clear = (_secondary_check if kind == "secondary check" else _goals)(check, rng, is_faulty)
     return _arguments(check, rng, folder, nuisances) if is_clear else None
@@ -123,78 +137,105 @@ def _goals(check, rng, is_faulty):
 
 
 def _arguments(check, rng, folder, nuisances):
-    doses, options, summations, beams = list(check.doses), check.options, ["PLAN", "PLAN"], [(), ()]
-    name = check.goals[0].structure if check.goals else "PTV"
-    along = dict(check.boxes)[name][0]
-    if "artefact" in nuisances:
-        doses[0][tuple(rng.integers(doses[0].shape))] = rng.choice([1.2, 1.6, 3, 40]) * doses[0].max()
-    if "repeated name" in nuisances:  # a twin that keeps the goal comes first
-        is_upper = check.goals and check.goals[0].relation == "<="
-        twin = (
-            (slice(1, 3),) * 3
-            if is_upper
-            else (slice(along.start, along.start + 1), *dict(check.boxes)[name][1:])
+    for name, add in _NUISANCES.items():
+        if name in nuisances:
+            add(check, rng)
+    options = check.options
+    if check.plan:
+        options["plan"] = write_plan(
+            folder / "plan.dcm", **{"prescriptions": {}, "fractions": 1} | check.plan
         )
-        check.boxes = [
-            (name, twin),
-            *((own.lower() if own == name and check.is_mask else own, box) for own, box in check.boxes),
-        ]
-    if "missing beam" in nuisances:
-        is_planned = rng.random() < 0.5
-        share = rng.uniform(0.5, 0.9)
-        for side in (0, 1) if is_planned and check.goals and rng.random() < 0.5 else (1,):
-            doses[side], summations[side], beams[side] = share * doses[side], "BEAM", (1,)
-        if is_planned:
-            options["plan"] = write_plan(folder / "plan.dcm", {}, 1, (1, 2))
-    if "fractions" in nuisances:
-        fractions, form = rng.choice([3, 5, 30]), rng.integers(4)
-        for side in (0, 1) if form else (1,):
-            doses[side] = doses[side] / fractions
-            summations[side] = (
-                summations[side].replace("PLAN", "FRACTION") + "_SESSION" if form == 1 else summations[side]
-            )
-        if form == 1 and "plan" in options:
-            write_plan(options["plan"], {}, fractions, (1, 2))
-        if form == 2:
-            options["prescription"] = check.prescription
-        if form == 3:
-            options["plan"] = write_plan(folder / "plan.dcm", {"PTV": check.prescription}, fractions, (1, 2))
-    if "cut grid" in nuisances:
-        kept = slice(max(2, (along.start + along.stop) // 2 + 1))
-        for side in (0, 1) if check.goals and rng.random() < 0.7 else (1,):
-            doses[side] = doses[side][kept]
-    form = rng.integers(5) if "units" in nuisances else None
-    paths = []
-    for side, dose in enumerate(doses):
-        group = dataset(ReferencedBeamSequence=[dataset(ReferencedBeamNumber=beam) for beam in beams[side]])
-        paths.append(
-            write_dose(
-                folder / f"dose_{side}.dcm",
-                dose * (100 if form == 0 or (form == 1 and side) else 1),
-                check.spacing[0] * np.arange(len(dose)),
-                spacing=check.spacing[1:],
-                DoseUnits="" if form == 0 or (form == 1 and side) else "GY",
-                DoseSummationType=summations[side],
-                ReferencedRTPlanSequence=[
-                    dataset(ReferencedSOPInstanceUID="1.2.3", ReferencedFractionGroupSequence=[group])
-                ],
-            )
-        )
-    if form == 2:
-        options |= {"reference_factor": 100, "prediction_factor": 100}
-    if form == 3 and "prescription" in options:
-        options["prescription"] *= 100
     if check.goals:
-        options |= {
-            "structures": _structures(check, folder),
-            "goals": _goal_file(check, rng, folder, form == 4),
-        }
-    return *paths, options
+        options |= {"structures": _structures(check, folder), "goals": _goal_file(check, folder)}
+    return *(_dose_file(check, side, folder) for side in (0, 1)), options
+
+
+def _add_artefact(check, rng):
+    reference = check.doses[0]
+    reference[tuple(rng.integers(reference.shape))] = rng.choice([1.2, 1.6, 3, 40]) * reference.max()
+
+
+def _repeat_name(check, rng):
+    """Put a twin first, which lies where the goal is likely to be kept."""
+    name, (along, *across) = check.judged
+    is_upper = check.goals and check.goals[0].relation == "<="
+    twin = (slice(1, 3),) * 3 if is_upper else (slice(along.start, along.start + 1), *across)
+    check.boxes = [(name.lower() if check.is_mask else name, twin), *check.boxes]
+
+
+def _drop_beam(check, rng):
+    """The beam that is lost comes from one side. The plan, or the other dose, shows that it exists."""
+    left = np.linspace(rng.uniform(0.3, 0.6), rng.uniform(0.7, 0.95), check.doses[0].shape[2])
+    sides = [(0,), (1,), (0, 1)][rng.integers(3 if check.goals else 2)]
+    for side in sides:
+        check.doses[side], check.summations[side] = left * check.doses[side], "BEAM"
+    if len(sides) == 2 or rng.random() < 0.5:
+        check.plan["beams"] = 1, 2
+
+
+def _take_one_fraction(check, rng):
+    """Only the prediction is of one fraction, or else a tag, a prescription or a plan tells the course."""
+    fractions, form = rng.choice([3, 5, 30]), rng.choice(["prediction", "tag", "prescription", "plan"])
+    for side in (1,) if form == "prediction" else (0, 1):
+        check.doses[side] = check.doses[side] / fractions
+    if form == "tag":
+        check.summations = [each.replace("PLAN", "FRACTION") + "_SESSION" for each in check.summations]
+    if form == "prescription":
+        check.options["prescription"] = check.prescription
+    if form == "plan":
+        check.plan["prescriptions"] = {"PTV": check.prescription}
+    if check.plan:
+        check.plan["fractions"] = fractions
+
+
+def _cut_grid(check, rng):
+    along = check.judged[1][0]
+    for side in (0, 1) if check.goals and rng.random() < 0.7 else (1,):
+        check.doses[side] = check.doses[side][: max(2, (along.start + along.stop) // 2 + 1)]
+
+
+def _change_units(check, rng):
+    form = rng.choice(["doses", "doses", "factors", "prescription", "goals"])
+    for side in [(0,), (1,), (0, 1)][rng.integers(3)] if form == "doses" else ():
+        check.doses[side], check.units[side] = 100 * check.doses[side], str(rng.choice(["", "CGY"]))
+    if form == "factors":
+        check.options |= {"reference_factor": 100, "prediction_factor": 100}
+    if form == "prescription" and "prescription" in check.options:
+        check.options["prescription"] *= 100
+    if form == "goals":
+        check.centigray_heading = rng.choice(["Limit (cGy)", "Limit (cGy or %)", "Limit"])
+
+
+_NUISANCES = {
+    "artefact": _add_artefact,
+    "missing beam": _drop_beam,
+    "fractions": _take_one_fraction,
+    "cut grid": _cut_grid,
+    "units": _change_units,
+    "repeated name": _repeat_name,
+}
+NUISANCES = tuple(_NUISANCES)
+
+
+def _dose_file(check, side, folder):
+    dose, summation = check.doses[side], check.summations[side]
+    group = dataset(ReferencedBeamSequence=[dataset(ReferencedBeamNumber=1)] if "BEAM" in summation else [])
+    return write_dose(
+        folder / f"dose_{side}.dcm",
+        dose,
+        check.spacing[0] * np.arange(len(dose)),
+        spacing=check.spacing[1:],
+        DoseUnits=check.units[side],
+        DoseSummationType=summation,
+        ReferencedRTPlanSequence=[
+            dataset(ReferencedSOPInstanceUID="1.2.3", ReferencedFractionGroupSequence=[group])
+        ],
+    )
 
 
 def _structures(check, folder):
     if check.is_mask:
-        masks = {name: np.zeros(check.doses[0].shape, bool) for name, _ in check.boxes}
+        masks = {name: np.zeros(check.shape, bool) for name, _ in check.boxes}
         for name, box in check.boxes:
             masks[name][box] = True
         return {name: im.Image(mask, spacing=check.spacing, origin=(0, 0, 0)) for name, mask in masks.items()}
@@ -210,13 +251,10 @@ def _structures(check, folder):
     return write_structures(folder / "structures.dcm", [(name, contours(*box)) for name, box in check.boxes])
 
 
-def _goal_file(check, rng, folder, is_in_centigray):
-    """In cGy, the heading says so or nothing does."""
-    lines = [
-        "Structure,Metric,Relation," + (rng.choice(["Limit (cGy)", "Limit"]) if is_in_centigray else "Limit")
-    ]
+def _goal_file(check, folder):
+    lines = [f"Structure,Metric,Relation,{check.centigray_heading or 'Limit'}"]
     for goal in check.goals:
-        is_changed = is_in_centigray and goal.unit != "%"
+        is_changed = check.centigray_heading and goal.unit != "%"
         limit = f"{100 * goal.threshold:.0f}" if is_changed else f"{goal.threshold:.2f} {goal.unit}"
         lines.append(f"{goal.structure},{goal.metric},{goal.relation},{limit}")
     path = folder / "goals.csv"
