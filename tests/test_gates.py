@@ -426,3 +426,13 @@ def test_an_image_that_is_exact_but_for_rounding_lifts_no_mean(rng, error):
     assert evaluation["lifted"].judged["psnr"] == precisely(peak_signal_noise_ratio(x, y, data_range=1))
     assert list(evaluation) == ["even", "lifted"]
     assert is_broken(im.compare(x, y, batch_axis=0, limits="mean psnr>=28"))
+
+
+def test_a_limit_that_would_pass_keeps_its_form():
+    x = np.full((3, 4, 4), 0.5)
+    y = x + np.array([0.001, 0.01, -0.1])[:, None, None]
+    with pytest.raises(AssertionError, match=r"pass with mean psnr>=(39\.9|40)\."):
+        im.testing.assert_images_close(x, y, axes="NHW", limits="mean psnr>=50")
+    with pytest.raises(AssertionError) as failure:
+        im.testing.assert_images_close(x, y, axes="NHW", limits="bias<=0")
+    assert "would pass" not in str(failure.value)

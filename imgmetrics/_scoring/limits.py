@@ -91,7 +91,8 @@ class Limit(NamedTuple):
             message = f"{subject} keeps the limit {self} in {rule} ({number(whole.value)})."
             return [Finding("limit-kept", "note", message)] if rule else []
         if self.is_on_mean:
-            broken = [f"{rule or 'the mean'} ({number(whole.value)})"]
+            figure = "the largest of its images' scores" if self.metric.reports_largest else "the mean"
+            broken = [f"{rule or figure} ({number(whole.value)})"]
         else:
             each = ((row.name, self._judged([row])) for row in rows)
             broken = [f"{name} ({number(own.value)})" for name, own in each if own.outcome != "pass"]
@@ -113,10 +114,20 @@ class Limit(NamedTuple):
         text = distinct_from(value, math.copysign(self.requirement.threshold, value))
         return f"The limit {self} is broken: {self.metric.label} is {text}{why}."
 
-    def eased_to(self, value: float) -> str:
+    def eased_to(self, value: float) -> str | None:
+        """Return the tightest limit of this form that a value keeps, if there is one."""
         own = self.requirement
+        # A signed limit that is raised above zero would become one on the magnitude.
+        changes_form = (
+            self.metric.better == "nearer zero"
+            and own.is_upper_limit
+            and not own.is_on_magnitude
+            and value > 0
+        )
+        if changes_form or not math.isfinite(value):
+            return None
         threshold = rounded_away(own.compared(value), up=own.is_upper_limit)
-        return f"{self.metric.key}{own.relation[0]}={threshold}"
+        return f"{'mean ' if self.is_on_mean else ''}{self.metric.key}{own.relation[0]}={threshold}"
 
 
 def limits_of(texts: str | Iterable[str] | None, metric_named: Callable[[str], AnyMetric]) -> list[Limit]:

@@ -18,6 +18,7 @@ from imgmetrics._inputs.opening import Inputs, load_image
 from imgmetrics._inputs.options import ImageLike
 from imgmetrics.dose.alignment import as_dose
 from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.units import counts_fractions
 from imgmetrics.loaders import openkbp
 from imgmetrics.loaders.formats import dose_files_in, is_folder_of_images
 
@@ -62,6 +63,8 @@ def sum_doses(
     total = first.pixels * np.float64(factors[0])
     for other, factor in zip(others, factors[1:], strict=True):
         total += _on_grid_of(first, other, ignore_frame_of_reference) * np.float64(factor)
+    if tags and weights is not None and all(weight > 1 and counts_fractions(weight) for weight in weights):
+        tags = tags._replace(summation="")  # it is no longer the dose of one session
     parts = tuple(part for image in images for part in image.dose_parts)
     return first.replace(source=total, name="the sum", calibration=None, dose_tags=tags, dose_parts=parts)
 

@@ -385,9 +385,20 @@ class Doses:
             return Finding("scale-mismatch", "warning", message)
         if apart >= 50:
             return Finding("scale-mismatch", "warning", f"{start}. Check their units and their fractions.")
+        # A number that is fitted to the doses would hide an error of output, so only a sure one is offered.
         planned = self.plan and self.plan.fractions
-        fractions = planned if planned and 0.85 < apart / planned < 1.15 else round(apart)
-        message = (
-            f"{start}, as one fraction is to a whole plan. If so, pass " + times(smaller, fractions) + "."
+        fractions = planned if planned and 0.8 < apart / planned < 1.25 else None
+        if (
+            not planned
+            and self._probe.correlation > 1 - 1e-6
+            and math.isclose(apart, round(apart), rel_tol=1e-3)
+        ):
+            fractions = round(apart)
+        advice = (
+            times(smaller, fractions)
+            if fractions
+            else "the planned number of fractions as " + option(f"{smaller}_factor") + ", and not this ratio"
         )
+        units = "" if all(each.stored_unit for each in self.scalings.values()) else " Check their units too."
+        message = f"{start}, as one fraction is to a whole plan. If so, pass " + advice + "." + units
         return Finding("fraction-against-plan", "warning", message)

@@ -8,11 +8,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from imgmetrics._core.dose_units import unit_named
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import folded
 from imgmetrics.dose.goals import EXAMPLES, METRIC, RELATION, UNITS, Goal, goal_of
-from imgmetrics.loaders.table_words import gray_units_in
+from imgmetrics.loaders.table_words import RELATIVE, Unit, dose_units_in
 from imgmetrics.loaders.tables import read_grids, text_of
 
 Source: TypeAlias = str | os.PathLike[str]
@@ -27,7 +26,11 @@ _HEADINGS = {
 }
 """The words that name each column. Of two columns with one role, that with the earlier word is taken."""
 _UNIT = re.compile(rf"(?<![a-z])({'|'.join(UNITS)})(?![a-z])")
+_TITLED_UNITS = {Unit("GY"): "Gy", Unit("CGY"): "cGy", RELATIVE: "%"}
+_PER_FRACTION = re.compile(r"(?:/|per) ?(?:fx|fr\b|frac|session)", re.IGNORECASE)
+_REMARK = re.compile(r"#(?!\d|[A-Z/0]+[!?]|N/A)")  # "#1" numbers a row, and "#REF!" is a spreadsheet's error
 _HAS_RELATION = re.compile(RELATION, re.IGNORECASE)
+_WHOLE_GOAL = re.compile(rf"{METRIC}\S*\s*{RELATION}\s*[\d.]", re.IGNORECASE)
 _MEANT_AS_GOAL = re.compile(rf"{RELATION}|[:;,\t ]\s*{METRIC}.*\d", re.IGNORECASE)
 
 
@@ -53,7 +56,7 @@ def _is_file(given: object) -> bool:
 
 def _goals_in(path: Source) -> list[Goal]:
     goals: list[Goal] = []
-    for sheet, grid in read_grids(path, lambda cell: _role_of(cell) is not None).items():
+    for sheet, grid in read_grids(path, lambda cell: _role_of(cell) is not None, with_units=True).items():
         rows = [["" if cell is None else str(cell).strip() for cell in row] for row in grid]
         has_header = any(map(_Header.of, rows))
         # Without a header, each line of a text file may have its own separator.
@@ -72,13 +75,30 @@ def _goals_in_rows(rows: Iterable[Sequence[str]], place: str) -> Iterator[Goal]:
         try:
             if own := _Header.of(cells):
                 header, has_begun = own, True
-            elif not line or line.startswith("#") or not (has_begun or _MEANT_AS_GOAL.search(line)):
-                units = list(dict.fromkeys(map(unit_named, gray_units_in(line)))) or units
+            elif not line or _REMARK.match(line) or not (has_begun or _MEANT_AS_GOAL.search(line)):
+                units = _titled_units(line) or units
             else:
                 has_begun = True
                 yield header.goal_in(cells, units) if header else goal_of(line.partition(" #")[0], units)
         except InputError as error:
             raise InputError(f"Line {number} of {place}: {error}") from None
+
+
+def _titled_units(title: str) -> list[str]:
+    units = dose_units_in(title)
+    if units:
+        _refuse_per_fraction(title)
+    if not _TITLED_UNITS.keys() >= set(units):
+        raise InputError(f"{title!r} declares a unit that goals cannot have. Give the doses in Gy, cGy or %.")
+    return list(dict.fromkeys(_TITLED_UNITS[unit] for unit in units))
+
+
+def _refuse_per_fraction(text: str) -> None:
+    if _PER_FRACTION.search(text):
+        raise InputError(
+            f"{text!r} gives limits for one fraction, but goals are on the doses as they are compared. Write "
+            "the limits for those, in Gy or cGy."
+        )
 
 
 def _role_of(heading: object) -> tuple[str, int] | None:
@@ -119,7 +139,12 @@ class _Header(NamedTuple):
             raise InputError(f"A decimal comma seems to have split {limit},{cells[column + 1]}. Use a point.")
         if not unit and limit[-1:].isdigit():  # it may stand in a column that has no heading, or another
             unit = next((cell for cell in cells[(column or 0) + 1 :][:1] if cell.lower() in UNITS), "")
-        headed = [] if column is None else _UNIT.findall(folded(self.headings[column]).replace("_", " "))
+        others = (cell for at, cell in enumerate(cells) if at not in filled.values())
+        if second := next(filter(_WHOLE_GOAL.match, others), None):
+            raise InputError(f"The row holds a second goal, {second!r}. Give each goal a row of its own.")
+        heading = "" if column is None else self.headings[column]
+        _refuse_per_fraction(heading)
+        headed = _UNIT.findall(folded(heading).replace("_", " "))
         text = f"{name}: " + " ".join(filter(None, (metric, relation, limit, unit)))
         return goal_of(text, list(dict.fromkeys(UNITS[each] for each in headed)) or titled_units)
 

@@ -26,6 +26,7 @@ _MORE_FAILURES, _MORE_POINTS = 1.25, 1
 _FEWEST_SAMPLES, _FEWEST_HIGH = 1000, 50
 _HIGH, _DROP, _USUAL_CUTOFF = 0.9, 0.6, 0.1
 _SMALL_FIELD = range(20, 501)  # samples that reach the usual cut-off
+_UNSHARED = 1.5
 _MOST_ROUNDS = 20
 
 
@@ -48,7 +49,7 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
     if not found.passed or (criteria.normalization_dose is not None and not protocol):
         return []
     outcomes = outcomes_of(doses, criteria, found)
-    witness = _prediction_maximum_below(doses, dose / (_MARGIN if outcomes else _MARGIN_WITHOUT_GATE))
+    witness = _witness_against(doses, dose, _MARGIN if outcomes else _MARGIN_WITHOUT_GATE)
     if witness is None:
         return []
     other = search(doses, replace(criteria, normalization_dose=witness), None)
@@ -78,9 +79,9 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
     return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
 
 
-def _prediction_maximum_below(doses: Doses, level: float) -> float | None:
-    """Return the prediction's maximum at the reference's points, or None if it reaches a level."""
-    reference = doses.reference.pixels
+def _witness_against(doses: Doses, normalization: float, margin: float) -> float | None:
+    """Return the prediction's maximum at the reference's points, if the normalisation is well above it."""
+    reference, level = doses.reference.pixels, normalization / margin
     peak = int(reference.argmax())
     if not np.isfinite(reference.flat[peak]):
         peak = int(np.where(np.isfinite(reference), reference, -np.inf).argmax())
@@ -90,6 +91,8 @@ def _prediction_maximum_below(doses: Doses, level: float) -> float | None:
     counts = np.isfinite(reference) & np.isfinite(prediction)
     if doses.mask is not None and doses.mask.flat[peak]:  # a mask that leaves out the peak has no witness
         counts &= doses.mask
+    # A marker in the prediction, which the reference does not bear out, would excuse any normalisation.
+    counts &= (prediction <= _MARGIN * normalization) | (prediction <= _UNSHARED * reference)
     compared = np.where(counts, prediction, 0)
     maximum = float(compared.max())
     if maximum > 0 and _is_speck(compared, maximum):

@@ -50,6 +50,11 @@ def missing_beams(
     """
     own = sides[role].dose_parts
     others = [part for side in sides.values() for part in side.dose_parts]
+    plans = {name: {part.plan for part in side.dose_parts} for name, side in sides.items()}
+    if own and any(plans[role] < each for each in plans.values()):
+        return (
+            f"The {role} lacks one of the plans that the other dose adds up. Pass the doses of all of them."
+        )
     for digest in dict.fromkeys(part.plan for part in own):
         parts = [part for part in own if part.plan == digest]
         beams = frozenset().union(*(part.beams for part in others if part.plan == digest))

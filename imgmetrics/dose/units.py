@@ -39,6 +39,11 @@ def stated_unit(dose: Image) -> str:
     return unit_named(dose.dose_tags and dose.dose_tags.unit)
 
 
+def counts_fractions(factor: float) -> bool:
+    """Tell a number of fractions from a correction, such as 1.02 for the output or 1.1 for the RBE."""
+    return factor == 1 or factor >= 2
+
+
 def chosen_unit(given: object) -> str:
     """Check the option `dose_unit`."""
     unit = "" if given is None else unit_named(str(given))
@@ -64,10 +69,11 @@ def in_one_unit(
         unit = chosen or units["reference"] or units["prediction"]
     scalings = {}
     for role, side in sides.items():
-        is_converted = units[role] != stored[role] and stored[role] in GRAYS
+        is_converted = units[role] != stored[role]
         is_session = bool(side.dose_tags and side.dose_tags.summation.endswith("SESSION"))
-        # A factor that only changes the unit cannot also be the number of fractions.
-        is_session = is_session and (role not in factors or is_converted)
+        is_session = is_session and not (
+            role in factors and counts_fractions(factors[role]) and not is_converted
+        )
         fractions = _fractions_of(plan, role) if plan and is_session else 1
         scalings[role] = Scaling(
             stated_unit(side),
@@ -103,8 +109,9 @@ def _check_relative(
     absolute = next((role for role in sides if units[role] in GRAYS and role not in factors), None)
     if chosen or absolute:
         other = option("dose_unit", chosen) + " asks for" if chosen else f"the {absolute} is in"
+        tag = " by its DoseUnits" if sides[relative].modality == "RTDOSE" else ""
         raise InputError(
-            f"{sides[relative].name} is a relative dose, but "
+            f"{sides[relative].name} is a relative dose{tag}, but "
             + other
             + f" {chosen or units[absolute or '']}. Give the Gy for each relative unit as "
             + option(f"{relative}_factor")

@@ -37,10 +37,20 @@ def plane_with_edges(table: NumberTable, name: str) -> Image | None:
     if all(are_indices(axis.numbers) and not units.has_length(axis.heading) for axis in (*down, *across)):
         image = Image.bare(doses, name)
     else:
-        image = Image(doses, coordinates=_coordinates(down, across, units, name))
+        coordinates = _coordinates(down, across, units, name)
+        if _are_rows_along_x(down[0].heading, across[0].heading):
+            doses, coordinates = np.ascontiguousarray(doses.T), coordinates[::-1]
+        image = Image(doses, coordinates=coordinates)
     labels = [label for edge in table.edges for label in edge.labels]
     labels += [each.text for each in table.header if is_from_header]
     return units.applied_to(image, ", ".join(dict.fromkeys(filter(None, labels))))
+
+
+def _are_rows_along_x(down: Heading, across: Heading) -> bool:
+    """A plane's rows usually run along y. Its edges, or a corner with a backslash, can say the opposite."""
+    if "\\" in down.text:
+        down, across = map(heading_of, down.text.split("\\", 1))
+    return (down.axes, across.axes) == ({"x"}, {"y"})
 
 
 def runs_one_way(values: Array) -> bool:

@@ -126,9 +126,9 @@ def has_unit(text: str) -> bool:
     return any(_declared_in(text))
 
 
-def gray_units_in(title: str) -> list[str]:
-    """Return the units "GY" and "CGY" that a title declares. A prescription or other dose declares none."""
-    return [each.unit.name for each in _declared_in(title) if each.unit in (Unit("GY"), Unit("CGY"))]
+def dose_units_in(title: str) -> list[Unit]:
+    """Return the units of dose that a title declares. A single dose, such as a prescription, is none."""
+    return [each.unit for each in _declared_in(title) if each.unit.name != "mm"]
 
 
 def is_quantity(cell: str) -> bool:

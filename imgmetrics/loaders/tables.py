@@ -27,6 +27,7 @@ _LATEX_IN_PLAIN = (
     (r"\^\{?2", "²"),
     (r"\\[a-zA-Z]+|[\\${}]", ""),
 )
+_FORMAT_TEXT = re.compile(r'"([^"]*)"|\\(.)')  # what a number format shows as it is written
 _SEARCHED_CHARACTERS = 50_000  # for the header
 
 
@@ -47,13 +48,16 @@ def read_json(path: str | os.PathLike[str]) -> Any:
     return data[0] if len(data) == 1 else data
 
 
-def read_grids(path: str | os.PathLike[str], is_heading: Callable[[str], bool]) -> dict[str, Grid]:
+def read_grids(
+    path: str | os.PathLike[str], is_heading: Callable[[str], bool], *, with_units: bool = False
+) -> dict[str, Grid]:
     """Read each sheet of a workbook, each Markdown or LaTeX table, or delimited text, by name.
 
-    The separator is the one that lays bare the most cells for which `is_heading` is true.
+    The separator is the one that lays bare the most cells for which `is_heading` is true. `with_units`
+    gives a workbook's number as text if its format shows a unit, as in "95%" for 0.95.
     """
     if zipfile.is_zipfile(path):
-        return _sheets(path)
+        return _sheets(path, with_units)
     text = text_of(path)
 
     def rows(part: str, separator: str) -> Grid:
@@ -107,9 +111,7 @@ def text_of(path: str | os.PathLike[str]) -> str:
     try:
         return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8, or as .xlsx."
-        ) from error
+        raise InputError(f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from error
 
 
 def _check_size(path: str | os.PathLike[str], size: int) -> None:
@@ -117,7 +119,7 @@ def _check_size(path: str | os.PathLike[str], size: int) -> None:
         raise InputError(f"{path} holds more than the limit of {MAX_TABLE_MB} MB for a table. Split it.")
 
 
-def _sheets(path: str | os.PathLike[str]) -> dict[str, Grid]:
+def _sheets(path: str | os.PathLike[str], with_units: bool) -> dict[str, Grid]:
     import openpyxl
 
     sheets: dict[str, Grid] = {}
@@ -128,8 +130,8 @@ def _sheets(path: str | os.PathLike[str]) -> dict[str, Grid]:
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some writers state them wrongly
                 grid = sheets[f"sheet {sheet.title}"] = []
-                for row in sheet.iter_rows(values_only=True):
-                    grid.append(list(row))
+                for row in sheet.iter_rows():
+                    grid.append([_as_shown(cell) if with_units else cell.value for cell in row])
                     cells += len(row) or 1
                     if cells > MAX_TABLE_CELLS:
                         raise InputError(f"{path} spans over {MAX_TABLE_CELLS:,} cells, the limit. Split it.")
@@ -138,3 +140,14 @@ def _sheets(path: str | os.PathLike[str]) -> dict[str, Grid]:
         except Exception as error:  # a damaged workbook raises nearly any type
             raise InputError(f"{path} is not an .xlsx workbook, or is damaged. Save it as .xlsx.") from error
     return sheets
+
+
+def _as_shown(cell: Any) -> Any:
+    """Return a cell's value, with any unit that its number format adds."""
+    if not isinstance(cell.value, int | float):
+        return cell.value
+    form = cell.number_format.partition(";")[0]
+    if "%" in _FORMAT_TEXT.sub("", form):
+        return f"{100 * cell.value:.12g}%"
+    unit = "".join(map("".join, _FORMAT_TEXT.findall(form))).strip()
+    return f"{cell.value} {unit}" if unit else cell.value

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -99,10 +98,7 @@ def remedy_of(found: Differences, tolerance: Tolerance, broken: Sequence[tuple[L
         )
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
         needs.append(_setting("max_error", enough))
-    if any(not math.isfinite(value) for _, value in broken):
+    eased = [limit.eased_to(value) for limit, value in broken]
+    if None in eased:
         return []
-    return [
-        "It would pass with "
-        + join("; and ", needs + [limit.eased_to(value) for limit, value in broken])
-        + "."
-    ]
+    return ["It would pass with " + join("; and ", [*needs, *filter(None, eased)]) + "."]

@@ -268,3 +268,18 @@ def test_a_block_of_a_diode_array_export(load, public):
     block = lines[lines.index("Dose Counts") :][:45]
     doses = [[float(cell) for cell in line.split()[2:]] for line in block[2:43]]
     assert is_at(load("\n".join(block)), doses, np.arange(100, -101, -5), np.arange(-325, 326, 5))
+
+
+@pytest.mark.parametrize("corner", ["x\\y", "x (mm) \\ y (mm)"])
+def test_a_corner_says_which_edge_is_x(here, corner):
+    Path("plane.csv").write_text(f"{corner},0,5,10\n-3,1,2,3\n3,4,5,6\n")
+    plane = im.load("plane.csv")
+    assert (plane.pixels.tolist(), plane.geometry.spacing) == ([[1, 4], [2, 5], [3, 6]], (5, 6))
+
+
+def test_detectors_without_a_z_lie_in_a_plane(here):
+    plane = np.add.outer(np.arange(9.0), 10 * np.arange(7.0)) + 50
+    Path("array.csv").write_text("x,y,dose\n2,4,62\n8,2,91\n5,16,83\n")
+    assert im.compare_dose("array.csv", im.Image(plane, spacing=2))["max_error"] == pytest.approx(
+        0, abs=1e-12
+    )

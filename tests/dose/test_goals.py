@@ -54,6 +54,12 @@ def test_a_heading_gives_the_unit(ray, here):
     assert (found.outcome, found.value, found.unit) == ("fail", pytest.approx(221, abs=1), "cGy")
 
 
+def test_a_title_may_give_percent(patient):
+    Path("goals.csv").write_text("Doses in % of prescription\nStructure,Metric,Limit\nPTV,max,<= 70\n")
+    found = judged(patient, patient, "goals.csv", prescription=60)
+    assert (found.limit, found.outcome) == ("<= 70%", "fail")
+
+
 def test_a_factor_of_100_gives_centigray(ray):
     found = ray("Cube101010: D95% >= 250 cGy", reference_factor=100, prediction_factor=100)
     assert (found.outcome, found.value) == ("fail", pytest.approx(196.6, abs=0.1))
@@ -132,7 +138,7 @@ def test_centigray_without_a_unit_keeps_no_lower_limit(goal):
 
 @pytest.mark.parametrize(("times", "goal"), [(1 / 30, "PTV: max <= 55 Gy"), (100, "PTV: D95% >= 65 Gy")])
 def test_a_prediction_of_another_level_keeps_no_goal(patient, times, goal):
-    found = judged(patient, times * DOSE, goal)
+    found = judged(patient, times * im.load(patient).pixels, goal)
     ((name, factor),) = im.InputError(found.reason).options
     assert (found.outcome, factor * times) == ("fail", pytest.approx(1))
     mended = judged(patient, times * DOSE, goal, **{name: factor})
@@ -145,6 +151,31 @@ def test_one_session_keeps_no_limit_of_a_course(patient):
         with pytest.raises(im.InputError, match="one session"):
             judged(session, session, goal)
         assert judged(session, session, goal, reference_factor=1, prediction_factor=1).outcome == "pass"
+
+
+@pytest.mark.parametrize(
+    ("gain", "plan", "factor"), [(0.94, False, ...), (1.07, False, ...), (0.94, True, 30)]
+)
+def test_no_number_of_fractions_is_fitted_to_a_measurement(patient, gain, plan, factor):
+    options = {"plan": write_plan("plan.dcm", {}, 30)} if plan else {}
+    result = im.compare_dose(gain * DOSE / 30, patient, **options, **QUICK)
+    assert im.InputError(message(result, "fraction-against-plan")).options == [("reference_factor", factor)]
+
+
+def test_fractions_are_applied_once_whatever_else_multiplies_a_session(patient):
+    session = write_beam("session.dcm", DOSE / 30, summation="FRACTION_SESSION")
+    plan, rbe = write_plan("plan.dcm", {}, 30), {"reference_factor": 1.1, "prediction_factor": 1.1}
+    assert judged(session, session, "PTV: max <= 61", plan=plan, **rbe).value == pytest.approx(66, rel=2e-3)
+    course = im.sum_doses([session], weights=[30])
+    assert judged(patient, course, "PTV: max <= 61", plan=plan).value == pytest.approx(60, rel=2e-3)
+    with pytest.raises(im.InputError, match="one session"):
+        judged(session, session, "PTV: max <= 45 Gy", **rbe)
+
+
+def test_a_prediction_that_lacks_the_boost_keeps_no_goal(patient):
+    first = write_beam("first.dcm", DOSE, summation="PLAN")
+    boost = write_beam("boost.dcm", DOSE / 6, plan="1.9", summation="PLAN")
+    assert "lacks one of the plans" in judged([first, boost], first, "PTV: max <= 65").reason
 
 
 def test_no_goal_passes_for_want_of_dose(patient):
@@ -315,6 +346,8 @@ TABLES = {
     "[%]\nPTV\tV57Gy\t>=\t\t98.5\nCord\tmax\t<=\t4500\t\n",
     "both units": "Prostate, arm 2\n\nstructure,metric,limit (cGy or %)\nPTV,V57Gy,>= 98.5\nCord,max,<= 4500 "
     "cGy\n",
+    "numbered": "No.,Structure,Metric,Limit\n#1,PTV,V57Gy,>= 98.5%\n# 9,PTV,max,<= 1\n#2,Cord,max,<= 4500 "
+    "cGy\n",
     "title": "# Prescription (Gy): 60\n# doses in cGy\n# Rx (Gy): 60\nPTV: V57Gy >= 98.5%\nCord: max <= "
     "4500\n",
     "whole goals": "| Structure | Goal | Note |\n|---|---|---|\n| PTV | V57Gy >= 98.5% | |\n| Cord | max <= "
@@ -326,9 +359,10 @@ TABLES = {
 def test_a_table_of_goals_is_read_by_its_header(patient, name):
     if name == "workbook":
         book = openpyxl.Workbook()
-        for row in (["Structure", "Metric", "Relation", "Limit", "Unit"], ["PTV", "V57Gy", ">=", 98.5, "%"]):
+        for row in (["Structure", "Metric", "Relation", "Limit"], ["PTV", "V57Gy", ">=", 0.985]):
             book.active.append(row)
-        book.active.append(["Cord", "max", "<=", 4500, "cGy"])
+        book.active.append(["Cord", "max", "<=", 4500])
+        book.active["D2"].number_format, book.active["D3"].number_format = "0.0%", '0" cGy"'
         book.save("goals")
     else:
         Path("goals").write_text(TABLES[name], encoding="utf-8")
@@ -346,6 +380,8 @@ def test_a_table_of_goals_is_read_by_its_header(patient, name):
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,59,9\n", "decimal comma"),
         ("Structure,Metric,Relation,Limit (Gy),Limit (%)\nPTV,D95%,>=,57,95\n", "Keep one"),
         ("Structure,Metric,Relation,Limit (Gy or %)\nPTV,max,<=,107\n", "Gy or %"),
+        ("Structure,Metric,Relation,Limit (Gy/fx)\nPTV,D95%,>=,2.2\n", "one fraction"),
+        ("Structure,Constraint,Constraint 2\nCord,max <= 50 Gy,mean <= 1 Gy\n", "second goal"),
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,\n", "not a goal"),
     ],
 )

@@ -84,6 +84,13 @@ def test_the_witness_is_the_prediction_where_it_is_compared():
         im.compare_dose(points, im.Image(volume, spacing=PITCH, origin=(0, 0, 0)), protocol="tg218")
 
 
+def test_a_marker_in_the_plan_is_no_witness():
+    plan = field()
+    plan[0, 0] = 25560
+    with pytest.raises(im.InputError, match=r"normalization_dose=2\.0"):
+        im.compare_dose(with_hot_chamber(0.93, 3), plan, spacing=PITCH, protocol="tg218")
+
+
 def test_a_mask_or_a_label_of_low_dose_is_no_witness():
     low = field() < 1
     options = {"spacing": PITCH, "min_pass_rate": 95}
