@@ -50,7 +50,7 @@ def _are_rows_along_x(down: Heading, across: Heading) -> bool:
     """A plane's rows usually run along y. Its edges, or a corner with a backslash, can say the opposite."""
     if "\\" in down.text:
         down, across = map(heading_of, down.text.split("\\", 1))
-    return (down.axes, across.axes) == ({"x"}, {"y"})
+    return down.axes == {"x"} and across.axes == {"y"}
 
 
 def runs_one_way(values: Array) -> bool:

@@ -1,6 +1,7 @@
 """The units, indices and edges that tables of doses declare."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
