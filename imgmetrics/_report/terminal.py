@@ -7,6 +7,7 @@ from imgmetrics._core.text import printable
 from imgmetrics._report.section import Row, Section
 
 _INDENT = _GAP = "  "
+_NARROWEST = 40  # characters, for a column of text
 
 
 def as_text(sections: Iterable[Section], width: int = 100, emphasise: Callable[[str], str] = str) -> str:
@@ -31,7 +32,10 @@ def _row_lines(row: Row, widths: list[int], numeric: tuple[int, ...], width: int
     if len(row) - 1 in numeric or not row[-1]:
         return [(_INDENT + _GAP.join(cells)).rstrip()]
     start = _INDENT + _GAP.join([*cells[:-1], ""])
-    wrapped = textwrap.wrap(
-        row[-1], max(width - len(start), 40), break_long_words=False, break_on_hyphens=False
+    lines = []
+    if len(start) > width - _NARROWEST and len(row[-1]) > _NARROWEST:  # a sentence then goes below its row
+        lines, start = [start.rstrip()], _INDENT * 3
+    first, *others = textwrap.wrap(
+        row[-1], max(width - len(start), _NARROWEST), break_long_words=False, break_on_hyphens=False
     )
-    return [start + wrapped[0], *(" " * len(start) + line for line in wrapped[1:])]
+    return [*lines, start + first, *(" " * len(start) + line for line in others)]

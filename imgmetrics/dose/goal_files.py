@@ -144,7 +144,7 @@ class _Header(NamedTuple):
             raise InputError(f"The row holds a second goal, {second!r}. Give each goal a row of its own.")
         heading = "" if column is None else self.headings[column]
         _refuse_per_fraction(heading)
-        headed = _UNIT.findall(folded(heading).replace("_", " "))
+        headed = _UNIT.findall(re.sub(r"\bc gy", "cgy", folded(heading).replace("_", " ")))
         text = f"{name}: " + " ".join(filter(None, (metric, relation, limit, unit)))
         return goal_of(text, list(dict.fromkeys(UNITS[each] for each in headed)) or titled_units)
 

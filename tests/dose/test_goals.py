@@ -342,7 +342,7 @@ TABLES = {
     "remarks": "Structure,Metric,Relation,Limit,Unit,Remarks\nPTV,V57Gy,>=,9.85E+01,%,ICRU "
     "83\nCord,max,<=,4500,cGy,\n",
     "order": "Limit;Priority;ROI name;Op;DVH metric\n98,5 %;1;PTV;>=;V57Gy\n;;;;\n4500 cGy;2;Cord;≤;max\n",
-    "two limits": "Organ\tMetric\tSign\tLimit [cGy]\tLimit "
+    "two limits": "Organ\tMetric\tSign\tLimit [C Gy]\tLimit "
     "[%]\nPTV\tV57Gy\t>=\t\t98.5\nCord\tmax\t<=\t4500\t\n",
     "both units": "Prostate, arm 2\n\nstructure,metric,limit (cGy or %)\nPTV,V57Gy,>= 98.5\nCord,max,<= 4500 "
     "cGy\n",
