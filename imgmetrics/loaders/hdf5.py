@@ -46,6 +46,19 @@ def read_dataset(request: Request) -> tuple[Source, dict[str, Any]]:
         return _samples(request, dataset), dict(dataset.attrs)
 
 
+def list_members(request: Request) -> list[str]:
+    """List the datasets of every type, but for MATLAB's own and the coordinates of another dataset."""
+    h5py, names = optional("h5py", "medical", f"Reading {request.name}"), []
+
+    def note(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and not name.startswith("#") and "REFERENCE_LIST" not in item.attrs:
+            names.append(name)
+
+    with h5py.File(request.file, "r") as file:
+        file.visititems(note)
+    return names
+
+
 def describe(image: Image, dataset: Any) -> Image:
     """Add what a dataset declares to the image of its samples."""
     return with_attributes(image, dataset.attrs, [_dimension(each) for each in dataset.dims])

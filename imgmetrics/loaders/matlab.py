@@ -10,7 +10,7 @@ import numpy as np
 
 from imgmetrics._core.image import Image
 from imgmetrics._core.views import arranged, mapped
-from imgmetrics.loaders.hdf5 import read_dataset
+from imgmetrics.loaders import hdf5
 from imgmetrics.loaders.numpy_files import bare_image
 from imgmetrics.loaders.request import Request
 
@@ -61,8 +61,17 @@ def _alone(request: Request, index: int, samples: int) -> BytesIO:
 
 
 def read_version_7(request: Request) -> Image:
-    values, attributes = read_dataset(request)
+    values, attributes = hdf5.read_dataset(request)
     values = arranged(values, range(values.ndim)[::-1])
     if attributes.get("MATLAB_class") == b"logical":
         values = mapped(values, lambda block: block.astype(bool), np.dtype(bool))
     return bare_image(request, values)
+
+
+def list_members(request: Request) -> list[str]:
+    """List the variables of every type."""
+    if request.file.read(_HEADER_BYTES).startswith(b"MATLAB 7"):
+        return hdf5.list_members(request)
+    from scipy import io
+
+    return [name for name, _, _ in io.whosmat(request.file)]

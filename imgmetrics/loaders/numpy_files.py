@@ -63,6 +63,13 @@ def image_keys(request: Request) -> list[str]:
         return _images_among(_members(request, archive))
 
 
+def list_members(request: Request) -> list[str]:
+    """List an archive's arrays and other files, but for the geometry, which is read with its image."""
+    with zipfile.ZipFile(request.file) as archive:
+        names = [entry.filename.removesuffix(".npy") for entry in archive.infolist() if not entry.is_dir()]
+    return _images_among(names)
+
+
 def _images_among(names: Collection[str]) -> list[str]:
     return [name for name in names if name not in _GEOMETRY_KEYS] if "spacing" in names else list(names)
 

@@ -17,7 +17,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._inputs.opening import open_image, open_images
 from imgmetrics._report.saving import check_is_no_input, write_atomically
-from imgmetrics.loaders.formats import is_folder_of_images, keys_of
+from imgmetrics.loaders.formats import is_folder_of_images, members_of
 from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.replacing import is_placeholder, not_replaced
@@ -196,15 +196,16 @@ def _accepted(
 
 
 def _check_is_read(baseline: Path, output: Path, loading: dict[str, object]) -> None:
-    """Refuse a baseline that cannot be read to its end, or whose other arrays the output would not bring."""
-    if baseline.suffix.lower() != output.suffix.lower():
-        loading = {name: value for name, value in loading.items() if name != "reference_key"}
+    """Refuse a baseline that cannot be read to its end, or whose other members the output would not bring."""
     try:
         source = open_image(baseline, "reference", loading).source
         if is_streamed(source):
             extent_of(source, None)
-        unread = set(keys_of(baseline)) - set(keys_of(output)) - {loading.get("reference_key")}
+        members = members_of(baseline)
     except (InputError, OSError) as error:
         raise not_replaced(baseline, reason_of(error)) from error
-    if unread and loading.get("reference_key") is not None:
-        raise not_replaced(baseline, f"{baseline} also holds {some(sorted(unread))}, which {output} lacks.")
+    # A sole member is the image that was read.
+    if len(members) > 1 and (lost := sorted(set(members) - set(members_of(output)))):
+        raise not_replaced(
+            baseline, f"{baseline} holds more than one image, or other data, and {output} lacks {some(lost)}."
+        )

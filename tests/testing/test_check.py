@@ -5,9 +5,12 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import h5py
 import imageio.v3 as imageio
 import numpy as np
+import OpenEXR
 import pytest
+import scipy.io
 import tifffile
 
 from imgmetrics.testing import assert_images_close
@@ -242,14 +245,69 @@ def test_update_keeps_a_baseline_that_was_not_read(folders, fault, as_folders):
     assert (run.exit_code, "is not replaced" in run.stderr, baseline.read_bytes()) == (2, True, before)
 
 
-def test_update_keeps_the_arrays_that_a_key_passed_over(folders):
-    np.savez("old/fig.npz", a=X, notes=X)
-    write_png("new/fig.png", X + 1)
-    np.savez("less.npz", a=X + 1)
-    np.savez("all.npz", a=X + 2, notes=X)
-    for pair, status in ((folders, 2), (("old/fig.npz", "less.npz"), 2), (("old/fig.npz", "all.npz"), 0)):
-        assert command("check", *pair, "--update", "--key", "a").exit_code == status
-        assert list(np.load("old/fig.npz")) == ["a", "notes"]
+def write_members(path, **members):
+    if path.endswith(".npz"):
+        np.savez(path, **members)
+    elif path.endswith(".v5.mat"):
+        scipy.io.savemat(path, members)
+    elif path.endswith(".tif"):
+        with tifffile.TiffWriter(path, ome=True) as tiff:
+            for name, pixels in members.items():
+                tiff.write(pixels, metadata={"Name": name})
+    elif path.endswith(".exr"):
+        OpenEXR.File({}, {f"{name}.Y": np.float32(pixels) for name, pixels in members.items()}).write(path)
+    elif path.endswith(".mcc"):
+        scans = (
+            f"BEGIN_SCAN {number}\nSCAN_CURVETYPE={name}\nBEGIN_DATA\n0 {pixels.max()}\n1 5\n2 4\n"
+            f"END_DATA\nEND_SCAN {number}\n"
+            for number, (name, pixels) in enumerate(members.items(), 1)
+        )
+        Path(path).write_text(f"BEGIN_SCAN_DATA\n{''.join(scans)}END_SCAN_DATA\n")
+    else:
+        with h5py.File(path, "w", userblock_size=512) as file:
+            file.update(members)
+        if path.endswith(".mat"):
+            Path(path).write_bytes(b"MATLAB 7" + Path(path).read_bytes()[8:])
+
+
+def assert_is_kept(baseline, *arguments):
+    before = Path(baseline).read_bytes()
+    run = command("check", *arguments, "--update")
+    assert (run.exit_code, "lacks" in run.stderr, Path(baseline).read_bytes()) == (2, True, before)
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".h5", ".v5.mat", ".v7.mat", ".ome.tif", ".exr", ".mcc"])
+def test_update_keeps_the_members_that_a_key_passed_over(here, suffix):
+    old, new = f"old{suffix}", f"new{suffix}"
+    write_members(old, x=X, y=X)
+    write_members(new, x=X + 1)
+    for output in (new, write_png("new.png", X + 1)):
+        assert_is_kept(old, old, output, "--key", "x")
+    write_members(new, x=X + 1, y=X, z=X)
+    assert statuses(old, new, "--update", "--key", "x") == (0, {old: "written"})
+
+
+@pytest.mark.parametrize(
+    ("suffix", "other"), [(".h5", "text"), (".h5", 2.5), (".v5.mat", {"roi": X}), (".v7.mat", "text")]
+)
+def test_update_keeps_the_members_that_are_not_images(here, suffix, other):
+    old, new = f"old{suffix}", f"new{suffix}"
+    write_members(old, x=X, other=other)
+    write_members(new, x=X + 1)
+    for output in (new, write_png("new.png", X + 1)):
+        assert_is_kept(old, old, output)
+    write_members(new, x=X + 1, other=other)
+    assert statuses(old, new, "--update") == (0, {old: "written"})
+
+
+def test_update_replaces_a_sole_image_with_its_geometry_or_coordinates(folders):
+    np.savez("old/a.npz", x=X, spacing=[1, 2])
+    with h5py.File("old/b.h5", "w") as file:
+        file.update(x=X, rows=np.arange(8))
+        file["x"].dims[0].attach_scale(file["rows"])
+    for name in "ab":
+        write_png(f"new/{name}.png", X + 1)
+    assert statuses(*folders, "--update") == (0, {"a.npz": "written", "b.h5": "written"})
 
 
 @pytest.mark.parametrize("name", ["same.png", "same.npz"])
