@@ -88,6 +88,11 @@ def check_is_inside(target: Path, folder: Path) -> None:
             f"{target} leads through a link to {target.resolve()}, outside {folder}, and so is not written. "
             "Replace the link with a copy."
         )
+    if target.parent.resolve() != folder.resolve() / target.parent.relative_to(folder):
+        raise InputError(
+            f"{target} leads through a link to another folder, {target.parent.resolve()}, and so is not "
+            "written. Replace the link with a copy."
+        )
 
 
 def is_same_file(first: Path, second: Path) -> bool:
@@ -121,8 +126,13 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and (not path.is_file() or path.as_posix().startswith(("/dev/std", "/dev/fd/")))
 
 
-def write_atomically(path: FilePath, content: bytes | BinaryIO, *, inside: Path | None = None) -> None:
-    """Write through a link, which stays one, unless it leaves the folder that the file must be `inside`."""
+def write_atomically(
+    path: FilePath, content: bytes | BinaryIO, *, inside: Path | None = None, replaces_link: bool = False
+) -> None:
+    """Write through a link, which stays one, unless it leaves the folder that the file must be `inside`.
+
+    With `replaces_link` the file takes the link's place, and what that led to is left as it is.
+    """
     if inside is not None:
         check_is_inside(Path(path), inside)
     source = io.BytesIO(content) if isinstance(content, bytes) else content
@@ -130,7 +140,7 @@ def write_atomically(path: FilePath, content: bytes | BinaryIO, *, inside: Path 
         with Path(path).open("ab") as stream:
             shutil.copyfileobj(source, stream)
         return
-    target = Path(path).resolve()
+    target = Path(path) if replaces_link else Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".imgmetrics-{secrets.token_hex(8)}.tmp")
     try:

@@ -214,7 +214,7 @@ def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verd
         if path.suffix == ".json" and path.exists() and not (is_placeholder(path) or is_record(path)):
             raise not_replaced(path, f"{path} is not a baseline's record that this release can read in full.")
     for path, content in zip(targets, contents.values(), strict=True):
-        write_atomically(path, content)
+        write_atomically(path, content, replaces_link=True)
     for path in set(earlier) - set(targets):
         path.unlink(missing_ok=True)
     outcome.status, outcome.baseline = "written", str(targets[0])

@@ -115,7 +115,12 @@ def check_files(
             return _accepted(outcome, baseline, output, target, folder, tolerance_of(name), loading)
         return outcome
 
-    return map_with_progress(check, jobs, threads, progress), _remarks(documents)
+    # A link is judged last, as the update may change the baseline that it leads to.
+    links = {job for job in jobs if is_updating and job[1] and job[1].is_symlink()}
+    outcomes: dict[Job, CheckOutcome] = {}
+    for batch in filter(None, ([job for job in jobs if job not in links], list(links))):
+        outcomes |= zip(batch, map_with_progress(check, batch, threads, progress), strict=True)
+    return [outcomes[job] for job in jobs], _remarks(documents)
 
 
 def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> CheckOutcome:
@@ -183,7 +188,7 @@ def _accepted(
             raise not_replaced(target, f"{target} is not among the images that were compared.")
         if not verdict.reasons:
             with output.open("rb") as content:
-                write_atomically(target, content, inside=folder)
+                write_atomically(target, content, inside=folder, replaces_link=True)
     except (InputError, OSError) as error:
         return CheckOutcome(outcome.name, "unreadable", outcome.baseline, outcome.output, [reason_of(error)])
     if verdict.reasons:

@@ -316,3 +316,19 @@ def test_update_replaces_a_placeholder(folders, name, content):
     Path("old/same.png").unlink()
     Path("old", name).write_bytes(content)
     assert (statuses(*folders, "--update"), statuses(*folders)) == ((0, {name: "written"}), (0, {}))
+
+
+@pytest.mark.parametrize("levels", [(1, 0), (0, 1), (1, 1), (1, 2)])
+def test_update_gives_a_link_and_its_target_each_its_own_output(folders, levels):
+    link = Path("old/a.png")
+    link.symlink_to("same.png")
+    for name, level in zip(("a", "same"), levels, strict=True):
+        write_png(f"new/{name}.png", X + level)
+    assert statuses(*folders, "--update", "--threads", "1")[0] == 0
+    assert (statuses(*folders), link.is_symlink()) == ((0, {}), levels[0] == levels[1])
+
+
+def test_update_of_one_file_replaces_the_link_itself(folders):
+    Path("old/a.png").symlink_to("same.png")
+    assert statuses("old/a.png", write_png("a.png", X + 1), "--update") == (0, {"a.png": "written"})
+    assert np.array_equal(imageio.imread("old/same.png"), X)

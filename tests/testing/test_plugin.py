@@ -331,3 +331,17 @@ def test_an_update_keeps_what_it_could_not_read(pytester, project):
     run.assert_outcomes(passed=3, failed=5)
     assert {name: (folder / name).read_bytes() for name in kept} == kept
     assert baselines(pytester).keys() - kept.keys() == {"empty.png", "pointer.png", "old.png"}
+
+
+def test_an_update_does_not_write_through_a_link_to_another_baseline(pytester, project):
+    folder = pytester.mkdir("image_baselines")
+    (folder / "kept").mkdir()
+    kept = write_png(folder / "kept/test_own.png", np.zeros((8, 8), "u1"))
+    (folder / "logo.png").symlink_to(kept)
+    (folder / "test_a").symlink_to("kept")
+    run = project(
+        test_a="def test_named(image_baseline): image_baseline.check(flat(1), 'logo')\n"
+        "def test_own(image_baseline): image_baseline.check(flat(2))"
+    )
+    run("--update-baselines").stdout.fnmatch_lines(["*a link to another folder*", "*1 failed, 1 passed*"])
+    assert [imageio.imread(path).max() for path in (kept, folder / "logo.png")] == [0, 1]
