@@ -18,7 +18,7 @@ from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.pictures import side_from
 from imgmetrics.testing.records import is_record, record_path, with_record
 from imgmetrics.testing.replacing import is_placeholder, not_replaced
-from imgmetrics.testing.storage import SUFFIXES, difference_png, files_of, safe_name
+from imgmetrics.testing.storage import SUFFIXES, difference_png, digest_of, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import Verdict, verdict_on
 
@@ -99,9 +99,9 @@ class ImageBaseline:
         if self._run.expects_failure(self._test):
             self._compare(check, output)
             return
-        with self._run.claiming(check.stem) as is_first:
+        with self._run.claiming(check.stem, digest_of(output)) as is_only_image:
             outcome, verdict = check.outcome, self._judged(check, output)
-            if outcome.has_failed and is_first:
+            if outcome.has_failed and is_only_image:
                 try:
                     verdict = _update(check, self._run.folder_of(self._test.path), output, original)
                 except InputError as error:

@@ -37,7 +37,7 @@ class PluginState:
         self.pending: list[dict[str, Any]] = []
         self.updates: list[Callable[[], None]] = []
         """Those of the running test, which wait for its end."""
-        self._claimed: set[str] = set()
+        self._digests: dict[Path, set[str]] = {}
         self._claims: str | None = getattr(config, "workerinput", {}).get(NAME)
         self._records: list[dict[str, Any]] = []
         self._defaults: dict[Path, Defaults] = {}
@@ -63,24 +63,26 @@ class PluginState:
         node.workerinput[NAME] = self._claims
 
     @contextlib.contextmanager
-    def claiming(self, stem: Path) -> Iterator[bool]:
-        """Tell whether this is the run's first check of a baseline. Later ones wait until that has ended."""
-        is_first = str(stem) not in self._claimed
-        self._claimed.add(str(stem))
-        if not (is_first and self._claims and Path(self._claims).is_dir()):
-            yield is_first
+    def claiming(self, stem: Path, digest: str) -> Iterator[bool]:
+        """Tell whether all the run's checks of a baseline so far had this image. Workers take turns."""
+        digests = self._digests.setdefault(stem, set())
+        digests.add(digest)
+        if not (self._claims and Path(self._claims).is_dir()):
+            yield len(digests) == 1
             return
         claim = Path(self._claims, hashlib.sha256(os.fsencode(stem)).hexdigest())
+        turn, deadline = claim.with_suffix(".turn"), time.monotonic() + _CLAIM_SECONDS
+        while time.monotonic() < deadline:
+            with contextlib.suppress(FileExistsError):
+                turn.touch(exist_ok=False)
+                break
+            time.sleep(0.01)
         try:
-            claim.mkdir()
-        except FileExistsError:
-            is_first, deadline = False, time.monotonic() + _CLAIM_SECONDS
-            while not (claim / "ended").exists() and time.monotonic() < deadline:
-                time.sleep(0.01)
-        try:
-            yield is_first
+            claim.mkdir(exist_ok=True)
+            (claim / digest).touch()
+            yield len(list(claim.iterdir())) == 1
         finally:
-            (claim / "ended").touch()
+            turn.unlink(missing_ok=True)
 
     def folder_of(self, test_file: Path) -> Path:
         return test_file.parent / FOLDER

@@ -45,6 +45,15 @@ def files_of(image: Image) -> dict[str, bytes]:
     return {suffix: content} | ({} if record is None else {f"{suffix}.json": record})
 
 
+def digest_of(image: Image) -> str:
+    """Return a hash that is the same for two images if they have the same samples and record."""
+    image = with_colour_axis(image)
+    pixels = as_whole(image.source)
+    digest = hashlib.sha256(repr((pixels.shape, pixels.dtype.name, record_of(image))).encode())
+    digest.update(pixels.astype(pixels.dtype.newbyteorder("="), copy=False).tobytes())
+    return digest.hexdigest()
+
+
 def _encoded(side: Image) -> tuple[str, bytes]:
     """Return the extension and content of the plainest file that loads as exactly these samples."""
     pixels, axis = as_whole(side.source), side.axis("C")

@@ -345,3 +345,11 @@ def test_an_update_does_not_write_through_a_link_to_another_baseline(pytester, p
     )
     run("--update-baselines").stdout.fnmatch_lines(["*a link to another folder*", "*1 failed, 1 passed*"])
     assert [imageio.imread(path).max() for path in (kept, folder / "logo.png")] == [0, 1]
+
+
+@pytest.mark.parametrize("workers", [[], ["-n2", "--dist=loadfile"]])
+def test_one_image_under_two_tolerances_updates_a_shared_baseline(project, workers):
+    test = "def test_one(image_baseline): time.sleep({}); image_baseline.check(flat(LEVEL), 'out', atol={})"
+    run = project(test_a=test.format(0, 2), test_b=test.format("LEVEL / 2", 0))
+    run("--update-baselines").assert_outcomes(passed=2)
+    run("--update-baselines", *workers, level=1).stdout.fnmatch_lines(["Wrote 1 baseline:", "*= 2 passed*"])
