@@ -38,15 +38,6 @@ def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Gen
         args[:] = [OUR_UPDATE, *(each for each in args if each != _UPDATE or not is_only_ours)]
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_runtest_call(item: pytest.Item) -> None:
-    """This is reached only if the test itself has passed."""
-    __tracebackhide__ = True
-    fixture = getattr(item, "funcargs", {}).get("image_baseline")
-    if hasattr(fixture, "check_none_is_left"):  # a project may have its own fixture of that name
-        fixture.check_none_is_left()  # type: ignore[union-attr]
-
-
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(PluginState(config), NAME)
 
@@ -58,4 +49,6 @@ def image_baseline(request: pytest.FixtureRequest) -> ImageBaseline:
 
     run = request.config.pluginmanager.get_plugin(NAME)
     assert isinstance(run, PluginState)
-    return ImageBaseline(request.node, run)
+    fixture = ImageBaseline(request.node, run)
+    run.final_check = fixture.check_none_is_left
+    return fixture

@@ -37,6 +37,8 @@ class PluginState:
         self.pending: list[dict[str, Any]] = []
         self.updates: list[Callable[[], None]] = []
         """Those of the running test, which wait for its end."""
+        self.final_check: Callable[[], None] | None = None
+        """It waits for the running test's teardown, in which a fixture may still check images."""
         self._digests: dict[Path, set[str]] = {}
         self._claims: str | None = getattr(config, "workerinput", {}).get(NAME)
         self._records: list[dict[str, Any]] = []
@@ -118,11 +120,12 @@ class PluginState:
             or any(getattr(owner, "__unittest_expecting_failure__", False) for owner in owners)
         )
 
-    def _run_updates(self, test: pytest.Item, report: pytest.TestReport) -> None:
-        """An update that cannot be made fails its test."""
-        updates, self.updates = self.updates, []
-        for update in updates:
-            error = pytest.CallInfo.from_call(update, "call", reraise=KeyboardInterrupt).excinfo
+    def _run_steps(
+        self, steps: list[Callable[[], None]], test: pytest.Item, report: pytest.TestReport
+    ) -> None:
+        """Run steps that have waited for a test. One that raises an error fails the test."""
+        for step in steps:
+            error = pytest.CallInfo.from_call(step, "call", reraise=KeyboardInterrupt).excinfo
             if error is None or self.expects_failure(test):
                 continue
             if report.failed:
@@ -138,7 +141,14 @@ class PluginState:
             item.stash[_HAS_XFAILED] = True
         if report.when == "setup" and report.passed:  # a fixture's checks go with those of its test
             return
-        self._run_updates(item, report)
+        steps, self.updates = self.updates, []
+        # A test that was cut short, or never called, has not reached all its checks.
+        if not report.passed or self._config.getoption("setuponly", False):
+            self.final_check = None
+        if report.when == "teardown" and self.final_check:
+            steps.append(self.final_check)
+            self.final_check = None
+        self._run_steps(steps, item, report)
         if self.pending:
             vars(report)["image_checks"] = [
                 record | {"outcome": record["outcome"].as_plain_data()} for record in self.pending

@@ -353,3 +353,20 @@ def test_one_image_under_two_tolerances_updates_a_shared_baseline(project, worke
     run = project(test_a=test.format(0, 2), test_b=test.format("LEVEL / 2", 0))
     run("--update-baselines").assert_outcomes(passed=2)
     run("--update-baselines", *workers, level=1).stdout.fnmatch_lines(["Wrote 1 baseline:", "*= 2 passed*"])
+
+
+def test_checks_are_counted_after_teardown(project):
+    run = project(
+        test_a="""
+@pytest.fixture
+def canvas(image_baseline):
+    yield
+    if LEVEL != 1: image_baseline.check(flat(1))
+def test_draw(canvas, image_baseline):
+    assert LEVEL != 2
+    image_baseline.check(flat(1))
+"""
+    )
+    assert [run("--update-baselines").ret, run().ret, run("--setup-only", level=1).ret] == [0, 0, 0]
+    run(level=1).stdout.fnmatch_lines(["*This test checked 1 image of its own*", "*1 passed, 1 error*"])
+    run(level=2).assert_outcomes(failed=1)
