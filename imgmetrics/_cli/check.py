@@ -87,8 +87,11 @@ def check(
         outcomes, remarks = check_files(
             baselines, outputs, tolerance_of, dict(loading), advance, is_updating=update
         )
-    remarks += defaults.remarks()
-    checked = CheckReport(outcomes, {"tolerances": typed, "config": defaults.rules}, remarks)
+    applied = defaults.applied(
+        (each.name for each in outcomes if each.status not in ("missing", "extra")), typed
+    )
+    remarks += defaults.remarks(applied)
+    checked = CheckReport(outcomes, {"tolerances": typed, "config": applied}, remarks)
     if junit:
         write_atomically(junit, checked.junit())
     if summary:

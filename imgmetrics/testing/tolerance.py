@@ -23,6 +23,8 @@ from imgmetrics._scoring.limits import Limit, limits_of
 from imgmetrics.loaders.tables import text_of
 
 Box = tuple[slice, slice]
+Rule = tuple[str, dict[str, Any]]
+"""A glob, and the settings for the baselines that match it."""
 _BOX = re.compile(r"(\d*):(\d*),(\d*):(\d*)")
 
 
@@ -160,7 +162,7 @@ class Defaults:
     """A project's tolerances, from [tool.imgmetrics], with overrides by glob."""
 
     def __init__(self, path: Path | None) -> None:
-        self.rules: list[tuple[str, dict[str, Any]]] = []
+        self._rules: list[Rule] = []
         self._path = path
         if path is None:
             return
@@ -177,7 +179,7 @@ class Defaults:
                 if not isinstance(rule.get("glob"), str):
                     raise InputError('each of the overrides needs a glob, such as glob = "plots/*"')
                 Tolerance.of(settings)
-                self.rules.append((rule["glob"], settings))
+                self._rules.append((rule["glob"], settings))
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"In {path}, for [tool.imgmetrics]: {error}") from error
 
@@ -187,13 +189,21 @@ class Defaults:
         paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
         return cls(next(filter(Path.is_file, paths), None))
 
-    def remarks(self) -> list[Finding]:
+    def applied(self, names: Iterable[str], given: Mapping[str, Any]) -> list[Rule]:
+        """Return the rules, with only those settings that hold for at least one of these baselines."""
+        used = {pair for name in names for pair in self._winners(name).items() if pair[0] not in given}
+        rules = (
+            (glob, {key: value for key, value in rule.items() if (key, index) in used})
+            for index, (glob, rule) in enumerate(self._rules)
+        )
+        return [(glob, rule) for glob, rule in rules if rule]
+
+    def remarks(self, applied: Iterable[Rule]) -> list[Finding]:
         """Name the tolerances that came from the file, which the command line does not show."""
         rules = [
             ", ".join(f"{name}={value}" for name, value in rule.items())
             + (f" for {glob}" if glob != "*" else "")
-            for glob, rule in self.rules
-            if rule
+            for glob, rule in applied
         ]
         return (
             [Finding("configured", "note", f"Defaults from {self._path}: {'; '.join(rules)}.")]
@@ -203,8 +213,14 @@ class Defaults:
 
     def tolerance(self, name: str, given: Mapping[str, Any]) -> Tolerance:
         """Later rules win over earlier ones, and what is `given` over them all."""
-        settings: dict[str, Any] = {}
-        for glob, rule in self.rules:
-            if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(f"/{name}", glob):
-                settings |= rule
+        settings = {key: self._rules[index][1][key] for key, index in self._winners(name).items()}
         return Tolerance.of({**settings, **given})
+
+    def _winners(self, name: str) -> dict[str, int]:
+        """Return, for each setting, the index of the last rule that gives it for this baseline."""
+        return {
+            key: index
+            for index, (glob, rule) in enumerate(self._rules)
+            if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(f"/{name}", glob)
+            for key in rule
+        }

@@ -332,3 +332,16 @@ def test_update_of_one_file_replaces_the_link_itself(folders):
     Path("old/a.png").symlink_to("same.png")
     assert statuses("old/a.png", write_png("a.png", X + 1), "--update") == (0, {"a.png": "written"})
     assert np.array_equal(imageio.imread("old/same.png"), X)
+
+
+def test_only_the_defaults_that_applied_are_shown(folders):
+    Path("pyproject.toml").write_text(
+        '[tool.imgmetrics]\nlimits = ["psnr>=20"]\natol = 1\noverrides = [{glob = "*.png", atol = 2}, '
+        '{glob = "absent/*", rtol = 3}]'
+    )
+    arguments = "check", *folders, "--limit", "rmse<=1"
+    assert " ".join(command(*arguments).stdout.split()).endswith("pyproject.toml: atol=2 for *.png.")
+    assert json.loads(command(*arguments, "--json").stdout)["conventions"]["config"] == [
+        ["*.png", {"atol": 2}]
+    ]
+    assert "Defaults" not in command(*arguments, "--atol", "0").stdout
