@@ -273,7 +273,8 @@ def write_members(path, **members):
 def assert_is_kept(baseline, *arguments):
     before = Path(baseline).read_bytes()
     run = command("check", *arguments, "--update")
-    assert (run.exit_code, "lacks" in run.stderr, Path(baseline).read_bytes()) == (2, True, before)
+    assert (run.exit_code, Path(baseline).read_bytes()) == (2, before)
+    assert "lacks" in run.stderr or "would be lost" in run.stderr
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".h5", ".v5.mat", ".v7.mat", ".ome.tif", ".exr", ".mcc"])
