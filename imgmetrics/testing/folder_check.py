@@ -17,7 +17,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._inputs.opening import open_image, open_images
 from imgmetrics._report.saving import check_is_no_input, write_atomically
-from imgmetrics.loaders.formats import is_folder_of_images, keys_of
+from imgmetrics.loaders.formats import is_folder_of_images, members_of
 from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.replacing import is_placeholder, not_replaced
@@ -115,7 +115,12 @@ def check_files(
             return _accepted(outcome, baseline, output, target, folder, tolerance_of(name), loading)
         return outcome
 
-    return map_with_progress(check, jobs, threads, progress), _remarks(documents)
+    # A link is judged last, as the update may change the baseline that it leads to.
+    links = {job for job in jobs if is_updating and job[1] and job[1].is_symlink()}
+    outcomes: dict[Job, CheckOutcome] = {}
+    for batch in filter(None, ([job for job in jobs if job not in links], list(links))):
+        outcomes |= zip(batch, map_with_progress(check, batch, threads, progress), strict=True)
+    return [outcomes[job] for job in jobs], _remarks(documents)
 
 
 def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> CheckOutcome:
@@ -183,7 +188,7 @@ def _accepted(
             raise not_replaced(target, f"{target} is not among the images that were compared.")
         if not verdict.reasons:
             with output.open("rb") as content:
-                write_atomically(target, content, inside=folder)
+                write_atomically(target, content, inside=folder, replaces_link=True)
     except (InputError, OSError) as error:
         return CheckOutcome(outcome.name, "unreadable", outcome.baseline, outcome.output, [reason_of(error)])
     if verdict.reasons:
@@ -196,15 +201,16 @@ def _accepted(
 
 
 def _check_is_read(baseline: Path, output: Path, loading: dict[str, object]) -> None:
-    """Refuse a baseline that cannot be read to its end, or whose other arrays the output would not bring."""
-    if baseline.suffix.lower() != output.suffix.lower():
-        loading = {name: value for name, value in loading.items() if name != "reference_key"}
+    """Refuse a baseline that cannot be read to its end, or whose other members the output would not bring."""
     try:
         source = open_image(baseline, "reference", loading).source
         if is_streamed(source):
             extent_of(source, None)
-        unread = set(keys_of(baseline)) - set(keys_of(output)) - {loading.get("reference_key")}
+        members = members_of(baseline)
     except (InputError, OSError) as error:
         raise not_replaced(baseline, reason_of(error)) from error
-    if unread and loading.get("reference_key") is not None:
-        raise not_replaced(baseline, f"{baseline} also holds {some(sorted(unread))}, which {output} lacks.")
+    # A sole member is the image that was read.
+    if len(members) > 1 and (lost := sorted(set(members) - set(members_of(output)))):
+        raise not_replaced(
+            baseline, f"{baseline} holds more than one image, or other data, and {output} lacks {some(lost)}."
+        )

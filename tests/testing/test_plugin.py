@@ -331,3 +331,42 @@ def test_an_update_keeps_what_it_could_not_read(pytester, project):
     run.assert_outcomes(passed=3, failed=5)
     assert {name: (folder / name).read_bytes() for name in kept} == kept
     assert baselines(pytester).keys() - kept.keys() == {"empty.png", "pointer.png", "old.png"}
+
+
+def test_an_update_does_not_write_through_a_link_to_another_baseline(pytester, project):
+    folder = pytester.mkdir("image_baselines")
+    (folder / "kept").mkdir()
+    kept = write_png(folder / "kept/test_own.png", np.zeros((8, 8), "u1"))
+    (folder / "logo.png").symlink_to(kept)
+    (folder / "test_a").symlink_to("kept")
+    run = project(
+        test_a="def test_named(image_baseline): image_baseline.check(flat(1), 'logo')\n"
+        "def test_own(image_baseline): image_baseline.check(flat(2))"
+    )
+    run("--update-baselines").stdout.fnmatch_lines(["*a link to another folder*", "*1 failed, 1 passed*"])
+    assert [imageio.imread(path).max() for path in (kept, folder / "logo.png")] == [0, 1]
+
+
+@pytest.mark.parametrize("workers", [[], ["-n2", "--dist=loadfile"]])
+def test_one_image_under_two_tolerances_updates_a_shared_baseline(project, workers):
+    test = "def test_one(image_baseline): time.sleep({}); image_baseline.check(flat(LEVEL), 'out', atol={})"
+    run = project(test_a=test.format(0, 2), test_b=test.format("LEVEL / 2", 0))
+    run("--update-baselines").assert_outcomes(passed=2)
+    run("--update-baselines", *workers, level=1).stdout.fnmatch_lines(["Wrote 1 baseline:", "*= 2 passed*"])
+
+
+def test_checks_are_counted_after_teardown(project):
+    run = project(
+        test_a="""
+@pytest.fixture
+def canvas(image_baseline):
+    yield
+    if LEVEL != 1: image_baseline.check(flat(1))
+def test_draw(canvas, image_baseline):
+    assert LEVEL != 2
+    image_baseline.check(flat(1))
+"""
+    )
+    assert [run("--update-baselines").ret, run().ret, run("--setup-only", level=1).ret] == [0, 0, 0]
+    run(level=1).stdout.fnmatch_lines(["*This test checked 1 image of its own*", "*1 passed, 1 error*"])
+    run(level=2).assert_outcomes(failed=1)
