@@ -83,7 +83,8 @@ class Accumulator:
         self._survey = Survey()
 
     def __len__(self) -> int:
-        return len(self._rows)
+        """Count the images. A name that comes again counts once."""
+        return len({row.name or index for index, row in enumerate(self._rows)})
 
     def update(
         self,

@@ -77,3 +77,13 @@ def test_a_repeat_with_undefined_and_infinite_scores_counts_once():
 def test_an_image_without_a_name_is_no_repeat_of_one_named_by_a_number():
     with pytest.raises(im.InputError, match="called '0'"):
         result_of("update", "mae", {"prediction": X, "names": None}, {"prediction": X, "names": "0"})
+
+
+def test_the_length_counts_a_repeat_once():
+    one, other = (im.Accumulator("mae", batch_axis=0) for _ in range(2))
+    batch = np.stack([X, X / 2, X])
+    one.update(batch, batch + STEP, names=["a", "b", "a"])
+    assert len(one) == 2
+    other.update(batch[1:2], batch[1:2] + STEP, names=["b"])
+    other.update(batch, batch + STEP)
+    assert len(one.merge(other)) == len(one.result().images) == 5
