@@ -240,5 +240,8 @@ def score_plan(
             if refusal:
                 is_shared = any(reading.reason in refusal for reading in surveys[model].readings.values())
                 is_named = is_shared or case.name in refusal
-                plan.fail([model], "not-scored", refusal if is_named else f"{case.name}: " + refusal)
+                message = refusal if is_named else f"{case.name}: " + refusal
+                # A fault that all models have, such as one in the reference, is listed once.
+                is_common = sum(other.refusal == refusal for other in found.values()) == len(plan.models)
+                plan.fail([model], "not-scored", message if is_common else f"{model}: " + message)
     return rows, surveys

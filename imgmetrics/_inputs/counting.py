@@ -28,12 +28,22 @@ def with_moments(pair: Pair) -> Pair:
     moments = pair.moments
     check_gaps(pair, moments)
     if not (moments.samples if type(moments.samples) is int else moments.samples.all()):
-        raise InputError(
-            "There is nothing to compare in "
-            f"{image_at(pair, int(np.argmin(moments.samples))).reference.name}: every sample is masked out "
-            "or is not a number. A mask is true where samples count."
-        )
+        raise _nothing_to_compare(image_at(pair, int(np.argmin(moments.samples))))
     return pair
+
+
+def _nothing_to_compare(image: Pair) -> InputError:
+    """Blame the prediction if the reference has samples that count."""
+    reference = image.sources.reference
+    if moments_of(image.sources._replace(prediction=reference), image.threads).samples:
+        return InputError(
+            f"There is nothing to compare in {image.prediction.name}: it has a NaN, infinity or no-data "
+            f"value at every sample that counts in {image.reference.name}. Check the step that made it."
+        )
+    return InputError(
+        f"There is nothing to compare in {image.reference.name}: every sample is masked out "
+        "or is not a number. A mask is true where samples count."
+    )
 
 
 def check_gaps(pair: Pair, sums: Moments | Squares) -> None:
