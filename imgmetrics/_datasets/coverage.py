@@ -69,8 +69,11 @@ def _covered(models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]]) -
 
 
 def are_comparable(first: Summary, second: Summary) -> bool:
-    """Tell whether two models cover each image alike. One image is enough to move a mean."""
-    return all(
+    """Tell whether two models cover each image alike. One image is enough to move a mean.
+
+    A ranked model and an unranked one may be judged by different figures, and so are never compared.
+    """
+    return first.is_ranked == second.is_ranked and all(
         abs(first.coverage_of(name) - second.coverage_of(name)) <= _LARGEST_GAP for name in first.images
     )
 

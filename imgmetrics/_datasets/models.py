@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
@@ -70,15 +70,27 @@ def with_shared_blanks(rows: Mapping[str, Sequence[Row]]) -> dict[str, list[Row]
     }
 
 
-def ranking_figures(rows: Mapping[str, Sequence[Row]], metric: AnyInfo) -> dict[str, JudgedMean]:
+def contenders(models: Mapping[str, Summary]) -> dict[str, Summary]:
+    """Return the models that are complete and cover enough to be ranked."""
+    return {name: summary for name, summary in models.items() if summary.is_ranked and summary.mean}
+
+
+def ranking_figures(
+    rows: Mapping[str, Sequence[Row]], metric: AnyInfo, deciding: Collection[str]
+) -> dict[str, JudgedMean]:
     """Return the figure that ranks each model.
 
-    If one model must be pooled then all are, since a pooled PSNR is never above the mean.
+    If one model must be pooled then its rivals are too, since a pooled PSNR is never above the mean. The
+    `deciding` models have no rivals but each other.
     """
     figures = {model: judged_mean(metric, own) for model, own in rows.items()}
-    if not any(figure.is_pooled for figure in figures.values()):
-        return figures
-    return {model: judged_mean(metric, own, must_pool=True) for model, own in rows.items()}
+    pooled = {model for model, figure in figures.items() if figure.is_pooled}
+    return {
+        model: judged_mean(metric, own, must_pool=True)
+        if (pooled.intersection(deciding) if model in deciding else pooled)
+        else figures[model]
+        for model, own in rows.items()
+    }
 
 
 def ranked(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:

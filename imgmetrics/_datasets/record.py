@@ -21,6 +21,7 @@ from imgmetrics._datasets.coverage import coverage_findings, with_coverage
 from imgmetrics._datasets.dvh_errors import DvhError, dvh_errors_of
 from imgmetrics._datasets.models import (
     Difference,
+    contenders,
     differences_of,
     ranked,
     ranking_figures,
@@ -172,11 +173,11 @@ def _judge(
         for model, own in with_shared_blanks(rows).items()
         if model in summaries and summaries[model].mean
     }
-    rules = {}
+    rules, deciding = {}, contenders(summaries) or whole
     for key in summaries[next(iter(whole))].mean if whole else ():
-        for model, figure in ranking_figures(whole, infos[key]).items():
+        for model, figure in ranking_figures(whole, infos[key], deciding).items():
             summaries[model].judged[key] = figure.value if figure.rule else summaries[model].mean[key]
-            if figure.rule and (figure.is_pooled or key not in rules):
+            if model in deciding and figure.rule and (figure.is_pooled or key not in rules):
                 rules[key] = figure.rule
     return rules
 

@@ -309,3 +309,14 @@ def test_an_empty_image_is_blamed_on_its_side_and_its_model(truth, how):
     ) as caught:
         im.evaluate(empty, {"a": list(truth), "b": list(truth)}, nan="omit")
     assert str(caught.value).count("nothing to compare") == 1
+
+
+def test_an_unranked_model_does_not_choose_the_figure_that_ranks(truth):
+    models = {"even": truth + 0.02, "often": truth + np.reshape([0.001] * 7 + [0.2], (8, 1, 1))}
+    holes = hiding(truth + 0.1, first_samples([0, 50] + [0] * 6))
+    holes[0] = truth[0]
+    alone, beside = (
+        im.evaluate(truth, each, metrics="psnr", nan="omit") for each in (models, models | {"holes": holes})
+    )
+    assert list(beside.models) == [*alone.models, "holes"] == ["often", "even", "holes"]
+    assert (beside.differences[0], beside.conventions["ranked_by"]) == (alone.differences[0], {})
