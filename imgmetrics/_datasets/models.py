@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from imgmetrics._core.arrays import Array
+from imgmetrics._core.metric import MetricInfo
+from imgmetrics._core.text import some
 from imgmetrics._datasets.coverage import are_comparable
 from imgmetrics._datasets.summary import Summary
 from imgmetrics._scoring.aggregate import AnyInfo, JudgedMean, badness, judged_mean
@@ -93,28 +95,46 @@ def ranking_figures(
     }
 
 
-def ranked(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:
+def _can_rank(models: Mapping[str, Summary], metric: AnyInfo) -> bool:
+    """Tell whether a metric has a direction and, if there are rivals, a figure for each."""
+    figures = [summary.judged.get(metric.key, math.nan) for summary in contenders(models).values()]
+    return bool(metric.better) and (len(figures) < 2 or not any(map(math.isnan, figures)))
+
+
+def lead_of(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> MetricInfo | None:
+    """Return the first metric that can rank the models."""
+    return next((metric for metric in metrics if _can_rank(models, metric)), None)
+
+
+def ranked(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> dict[str, Summary]:
     """Put the best first. Models that are not ranked follow, by their coverage and not by their score."""
+    lead = lead_of(models, metrics)
 
     def place(name: str) -> tuple[int, float]:
         summary = models[name]
         if summary.is_ranked and summary.mean:
-            return 0, badness(metric, summary.judged.get(metric.key, math.nan))
+            return 0, badness(lead, summary.judged.get(lead.key, math.nan)) if lead else 0
         return (1, -summary.coverage) if summary.mean else (2, 0)
 
-    return sorted(models, key=place)
+    return {name: models[name] for name in sorted(models, key=place)}
 
 
 def winners(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:
-    """Return the best model, and any that tie with it. There is none without a direction or a rival."""
-    scores = {
-        name: badness(metric, summary.judged.get(metric.key, math.nan))
-        for name, summary in models.items()
-        if summary.is_ranked and summary.mean
-    }
-    if len(scores) < 2 or not metric.better:
+    """Return the best model and any that tie with it, if it has a rival and the metric can rank them."""
+    rivals = contenders(models)
+    if len(rivals) < 2 or not _can_rank(rivals, metric):
         return []
+    scores = {name: badness(metric, summary.judged[metric.key]) for name, summary in rivals.items()}
     return [name for name, score in scores.items() if score == min(scores.values()) < math.inf]
+
+
+def why_no_lead(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> str:
+    """Say that undefined figures leave the models unranked, or return an empty string if they do not."""
+    labels = [metric.label for metric in metrics if metric.better]
+    if not labels or lead_of(models, metrics):
+        return ""
+    verb = "is" if len(labels) == 1 else "are each"
+    return f"The models are not ranked, as {some(labels)} {verb} undefined for at least one of them"
 
 
 def differences_of(

@@ -14,7 +14,7 @@ from imgmetrics._core.dose_units import GRAYS, unit_named
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding, gathered
-from imgmetrics._core.metric import MetricInfo
+from imgmetrics._core.metric import AnyMetric, MetricInfo
 from imgmetrics._core.text import in_natural_order, number, percentage, some
 from imgmetrics._datasets.cases import Plan
 from imgmetrics._datasets.coverage import coverage_findings, with_coverage
@@ -23,8 +23,10 @@ from imgmetrics._datasets.models import (
     Difference,
     contenders,
     differences_of,
+    lead_of,
     ranked,
     ranking_figures,
+    why_no_lead,
     winners,
     with_shared_blanks,
 )
@@ -43,7 +45,7 @@ _LARGEST_GAP, _MOST_SETS = 0.2, 12
 @dataclass(frozen=True, repr=False)
 class Record:
     models: dict[str, Summary]
-    """Best first, if a metric has a direction. Any that are not ranked come last."""
+    """Best first, if a metric can rank them. Any that are not ranked come last."""
     headline: list[str]
     """The keys that tables show, first the one that ranks."""
     metric_info: dict[str, MetricInfo]
@@ -68,22 +70,14 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
     else:
         usual = _HEADLINE if all("psnr" in row.values for row in everything) else _HEADLINE_WITHOUT_RANGE
         headline = [*usual, *({"adjusted_r2"} & metrics.keys())]
-    lead = metrics[headline[0]] if metrics[headline[0]].better else None
-    models = {
-        model: Summary({row.name: row.values for row in found})
-        if model in plan.incomplete
-        else summary_of(found, configs[model].metrics, lead)
-        for model, found in rows.items()
-    }
-    models = with_coverage(models, rows)
-    ranked_by, sets = _judge(models, rows, infos), sets_of(models)
-    for name, members in sets.items():
-        own_rows = {
-            model: [row for row in rows[model] if row.name in part.images] for model, part in members.items()
-        }
-        ranked_by |= {f"{key} in {name}": rule for key, rule in _judge(members, own_rows, infos).items()}
-    if lead:
-        models = {name: models[name] for name in ranked(models, lead)}
+    models, ranked_by = _judged_summaries(rows, configs, plan, metrics[headline[0]])
+    lead = lead_of(models, [infos[key] for key in headline])
+    if lead and lead.key != headline[0]:
+        # The worst images follow the metric that ranks, which only the summaries could reveal.
+        headline.sort(key=lambda key: key != lead.key)
+        models, ranked_by = _judged_summaries(rows, configs, plan, metrics[lead.key])
+    shown, sets = [infos[key] for key in headline], sets_of(models)
+    models = ranked(models, shown)
     distinct = list({id(row.conventions): row.conventions for row in everything}.values())
     conventions = {
         key: _shared(each.get(key) for each in distinct) for key in (distinct[0] if distinct else ())
@@ -100,7 +94,6 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         "interval": f"{CONFIDENCE}% percentile bootstrap of the mean, {RESAMPLES} resamples, seed {SEED}",
     }
     gaps = {model: gap for model, found in rows.items() if models[model].mean and (gap := _gaps(found))}
-    shown = [infos[key] for key in headline]
     findings = [
         *plan.findings,
         *_differing(conventions, config),
@@ -108,7 +101,11 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         *(
             finding.with_prefix(name and f"In {name}: ")
             for name, members in (sets or {"": models}).items()
-            for finding in (*coverage_findings(members), *_disagreement(members, shown))
+            for finding in (
+                *coverage_findings(members),
+                *_no_lead(members, shown),
+                *_disagreement(members, shown),
+            )
         ),
     ]
     for model, found in rows.items():
@@ -132,13 +129,28 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         findings,
         rows,
         dvh_errors_of({model: rows[model] for model in models if models[model].mean}, models),
-        {
-            name: differences_of(
-                {model: members[model] for model in (ranked(members, lead) if lead else members)}, shown, rows
-            )
-            for name, members in sets.items()
-        },
+        {name: differences_of(ranked(members, shown), shown, rows) for name, members in sets.items()},
     )
+
+
+def _judged_summaries(
+    rows: Mapping[str, Sequence[Row]], configs: Configs, plan: Plan, first: AnyMetric
+) -> tuple[dict[str, Summary], dict[str, str]]:
+    """Return each model's summary, and the rules of the metrics that are not ranked by their plain mean."""
+    models = {
+        model: Summary({row.name: row.values for row in found})
+        if model in plan.incomplete
+        else summary_of(found, configs[model].metrics, first if first.better else None)
+        for model, found in rows.items()
+    }
+    models, infos = with_coverage(models, rows), configs[plan.models[0]].infos
+    rules = _judge(models, rows, infos)
+    for name, members in sets_of(models).items():
+        own_rows = {
+            model: [row for row in rows[model] if row.name in part.images] for model, part in members.items()
+        }
+        rules |= {f"{key} in {name}": rule for key, rule in _judge(members, own_rows, infos).items()}
+    return models, rules
 
 
 def _check_one_unit(rows: Sequence[Row]) -> None:
@@ -251,6 +263,11 @@ def _gap_findings(gaps: Mapping[str, Mapping[str, float]]) -> Iterator[Finding]:
                     "overfitted, or the two sets may differ in kind."
                 )
                 yield Finding("train-test-gap", "warning", message)
+
+
+def _no_lead(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> Iterator[Finding]:
+    if words := why_no_lead(models, metrics):
+        yield Finding("undefined", "warning", f"{words}. Add a metric that is always defined, such as RMSE.")
 
 
 def _disagreement(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from imgmetrics import __version__
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted, number, percentage, some
 from imgmetrics._datasets.coverage import coverage_text
-from imgmetrics._datasets.models import LEVEL, Difference, winners
+from imgmetrics._datasets.models import LEVEL, Difference, contenders, lead_of, why_no_lead, winners
 from imgmetrics._datasets.record import Record, sets_of
 from imgmetrics._datasets.summary import CONFIDENCE, Summary
 from imgmetrics._report.comparison_sections import device_rows, method_rows
@@ -24,8 +24,12 @@ def heading(metric: MetricInfo) -> str:
     return metric.label + {"dB": " (dB)", "percent": " (%)", "radians": " (rad)"}.get(metric.unit, "")
 
 
+def _shown(record: Record) -> list[MetricInfo]:
+    return [record.metric_info[key] for key in record.headline]
+
+
 def _headings(record: Record) -> list[str]:
-    return [heading(record.metric_info[key]) for key in record.headline]
+    return list(map(heading, _shown(record)))
 
 
 def rounded(key: str, value: float) -> str:
@@ -68,6 +72,10 @@ def _unranked(models: Mapping[str, Summary]) -> str:
     return f"{some(names)} {verb} over 1% less of an image than another model"
 
 
+def _why_unranked(record: Record, models: Mapping[str, Summary]) -> Iterator[str]:
+    return filter(None, [why_no_lead(models, _shown(record)), _unranked(models)])
+
+
 def ranking_section(record: Record) -> Section:
     models, keys, infos = _whole(record), record.headline, record.metric_info
     coverage = _coverage_heading(record)
@@ -89,10 +97,10 @@ def ranking_section(record: Record) -> Section:
         for name in winners(models, infos[key])
     )
     title = "Mean ± standard deviation over images"
-    if sum(summary.is_ranked for summary in models.values()) > 1 and infos[keys[0]].better:
-        title += f", ranked by {infos[keys[0]].label}"
+    if len(contenders(models)) > 1 and (lead := lead_of(models, _shown(record))):
+        title += f", ranked by {lead.label}"
     title += "".join(f". {infos[key].label} is judged by {rule}" for key, rule in rules.items())
-    title += _unranked(models) and f". {_unranked(models)}"
+    title += "".join(f". {words}" for words in _why_unranked(record, models))
     headings = ["images", *coverage, *_headings(record), *(f"judged {heading(infos[key])}" for key in rules)]
     return numeric_table(title, ("model",), headings, rows)._replace(bold=best)
 
@@ -119,7 +127,7 @@ def sets_section(record: Record) -> Section:
         if key and (rule := record.conventions["ranked_by"].get(f"{key} in {name}")):
             title += f". In {name}, {infos[key].label} is judged by {rule}"
     title += "".join(
-        f". In {name}: {words}" for name, members in sets.items() if (words := _unranked(members))
+        f". In {name}: {words}" for name, members in sets.items() for words in _why_unranked(record, members)
     )
     table = numeric_table(title, ("model",), [*coverage, *_headings(record)] * len(sets), rows)
     return table._replace(bold=best, above=("", *(name for name, _, _ in columns)))
@@ -127,13 +135,15 @@ def sets_section(record: Record) -> Section:
 
 def leads_section(record: Record) -> Section:
     """Say whether the best model's lead over the next could be chance, or why there is no lead."""
-    metric, sets, rows = record.metric_info[record.headline[0]], sets_of(record.models), []
+    shown, sets, rows = _shown(record), sets_of(record.models), []
     for name, differences in (record.group_differences or {"": record.differences}).items():
         models, where = sets[name] if name else _whole(record), name and f"In {name}: "
-        lead = next((each for each in differences if each.metric == metric.key), None)
-        if lead and metric.better and models[lead.model].is_ranked and models[lead.against].is_ranked:
+        if len(contenders(models)) > 1 and (metric := lead_of(models, shown)):
+            lead = next(each for each in differences if each.metric == metric.key)
             is_plain = f"{metric.key}{name and f' in {name}'}" not in record.conventions["ranked_by"]
             rows.append((where + _lead_in_words(lead, metric, models, is_plain=is_plain),))
+        if undefined := why_no_lead(models, shown):
+            rows.append((f"{where}{undefined}.",))
         if unranked := _unranked(models):
             rows.append((f"{where}{unranked}. The finding coverage-differs says what would settle it.",))
     return Section(f"The lead, at the level of {LEVEL}", rows)

@@ -320,3 +320,37 @@ def test_an_unranked_model_does_not_choose_the_figure_that_ranks(truth):
     )
     assert list(beside.models) == [*alone.models, "holes"] == ["often", "even", "holes"]
     assert (beside.differences[0], beside.conventions["ranked_by"]) == (alone.differences[0], {})
+
+
+def test_the_first_defined_metric_ranks(here, truth):
+    truth[0] = 0
+    models = {"worse": truth + 0.1, "better": truth + np.linspace(0.01, 0.02, 8)[:, None, None]}
+    evaluation = im.evaluate(truth, models, metrics="nmse,psnr")
+    assert (list(evaluation.models), evaluation.models["better"].worst[0]) == (["better", "worse"], "7")
+    evaluation.save("t.tex")
+    for text in (text_of(evaluation), (here / "t.tex").read_text()):
+        assert "ranked by PSNR" in text
+        assert "+nan" not in text
+
+
+@pytest.mark.parametrize("metric", ["nmse", "pearson"], ids=["for both", "for one"])
+def test_an_undefined_figure_ranks_nothing(here, truth, metric):
+    models = {"flat": 0 * truth + 0.5, "better": truth + 0.01}
+    truth[0] *= metric != "nmse"
+    evaluation = im.evaluate(truth, models, metrics=metric)
+    assert list(evaluation.models) == list(models)
+    assert any("not ranked" in finding.message for finding in evaluation.findings)
+    evaluation.save("t.tex")
+    for text in (text_of(evaluation), (here / "t.tex").read_text()):
+        assert "not ranked" in text
+        assert not [claim for claim in ("textbf", "ranked by", "next best") if claim in text]
+
+
+def test_each_set_is_ranked_by_a_metric_that_is_defined_in_it(here, truth):
+    for group, image in {"a": 0 * truth[0], "b": truth[0]}.items():
+        for folder, error in {"truth": 0, "worse": 0.1, "better": 0.01}.items():
+            (here / folder / group).mkdir(parents=True)
+            np.save(f"{folder}/{group}/0.npy", image + error)
+    text = text_of(im.evaluate("truth", ["worse", "better"], metrics="nmse"))
+    assert "In a: The models are not ranked" in text
+    assert "In b: better against worse" in text
