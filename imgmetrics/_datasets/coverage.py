@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import counted
-from imgmetrics._datasets.summary import Summary
+from imgmetrics._datasets.summary import SAMPLES, Summary
 from imgmetrics._scoring.aggregate import rows_by_label
 from imgmetrics._scoring.scores import Row
 
@@ -41,31 +42,62 @@ def with_coverage(models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row
 
 
 def _covered(models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]]) -> dict[str, Summary]:
-    moments = {
-        model: {row.name: row.moments for row in rows[model] if row.name in summary.images}
+    kept = {
+        model: {row.name: row for row in rows[model] if row.name in summary.images}
         for model, summary in models.items()
     }
     # One size serves all models, so that the same samples give the same coverage.
     sizes: dict[str, int] = {}
-    fullest: dict[str, int] = {}
-    for model, own in moments.items():
-        for name, each in own.items():
-            sizes[name] = max(sizes.get(name, 0), each.samples + each.unmatched)
-            fullest[name] = max(fullest.get(name, 0), each.samples if models[model].mean else 0)
-    found = {}
-    for model, own in moments.items():
-        names = sizes if models[model].mean else own
-        samples = {name: own[name].samples if name in own else 0 for name in names}
-        total = sum(sizes[name] for name in names)
-        found[model] = replace(
-            models[model],
-            coverage=sum(samples.values()) / total if total else 1.0,
-            is_ranked=all(fullest[name] - samples[name] <= _LARGEST_GAP * sizes[name] for name in names),
-            _partly_covered={
-                name: count / sizes[name] for name, count in samples.items() if count < sizes[name]
-            },
+    for own in kept.values():
+        for name, row in own.items():
+            sizes[name] = max(sizes.get(name, 0), row.moments.samples + row.moments.unmatched)
+    found = {
+        model: _with_shares(
+            models[model], own, sizes if models[model].mean else {name: sizes[name] for name in own}
         )
-    return found
+        for model, own in kept.items()
+    }
+    rivals = {model: summary for model, summary in found.items() if summary.mean}
+    return {
+        model: replace(summary, is_ranked=not any(_shortfalls(summary, rivals)))
+        for model, summary in found.items()
+    }
+
+
+def _with_shares(summary: Summary, rows: Mapping[str, Row], sizes: Mapping[str, int]) -> Summary:
+    samples = {name: rows[name].moments.samples if name in rows else 0 for name in sizes}
+    windows = {name: row.window_shares for name, row in rows.items() if row.window_shares}
+    scored = [
+        sum(size * windows.get(name, {}).get(what, 1) for name, size in sizes.items())
+        for what in {what for shares in windows.values() for what in shares}
+    ]
+    total = sum(sizes.values())
+    return replace(
+        summary,
+        coverage=min([sum(samples.values()), *scored]) / total if total else 1.0,
+        _partly_covered={name: count / sizes[name] for name, count in samples.items() if count < sizes[name]},
+        _window_shares=windows,
+    )
+
+
+class _Shortfall(NamedTuple):
+    """A model's share of the samples or windows of one image, where a rival's is over 1% larger."""
+
+    image: str
+    what: str
+    share: float
+    rival: str
+    rival_share: float
+
+
+def _shortfalls(summary: Summary, rivals: Mapping[str, Summary]) -> Iterator[_Shortfall]:
+    """Compare each kind of share apart, as the least of them could hide a difference in another."""
+    for image in summary.partly_scored():
+        for rival, other in rivals.items():
+            others = other.shares_of(image)
+            for what, share in summary.shares_of(image).items():
+                if others.get(what, 1.0) - share > _LARGEST_GAP:
+                    yield _Shortfall(image, what, share, rival, others.get(what, 1.0))
 
 
 def are_comparable(first: Summary, second: Summary) -> bool:
@@ -73,8 +105,8 @@ def are_comparable(first: Summary, second: Summary) -> bool:
 
     A ranked model and an unranked one may be judged by different figures, and so are never compared.
     """
-    return first.is_ranked == second.is_ranked and all(
-        abs(first.coverage_of(name) - second.coverage_of(name)) <= _LARGEST_GAP for name in first.images
+    return first.is_ranked == second.is_ranked and not any(
+        any(_shortfalls(one, {"": other})) for one, other in ((first, second), (second, first))
     )
 
 
@@ -88,20 +120,18 @@ def coverage_findings(models: Mapping[str, Summary]) -> Iterator[Finding]:
     for model, summary in whole.items():
         if summary.is_ranked:
             continue
-        fullest = {
-            name: max(whole, key=lambda other: whole[other].coverage_of(name)) for name in summary.images
-        }
-        gaps = {
-            name: whole[other].coverage_of(name) - summary.coverage_of(name)
-            for name, other in fullest.items()
-        }
-        worst, count = max(gaps, key=gaps.__getitem__), sum(gap > _LARGEST_GAP for gap in gaps.values())
+        shortfalls = list(_shortfalls(summary, whole))
+        worst = max(shortfalls, key=lambda each: each.rival_share - each.share)
+        reach = (
+            ", less those within a window's reach of a gap"
+            if any(each.what != SAMPLES for each in shortfalls)
+            else ""
+        )
         message = (
             f"{model} is not ranked, as it covers over 1% less than another model in "
-            f"{counted(count, 'image')}. In image {worst} it was scored on "
-            f"{coverage_text(summary.coverage_of(worst))} of the samples, and {fullest[worst]} on "
-            f"{coverage_text(whole[fullest[worst]].coverage_of(worst))}. The samples that it left out may be "
-            "the "
-            "hard ones. Fill them in, or pass a " + option("mask") + " of the samples that all models cover."
+            f"{counted(len({each.image for each in shortfalls}), 'image')}. In image {worst.image} it was "
+            f"scored on {coverage_text(worst.share)} of {worst.what}, and {worst.rival} on "
+            f"{coverage_text(worst.rival_share)}. The samples that it left out may be the hard ones. Fill "
+            "them in, or pass a " + option("mask") + f" of the samples that all models cover{reach}."
         )
         yield Finding("coverage-differs", "warning", message)

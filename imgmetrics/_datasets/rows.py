@@ -16,6 +16,7 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
 from imgmetrics._datasets.cases import Case, Plan, is_path
 from imgmetrics._datasets.stacks import with_stack_axis
+from imgmetrics._datasets.window_shares import with_window_shares
 from imgmetrics._diagnosis.assessment import assess
 from imgmetrics._engine.moment_sums import Moments
 from imgmetrics._engine.reduce import moments_of
@@ -53,28 +54,28 @@ def rows_in(
 ) -> list[Row]:
     """Return a row for each image, with the conventions that a data set records."""
     rows, shared, kept = [], None, {}
-    for row in assess(with_moments(pair), config):
+    pair, pooling = with_moments(pair), {metric.key for metric in config.metrics if metric.pools}
+    for row in with_window_shares(assess(pair, config), pair, config.metrics):
         if row.conventions is not shared:
             shared, kept = (
                 row.conventions,
                 {key: row.conventions[key] for key in _RECORDED if key in row.conventions},
             )
             kept["reference_type"] = type_name(pair.reference.dtype)
-        rows.append(
-            Row(
-                row.values,
-                _moments_with_uncovered(row.moments, pair),
-                row.states,
-                kept,
-                row.findings,
-                row.is_blank,
-                row.per_label,
-                row.dvh,
-                name_of(),
-                group,
-            )
-        )
+        moments = _moments_with_uncovered(row.moments, pair)
+        row = _with_states_of(pooling, row)
+        rows.append(row._replace(moments=moments, conventions=kept, name=name_of(), group=group))
     return rows
+
+
+def _with_states_of(keys: set[str], row: Row) -> Row:
+    """Drop the other states, which may be large and are not needed again."""
+    if keys.issuperset(row.states) and not row.per_label:
+        return row
+    return row._replace(
+        states={key: state for key, state in row.states.items() if key in keys},
+        per_label={label: _with_states_of(keys, part) for label, part in row.per_label.items()},
+    )
 
 
 def _moments_with_uncovered(moments: Moments, pair: Pair) -> Moments:

@@ -15,6 +15,7 @@ from imgmetrics._scoring.aggregate import aggregate_all, badness, pool, rows_by_
 from imgmetrics._scoring.scores import Row, Values, scores_like
 
 RESAMPLES, SEED, CONFIDENCE = 2000, 0, 95
+SAMPLES = "the samples"
 _WORST = 5
 _RESAMPLED_AT_ONCE = 1_000_000
 
@@ -39,14 +40,24 @@ class Summary(Mapping[str, float]):
     judged: Values = field(default_factory=dict)
     """What ranks the model: the mean, unless a constant reference or an infinity would lift it."""
     coverage: float = 1.0
-    """The share of the samples that were scored. The others were omitted, hidden or outside its grid."""
+    """The share of the samples that were scored or, if that is less, of the windows of a metric."""
     is_ranked: bool = True
     """False if, in any image, its coverage is over 1% below that of another model."""
     _largest: frozenset[str] = frozenset()
     _partly_covered: Mapping[str, float] | None = None
+    _window_shares: Mapping[str, Mapping[str, float]] | None = None
+
+    def partly_scored(self) -> list[str]:
+        """Return the images of which any samples or windows were left out."""
+        return list({**(self._partly_covered or {}), **(self._window_shares or {})})
+
+    def shares_of(self, image: str) -> dict[str, float]:
+        """Return the scored share of an image's samples, and of the windows of each metric that lost any."""
+        samples = (self._partly_covered or {}).get(image, 1.0)
+        return {SAMPLES: samples, **(self._window_shares or {}).get(image, {})}
 
     def coverage_of(self, image: str) -> float:
-        return (self._partly_covered or {}).get(image, 1.0)
+        return min(self.shares_of(image).values())
 
     def __getitem__(self, key: str) -> float:
         return self.mean[key]

@@ -287,17 +287,17 @@ def block_in(image: Sources, tile: Region) -> Sources:
 
 def mean_of_each_plane(
     planes: Sources, window: Window, score: Score, data_range: float, threads: int | None, level: float
-) -> Array:
+) -> Mean:
     """Average the windows of each plane of (rows, columns, planes). Only a device is given more than one."""
     root = device_of(planes)
     if root is None:
-        return np.array([mean_over_tiles(planes, window, score, data_range, threads).value])
+        return Mean(*np.array([mean_over_tiles(planes, window, score, data_range, threads)]).T)
     stack = planes.map(lambda source: placed(arranged(source, [2, 0, 1, None]), root))
     totals = np.zeros((2, stack.reference.shape[0]))
     for tile in device_regions(stack, [0, window.overlap, window.overlap, 0]):
         block = packed(stack, tile, range(4), sides_of(tile))
         totals[:, tile[0]] += _totals_on_device(block, window, score, data_range, level=level)
-    return np.asarray(Mean(*totals).value)
+    return Mean(*totals)
 
 
 def mean_over_tiles(

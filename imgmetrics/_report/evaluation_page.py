@@ -96,7 +96,8 @@ def _score(record: Record, model: str, name: str) -> str:
     metric = record.metric_info[record.headline[0]]
     unit = {"dB": " dB", "percent": "%"}.get(metric.unit, "")
     summary = record.models[model]
-    part = f" on {coverage_text(share)} of the samples" if (share := summary.coverage_of(name)) < 1 else ""
+    what, share = min(summary.shares_of(name).items(), key=lambda item: item[1])
+    part = f" on {coverage_text(share)} of {what}" if share < 1 else ""
     return f"{metric.label} {rounded(metric.key, summary.images[name][metric.key])}{unit}{part}"
 
 

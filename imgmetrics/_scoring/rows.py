@@ -55,7 +55,7 @@ def _rows(
     states = [
         (metric.key, scored.passes[metric.key].states())
         for metric in metrics
-        if metric.pools and not is_from_moments(metric) and metric.key in scored.passes
+        if not is_from_moments(metric) and metric.key in scored.passes
     ]
     return {
         group: Row(

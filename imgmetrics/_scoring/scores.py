@@ -43,7 +43,7 @@ class Row(NamedTuple):
     values: Values
     moments: Moments
     states: Mapping[str, Any]
-    """Of the metrics that pool, other than those that follow from the moments."""
+    """Other than those that follow from the moments. A data set keeps only those of metrics that pool."""
     conventions: Mapping[str, Any]
     """Images may share this."""
     findings: Sequence[Finding] = ()
@@ -54,6 +54,8 @@ class Row(NamedTuple):
     """By structure and by metric: the reference's value and the prediction's."""
     name: str = ""
     group: str | None = None
+    window_shares: Mapping[str, float] = _NOTHING
+    """In a data set: the share that gaps left of, say, "the windows of SSIM". A whole share is not listed."""
 
 
 def key_of(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from imgmetrics._core.block import Block
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.metric import Colour, Layout, Metric, State
 from imgmetrics._engine.moments import MOMENTS
@@ -26,10 +25,12 @@ class WindowMetric(Metric[State]):
 class PlaneScores(NamedTuple):
     planes: int
     total: float
+    windows: Any = 0
+    """How many windows were scored, or an array with the number at each scale."""
 
     @classmethod
-    def of(cls, score: float) -> "PlaneScores":
-        return cls(1, score) if score == score else cls(0, 0.0)
+    def of(cls, score: float, windows: Any = 0) -> "PlaneScores":
+        return cls(1, score, windows) if score == score else cls(0, 0.0, windows)
 
 
 class PlaneMetric(WindowMetric[PlaneScores]):
@@ -37,14 +38,8 @@ class PlaneMetric(WindowMetric[PlaneScores]):
 
     reads = "planes"
 
-    def score_plane(self, block: Block) -> float:
-        raise NotImplementedError
-
     def method(self, is_colour: bool) -> str:
         raise NotImplementedError
-
-    def update(self, block: Block) -> PlaneScores:
-        return PlaneScores.of(self.score_plane(block))
 
     def compute(self, state: PlaneScores) -> Any:
         return ratio(state.total, state.planes)

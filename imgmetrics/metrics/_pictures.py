@@ -17,7 +17,7 @@ from imgmetrics._core.tensors import root_of
 from imgmetrics._core.text import percentage
 from imgmetrics._engine.filters import plane_mask
 from imgmetrics._engine.flatten import with_gaps_as_nan
-from imgmetrics.metrics._kinds import PlaneMetric
+from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 
 if TYPE_CHECKING:
     from imgmetrics._networks.distances import Network, Pictures
@@ -53,6 +53,12 @@ class PictureMetric(PlaneMetric):
     colour: Colour = "together"
     light: Light = "encoded"
     is_identifiable = False
+
+    def score_plane(self, block: Block) -> float:
+        raise NotImplementedError
+
+    def update(self, block: Block) -> PlaneScores:
+        return PlaneScores.of(self.score_plane(block))
 
     def sides(self, block: Block) -> tuple[Array, Array]:
         """Return RGB in float32: from 0 to 1 if the metric has a range."""

@@ -41,23 +41,21 @@ class MSSSIM(PlaneMetric):
         super().__init__(**options)
         check_choice("combine", self.combine, get_args(Combination))
 
-    def score_plane(self, block: Block) -> float:
-        return self._scores(block)[0]
+    def update(self, block: Block) -> PlaneScores:
+        return self.update_planes(block)[0]
 
     def update_planes(self, block: Block) -> list[PlaneScores]:
-        return list(map(PlaneScores.of, self._scores(block)))
-
-    def _scores(self, block: Block) -> list[float]:
-        (planes, level), terms = levelled(block.stored), []
+        (planes, level), means = levelled(block.stored), []
         for _ in _SCALE_WEIGHTS[1:]:
-            terms.append(mean_of_each_plane(planes, WANG, "structure", self.data_range, block.threads, level))
+            means.append(mean_of_each_plane(planes, WANG, "structure", self.data_range, block.threads, level))
             planes = shrunk_plane(planes, 2, block.threads)
-        terms.append(mean_of_each_plane(planes, WANG, "similarity", self.data_range, block.threads, level))
+        means.append(mean_of_each_plane(planes, WANG, "similarity", self.data_range, block.threads, level))
+        terms, windows = [mean.value for mean in means], np.transpose([mean.samples for mean in means])
         if self.combine == "sum":
             scores = np.average(terms, axis=0, weights=_SCALE_WEIGHTS)
         else:  # a negative term has no real power
             scores = np.prod(np.clip(terms, 0, None).T ** _SCALE_WEIGHTS, axis=1)
-        return list(map(float, scores))
+        return list(map(PlaneScores.of, scores.tolist(), windows))
 
     def method(self, is_colour: bool) -> str:
         combined = (

@@ -26,7 +26,7 @@ from imgmetrics._inputs.brightness import LUMA_WEIGHTS
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName
 from imgmetrics._scoring.measure import measure
-from imgmetrics.metrics._kinds import PlaneMetric
+from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 
 Outcome = TypeVar("Outcome")
 _CHROMA_WEIGHTS = (0.596, -0.274, -0.322), (0.211, -0.523, 0.312)
@@ -38,12 +38,13 @@ class GMSD(PlaneMetric):
     label, better, least_size, colour = "GMSD", "lower", 4, "rgb"
     most_threads = 4
 
-    def score_plane(self, block: Block) -> float:
+    def update(self, block: Block) -> PlaneScores:
         mixes = [LUMA_WEIGHTS if _is_colour(block) else (1.0,)]
         moments = functools.reduce(
             merge_moments, _over_halved(_gradient_moments, block, mixes, 3, self.data_range)
         )
-        return math.sqrt(ratio(moments.m2, moments.samples - 1)) if moments.samples else math.nan
+        score = math.sqrt(ratio(moments.m2, moments.samples - 1)) if moments.samples else math.nan
+        return PlaneScores.of(score, moments.samples)
 
     def method(self, is_colour: bool) -> str:
         return "deviation of gradient similarity at half size" + (", on luma" if is_colour else "")
@@ -53,14 +54,15 @@ class HaarPSI(PlaneMetric):
     key, label, better, least_size, colour = "haarpsi", "HaarPSI", "higher", 2 * HAAR_WIDTH, "rgb"
     undefined_when = "no whole window counts, or both images are zero"
 
-    def score_plane(self, block: Block) -> float:
+    def update(self, block: Block) -> PlaneScores:
         mixes = [LUMA_WEIGHTS, *_CHROMA_WEIGHTS] if _is_colour(block) else [(1.0,)]
-        share = ratio(
-            *np.sum(_over_halved(_haar_sums, block, mixes, HAAR_WIDTH, self.data_range), axis=0).tolist()
-        )
-        return (
+        tiles = _over_halved(_haar_sums, block, mixes, HAAR_WIDTH, self.data_range)
+        weighted, weights, windows = np.sum(tiles, axis=0).tolist()
+        share = ratio(weighted, weights)
+        score = (
             min((math.log(share / (1 - share)) / _HAAR_STEEPNESS) ** 2, 1.0) if share == share else math.nan
         )
+        return PlaneScores.of(score, windows)
 
     def method(self, is_colour: bool) -> str:
         return "Haar wavelet similarity at half size" + (", on YIQ" if is_colour else "")
@@ -70,21 +72,21 @@ class VIFp(PlaneMetric):
     key, label, better, least_size, colour = "vifp", "VIFp", "higher", 41, "rgb"
     undefined_when = "no whole window counts, or the reference is flat"
 
-    def score_plane(self, block: Block) -> float:
+    def update(self, block: Block) -> PlaneScores:
         planes: list[Source] = [block.stored.reference, block.stored.prediction]
         if _is_colour(block):
             planes = [in_memory(Filtered(plane, [1.0], 1, LUMA_WEIGHTS), block.threads) for plane in planes]
-        mask, sums = plane_mask(block.stored), np.zeros(2)
+        mask, scales = plane_mask(block.stored), []
         for size in _VIF_SIZES:
             window = Window.gaussian(size, size / 5)
             if size != _VIF_SIZES[0]:
                 planes = [in_memory(Filtered(plane, window.weights, 2), block.threads) for plane in planes]
                 inner = slice(size // 2, -(size // 2), 2)
                 mask = None if mask is None else mask[inner, inner]
-            sums += _information_sums(
-                Sources(planes[0], planes[1]), mask, window, self.data_range, block.threads
-            )
-        return ratio(*sums.tolist())
+            plane = Sources(planes[0], planes[1])
+            scales.append(_information_sums(plane, mask, window, self.data_range, block.threads))
+        kept, offered, _ = np.sum(scales, axis=0).tolist()
+        return PlaneScores.of(ratio(kept, offered), np.array([windows for *_, windows in scales]))
 
     def method(self, is_colour: bool) -> str:
         return "information fidelity at four scales" + (", on luma" if is_colour else "")
@@ -130,7 +132,7 @@ def _gradient_moments(x: list[Array], y: list[Array], mask: Array | None) -> Mom
 
 
 def _haar_sums(x: list[Array], y: list[Array], mask: Array | None) -> list[float]:
-    """Return the weighted sum of the logistic similarities, and the sum of the weights."""
+    """Return the weighted sum of the logistic similarities, the sum of the weights, and their number."""
     weighted, weights = haar_maps(x, y)
     weighted *= -_HAAR_STEEPNESS / 2
     np.exp(weighted, out=weighted)
@@ -140,12 +142,12 @@ def _haar_sums(x: list[Array], y: list[Array], mask: Array | None) -> list[float
 
 
 def _counted_sums(maps: Sequence[Array], mask: Array | None) -> list[float]:
-    """Sum each map where the first is finite, within the mask."""
+    """Sum each map where the first is finite, within the mask. The last number counts those places."""
     sums = [float(values.sum()) for values in maps] if mask is None else [math.nan]
     if math.isfinite(sums[0]):
-        return sums
+        return [*sums, maps[0].size]
     counts = np.isfinite(maps[0]) if mask is None else np.isfinite(maps[0]) & mask
-    return [float(values[counts].sum()) for values in maps]
+    return [*(float(values[counts].sum()) for values in maps), int(np.count_nonzero(counts))]
 
 
 def _information_sums(

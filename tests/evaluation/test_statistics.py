@@ -3,7 +3,7 @@ import weakref
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import ndimage, stats
 from skimage import metrics as peer
 
 import imgmetrics as im
@@ -354,3 +354,62 @@ def test_each_set_is_ranked_by_a_metric_that_is_defined_in_it(here, truth):
     text = text_of(im.evaluate("truth", ["worse", "better"], metrics="nmse"))
     assert "In a: The models are not ranked" in text
     assert "In b: better against worse" in text
+
+
+@pytest.fixture
+def pierced(rng):
+    """Return references, and two models. The worse one has a few NaNs, scattered where it is bad."""
+    truth, noise = rng.uniform(0.25, 0.75, (8, 64, 64)), rng.normal(0, 0.01, (8, 64, 64))
+    noise[:, :28] *= 20
+    holes = truth + noise
+    holes[:, 3:28:7, 3::7] = np.nan
+    return truth, {"holes": holes, "whole": truth + 0.8 * noise}
+
+
+@pytest.mark.parametrize("how", ["nan", "masked", "outside the mask", "beside the reference's gaps"])
+def test_a_model_does_not_win_by_losing_windows(pierced, how):
+    truth, models = pierced
+    gaps = np.isnan(models["holes"])
+    options = {"mask": ~gaps} if how == "outside the mask" else {"nan": "omit"}
+    if how == "masked":
+        models["holes"] = hiding(np.nan_to_num(models["holes"]), gaps, how)
+    if how == "beside the reference's gaps":
+        truth[:, :21] = np.nan
+    evaluation = im.evaluate(truth, models, metrics="ssim", **options)
+    assert [each.is_ranked for each in evaluation.models.values()] == [True, False]
+    assert (list(evaluation.models)[1], evaluation.differences[0].outcome) == ("holes", "coverage differs")
+    assert "of the windows of SSIM" in message(evaluation, "coverage-differs")
+
+
+def test_coverage_counts_the_windows_in_each_label_and_the_advised_mask_restores_it(pierced):
+    truth, models = pierced
+    lost = ndimage.maximum_filter(np.isnan(models["holes"][0]), 7)
+    labels = 1 + (np.indices((64, 64))[0] >= 26)  # the second has no gap, but its windows reach some
+    holes = im.evaluate(list(truth), list(models["holes"]), nan="omit", labels=labels).models["prediction"]
+    kept, inner = ~lost[3:-3, 3:-3], labels[3:-3, 3:-3]
+    assert holes.coverage == pytest.approx(kept.mean())
+    assert [each.coverage for each in holes.per_label.values()] == pytest.approx(
+        [kept[inner == label].mean() for label in (1, 2)]
+    )
+    evaluation = im.evaluate(truth, models, metrics="ssim", mask=np.broadcast_to(~lost, truth.shape))
+    assert (evaluation.differences[0].model, evaluation.differences[0].significant) == ("whole", True)
+    assert im.evaluate(truth, models, metrics="psnr", nan="omit").models["holes"].is_ranked
+
+
+@pytest.mark.parametrize(
+    ("metric", "options"),
+    [
+        *((key, {}) for key in ("ms_ssim", "gmsd", "haarpsi", "vifp", "sam", "delta_e")),
+        *(("ssim", {"window": window}) for window in ("padded", "matlab")),
+        ("pu21_ssim", {"luminance": 100}),
+    ],
+)
+def test_every_metric_that_loses_more_than_the_gaps_counts_it(rng, metric, options):
+    truth = rng.uniform(0.25, 0.75, (200, 200, 3))
+    holes = truth + 0.01
+    holes[:24:2, ::2, 0] = np.nan
+    holes[0, :2] = truth[0, :2] = np.nan
+    models = {"holes": [holes], "whole": [truth + 0.02]}
+    found = im.evaluate([truth], models, metrics=metric, nan="omit", **options).models
+    assert (found["holes"].is_ranked, found["whole"].coverage) == (False, 1)
+    assert found["holes"].coverage < 0.98  # it has 99% of the samples
