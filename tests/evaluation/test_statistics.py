@@ -3,7 +3,7 @@ import weakref
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import ndimage, stats
 from skimage import metrics as peer
 
 import imgmetrics as im
@@ -295,3 +295,121 @@ def test_dvh_errors_and_dose_grids_follow_the_same_rules(columns, outcome):
 def test_a_difference_that_an_earlier_release_pickled_opens():
     stored = b"cimgmetrics._datasets.models\nDifference\n)\x81(Vpsnr\nVa\nVb\nF1.5\nF0.25\nF0.5\nlb."
     assert pickle.loads(stored) == im.Difference("psnr", "a", "b", 1.5, 0.25, 0.5)
+
+
+@pytest.mark.parametrize("how", ["nan", "masked"])
+def test_an_empty_image_is_blamed_on_its_side_and_its_model(truth, how):
+    empty = list(hiding(truth, first_samples([0, 100] + [0] * 6), how))
+    with pytest.raises(im.IncompleteError, match="hollow: 1: There is nothing to compare in the prediction"):
+        im.evaluate(list(truth), {"whole": list(truth), "hollow": empty}, nan="omit")
+    with pytest.raises(im.InputError, match="nothing to compare in the prediction"):
+        im.mse(truth[1], empty[1], nan="omit")
+    with pytest.raises(
+        im.IncompleteError, match="  1: There is nothing to compare in the reference"
+    ) as caught:
+        im.evaluate(empty, {"a": list(truth), "b": list(truth)}, nan="omit")
+    assert str(caught.value).count("nothing to compare") == 1
+
+
+def test_an_unranked_model_does_not_choose_the_figure_that_ranks(truth):
+    models = {"even": truth + 0.02, "often": truth + np.reshape([0.001] * 7 + [0.2], (8, 1, 1))}
+    holes = hiding(truth + 0.1, first_samples([0, 50] + [0] * 6))
+    holes[0] = truth[0]
+    alone, beside = (
+        im.evaluate(truth, each, metrics="psnr", nan="omit") for each in (models, models | {"holes": holes})
+    )
+    assert list(beside.models) == [*alone.models, "holes"] == ["often", "even", "holes"]
+    assert (beside.differences[0], beside.conventions["ranked_by"]) == (alone.differences[0], {})
+
+
+def test_the_first_defined_metric_ranks(here, truth):
+    truth[0] = 0
+    models = {"worse": truth + 0.1, "better": truth + np.linspace(0.01, 0.02, 8)[:, None, None]}
+    evaluation = im.evaluate(truth, models, metrics="nmse,psnr")
+    assert (list(evaluation.models), evaluation.models["better"].worst[0]) == (["better", "worse"], "7")
+    evaluation.save("t.tex")
+    for text in (text_of(evaluation), (here / "t.tex").read_text()):
+        assert "ranked by PSNR" in text
+        assert "+nan" not in text
+
+
+@pytest.mark.parametrize("metric", ["nmse", "pearson"], ids=["for both", "for one"])
+def test_an_undefined_figure_ranks_nothing(here, truth, metric):
+    models = {"flat": 0 * truth + 0.5, "better": truth + 0.01}
+    truth[0] *= metric != "nmse"
+    evaluation = im.evaluate(truth, models, metrics=metric)
+    assert list(evaluation.models) == list(models)
+    assert any("not ranked" in finding.message for finding in evaluation.findings)
+    evaluation.save("t.tex")
+    for text in (text_of(evaluation), (here / "t.tex").read_text()):
+        assert "not ranked" in text
+        assert not [claim for claim in ("textbf", "ranked by", "next best") if claim in text]
+
+
+def test_each_set_is_ranked_by_a_metric_that_is_defined_in_it(here, truth):
+    for group, image in {"a": 0 * truth[0], "b": truth[0]}.items():
+        for folder, error in {"truth": 0, "worse": 0.1, "better": 0.01}.items():
+            (here / folder / group).mkdir(parents=True)
+            np.save(f"{folder}/{group}/0.npy", image + error)
+    text = text_of(im.evaluate("truth", ["worse", "better"], metrics="nmse"))
+    assert "In a: The models are not ranked" in text
+    assert "In b: better against worse" in text
+
+
+@pytest.fixture
+def pierced(rng):
+    """Return references, and two models. The worse one has a few NaNs, scattered where it is bad."""
+    truth, noise = rng.uniform(0.25, 0.75, (8, 64, 64)), rng.normal(0, 0.01, (8, 64, 64))
+    noise[:, :28] *= 20
+    holes = truth + noise
+    holes[:, 3:28:7, 3::7] = np.nan
+    return truth, {"holes": holes, "whole": truth + 0.8 * noise}
+
+
+@pytest.mark.parametrize("how", ["nan", "masked", "outside the mask", "beside the reference's gaps"])
+def test_a_model_does_not_win_by_losing_windows(pierced, how):
+    truth, models = pierced
+    gaps = np.isnan(models["holes"])
+    options = {"mask": ~gaps} if how == "outside the mask" else {"nan": "omit"}
+    if how == "masked":
+        models["holes"] = hiding(np.nan_to_num(models["holes"]), gaps, how)
+    if how == "beside the reference's gaps":
+        truth[:, :21] = np.nan
+    evaluation = im.evaluate(truth, models, metrics="ssim", **options)
+    assert [each.is_ranked for each in evaluation.models.values()] == [True, False]
+    assert (list(evaluation.models)[1], evaluation.differences[0].outcome) == ("holes", "coverage differs")
+    assert "of the windows of SSIM" in message(evaluation, "coverage-differs")
+
+
+def test_coverage_counts_the_windows_in_each_label_and_the_advised_mask_restores_it(pierced):
+    truth, models = pierced
+    lost = ndimage.maximum_filter(np.isnan(models["holes"][0]), 7)
+    labels = 1 + (np.indices((64, 64))[0] >= 26)  # the second has no gap, but its windows reach some
+    holes = im.evaluate(list(truth), list(models["holes"]), nan="omit", labels=labels).models["prediction"]
+    kept, inner = ~lost[3:-3, 3:-3], labels[3:-3, 3:-3]
+    assert holes.coverage == pytest.approx(kept.mean())
+    assert [each.coverage for each in holes.per_label.values()] == pytest.approx(
+        [kept[inner == label].mean() for label in (1, 2)]
+    )
+    evaluation = im.evaluate(truth, models, metrics="ssim", mask=np.broadcast_to(~lost, truth.shape))
+    assert (evaluation.differences[0].model, evaluation.differences[0].significant) == ("whole", True)
+    assert im.evaluate(truth, models, metrics="psnr", nan="omit").models["holes"].is_ranked
+
+
+@pytest.mark.parametrize(
+    ("metric", "options"),
+    [
+        *((key, {}) for key in ("ms_ssim", "gmsd", "haarpsi", "vifp", "sam", "delta_e")),
+        *(("ssim", {"window": window}) for window in ("padded", "matlab")),
+        ("pu21_ssim", {"luminance": 100}),
+    ],
+)
+def test_every_metric_that_loses_more_than_the_gaps_counts_it(rng, metric, options):
+    truth = rng.uniform(0.25, 0.75, (200, 200, 3))
+    holes = truth + 0.01
+    holes[:24:2, ::2, 0] = np.nan
+    holes[0, :2] = truth[0, :2] = np.nan
+    models = {"holes": [holes], "whole": [truth + 0.02]}
+    found = im.evaluate([truth], models, metrics=metric, nan="omit", **options).models
+    assert (found["holes"].is_ranked, found["whole"].coverage) == (False, 1)
+    assert found["holes"].coverage < 0.98  # it has 99% of the samples
