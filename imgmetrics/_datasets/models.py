@@ -11,7 +11,7 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import some
-from imgmetrics._datasets.coverage import are_comparable
+from imgmetrics._datasets.coverage import are_comparable, covers_enough
 from imgmetrics._datasets.summary import Summary
 from imgmetrics._scoring.aggregate import AnyInfo, JudgedMean, badness, judged_mean
 from imgmetrics._scoring.scores import Row
@@ -121,7 +121,8 @@ def ranked(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> dict
 
 def winners(models: Mapping[str, Summary], metric: AnyInfo) -> list[str]:
     """Return the best model and any that tie with it, if it has a rival and the metric can rank them."""
-    rivals = contenders(models)
+    ranked = contenders(models)
+    rivals = {name: summary for name, summary in ranked.items() if covers_enough(summary, ranked, metric.key)}
     if len(rivals) < 2 or not _can_rank(rivals, metric):
         return []
     scores = {name: badness(metric, summary.judged[metric.key]) for name, summary in rivals.items()}
@@ -156,7 +157,7 @@ def _paired(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]
     scores = {name: (values[key], against.images[name][key]) for name, values in model.images.items()}
     with np.errstate(invalid="ignore"):
         mean = float(np.mean([_gap(*pair) for pair in scores.values()]))
-    if not are_comparable(model, against):
+    if not are_comparable(model, against, key):
         return PairedScores(mean, math.nan, None)
     # The test leaves out the same blank images as the rank does.
     tested = [name for name in scores if metric.unit != "dB" or name in varying] or list(scores)

@@ -102,7 +102,7 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
             finding.with_prefix(name and f"In {name}: ")
             for name, members in (sets or {"": models}).items()
             for finding in (
-                *coverage_findings(members),
+                *coverage_findings(members, shown),
                 *_no_lead(members, shown),
                 *_disagreement(members, shown),
             )
@@ -143,7 +143,7 @@ def _judged_summaries(
         else summary_of(found, configs[model].metrics, first if first.better else None)
         for model, found in rows.items()
     }
-    models, infos = with_coverage(models, rows), configs[plan.models[0]].infos
+    models, infos = with_coverage(models, rows, first.key), configs[plan.models[0]].infos
     rules = _judge(models, rows, infos)
     for name, members in sets_of(models).items():
         own_rows = {

@@ -15,7 +15,6 @@ from imgmetrics._scoring.aggregate import aggregate_all, badness, pool, rows_by_
 from imgmetrics._scoring.scores import Row, Values, scores_like
 
 RESAMPLES, SEED, CONFIDENCE = 2000, 0, 95
-SAMPLES = "the samples"
 _WORST = 5
 _RESAMPLED_AT_ONCE = 1_000_000
 
@@ -40,10 +39,11 @@ class Summary(Mapping[str, float]):
     judged: Values = field(default_factory=dict)
     """What ranks the model: the mean, unless a constant reference or an infinity would lift it."""
     coverage: float = 1.0
-    """The share of the samples that were scored or, if that is less, of the windows of a metric."""
+    """The share of the samples that were scored or, if that is less, of the ranking metric's windows."""
     is_ranked: bool = True
     """False if, in any image, its coverage is over 1% below that of another model."""
     _largest: frozenset[str] = frozenset()
+    _lead: str = ""
     _partly_covered: Mapping[str, float] | None = None
     _window_shares: Mapping[str, Mapping[str, float]] | None = None
 
@@ -51,13 +51,13 @@ class Summary(Mapping[str, float]):
         """Return the images of which any samples or windows were left out."""
         return list({**(self._partly_covered or {}), **(self._window_shares or {})})
 
-    def shares_of(self, image: str) -> dict[str, float]:
-        """Return the scored share of an image's samples, and of the windows of each metric that lost any."""
-        samples = (self._partly_covered or {}).get(image, 1.0)
-        return {SAMPLES: samples, **(self._window_shares or {}).get(image, {})}
+    def shares_of(self, image: str, key: str) -> tuple[float, float]:
+        """Return the scored share of an image's samples, and that of one metric's windows."""
+        windows = (self._window_shares or {}).get(image, {})
+        return (self._partly_covered or {}).get(image, 1.0), windows.get(key, 1.0)
 
     def coverage_of(self, image: str) -> float:
-        return min(self.shares_of(image).values())
+        return min(self.shares_of(image, self._lead))
 
     def __getitem__(self, key: str) -> float:
         return self.mean[key]

@@ -54,8 +54,7 @@ def _with_shares(row: Row, full: Row, metrics: Sequence[AnyMetric]) -> Row:
             *(_count_in(each.states.get(metric.key)) for each in (row, full))
         )
         if (is_short := scored < offered).any():
-            noun = "pixels" if metric.reads == "pixels" else "windows"
-            shares[f"the {noun} of {metric.label}"] = float(np.min(scored[is_short] / offered[is_short]))
+            shares[metric.key] = float(np.min(scored[is_short] / offered[is_short]))
     per_label = {
         label: _with_shares(part, full.per_label.get(label, part), metrics)
         for label, part in row.per_label.items()

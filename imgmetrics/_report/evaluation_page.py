@@ -96,8 +96,9 @@ def _score(record: Record, model: str, name: str) -> str:
     metric = record.metric_info[record.headline[0]]
     unit = {"dB": " dB", "percent": "%"}.get(metric.unit, "")
     summary = record.models[model]
-    what, share = min(summary.shares_of(name).items(), key=lambda item: item[1])
-    part = f" on {coverage_text(share)} of {what}" if share < 1 else ""
+    samples, windows = summary.shares_of(name, record.headline[0])
+    share, what = (windows, "windows") if windows < samples else (samples, "samples")
+    part = f" on {coverage_text(share)} of the {what}" if share < 1 else ""
     return f"{metric.label} {rounded(metric.key, summary.images[name][metric.key])}{unit}{part}"
 
 

@@ -70,3 +70,8 @@ def _layers_of(header: Any, part_count: int) -> dict[str, list[str]]:
         header["name"] + (f"/{name}" if len(layers) > 1 else ""): channels
         for name, channels in layers.items()
     }
+
+
+def list_members(request: Request) -> list[str]:
+    parts = OpenEXR.File(request.name, header_only=True).parts
+    return [name for part in parts for name in _layers_of(part.header, len(parts))]

@@ -7,15 +7,15 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, BinaryIO, NamedTuple
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
-from imgmetrics.loaders import dicom, dicom_series, hdf5, itk, matlab, numpy_files, openkbp, zarr_folders
+from imgmetrics.loaders import dicom, dicom_series, hdf5, itk, numpy_files, openkbp, zarr_folders
 from imgmetrics.loaders.request import Key, Request, decoding
-from imgmetrics.loaders.tables import text_of
 
 FilePath = str | os.PathLike[str]
 
@@ -85,8 +85,7 @@ def read_file(
                 + option("key", key)
                 + "."
             )
-        module = importlib.import_module(f"imgmetrics.loaders.{file_format.module}")
-        image: Image = getattr(module, file_format.reader)(request)
+        image: Image = getattr(_module_of(file_format), file_format.reader)(request)
     return image.replace(name=os.fspath(path))
 
 
@@ -129,6 +128,10 @@ def segments_of(path: FilePath) -> list[tuple[str, int, int]]:
         return itk.segments_of(request) if file_format.name == "NRRD" else []
 
 
+def _module_of(file_format: _Format) -> ModuleType:
+    return importlib.import_module(f"imgmetrics.loaders.{file_format.module}")
+
+
 def keys_of(path: FilePath) -> list[str]:
     """List the images of an .npz archive; none for another format."""
     with _opened(path) as (file_format, request):
@@ -138,43 +141,8 @@ def keys_of(path: FilePath) -> list[str]:
 def members_of(path: FilePath) -> list[str]:
     """List all that a file with keys holds, images or not. What is read with an image is part of it."""
     with _opened(path) as (file_format, request):
-        return _MEMBERS[file_format.module](request) if file_format.has_keys else []
-
-
-def _series_of(request: Request) -> list[str]:
-    import tifffile
-
-    from imgmetrics.loaders.tiff_metadata import ome_images
-
-    with tifffile.TiffFile(request.file, _multifile=False) as tiff:
-        names = [image.get("Name") for image in ome_images(request, tiff)]
-    return [
-        name if name and names.count(name) == 1 else f"series {index}" for index, name in enumerate(names)
-    ]
-
-
-def _exr_layers_of(request: Request) -> list[str]:
-    import OpenEXR
-
-    from imgmetrics.loaders.exr import _layers_of
-
-    parts = OpenEXR.File(request.name, header_only=True).parts
-    return [name for part in parts for name in _layers_of(part.header, len(parts))]
-
-
-def _scans_of(request: Request) -> list[str]:
-    return [f"scan {number}" for number in re.findall(r"BEGIN_SCAN\s+(\d+)", text_of(request.name))]
-
-
-# A Zarr folder has no entry, as it is never replaced.
-_MEMBERS = {
-    "exr": _exr_layers_of,
-    "hdf5": hdf5.list_members,
-    "matlab": matlab.list_members,
-    "numpy_files": numpy_files.list_members,
-    "ptw": _scans_of,
-    "tiff": _series_of,
-}
+        is_listed = file_format.has_keys and file_format is not _ZARR  # a folder is never replaced
+        return _module_of(file_format).list_members(request) if is_listed else []
 
 
 @contextlib.contextmanager

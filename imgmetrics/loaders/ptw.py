@@ -52,3 +52,7 @@ def _description(scan: str) -> str:
     kind = fields.get("SCAN_CURVETYPE", "scan").strip().lower().replace("_", " ")
     depth = fields.get("SCAN_DEPTH", "").replace(",", ".")
     return f"{kind} at {float(depth):g} mm" if depth else kind
+
+
+def list_members(request: Request) -> list[str]:
+    return [f"scan {number}" for number in re.findall(r"BEGIN_SCAN\s+(\d+)", text_of(request.name))]

@@ -248,3 +248,12 @@ def _leading_axes(stack: Any, planes: int) -> list[tuple[str, int]]:
         if size > 1 and math.prod(size for _, size in axes) < planes:
             axes.append((letter, size))
     return axes if math.prod(size for _, size in axes) == planes else [("I", planes)]
+
+
+def list_members(request: Request) -> list[str]:
+    """List the series of an OME-TIFF."""
+    with tifffile.TiffFile(request.file, _multifile=False) as tiff:
+        names = [image.get("Name") for image in ome_images(request, tiff)]
+    return [
+        name if name and names.count(name) == 1 else f"series {index}" for index, name in enumerate(names)
+    ]

@@ -385,7 +385,9 @@ def test_coverage_counts_the_windows_in_each_label_and_the_advised_mask_restores
     truth, models = pierced
     lost = ndimage.maximum_filter(np.isnan(models["holes"][0]), 7)
     labels = 1 + (np.indices((64, 64))[0] >= 26)  # the second has no gap, but its windows reach some
-    holes = im.evaluate(list(truth), list(models["holes"]), nan="omit", labels=labels).models["prediction"]
+    holes = im.evaluate(list(truth), list(models["holes"]), metrics="ssim", nan="omit", labels=labels).models[
+        "prediction"
+    ]
     kept, inner = ~lost[3:-3, 3:-3], labels[3:-3, 3:-3]
     assert holes.coverage == pytest.approx(kept.mean())
     assert [each.coverage for each in holes.per_label.values()] == pytest.approx(
@@ -393,7 +395,14 @@ def test_coverage_counts_the_windows_in_each_label_and_the_advised_mask_restores
     )
     evaluation = im.evaluate(truth, models, metrics="ssim", mask=np.broadcast_to(~lost, truth.shape))
     assert (evaluation.differences[0].model, evaluation.differences[0].significant) == ("whole", True)
-    assert im.evaluate(truth, models, metrics="psnr", nan="omit").models["holes"].is_ranked
+
+
+def test_lost_windows_count_against_their_own_metric_alone(pierced):
+    evaluation = im.evaluate(*pierced, metrics="psnr,ssim", nan="omit")
+    assert (evaluation["holes"].is_ranked, evaluation["holes"].coverage > 0.99) == (True, True)
+    assert [each.outcome == "coverage differs" for each in evaluation.differences] == [False, True]
+    assert message(evaluation, "coverage-differs").startswith("holes is not ranked by SSIM")
+    assert {column for _, column in evaluation.sections()[0].bold} == {3}
 
 
 @pytest.mark.parametrize(
