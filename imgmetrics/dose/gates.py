@@ -14,9 +14,10 @@ from imgmetrics._scoring.requirements import Evidence, Judgement, Outcome, Requi
 from imgmetrics._scoring.scores import key_of
 from imgmetrics.dose.coverage import missing_part
 from imgmetrics.dose.criteria import PROTOCOLS, Criteria, Protocol, criteria_in
-from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.doses import ROLES, Doses
 from imgmetrics.dose.gamma import Gamma
 from imgmetrics.dose.goals import PASS_RATE
+from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.structures import name_among
 
 _USUAL_SHIFT_MM = 3.0
@@ -36,7 +37,7 @@ def protocol_for(doses: Doses, criteria: Criteria) -> Protocol | None:
 
 def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Ruling]:
     """Judge a pass rate by the protocol, and by `min_pass_rate`."""
-    quantity, evidence = f"Pass rate at {criteria.label}", Evidence(gamma.pass_rate)
+    quantity, evidence = f"Pass rate at {criteria.label}", Evidence(gamma.pass_rate, _unequal_beams(doses))
     start = f"The pass rate at {criteria.label} is {rate(gamma.pass_rate)}"
     if protocol := protocol_for(doses, criteria):
         name, _, tolerance, action = protocol
@@ -58,6 +59,12 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
         yield _with_error(judgement, f"{start}, and must be at least {least:g}%.")
 
 
+def _unequal_beams(doses: Doses) -> str:
+    """Gamma may be of one beam. But a prediction that lacks a beam of the reference is not its equal."""
+    reference, prediction = (missing_beams(doses.plan, doses.sides, role, 1) for role in ROLES)
+    return prediction if doses.reference.dose_parts and not reference else ""
+
+
 def judged_shift(doses: Doses) -> Iterator[Ruling]:
     """Judge the shift of `align` if anything is judged, since it can hide a dose that is out of place."""
     is_judged = doses.options.keys() & {"protocol", "min_pass_rate", "max_shift_mm"} or doses.limits
@@ -74,6 +81,8 @@ def judged_shift(doses: Doses) -> Iterator[Ruling]:
 
 
 def _with_error(judgement: Judgement, message: str) -> Ruling:
+    if judgement.reason:
+        message = f"{judgement.subject} cannot be settled. " + judgement.reason
     return judgement, [Finding("limit-broken", "error", message)] if judgement.outcome == "fail" else []
 
 

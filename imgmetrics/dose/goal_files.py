@@ -27,7 +27,7 @@ _HEADINGS = {
 """The words that name each column. Of two columns with one role, that with the earlier word is taken."""
 _UNIT = re.compile(rf"(?<![a-z])({'|'.join(UNITS)})(?![a-z])")
 _TITLED_UNITS = {Unit("GY"): "Gy", Unit("CGY"): "cGy", RELATIVE: "%"}
-_PER_FRACTION = re.compile(r"(?:/|per) ?(?:fx|fr\b|frac|session)", re.IGNORECASE)
+_OTHER_DOSE = re.compile(r"(?:/|per) ?(?:fx|fr\b|frac|session)|eqd ?2|\bbed\b", re.IGNORECASE)
 _REMARK = re.compile(r"#(?!\d|[A-Z/0]+[!?]|N/A)")  # "#1" numbers a row, and "#REF!" is a spreadsheet's error
 _HAS_RELATION = re.compile(RELATION, re.IGNORECASE)
 _WHOLE_GOAL = re.compile(rf"{METRIC}\S*\s*{RELATION}\s*[\d.]", re.IGNORECASE)
@@ -87,17 +87,17 @@ def _goals_in_rows(rows: Iterable[Sequence[str]], place: str) -> Iterator[Goal]:
 def _titled_units(title: str) -> list[str]:
     units = dose_units_in(title)
     if units:
-        _refuse_per_fraction(title)
+        _refuse_other_dose(title)
     if not _TITLED_UNITS.keys() >= set(units):
         raise InputError(f"{title!r} declares a unit that goals cannot have. Give the doses in Gy, cGy or %.")
     return list(dict.fromkeys(_TITLED_UNITS[unit] for unit in units))
 
 
-def _refuse_per_fraction(text: str) -> None:
-    if _PER_FRACTION.search(text):
+def _refuse_other_dose(text: str) -> None:
+    if _OTHER_DOSE.search(text):
         raise InputError(
-            f"{text!r} gives limits for one fraction, but goals are on the doses as they are compared. Write "
-            "the limits for those, in Gy or cGy."
+            f"{text!r} gives limits for one fraction, or on a biological dose. But goals are on the doses as "
+            "they are compared. Write the limits for those, in Gy or cGy."
         )
 
 
@@ -143,7 +143,7 @@ class _Header(NamedTuple):
         if second := next(filter(_WHOLE_GOAL.match, others), None):
             raise InputError(f"The row holds a second goal, {second!r}. Give each goal a row of its own.")
         heading = "" if column is None else self.headings[column]
-        _refuse_per_fraction(heading)
+        _refuse_other_dose(heading)
         headed = _UNIT.findall(re.sub(r"\bc gy", "cgy", folded(heading).replace("_", " ")))
         text = f"{name}: " + " ".join(filter(None, (metric, relation, limit, unit)))
         return goal_of(text, list(dict.fromkeys(UNITS[each] for each in headed)) or titled_units)

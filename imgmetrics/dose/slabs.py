@@ -83,4 +83,4 @@ def slabs_of(own: Planes, whole_set: Sequence[Planes]) -> Slabs:
         own.depths[:-1] + gaps / 2,
     )
     low[1:], high[:-1] = np.maximum(low[1:], middles), np.minimum(high[:-1], middles)
-    return Slabs(own, low, high, int(is_skipped.sum()))
+    return Slabs(own, low, high, int((low[1:] - high[:-1] > _ROUNDING_MM).sum()))

@@ -74,7 +74,7 @@ def in_one_unit(
         is_session = is_session and not (
             role in factors and counts_fractions(factors[role]) and not is_converted
         )
-        fractions = _fractions_of(plan, role) if plan and is_session else 1
+        fractions = _fractions_of(plan, role, side) if plan and is_session else 1
         scalings[role] = Scaling(
             stated_unit(side),
             float(factors.get(role, 1) * fractions),
@@ -119,7 +119,12 @@ def _check_relative(
         )
 
 
-def _fractions_of(plan: TreatmentPlan, role: str) -> int:
+def _fractions_of(plan: TreatmentPlan, role: str, dose: Image) -> int:
+    if len({part.plan for part in dose.dose_parts}) > 1:
+        raise InputError(
+            f"The {role} adds up sessions of several plans, so one plan's fractions cannot apply to it. Add "
+            "them with sum_doses, and give each its number of fractions in its weights."
+        )
     if not plan.fractions:
         raise InputError(
             f"The {role} is the dose of one session, but the plan does not give a single number of "

@@ -150,11 +150,18 @@ def read_plan(request: Request) -> TreatmentPlan:
             )
             prescriptions[name] = float(target.TargetPrescriptionDose)
     beams = (beam for group in groups for beam in group.get("ReferencedBeamSequence") or ())
+    without_dose = {
+        int(beam.BeamNumber)
+        for sequence in ("BeamSequence", "IonBeamSequence")
+        for beam in dataset.get(sequence) or ()
+        if beam.get("TreatmentDeliveryType") in ("SETUP", "OPEN_PORTFILM", "TRMT_PORTFILM")
+    }
     return TreatmentPlan(
         _digest(dataset.get("SOPInstanceUID")),
         (counts.pop() or None) if len(counts) == 1 else None,
         prescriptions,
-        frozenset(int(beam.ReferencedBeamNumber) for beam in beams if beam.get("BeamMeterset") != 0),
+        frozenset(int(beam.ReferencedBeamNumber) for beam in beams if beam.get("BeamMeterset") != 0)
+        - without_dose,
     )
 
 

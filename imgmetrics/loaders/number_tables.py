@@ -18,6 +18,7 @@ _PLAIN_SIGNS = {0xFF01 + at: ord("!") + at for at in range(94)} | {
     ord("\N{MINUS SIGN}"): ord("-")
 }  # full width
 _MOST_LABELS = 2
+_THOUSANDS, _UNDER_A_THOUSAND = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}"), re.compile(r"-?[1-9]\d\d?")
 
 
 class Edge(NamedTuple):
@@ -65,7 +66,7 @@ def read_numbers(name: str) -> NumberTable:
     if below and not any(_numbers(cells[1:]) for cells in last):
         return _on_its_side(below, [*comments, *(line for _, line in lines)], name)
     remarks = _text_columns(last)
-    rows, titles, words = [], [], set()
+    rows, titles, words, cells_of = [], [], set(), {}
     for number, line in lines:
         whole = _cells(line.lstrip("# "), separator)
         cells = [cell for at, cell in enumerate(whole) if at not in remarks] if remarks else whole
@@ -75,6 +76,7 @@ def read_numbers(name: str) -> NumberTable:
             raise _not_numbers(name, *lines[-1])
         if row:
             rows.append((number, row))
+            cells_of[number] = cells
             words.update(beside)
         elif not rows or max(len(each) for _, each in rows[:3]) == 1 < len(cells):
             rows = []  # a lone number above the header was a title
@@ -83,7 +85,12 @@ def read_numbers(name: str) -> NumberTable:
             comments.append(line)
         else:
             raise _not_numbers(name, number, line)
+    if not rows and (quantity := next((cell for cells in last for cell in cells if is_quantity(cell)), None)):
+        raise InputError(
+            f'The cells of {name} hold units, as in {quantity!r}. Move them to the header, as in "dose (%)".'
+        )
     values = _as_array(rows, name)
+    _check_thousands([cells_of[number] for number, _ in rows[-len(values) :]], name)
     width = values.shape[1]
     _check_first_rows(titles, name)
     above = _edges_in(titles, width)
@@ -124,6 +131,19 @@ def _as_array(rows: list[tuple[int, list[float]]], name: str) -> Array:
                 "delete it."
             )
     return np.array([values for _, values in rows])
+
+
+def _check_thousands(rows: list[list[str]], name: str) -> None:
+    """Refuse a column such as 953, "1,614" and "6,000", in which every mark seems to part thousands."""
+    for column in zip(*rows, strict=True):
+        marked = (cell.strip() for cell in column if "," in cell or "." in cell)
+        first = next(marked, "")
+        is_grouped = _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, marked))
+        if is_grouped and any(_UNDER_A_THOUSAND.fullmatch(cell.strip()) for cell in column):
+            raise InputError(
+                f"The mark in the cell {first!r} of {name} seems to part thousands, but would be read as a "
+                "decimal one. Save the numbers without a separator for thousands."
+            )
 
 
 def _is_unit_of_table(cell: str) -> bool:

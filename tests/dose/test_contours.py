@@ -70,6 +70,7 @@ def test_an_island_within_a_hole(here):
     [
         ((0, 2, 8, 10), (), 12, []),
         ((0, 2, 8, 10), (4,), 8, ["structure-has-gaps"]),
+        ((0, 2, 4, 6, 8, 10), (1,), 12, []),
         ((0, 2, 20, 22), (), 8, ["structure-has-gaps"]),
     ],
 )

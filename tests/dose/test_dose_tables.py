@@ -223,7 +223,7 @@ def test_detectors_have_their_units(load, head):
         ("Ycm,ROW\n1,2,5,6,7.5\n0.5,1,8,9.5,4\n", "one row of positions"),
         ("Ycm,ROW,1,2,3\n1,2,5,6,7.5\n0.5,1,8,9.5,4\n", "one row of positions"),
         ("Ycm\n1,5,6,7,8,9\n0.5,8,9,4,3,2\nXcm,-1,0\n", "each column"),
-        ("x,dose,error\n-1 cm,0.5,0.1\n0 cm,2.5,0.2\n", "without rows of numbers"),
+        ("x,dose,error\n-1 cm,0.5,0.1\n0 cm,2.5,0.2\n", "hold units"),
     ],
 )
 def test_a_unit_that_is_unknown_or_contradicted_and_half_an_edge_are_refused(load, text, cause):
@@ -284,3 +284,17 @@ def test_detectors_without_a_z_lie_in_a_plane(here):
     assert im.compare_dose("array.csv", im.Image(plane, spacing=2))["max_error"] == pytest.approx(
         0, abs=1e-12
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('x,dose (cGy)\n0,953\n1,"1,614"\n2,"6,000"\n', "thousands"),
+        ("x;dose (cGy)\n0;53\n1;1.409\n2;6.000\n", "thousands"),
+        ("x,dose\n0,99.8%\n1,100%\n2,98%\n", "99.8%"),
+    ],
+)
+def test_cells_that_are_not_plain_numbers_are_refused(here, text, words):
+    Path("profile.csv").write_text(text)
+    with pytest.raises(im.InputError, match=words):
+        im.load("profile.csv")

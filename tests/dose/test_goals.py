@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pydicom
 import pytest
 
 import imgmetrics as im
-from tests.dose.files import square, write_beam, write_dose, write_plan, write_structures
+from tests.dose.files import dataset, square, write_beam, write_dose, write_plan, write_structures
 from tests.helpers import codes, command, message
 
 QUICK = {"search": "voxel", "max_gamma": 1.01}
@@ -176,6 +177,35 @@ def test_a_prediction_that_lacks_the_boost_keeps_no_goal(patient):
     first = write_beam("first.dcm", DOSE, summation="PLAN")
     boost = write_beam("boost.dcm", DOSE / 6, plan="1.9", summation="PLAN")
     assert "lacks one of the plans" in judged([first, boost], first, "PTV: max <= 65").reason
+
+
+def test_each_plan_of_a_course_has_its_own_fractions(patient):
+    sessions = [
+        write_beam(f"{uid}.dcm", DOSE / 30, plan=uid, summation="FRACTION_SESSION")
+        for uid in ("1.2.3", "1.9")
+    ]
+    plan = write_plan("plan.dcm", {}, 30)
+    with pytest.raises(im.InputError, match="several plans"):
+        judged(sessions, sessions, "PTV: D95% >= 70 Gy", plan=plan)
+    course = im.sum_doses(sessions, weights=[30, 1])
+    assert judged(course, course, "PTV: max <= 63", plan=plan).value == pytest.approx(62, rel=2e-3)
+
+
+def test_a_small_beam_that_is_missing_passes_no_protocol(patient):
+    whole, most = write_beam("plan_dose.dcm", DOSE, summation="PLAN"), write_beam("1.dcm", 0.98 * DOSE, 1)
+    options = {"plan": write_plan("plan.dcm", {}, 1, (1, 2)), "protocol": "tg218"}
+    result = im.compare_dose(whole, most, **options)
+    assert (result["gamma_pass_rate"], result.verdict) == (100, "fail")
+    assert im.compare_dose(DOSE, most, **options).verdict == "pass"
+
+
+def test_a_setup_field_is_no_missing_beam(patient):
+    plan = pydicom.dcmread(write_plan("plan.dcm", {}, 1, (1, 9)))
+    plan.BeamSequence = [dataset(BeamNumber=9, TreatmentDeliveryType="SETUP")]
+    beam = write_beam("1.dcm", DOSE, 1)
+    assert judged(beam, beam, "PTV: max <= 63", plan="plan.dcm").outcome == "fail"
+    plan.save_as("plan.dcm")
+    assert judged(beam, beam, "PTV: max <= 63", plan="plan.dcm").outcome == "pass"
 
 
 def test_no_goal_passes_for_want_of_dose(patient):
@@ -381,6 +411,7 @@ def test_a_table_of_goals_is_read_by_its_header(patient, name):
         ("Structure,Metric,Relation,Limit (Gy),Limit (%)\nPTV,D95%,>=,57,95\n", "Keep one"),
         ("Structure,Metric,Relation,Limit (Gy or %)\nPTV,max,<=,107\n", "Gy or %"),
         ("Structure,Metric,Relation,Limit (Gy/fx)\nPTV,D95%,>=,2.2\n", "one fraction"),
+        ("Structure,Metric,Limit (BED Gy)\nCord,max,<45\n", "biological"),
         ("Structure,Constraint,Constraint 2\nCord,max <= 50 Gy,mean <= 1 Gy\n", "second goal"),
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,\n", "not a goal"),
     ],
