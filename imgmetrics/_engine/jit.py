@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
-import sys
-import types
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,27 +14,47 @@ import numpy as np
 
 from imgmetrics._core import elementwise
 from imgmetrics._engine.backend import Kernel
-from imgmetrics._engine.numba_internals import COMPILER_LOCK, either, larger, smaller
+from imgmetrics._engine.fingerprint import fingerprint
+from imgmetrics._engine.numba_internals import (
+    COMPILER_LOCK,
+    cache_by_name,
+    compiler_settings,
+    either,
+    larger,
+    smaller,
+)
 
 Function = TypeVar("Function", bound=Kernel)
 
 # Sums may be reordered, so that they vectorise. "nnan" and "ninf" would hide missing values.
 _REORDERING = {"reassoc", "contract", "nsz"}
 
+_DEFINITIONS: dict[Kernel, tuple[Kernel, dict[str, Any]]] = {}
+"""The code and the options that numba compiles when a kernel calls a plain function."""
+
+
+def _overload(function: Kernel, choose: Kernel) -> None:
+    options = {"forceinline": True}
+    _DEFINITIONS[function] = choose, options
+    numba.extending.overload(function, jit_options=options)(choose)
+
+
 # These let a kernel compile the very formulas that the plain definitions use.
-_overload = functools.partial(numba.extending.overload, jit_options={"forceinline": True})
-_overload(elementwise.where)(
-    lambda condition, first, second: lambda condition, first, second: either(condition, first, second)
+_overload(
+    elementwise.where,
+    lambda condition, first, second: lambda condition, first, second: either(condition, first, second),
 )
-_overload(elementwise.maximum)(lambda first, second: lambda first, second: larger(first, second))
-_overload(elementwise.minimum)(lambda first, second: lambda first, second: smaller(first, second))
+_overload(elementwise.maximum, lambda first, second: lambda first, second: larger(first, second))
+_overload(elementwise.minimum, lambda first, second: lambda first, second: smaller(first, second))
 
 
 def helper(**options: Any) -> Callable[[Function], Function]:
     """Let kernels call a plain function."""
+    options = {"inline": "never"} | options
 
     def register(function: Function) -> Function:
-        numba.extending.register_jitable(**{"inline": "never"} | options)(function)
+        _DEFINITIONS[function] = function, options
+        numba.extending.register_jitable(**options)(function)
         return function
 
     return register
@@ -70,14 +87,14 @@ def compile_kernel(
         "fastmath": False if strict else _REORDERING,
         "_nrt": allocates,
     }
-    # numba files code under the function's name. A name for each variant keeps processes that compile
-    # at once from crossing their entries, and outdates the entry when a helper's file changes.
-    constants = [cell.cell_contents for cell in function.__closure__ or ()]
-    variant = repr((argument_types, constants, strict, _helper_stamps(function)))
-    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
+    # numba files code under the function's name. With all that shapes the code in that name, an entry is
+    # never stale, and processes that compile at once cannot cross their entries.
+    variant = fingerprint([function, argument_types, options, compiler_settings()], _DEFINITIONS)
+    function.__qualname__ = f"{function.__name__}_{variant}"
     try:
-        kernel: Any = numba.njit(cache=True, **options)(function)
-        with _checked_cache(Path(kernel.stats.cache_path), function.__qualname__):
+        kernel: Any = numba.njit(**options)(function)
+        cache_by_name(kernel)
+        with _checked_cache(Path(kernel.stats.cache_path)):
             kernel.compile(argument_types)
         kernel.disable_compile()
     except (RuntimeError, OSError):  # no folder is writable, or the disk is full
@@ -86,16 +103,16 @@ def compile_kernel(
 
 
 @contextlib.contextmanager
-def _checked_cache(folder: Path, name: str) -> Iterator[None]:
+def _checked_cache(folder: Path) -> Iterator[None]:
     """Remove a kernel's cached files unless they are as we left them. numba would run damaged code."""
 
     def files() -> list[Path]:
-        return sorted(folder.glob(f"*.{name}-*.nb[ic]"))
+        return sorted(folder.glob("*.nb[ic]"))
 
     def checksum() -> bytes:
         return hashlib.sha256(b"".join(path.read_bytes() for path in files())).digest()
 
-    record = folder / f"{name}.sha256"
+    record = folder / "sha256"
     with COMPILER_LOCK:
         known = record.read_bytes() if record.exists() else b""
         if known != checksum():
@@ -104,23 +121,3 @@ def _checked_cache(folder: Path, name: str) -> Iterator[None]:
         yield
         if known != (current := checksum()):
             record.write_bytes(current)
-
-
-def _helper_stamps(function: Kernel) -> list[tuple[int, int]]:
-    """Return the time and size of each file of ours whose names a kernel reaches."""
-    modules, pending, seen = {__name__, "imgmetrics._engine.numba_internals"}, [function], {function}
-    while pending:
-        caller = pending.pop()
-        codes = [
-            caller.__code__,
-            *(each for each in caller.__code__.co_consts if isinstance(each, types.CodeType)),
-        ]
-        for used in (caller.__globals__.get(name) for code in codes for name in code.co_names):
-            used = getattr(used, "py_func", used)
-            if str(getattr(used, "__module__", "")).startswith("imgmetrics."):
-                modules.add(used.__module__)
-                if isinstance(used, types.FunctionType) and used not in seen:
-                    seen.add(used)
-                    pending.append(used)
-    files = sorted(str(sys.modules[name].__file__) for name in modules)
-    return [(status.st_mtime_ns, status.st_size) for status in (Path(file).stat() for file in files)]
