@@ -25,9 +25,9 @@ im.nrmse("a", "b", normalization="range")  # type: ignore[arg-type]
 
 
 def check(requirement: str, folder: Path) -> None:
-    venv.create(folder, with_pip=True)
     python = folder / "bin" / "python"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", requirement], check=True, cwd=folder)
+    pip = [sys.executable, "-m", "pip", "--python", python, "--quiet"]
+    subprocess.run([*pip, "install", requirement], check=True, cwd=folder)
     command = [folder / "bin" / "imgmetrics", "compare", *PAIR, "--cross-check", "--json"]
     result = json.loads(subprocess.check_output(command, cwd=folder))
     reference, prediction = (io.imread(path).astype(float) for path in PAIR)
@@ -36,6 +36,7 @@ def check(requirement: str, folder: Path) -> None:
     # Strict mypy fails on an ignore that is not needed, so this also shows that mistakes are seen.
     mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "-c", TYPED_USE]
     subprocess.run(mypy, check=True, cwd=folder)
+    subprocess.run([*pip, "uninstall", "--yes", "imgmetrics"], check=True, cwd=folder)
     print(f"Works when installed from {requirement}")
 
 
@@ -43,5 +44,8 @@ with tempfile.TemporaryDirectory() as scratch:
     subprocess.run(
         [sys.executable, "-m", "build", "--outdir", scratch, ROOT], check=True, stdout=subprocess.DEVNULL
     )
-    check(str(next(Path(scratch).glob("*.whl"))), Path(scratch, "wheel"))
-    check(f"git+{ROOT.as_uri()}", Path(scratch, "git"))
+    # It starts empty, so it shows a dependency that is not declared. The second install reuses the others.
+    environment = Path(scratch, "environment")
+    venv.create(environment)
+    check(str(next(Path(scratch).glob("*.whl"))), environment)
+    check(f"git+{ROOT.as_uri()}", environment)

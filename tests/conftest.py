@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -5,9 +6,32 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from imgmetrics._engine import backend
 from tests.helpers import ROOT
 
 give_up = pytest.fail if os.environ.get("IMGMETRICS_REQUIRE_DATA") else pytest.skip
+IS_LOWEST = bool(os.environ.get("IMGMETRICS_LOWEST"))
+
+
+def pytest_collection_modifyitems(config, items):
+    """On the oldest versions, leave out what tests the browser and pytest's hooks, which are the same."""
+
+    def is_the_same(item):
+        return "browser" in getattr(item, "fixturenames", ()) or item.path.name == "test_plugin.py"
+
+    if IS_LOWEST:
+        config.hook.pytest_deselected(items=list(filter(is_the_same, items)))
+        items[:] = itertools.filterfalse(is_the_same, items)
+
+
+@pytest.fixture(autouse=IS_LOWEST)
+def plain_windows(request, monkeypatch):
+    """Leave the window kernels, which take most of the compiler's time, to the tests that are about them."""
+    kernel, slow = backend.kernel, ("window_kernel.build", "single_kernel.build")
+    if not request.node.get_closest_marker("window_kernels"):
+        monkeypatch.setattr(
+            backend, "kernel", lambda name, *variant: None if name in slow else kernel(name, *variant)
+        )
 
 
 @pytest.fixture(scope="session")

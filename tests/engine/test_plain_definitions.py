@@ -14,6 +14,8 @@ from imgmetrics._engine.moments import ByRow, plain_moments
 from imgmetrics._engine.windows import Window, plain_scores
 from tests.helpers import DOSE, PHOTO, PLAIN_KEYS, precisely, run_python
 
+pytestmark = pytest.mark.window_kernels
+
 KEYS = PLAIN_KEYS
 PAIR = f"pair = {tuple(map(str, PHOTO))!r}\n"
 

@@ -6,6 +6,8 @@ from skimage.metrics import structural_similarity
 import imgmetrics as im
 from tests.helpers import DOSE, PHOTO, codes
 
+pytestmark = pytest.mark.window_kernels
+
 PEER_WINDOWS = {"box": {}, "gaussian": {"gaussian_weights": True, "use_sample_covariance": False}}
 PLANAR = [im.ms_ssim, im.gmsd, im.haarpsi, im.vifp]
 
