@@ -1,6 +1,9 @@
 """What must hold for every metric, however its images arrive."""
 
+import copy
+
 import dask.array as da
+import flip_evaluator
 import h5py
 import nibabel
 import numpy as np
@@ -17,6 +20,21 @@ import imgmetrics as im
 from tests.helpers import PLAIN_KEYS, write_png
 
 KEYS = [key for key in PLAIN_KEYS if key != "sam"]  # which needs channels
+
+
+@pytest.fixture(autouse=True)
+def flip_once(monkeypatch):
+    """FLIP's library takes most of the time here. Ask it again only if a bit of its input differs."""
+    evaluate, answers = flip_evaluator.evaluate, {}
+
+    def remembering(x, y, *arguments, **options):
+        sides = [(side.dtype, side.shape, side.strides, side.tobytes()) for side in (x, y)]
+        key = *sides, repr((arguments, options))
+        if key not in answers:
+            answers[key] = evaluate(x, y, *arguments, **options)
+        return copy.deepcopy(answers[key])
+
+    monkeypatch.setattr(flip_evaluator, "evaluate", remembering)
 
 
 def picture_pair(seed, shape):
