@@ -18,7 +18,8 @@ from imgmetrics.loaders.stored import StoredImage
 from tests.helpers import SAMPLES, command, peer_metrics, precisely
 from tests.streaming.files import volumes, written
 
-pytestmark = pytest.mark.usefixtures("small_slabs")
+# The workers run compiled windows, and must give the same bits as this process.
+pytestmark = [pytest.mark.usefixtures("small_slabs"), pytest.mark.window_kernels]
 
 
 @pytest.fixture(scope="module")
