@@ -111,14 +111,20 @@ def test_each_dose_is_read_on_its_own_grid(here):
     assert scores.prediction["mean"] == im.dvh(pair[1], organ["Organ"]).metric("mean")
 
 
-def test_a_cropped_prediction_leaves_the_references_dvh_alone(public):
+def test_a_cropped_prediction_leaves_the_references_goal_alone(public):
     dose = im.load(public / "dicompyler/rtdose.dcm")
     crop = im.Image(dose.pixels[:, :50], spacing=dose.geometry.spacing, origin=dose.geometry.origin)
     result = im.compare_dose(
-        dose, crop, structures=public / "dicompyler/rtss.dcm", structure_names="heart", max_gamma=1.1
+        dose,
+        crop,
+        structures=public / "dicompyler/rtss.dcm",
+        structure_names="heart",
+        goals="Heart: mean <= 4",
+        max_gamma=1.1,
     )
     assert list(result.structures) == ["Heart"]
-    assert result.structures["Heart"].reference["mean"] == pytest.approx(0.648, abs=0.005)
+    assert result.record["limits"][0].reference_value == pytest.approx(0.648, abs=0.005)
+    assert result.structures["Heart"].difference["mean"] == pytest.approx(0, abs=0.005)
     assert "structure-outside-grid" in codes(result)
 
 
