@@ -436,3 +436,25 @@ def test_a_limit_that_would_pass_keeps_its_form():
     with pytest.raises(AssertionError) as failure:
         im.testing.assert_images_close(x, y, axes="NHW", limits="bias<=0")
     assert "would pass" not in str(failure.value)
+
+
+def test_rounding_wins_nothing(rng):
+    x = rng.integers(20, 200, (60, 16, 16)) / 255
+    (found,) = im.evaluate(x, {"up": x + 3 / 255, "down": x - 3 / 255}, metrics="mae").differences
+    assert (found.wins, found.losses, found.significant) == (0, 0, False)
+
+
+def test_leaving_out_a_blank_reference_helps_no_limit(references):
+    y = references + 1
+    y[2] = 230
+    assert is_broken(im.evaluate(references, y, limits="mean psnr>=45"))
+    assert not is_broken(im.evaluate(references, y, limits="mean psnr>=40"))
+
+
+def test_a_baseline_keeps_the_format_of_its_name(here, references):
+    before = write_png(Path("x.png"), references[0]).read_bytes()
+    np.save("x.npy", references[1])
+    assert (command("check", "x.png", "x.npy", "--update").exit_code, Path("x.png").read_bytes()) == (
+        2,
+        before,
+    )

@@ -22,8 +22,7 @@ def number(value: float, digits: int = 6) -> str:
 
 def amount(value: float, unit: str, digits: int = 6) -> str:
     """Spell a value with its unit, if it has one and is defined."""
-    space = "" if unit == "%" else " "
-    return number(value, digits) + (space + unit if unit and value == value else "")
+    return number(value, digits) + (f" {unit}" if unit and value == value else "")
 
 
 def rate(percent: float) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from imgmetrics._core.text import folded
 from imgmetrics._datasets.coverage import are_comparable
-from imgmetrics._datasets.models import Difference, PairedScores, tested_differences
+from imgmetrics._datasets.models import Difference, PairedScores, gap_between, tested_differences
 from imgmetrics._datasets.summary import Summary
 from imgmetrics._scoring.scores import Row
 
@@ -60,7 +60,10 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
 def _paired(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> PairedScores:
     """Pair two models' errors by patient. One that only one model has makes the pair undefined."""
     advantages = np.array(
-        [abs(others.get(name, math.nan)) - abs(errors.get(name, math.nan)) for name in {**errors, **others}]
+        [
+            gap_between(abs(others.get(name, math.nan)), abs(errors.get(name, math.nan)))
+            for name in {**errors, **others}
+        ]
     )
     lead = float(advantages.mean())
     return PairedScores(-lead, lead, advantages) if is_fair else PairedScores(-lead, math.nan, None)

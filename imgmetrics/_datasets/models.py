@@ -17,6 +17,7 @@ from imgmetrics._scoring.aggregate import AnyInfo, JudgedMean, badness, judged_m
 from imgmetrics._scoring.scores import Row
 
 LEVEL = 0.05
+_PRECISION = 1e-9
 Significance = Literal[
     "significant", "not significant", "test and mean disagree", "coverage differs", "undefined"
 ]
@@ -156,7 +157,7 @@ def _paired(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]
     key = metric.key
     scores = {name: (values[key], against.images[name][key]) for name, values in model.images.items()}
     with np.errstate(invalid="ignore"):
-        mean = float(np.mean([_gap(*pair) for pair in scores.values()]))
+        mean = float(np.mean([gap_between(*pair) for pair in scores.values()]))
     if not are_comparable(model, against, key):
         return PairedScores(mean, math.nan, None)
     # The test leaves out the same blank images as the rank does.
@@ -168,11 +169,16 @@ def _paired(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]
 def _advantage(metric: AnyInfo, own: float, other: float) -> float:
     if math.isnan(own) or math.isnan(other):
         return math.nan
-    return _gap(badness(metric, other), badness(metric, own)) if metric.better else _gap(own, other)
+    return (
+        gap_between(badness(metric, other), badness(metric, own))
+        if metric.better
+        else gap_between(own, other)
+    )
 
 
-def _gap(first: float, second: float) -> float:
-    return 0.0 if first == second else first - second  # two infinities tie
+def gap_between(first: float, second: float) -> float:
+    """Subtract two scores. They tie if they agree to the precision of a score, or are the same infinity."""
+    return 0.0 if math.isclose(first, second, rel_tol=_PRECISION) else first - second
 
 
 def tested_differences(key: str, contests: Mapping[tuple[str, str], PairedScores]) -> list[Difference]:

@@ -12,7 +12,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import amount, number, rounded_away, some
-from imgmetrics._scoring.aggregate import JudgedMean, judged_mean
+from imgmetrics._scoring.aggregate import JudgedMean, aggregate, judged_mean
 from imgmetrics._scoring.requirements import (
     Evidence,
     Judgement,
@@ -66,7 +66,11 @@ class Limit(NamedTuple):
         return judge(own, Evidence(value, "" if self.metric.is_gamma else next(doubts, "")))
 
     def _mean(self, rows: Sequence[Row]) -> JudgedMean:
-        return judged_mean(self.metric, rows, keeps_sign=not self.requirement.is_on_magnitude)
+        """Return the judged mean, or the plain one if that is worse: what is left out must not help."""
+        judged = judged_mean(self.metric, rows, keeps_sign=not self.requirement.is_on_magnitude)
+        plain = aggregate(self.metric, [row.values[self.metric.key] for row in rows])
+        is_worse = self.metric.unit == "dB" and not self.requirement.is_upper_limit and plain < judged.value
+        return JudgedMean(plain) if is_worse else judged
 
     def _check_unit(self, rows: Sequence[Row]) -> None:
         """Refuse a unit of dose that cannot be honoured, and a limit that seems to have lost its cGy."""

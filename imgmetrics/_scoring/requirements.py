@@ -35,8 +35,8 @@ class Requirement:
     """If so, its value is shown rounded down, so that a miss never reads as the threshold."""
     action_level: float | None = None
     """A value that misses the threshold but meets this level is to be reviewed."""
-    wording: str = ""
-    """How the comparison is shown, if not as its relation and threshold."""
+    wording: str = "{relation} {threshold}"
+    """How the comparison is shown."""
 
     @property
     def subject(self) -> str:
@@ -44,7 +44,8 @@ class Requirement:
 
     @property
     def comparison(self) -> str:
-        return self.wording or f"{self.relation} {amount(self.threshold, self.unit, 12)}"
+        threshold = amount(self.threshold, self.unit, 12).replace(" %", "%")
+        return self.wording.format(relation=self.relation, threshold=threshold)
 
     @property
     def is_upper_limit(self) -> bool:

@@ -65,7 +65,9 @@ def sum_doses(
         total += _on_grid_of(first, other, ignore_frame_of_reference) * np.float64(factor)
     if tags and weights is not None and any(weight > 1 and counts_fractions(weight) for weight in weights):
         tags = tags._replace(summation="")  # it is no longer the dose of one session
-    parts = tuple(part for image in images for part in image.dose_parts)
+    parts = tuple(
+        part for image, factor in zip(images, factors, strict=True) if factor for part in image.dose_parts
+    )
     return first.replace(source=total, name="the sum", calibration=None, dose_tags=tags, dose_parts=parts)
 
 

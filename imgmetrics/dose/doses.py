@@ -329,6 +329,13 @@ class Doses:
         lacking = ~covered if self.mask is None else ~covered & self.mask
         return bool((self.reference.pixels[lacking] > _IN_FIELD * self.maximum).any())
 
+    def _high_below_cutoff(self) -> int:
+        """Count the points at which only the prediction has a high dose."""
+        is_unseen = (self.resampled[0] > self.maximum / 2) & (
+            self.reference.pixels < _IN_FIELD * self.maximum
+        )
+        return int(np.count_nonzero(is_unseen if self.mask is None else is_unseen & self.mask))
+
     def overlap_findings(self) -> list[Finding]:
         message = (
             f"{counted(self.uncovered, 'voxel')} of the reference "
@@ -343,6 +350,13 @@ class Doses:
                 "a larger grid, or leave them out on purpose with a " + option("mask") + "."
             )
             findings.append(Finding("field-not-covered", "warning", message))
+        if unseen := self._high_below_cutoff():
+            message = (
+                f"In {counted(unseen, 'point')} the prediction has over half of the reference's maximum, but "
+                "the reference under a tenth. The usual cut-off leaves those out of gamma. Look for a field "
+                "that was not delivered, or for dead detectors."
+            )
+            findings.append(Finding("dose-below-cutoff", "warning", message))
         if not self.is_one_grid:
             message = "The prediction was resampled linearly onto the reference's grid for the errors."
             findings.append(Finding("resampled", "note", message))
@@ -387,6 +401,10 @@ class Doses:
             return Finding("scale-mismatch", "warning", f"{start}. Check their units and their fractions.")
         # A number that is fitted to the doses would hide an error of output, so only a sure one is offered.
         planned = self.plan and self.plan.fractions
+        if planned == 1:
+            return Finding(
+                "scale-mismatch", "warning", f"{start}. Check their units, and that no beam is missing."
+            )
         fractions = planned if planned and 0.8 < apart / planned < 1.25 else None
         if (
             not planned
@@ -399,6 +417,10 @@ class Doses:
             if fractions
             else "the planned number of fractions as " + option(f"{smaller}_factor") + ", and not this ratio"
         )
-        units = "" if all(each.stored_unit for each in self.scalings.values()) else " Check their units too."
-        message = f"{start}, as one fraction is to a whole plan. If so, pass " + advice + "." + units
+        units = "" if all(each.stored_unit for each in self.scalings.values()) else " their units, and"
+        message = (
+            f"{start}, as one fraction is to a whole plan. If so, pass "
+            + advice
+            + f". If not, check{units} that no beam is missing."
+        )
         return Finding("fraction-against-plan", "warning", message)

@@ -27,7 +27,7 @@ _HEADINGS = {
 """The words that name each column. Of two columns with one role, that with the earlier word is taken."""
 _UNIT = re.compile(rf"(?<![a-z])({'|'.join(UNITS)})(?![a-z])")
 _TITLED_UNITS = {Unit("GY"): "Gy", Unit("CGY"): "cGy", RELATIVE: "%"}
-_OTHER_DOSE = re.compile(r"(?:/|per) ?(?:fx|fr\b|frac|session)|eqd ?2|\bbed\b", re.IGNORECASE)
+_OTHER_DOSE = re.compile(r"(?i:(?:/|per) ?(?:fx|fr\b|frac|session)|eqd ?2)|\bBED\b")
 _REMARK = re.compile(r"#(?!\d|[A-Z/0]+[!?]|N/A)")  # "#1" numbers a row, and "#REF!" is a spreadsheet's error
 _HAS_RELATION = re.compile(RELATION, re.IGNORECASE)
 _WHOLE_GOAL = re.compile(rf"{METRIC}\S*\s*{RELATION}\s*[\d.]", re.IGNORECASE)
@@ -86,7 +86,7 @@ def _goals_in_rows(rows: Iterable[Sequence[str]], place: str) -> Iterator[Goal]:
 
 def _titled_units(title: str) -> list[str]:
     units = dose_units_in(title)
-    if units:
+    if units or not re.search(r"(?i)(?<!eqd)\d", title):  # "60 Gy in 2 Gy per fraction" is about the plan
         _refuse_other_dose(title)
     if not _TITLED_UNITS.keys() >= set(units):
         raise InputError(f"{title!r} declares a unit that goals cannot have. Give the doses in Gy, cGy or %.")
@@ -104,7 +104,7 @@ def _refuse_other_dose(text: str) -> None:
 def _role_of(heading: object) -> tuple[str, int] | None:
     """Return what a column holds, and the rank of the word that says so."""
     words = re.findall(r"[^\W\d_]+", folded(str(heading)))
-    if len(words) > 4 or re.search(r"[<>≤≥:]|\d", re.sub(r"cm[3³]", "", str(heading))):
+    if len(words) > 4 or re.search(r"[<>≤≥:]", str(heading)):
         return None
     # The last word is the noun, as in "Dose metric" or "Limit unit". But "name" says nothing in "ROI name".
     for word in reversed([word for word in words if word != "name"] or words):
@@ -139,11 +139,15 @@ class _Header(NamedTuple):
             raise InputError(f"A decimal comma seems to have split {limit},{cells[column + 1]}. Use a point.")
         if not unit and limit[-1:].isdigit():  # it may stand in a column that has no heading, or another
             unit = next((cell for cell in cells[(column or 0) + 1 :][:1] if cell.lower() in UNITS), "")
-        others = (cell for at, cell in enumerate(cells) if at not in filled.values())
+        others = [cell for at, cell in enumerate(cells) if at not in filled.values()]
         if second := next(filter(_WHOLE_GOAL.match, others), None):
             raise InputError(f"The row holds a second goal, {second!r}. Give each goal a row of its own.")
         heading = "" if column is None else self.headings[column]
-        _refuse_other_dose(heading)
+        for text in (
+            heading,
+            *(cell for cell in others if len(cell.split()) <= 2 and not cell[:1].isdigit()),
+        ):
+            _refuse_other_dose(text)
         headed = _UNIT.findall(re.sub(r"\bc gy", "cgy", folded(heading).replace("_", " ")))
         text = f"{name}: " + " ".join(filter(None, (metric, relation, limit, unit)))
         return goal_of(text, list(dict.fromkeys(UNITS[each] for each in headed)) or titled_units)
@@ -152,5 +156,8 @@ class _Header(NamedTuple):
         filled = [at for at in self.columns.get(role, ()) if at < len(cells) and cells[at]]
         if len(filled) > 1:
             names = " and ".join(repr(self.headings[at]) for at in filled)
-            raise InputError(f"The columns {names} could both hold the goal's {role}. Keep one of them.")
+            raise InputError(
+                f"The columns {names} could both hold the goal's {role}. Keep one of them, and give each "
+                "goal a row of its own."
+            )
         return filled[0] if filled else None

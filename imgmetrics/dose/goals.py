@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from imgmetrics._core.dose_units import GRAYS
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.text import amount
 from imgmetrics._scoring.requirements import Requirement, looks_like_fraction
-from imgmetrics.dose.histogram import check_metric, unit_of
+from imgmetrics.dose.histogram import check_metric, plain_number, unit_of
 
 PASS_RATE = "gamma_pass_rate"
 EXAMPLES = '"Heart: mean <= 4 Gy", "Lung: V20Gy <= 30%" or "PTV: D95% within 2%"'
@@ -51,6 +50,8 @@ def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
     match = _GOAL.fullmatch(str(text).strip())
     if not match:
         raise InputError(f"{text!r} is not a goal. Write one such as {EXAMPLES}.")
+    if re.search(rf"{RELATION}\s*\d", match["name"], re.IGNORECASE):
+        raise InputError(f"{text!r} holds several goals. Write each on a line of its own.")
     relation = match["relation"].lower().replace("≤", "<=").replace("≥", ">=")
     is_difference, metric = relation == "within", _metric_named(match["metric"])
     allowed = _units_for(metric, is_difference)
@@ -62,7 +63,7 @@ def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
         raise InputError(
             f"In {text!r}, the number could be in {' or '.join(allowed)}. Write its unit after it."
         )
-    unit, threshold = unit or allowed[0], _threshold(match["threshold"], unit, text)
+    unit, threshold = unit or allowed[0], plain_number(match["threshold"], unit, text)
     if (
         unit == "%"
         and relation.startswith(">")
@@ -85,7 +86,7 @@ def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
         where=match["name"].strip(),
         is_on_magnitude=is_difference,
         is_pass_rate=metric == PASS_RATE,
-        wording=f"within {amount(threshold, unit, 12)}" if is_difference else "",
+        wording="within {threshold}" if is_difference else "{relation} {threshold}",
     )
     return Goal(requirement, states_unit, is_difference)
 
@@ -115,13 +116,3 @@ def _headed(headed_units: Collection[str], allowed: Collection[str]) -> str:
     if len(fitting) > 1:
         raise InputError(f"The heading allows {' or '.join(fitting)}. Write the unit after the number.")
     return fitting[0] if fitting else ""
-
-
-def _threshold(digits: str, unit: str, text: object) -> float:
-    # A dose in cGy is in the thousands, so there a point can be a separator too.
-    if re.fullmatch(rf"[1-9]\d{{0,2}}[,{'.' if unit == 'cGy' else ''}]\d{{3}}", digits):
-        raise InputError(
-            f"In {text!r}, the mark in {digits} could be a decimal one or stand for thousands. Write the "
-            "number without it."
-        )
-    return float(digits.replace(",", "."))

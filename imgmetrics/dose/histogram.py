@@ -297,7 +297,18 @@ def level_in_gray(metric: str) -> float | None:
     match = _METRIC.fullmatch("".join(metric.lower().split()))
     if not (match and match[1] == "v" and match[3] in ("gy", "cgy")):
         return None
-    return converted(float(match[2].replace(",", ".")), unit_named(match[3]), "Gy")
+    return converted(plain_number(match[2], unit_named(match[3]), metric), unit_named(match[3]), "Gy")
+
+
+def plain_number(digits: str, unit: str, text: object) -> float:
+    """Read a number in a goal or a metric, unless its mark could also stand for thousands."""
+    # A dose in cGy is in the thousands, so there a point can be a separator too.
+    if re.fullmatch(rf"[1-9]\d{{0,2}}[,{'.' if unit == 'cGy' else ''}]\d{{3}}", digits):
+        raise InputError(
+            f"In {text!r}, the mark in {digits} could be a decimal one or stand for thousands. Write the "
+            "number without it."
+        )
+    return float(digits.replace(",", "."))
 
 
 def needs_prescription(metric: str) -> bool:

@@ -46,8 +46,16 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
 def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:
     """Refuse a normalisation that is above the prediction's maximum and changes the result."""
     dose, protocol = found.conventions["normalization_dose"], protocol_for(doses, criteria)
-    if not found.passed or (criteria.normalization_dose is not None and not protocol):
+    if not found.passed:
         return []
+    if criteria.normalization_dose is not None and not protocol:
+        message = (
+            f"The normalisation, {amount(dose, doses.unit, 4)}, is "
+            f"{number(dose / (doses.maximum or dose), 3)} times the reference's maximum, which widens the "
+            "tolerance as much. Check its unit and its fractions."
+        )
+        is_high = dose > _MARGIN_WITHOUT_GATE * doses.maximum > 0
+        return [Finding("normalization-high", "warning", message)] if is_high else []
     outcomes = outcomes_of(doses, criteria, found)
     witness = _witness_against(doses, dose, _MARGIN if outcomes else _MARGIN_WITHOUT_GATE)
     if witness is None:

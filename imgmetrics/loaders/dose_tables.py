@@ -12,9 +12,10 @@ from imgmetrics._core.text import number
 from imgmetrics.loaders.number_tables import read_numbers
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.table_edges import are_indices, plane_with_edges, runs_one_way
-from imgmetrics.loaders.table_words import UNNAMED, Heading, Units
+from imgmetrics.loaders.table_words import UNNAMED, Heading, Units, is_about_error
 
 _LONG = 8
+_ALIKE = 0.8  # the correlation of two doses at the same positions
 
 
 def read(request: Request) -> Image:
@@ -83,6 +84,12 @@ def _from_columns(header: list[Heading], values: Array, units: Units, name: str)
     if len(columns) == 2 and not places:
         places = [columns[1] if doses == columns[:1] else columns[0]]
         doses = [at for at in columns if at not in places]
+    if len(doses) == 1:
+        doses += [
+            at
+            for at in others
+            if at not in (*doses, *places) and _is_second_dose(header[at], values[:, at], values[:, doses[0]])
+        ]
     has_grid_indices = len(header) - len(columns) > 1
     if len(doses) != 1 or (not places and (len(columns) > 1 or has_grid_indices)):
         raise InputError(
@@ -102,6 +109,15 @@ def _from_columns(header: list[Heading], values: Array, units: Units, name: str)
     else:
         image = profile_of(positions[0], dose, name) if places else Image.bare(dose, name)
     return units.applied_to(image, header[doses[0]].text)
+
+
+def _is_second_dose(heading: Heading, values: Array, dose: Array) -> bool:
+    """Recognise a film beside its plan, whatever it is called. An uncertainty follows the dose too."""
+    if heading.role == "dose" or is_about_error(heading.text):
+        return heading.role == "dose"
+    known = np.isfinite(values) & np.isfinite(dose)
+    both_vary = known.sum() > 2 and np.ptp(values[known]) and np.ptp(dose[known])
+    return bool(both_vary and np.corrcoef(values[known], dose[known])[0, 1] > _ALIKE)
 
 
 def _is_index(heading: Heading, values: Array, width: int) -> bool:

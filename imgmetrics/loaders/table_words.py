@@ -111,6 +111,10 @@ def heading_of(text: str) -> Heading:
     return Heading(text, "index" if is_index else "other", frozenset(), bool(is_index))
 
 
+def is_about_error(heading: str) -> bool:
+    return not (_OTHER_DOSES | {"sigma", "unc", "stdev", "noise"}).isdisjoint(_tokens(heading))
+
+
 def is_statement(cell: str) -> bool:
     """Tell the start of a line such as "Units: cm" or "Energy: 6 MV" from a heading."""
     outside = _BRACKETS.sub("", cell).strip()
@@ -220,6 +224,7 @@ def _tokens(text: str, *, keep_quantities: bool = False) -> list[str]:
     text = _PER.sub("relative", folded(text).replace("_", " ").replace('"', ""))
     text = re.sub(r"\ba\. ?u\b", "au", re.sub(r"\bn/a\b", "none", text))
     text = re.sub(r"\b([cm]) gy\b", r"\1gy", text)
+    text = re.sub(r"\bgray (?=value|level|scale)", "grey ", text)  # a shade, as ImageJ heads it, and no unit
     text = text if keep_quantities else _QUANTITY.sub(" 0 ", text)
     return _TOKEN.findall(_GLUED.sub(lambda match: " ".join(match.groups()), text))
 

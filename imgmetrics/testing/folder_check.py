@@ -181,6 +181,11 @@ def _accepted(
             raise InputError(
                 f"{target} is not an image, and would be lost. Name the baseline first, then the output."
             )
+        if has_image_suffix(target.name) and _format_named_by(target) != _format_named_by(output):
+            raise InputError(
+                f"{target} would hold the bytes of a {output.suffix} file. Name a baseline that ends in "
+                f"{output.suffix}, or check two folders."
+            )
         check_is_no_input(target, [output, *([tolerance.mask] if is_path(tolerance.mask) else [])])
         if baseline and not is_placeholder(baseline):
             _check_is_read(baseline, output, loading)
@@ -198,6 +203,11 @@ def _accepted(
         baseline.unlink()  # the same image's, in its former format
         written.lines = [f"in place of {baseline}"]
     return written
+
+
+def _format_named_by(path: Path) -> str:
+    suffix = path.suffix.lower()
+    return {".tiff": ".tif", ".jpeg": ".jpg", ".hdf5": ".h5"}.get(suffix, suffix)
 
 
 def _check_is_read(baseline: Path, output: Path, loading: dict[str, object]) -> None:

@@ -298,3 +298,18 @@ def test_cells_that_are_not_plain_numbers_are_refused(here, text, words):
     Path("profile.csv").write_text(text)
     with pytest.raises(im.InputError, match=words):
         im.load("profile.csv")
+
+
+@pytest.mark.parametrize("headings", ["TPS dose (Gy),Film (Gy)", "Planned dose,Diode", "Plan (Gy),EBT3"])
+def test_a_film_beside_its_plan_is_refused(here, headings):
+    rows = "\n0,1,0.9\n1,2,1.8\n2,4,3.7\n3,1,0.8\n"
+    Path("both.csv").write_text(f"x,{headings}{rows}")
+    with pytest.raises(im.InputError, match="one dose"):
+        im.load("both.csv")
+    Path("one.csv").write_text(f"x,{headings.partition(',')[0]},Uncertainty{rows}")
+    assert im.load("one.csv").pixels.tolist() == [1, 2, 4, 1]
+
+
+def test_a_gray_value_is_no_dose_in_gray(here):
+    Path("profile.csv").write_text("Distance_(mm),Gray_Value\n0,100\n1,200\n2,150\n")
+    assert im.load("profile.csv").dose_tags is None

@@ -108,6 +108,9 @@ def test_a_dose_that_lacks_a_beam_keeps_no_goal(ray, public):
 def test_the_reference_tells_which_beams_there_are(patient):
     beams = [write_beam(f"{beam}.dcm", share * DOSE, beam) for beam, share in ((1, 0.9), (2, 0.1))]
     assert "lacks these beams of the plan: 2" in judged(beams, beams[0], "PTV: max <= 58").reason
+    assert (
+        "beams of the plan: 2" in judged(beams, im.sum_doses(beams, weights=[1, 0]), "PTV: max <= 58").reason
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,6 +121,7 @@ def test_the_reference_tells_which_beams_there_are(patient):
         ("PTV: V95% >= 0.98%", {"prescription": 60}, "Did you mean 98%"),
         ("PTV: gamma_pass_rate >= 0.95", {}, "Did you mean 95%"),
         ("PTV: D95% >= 5.700 cGy", {}, "thousands"),
+        ("PTV: V6,000cGy >= 95%", {}, "thousands"),
         ("PTV: D95% within 2", {}, "Gy or cGy or %"),
         ("PTV: HI <= 10%", {}, "not in %"),
     ],
@@ -412,7 +416,11 @@ def test_a_table_of_goals_is_read_by_its_header(patient, name):
         ("Structure,Metric,Relation,Limit (Gy or %)\nPTV,max,<=,107\n", "Gy or %"),
         ("Structure,Metric,Relation,Limit (Gy/fx)\nPTV,D95%,>=,2.2\n", "one fraction"),
         ("Structure,Metric,Limit (BED Gy)\nCord,max,<45\n", "biological"),
-        ("Structure,Constraint,Constraint 2\nCord,max <= 50 Gy,mean <= 1 Gy\n", "second goal"),
+        ("Structure,Metric,Limit (EQD2)\nCord,max,<45 Gy\n", "biological"),
+        ("Structure,Metric,Limit,Basis\nCord,max,<45 Gy,per fraction\n", "one fraction"),
+        ("Structure,Metric 1,Limit 1,Metric 2,Limit 2\nCord,max,<45 Gy,mean,<2 Gy\n", "row of its own"),
+        ("Tumor bed, 2 Gy per fraction\nCord: max <= 45 Gy, mean <= 2 Gy\n", "several goals"),
+        ("Structure,Constraint,Also\nCord,max <= 50 Gy,mean <= 1 Gy\n", "second goal"),
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,\n", "not a goal"),
     ],
 )

@@ -127,7 +127,8 @@ def test_a_protocol_checks_a_normalisation_that_is_given(here, film):
     np.save("plan.npy", film[1])
     start = "dose", "film.npy", "plan.npy", "--spacing", 0.78125, "--normalization-dose"
     assert command(*start, 24, "--protocol", "tg218").exit_code == 2
-    assert command(*start, 24, "--min-pass-rate", 95).exit_code == 0
+    on_purpose = command(*start, 24, "--min-pass-rate", 95)
+    assert (on_purpose.exit_code, "normalization-high" in on_purpose.output) == (0, True)
     assert command(*start, "max", "--protocol", "tg218").exit_code == 1
 
 
@@ -157,3 +158,9 @@ def test_a_long_shift_fails(gate, shift, options, verdict):
 def test_a_limit_on_a_shift_that_is_not_made_is_refused():
     with pytest.raises(im.InputError, match="ignored"):
         im.compare_dose(field(), field(), spacing=1, max_shift_mm=5)
+
+
+def test_a_field_that_only_the_prediction_has_is_named():
+    measured = np.where(np.arange(27) < 14, field(), 0)
+    found = [codes(im.compare_dose(x, field(), spacing=PITCH)) for x in (measured, field())]
+    assert ["dose-below-cutoff" in each for each in found] == [True, False]

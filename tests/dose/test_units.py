@@ -118,5 +118,8 @@ def test_the_command_takes_and_shows_the_units(here):
     arguments = "--spacing", 2, "--structures", "s.npz", "--goals", "goals.txt", "--prescription", "PTV=2 Gy"
     run = command("dose", "a.npy", "a.npy", *arguments, "--dose-unit", "cGy")
     rows = [" ".join(line.split()) for line in run.output.splitlines()]
-    assert rows[2:4] == ["PTV: max <= 2.1 Gy 2 Gy pass 2 Gy, pass", "PTV: max[%] <= 99% 100% fail 100%, fail"]
+    assert rows[2:4] == [
+        "PTV: max <= 2.1 Gy 2 Gy pass 2 Gy, pass",
+        "PTV: max[%] <= 99% 100 % fail 100 %, fail",
+    ]
     assert {"Prescription 200 cGy to PTV", "Normalisation 200 cGy"} <= set(rows)
