@@ -181,16 +181,16 @@ def _accepted(
             raise InputError(
                 f"{target} is not an image, and would be lost. Name the baseline first, then the output."
             )
-        if has_image_suffix(target.name) and _format_named_by(target) != _format_named_by(output):
-            raise InputError(
-                f"{target} would hold the bytes of a {output.suffix} file. Name a baseline that ends in "
-                f"{output.suffix}, or check two folders."
-            )
         check_is_no_input(target, [output, *([tolerance.mask] if is_path(tolerance.mask) else [])])
         if baseline and not is_placeholder(baseline):
             _check_is_read(baseline, output, loading)
         if target.exists() and target != baseline and not is_placeholder(target):
             raise not_replaced(target, f"{target} is not among the images that were compared.")
+        if has_image_suffix(target.name) and _format_named_by(target) != _format_named_by(output):
+            raise InputError(
+                f"{target} would hold the bytes of a {output.suffix} file. Name a baseline that ends in "
+                f"{output.suffix}, or check two folders."
+            )
         if not verdict.reasons:
             with output.open("rb") as content:
                 write_atomically(target, content, inside=folder, replaces_link=True)
