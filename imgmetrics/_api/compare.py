@@ -203,7 +203,7 @@ def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], whole: Values) -> dic
             )
         return {"grey": _along(pair, None, metrics, whole)[0]}
     if pair.options.get("data_range") in ("max", "max-min") and pair.data_range.rule:
-        channels = map(with_own_range, split_pair(pair.unclipped or pair, axis))
+        channels = map(with_own_range, split_pair(pair.as_measured or pair, axis))
         scores = [_along(channel, axis, metrics, whole)[0] for channel in channels]
     else:
         scores = _along(pair, axis, metrics, whole)

@@ -30,7 +30,7 @@ _OVERRIDES = (
         "structure_names",
         "max_shift_mm",
     }
-    | {"ignore_frame_of_reference", "key", "reference_key", "prediction_key"}
+    | {"ignore_frame_of_reference", "key", "reference_key", "prediction_key", "prediction_range"}
 )
 _DETACHED_HEADERS = ".mhd", ".nhdr"
 

@@ -13,7 +13,8 @@ from imgmetrics._cli.dose import dose
 from imgmetrics._cli.evaluate import evaluate
 from imgmetrics._cli.history import history
 from imgmetrics._cli.identify import identify
-from imgmetrics._cli.output import in_command_terms
+from imgmetrics._cli.output import as_typed
+from imgmetrics._core.advice import spell, spelled_as
 from imgmetrics._core.errors import CrossCheckError, InputError, reason_of
 
 
@@ -28,10 +29,11 @@ class _Commands(click.Group):
         # Readers log the damage that our own message then names.
         for library in ("tifffile", "nibabel.global"):
             logging.getLogger(library).disabled = True
+        ctx.with_resource(spelled_as(as_typed))
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise _BadInput(in_command_terms(error.message)) from error
+            raise _BadInput(spell(error.message, as_typed)) from error
         except KeyboardInterrupt:
             click.echo("\nStopped.", err=True)
             raise click.exceptions.Exit(130) from None

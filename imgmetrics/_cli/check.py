@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from imgmetrics._cli.output import json_option, print_result
-from imgmetrics._cli.pair_options import given, limit_option, meaning_options, metrics_option
+from imgmetrics._cli.pair_options import (
+    background_option,
+    given,
+    limit_option,
+    meaning_options,
+    metrics_option,
+)
 from imgmetrics._cli.progress import progress_bar
 from imgmetrics._core.advice import join
 from imgmetrics._core.errors import InputError
@@ -28,6 +34,7 @@ from imgmetrics._core.errors import InputError
 @limit_option
 @metrics_option("Also measure these, which a limit can then name.")
 @meaning_options
+@background_option
 @click.option("--mask", metavar="FILE", help="Count only the pixels where this image is nonzero.")
 @click.option(
     "--ignore", multiple=True, metavar="ROWS,COLUMNS", help="A box, as in 10:20,30:40; can be repeated."
@@ -50,6 +57,8 @@ from imgmetrics._core.errors import InputError
 )
 @json_option
 @click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files.")
+@click.option("--reference-key", metavar="NAME", help="The same, for the baselines alone.")
+@click.option("--prediction-key", metavar="NAME", help="The same, for the outputs alone.")
 @click.option("--max-gb", type=float, metavar="GB", help="The most of one image to hold in memory.")
 @click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 16."
@@ -75,7 +84,12 @@ def check(
     from imgmetrics.testing.folder_check import check_files
     from imgmetrics.testing.tolerance import Defaults, Tolerance
 
-    loading = resolve_options({name: arguments.pop(name) for name in ("key", "max_gb", "threads")})
+    loading = resolve_options(
+        {
+            name: arguments.pop(name)
+            for name in ("key", "reference_key", "prediction_key", "max_gb", "threads")
+        }
+    )
     defaults, typed = Defaults(config) if config else Defaults.above(Path.cwd()), given(arguments)
     Tolerance.of(typed)
     inputs = [baselines, outputs, *filter(None, [arguments["mask"], config])]

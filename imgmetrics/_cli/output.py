@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
-from imgmetrics._core.advice import Option, spell
+from imgmetrics._core.advice import Option, as_shown
 
 if TYPE_CHECKING:
     from imgmetrics._core.finding import Finding
     from imgmetrics._report.section import Section
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON at full precision.")
-_TYPED = {"structure_names": "structure"}
+_TYPED = {"structure_names": "structure", "limits": "limit"}
 
 
 class _Printable(Protocol):
@@ -26,17 +26,12 @@ class _Printable(Protocol):
     def sections(self) -> list[Section]: ...
 
 
-def in_command_terms(message: str) -> str:
-    """Spell the options that a message suggests as they are typed on a command line.
+def as_typed(option: Option) -> str:
+    """Spell an option as it is typed on a command line.
 
-    >>> from imgmetrics._core.advice import option
-    >>> in_command_terms("Pass " + option("scale", "unit") + " or " + option("data_range", (-1, 1)) + ".")
-    'Pass --scale unit or --data-range=-1,1.'
+    >>> as_typed(Option("scale", "unit")), as_typed(Option("data_range", (-1, 1)))
+    ('--scale unit', '--data-range=-1,1')
     """
-    return spell(message, _as_typed)
-
-
-def _as_typed(option: Option) -> str:
     name, value = _TYPED.get(option.name, option.name.replace("_", "-")), option.value
     if value is ... or isinstance(value, bool):
         return f"--no-{name}" if value is False else f"--{name}"
@@ -52,8 +47,7 @@ def print_sections(sections: Iterable[Section]) -> None:
     from imgmetrics._report.terminal import as_text
 
     worded = (
-        section._replace(rows=[tuple(map(in_command_terms, row)) for row in section.rows])
-        for section in sections
+        section._replace(rows=[tuple(map(as_shown, row)) for row in section.rows]) for section in sections
     )
     width = shutil.get_terminal_size((100, 24)).columns
     text = as_text(worded, width, lambda title: click.style(title, bold=True))

@@ -24,10 +24,8 @@ def _word_or(convert: Callable[[str], Any], *words: str) -> Callable[..., Any]:
         try:
             return convert(text)
         except ValueError:
-            raise click.BadParameter(
-                f"{text!r} is not one of: {', '.join(words)}, "
-                f"{'a number' if convert in (int, _width_or_ends) else 'indices'}."
-            ) from None
+            forms = [*words, "a number" if convert in (int, _width_or_ends) else "indices"]
+            raise click.BadParameter(f"{text!r} is not one of: {', '.join(forms)}.") from None
 
     return read
 
@@ -114,6 +112,11 @@ loading_options = options_of(
         "--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 16."
     ),
 )
+background_option = click.option(
+    "--background",
+    type=choice("black", "white"),
+    help="Lay alpha over this colour, and fill all outside the mask.",
+)
 meaning_options = options_of(
     click.option("--axes", metavar="LETTERS", help="The axes of arrays, as in NCHW or ZYX."),
     click.option(
@@ -122,6 +125,13 @@ meaning_options = options_of(
         metavar="L",
         help="The peak of PSNR and SSIM; black and white, as in --data-range=-1,1; or type, class, white, "
         "max or max-min.",
+    ),
+    click.option(
+        "--prediction-range",
+        callback=_word_or(_width_or_ends),
+        metavar="WHITE",
+        help="The prediction's white, or black and white as in --prediction-range=-1,1. It is mapped onto "
+        "the data range.",
     ),
     click.option("--clip", is_flag=True, default=None, help="Clamp both images to the data range."),
     click.option("--quantize", is_flag=True, default=None, help="Clip, and round to 8 bits."),
@@ -190,7 +200,7 @@ pair_options = options_of(
     click.option(
         "--saturate", is_flag=True, default=None, help="Clamp to the data range for PSNR and SSIM alone."
     ),
-    click.option("--background", type=choice("black"), help="Make all outside the mask black."),
+    background_option,
     click.option("--device", metavar="NAME", help="Where LPIPS and DISTS run, such as cuda."),
     click.option("--weights", metavar="FOLDER", help="Holds their networks' weights, for work offline."),
     click.option("--luminance", type=float, metavar="CD/M2", help="What a value of 1 stands for, in PU21."),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 
@@ -18,6 +20,13 @@ class Option(NamedTuple):
             return self.name
         is_text = isinstance(self.value, str)
         return f"{self.name}={json.dumps(self.value, ensure_ascii=False) if is_text else repr(self.value)}"
+
+
+class _Quoted(Option):
+    """An option that a message only mentions, such as the one that the user gave."""
+
+
+_SPELLING: ContextVar[Callable[[Option], str]] = ContextVar("spelling", default=str)
 
 
 class Message(str):
@@ -46,7 +55,13 @@ class Message(str):
 
 
 def option(name: str, value: Any = ...) -> Message:
+    """Suggest an option. Pasting it must give the right number for the reading that the message names."""
     return Message(Option(name, value))
+
+
+def quoted(name: str, value: Any = ...) -> Message:
+    """Mention an option without suggesting its value: the user's own, or an example of its form."""
+    return Message(_Quoted(name, value))
 
 
 def join(separator: str, texts: Iterable[str]) -> Message:
@@ -60,12 +75,37 @@ def one_of(alternatives: Iterable[str]) -> Message:
 
 
 def options_in(text: str) -> list[Option]:
-    return [part for part in _flat(text) if isinstance(part, Option)]
+    return [part for part in _flat(text) if isinstance(part, Option) and not isinstance(part, _Quoted)]
 
 
 def spell(text: str, spelling: Callable[[Option], str]) -> str:
     """Spell a message's options in another way. Its other text, which may be the user's, is not touched."""
     return "".join(spelling(part) if isinstance(part, Option) else part for part in _flat(text))
+
+
+@contextlib.contextmanager
+def spelled_as(spelling: Callable[[Option], str]) -> Iterator[None]:
+    """Let an interface choose how options are spelled in all that is printed or written meanwhile."""
+    token = _SPELLING.set(spelling)
+    try:
+        yield
+    finally:
+        _SPELLING.reset(token)
+
+
+def as_shown(text: str) -> str:
+    """Spell a message's options for the interface that is in use."""
+    return spell(text, _SPELLING.get())
+
+
+def renamed(text: str, name: str, new_name: str) -> Message:
+    """Let a message suggest another option in place of one."""
+    return Message(
+        *(
+            part._replace(name=new_name) if isinstance(part, Option) and part.name == name else part
+            for part in _flat(text)
+        )
+    )
 
 
 def _flat(text: str | Option) -> Iterator[str | Option]:

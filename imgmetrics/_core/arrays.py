@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 
 Array = NDArray[Any]
@@ -58,7 +58,7 @@ def _numbers_in(array: Array, values: Any, name: str) -> Array:
 def axis_index(axis: Any, ndim: int, keyword: str, name: str) -> int:
     """Count an axis from the front."""
     if not is_whole_number(axis) or not -ndim <= axis < ndim:
-        raise InputError(option(keyword, axis) + f" is not an axis of {name}: use {-ndim} to {ndim - 1}.")
+        raise InputError(quoted(keyword, axis) + f" is not an axis of {name}: use {-ndim} to {ndim - 1}.")
     return operator.index(axis) % ndim
 
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 
@@ -53,7 +53,7 @@ def parse_axes(text: object) -> str:
         raise InputError(
             option("axes")
             + " takes a different letter for each axis: N (batch), T, C, Z or D, Y or H, and X or W, as in "
-            + option("axes", "NCHW")
+            + quoted("axes", "NCHW")
             + f". It is {text!r}."
         )
     return axes

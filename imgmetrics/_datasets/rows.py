@@ -35,6 +35,7 @@ _RECORDED = (
     *(
         "preset",
         "scale",
+        "prediction_range",
         "channels",
         "crop",
         "modcrop",

@@ -15,6 +15,7 @@ from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.data_range import DataRange
+from imgmetrics._inputs.range_advice import likely_ends
 
 _STEPS = 255
 
@@ -26,27 +27,25 @@ def is_clipping(options: Mapping[str, Any]) -> bool:
 def clip_sides(sources: Sources, data_range: DataRange, options: Mapping[str, Any]) -> Sources:
     if "c" in (sources.reference.dtype.kind, sources.prediction.dtype.kind):
         raise InputError("Complex values cannot be clipped. Pass " + option("magnitude", True) + ".")
-    if data_range.required().rule == "given":
-        _check_starts_at_zero(sources.reference, data_range.value, options.get("threads"))
+    check_ends(sources.reference, data_range, options.get("threads"))
     reference, prediction = (
         _clipped(side, data_range, bool(options.get("quantize"))) for side in sources[:2] if side is not None
     )
     return Sources(reference, prediction, sources.mask)
 
 
-def _check_starts_at_zero(reference: Source, width: float, threads: int | None) -> None:
-    """One number is only a width: -1 to 1 has a range of 2, and would lose its darker half to 0 to 2."""
-    extent = extent_of(reference, threads)
-    if extent.ptp >= 0 and (
-        extent.minimum >= width or (extent.minimum < -0.1 * width and extent.maximum <= width)
-    ):
+def check_ends(reference: Source, data_range: DataRange, threads: int | None) -> None:
+    """Refuse a range whose ends are needed, if only its width is given and it may not start at 0.
+
+    Data in -1 to 1 has a range of 2. Clipping it to 0 to 2 would remove its negative values.
+    """
+    if data_range.required().rule != "given":
+        return
+    extent, width = extent_of(reference, threads), data_range.value
+    if extent.ptp >= 0 and (extent.minimum >= width or extent.minimum < -0.1 * width):
         raise InputError(
-            f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. To "
-            "clip, give both ends, as in "
-            + option("data_range", (-width / 2, width / 2))
-            + " or "
-            + option("data_range", (0.0, width))
-            + "."
+            f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. "
+            + likely_ends(extent, width)
         )
 
 

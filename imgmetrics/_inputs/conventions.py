@@ -41,6 +41,11 @@ def conventions_of(pair: Pair) -> Conventions:
         "modcrop": int(pair.options.get("modcrop") or 0) or None,
         "background": pair.options.get("background"),
         "scale": pair.scale.name,
+        **(
+            {"prediction_range": pair.options["prediction_range"]}
+            if "prediction_range" in pair.options
+            else {}
+        ),
         "scale_factors": {"reference": pair.scale.reference.value, "prediction": pair.scale.prediction.value},
         "clip": is_clipping(pair.options),
         "quantize": bool(pair.options.get("quantize")),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.axes import in_reading_order
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
@@ -32,7 +32,7 @@ def crop_region(image: Image, crop: int) -> Region:
     shape, plane = image.shape, image.spatial_axes[-2:]
     if not plane or any(shape[axis] <= 2 * crop for axis in plane):
         raise InputError(
-            option("crop", crop)
+            quoted("crop", crop)
             + f" leaves nothing of {image.name}, which is {dimensions(shape)}. Use a smaller crop."
         )
     return tuple(
@@ -53,7 +53,7 @@ def to_multiple(image: Image, reference: Image, factor: int) -> Image:
     sizes = [reference.shape[axis] for axis in in_reading_order(reference.axes)[-2:]]
     if min(sizes, default=0) < factor:
         raise InputError(
-            option("modcrop", factor)
+            quoted("modcrop", factor)
             + f" leaves nothing of {reference.name}, which is {dimensions(reference.shape)}. "
             "Use a smaller one."
         )

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import full_scale
 from imgmetrics._core.errors import RangeNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.mixed_types import FLOATS, FULL_16_BIT_PEAK, kind_of
-from imgmetrics._inputs.range_advice import likely_ranges, range_needed
+from imgmetrics._inputs.mixed_types import kind_of
+from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, likely_ranges, range_needed
 from imgmetrics._inputs.scale import MEASURED_SCALES
 
 Extents = Mapping[str, Extent]
@@ -26,6 +26,7 @@ MEASURED_RULES = "type", "max", "max-min"
 """Those that look at each image alone."""
 
 _FULL_SCALES = {"bool": 1.0, "uint8": 255.0, "uint16": 65535.0}
+_WIDEST_UNIT_RANGE = 2  # signed integers span -1 to 1
 _SLACK = 1e-6  # float32 has no exact 0.1 or 1.1
 
 
@@ -65,6 +66,19 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
         if own and (not others or all(other and other.value == own.value for other in others)):
             return own
         return DataRange(advice=range_needed(extents))
+    if (
+        not isinstance(given, str)
+        and _is_on_unit_scale(kind, options)
+        and np.ptp(given if isinstance(given, tuple) else (0, given)) > _WIDEST_UNIT_RANGE
+    ):
+        return DataRange(
+            advice=quoted("scale", options["scale"])
+            + " puts the reference on 0 to 1, where "
+            + quoted("data_range", given)
+            + " would give scores that are far too good. Leave out one of them. For a prediction on another "
+            "scale, "
+            "leave out the scale, and pass " + option("prediction_range") + "."
+        )
     if isinstance(given, tuple):
         black, white = given
         return DataRange(white - black, f"given, from {number(black)} to {number(white)}", black, black)
@@ -109,7 +123,7 @@ def measured_range(rule: str, dtype: np.dtype[Any], extent: Extent) -> DataRange
         lowest = -float(full_scale(dtype) + (dtype.kind == "i")) if is_signed else 0.0
         return DataRange(full_scale(dtype) - lowest, f"scikit-image's range for {dtype.name}", lowest=lowest)
     return DataRange(
-        advice=option("data_range", rule) + " gives no range here. " + likely_ranges({kind: extent})
+        advice=quoted("data_range", rule) + " gives no range here. " + likely_ranges({kind: extent})
     )
 
 

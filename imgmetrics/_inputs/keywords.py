@@ -40,8 +40,8 @@ _PARAMETERS = {
     Another tool's conventions: "skimage", "matlab-builtin", "wang", "super-resolution", "basicsr",
     "fastmri", "care", "synthrad" or "3dgs". Your own options win over it.""",
     "options": """**options
-    `channel_axis`, `batch_axis`, `nan`, `clip`, `quantize`, `magnitude`, `orientation`, `modcrop`, `key`,
-    `threads` and the rest of `imgmetrics.OtherOptions`.""",
+    `prediction_range`, `background`, `channel_axis`, `batch_axis`, `nan`, `clip`, `quantize`, `key` and
+    the rest of `imgmetrics.OtherOptions`.""",
 }
 _FROM_SCIKIT_IMAGE = {
     "win_size": "pass window_size",

@@ -6,12 +6,16 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from imgmetrics._core.advice import quoted
 from imgmetrics._core.axes import UNNAMED, has_plane
+from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Source, along
 from imgmetrics._core.views import arranged, window
 from imgmetrics._engine.materialize import slices_of
 from imgmetrics._inputs.axis_order import check_axis_order, is_order_assumed
+from imgmetrics._inputs.background import Alpha, alpha_of, background_advice, has_transparency
+from imgmetrics._inputs.channels import without_alpha
 from imgmetrics._inputs.cropping import central_square, to_multiple
 from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.grids import aligned, check_comparable, check_same_grid
@@ -20,12 +24,12 @@ from imgmetrics._inputs.masks import mask_source, orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
 from imgmetrics._inputs.naming import adopt_axes, apply_axis_options, name_axes, with_colour_axis
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import ScoringOptions
+from imgmetrics._inputs.options import CHANNELS_BY_PRESET, ScoringOptions
 from imgmetrics._inputs.selection import Selection, select_channels
 
 _ALL_CHANNELS = Selection()
 _MATCHING_OPTIONS = frozenset(
-    ("axes", "channel_axis", "batch_axis", "channels", "crop", "modcrop", "magnitude")
+    ("axes", "channel_axis", "batch_axis", "channels", "crop", "modcrop", "magnitude", "background")
 )
 
 
@@ -39,6 +43,8 @@ class Matched(NamedTuple):
     may_be_batch: bool
     """Whether there are four or more axes, and nothing says that the first does not count images."""
     labels: Labels | None = None
+    alphas: tuple[Alpha | None, Alpha | None] = (None, None)
+    """Under a `background`, that of each transparent side, in the shape of its colour."""
 
     def images(self) -> Iterator[Matched]:
         """Split a batch into its images."""
@@ -56,7 +62,12 @@ class Matched(NamedTuple):
         for index, (reference, prediction) in enumerate(zip(references, predictions, strict=True)):
             mask = None if masks is None else arranged(next(masks), others)
             labels = self.labels and self.labels.map(functools.partial(image_of, index))
-            yield Matched(reference, prediction, mask, self.selection, self.notes, False, labels)
+            first, second = (
+                each and each._replace(shares=image_of(index, each.shares)) for each in self.alphas
+            )
+            yield Matched(
+                reference, prediction, mask, self.selection, self.notes, False, labels, (first, second)
+            )
 
 
 def images_of(batch: Image) -> Iterator[Image]:
@@ -97,6 +108,10 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
             for name, each in regions.items()
         }
         reference = to_multiple(reference, reference, factor)
+    _check_alpha_is_meant(reference, prediction, options, has_mask=mask is not None)
+    with_alpha = reference, prediction
+    if "background" in options:
+        reference, prediction = map(without_alpha, with_alpha)
     reference, prediction, selection = select_channels(reference, prediction, options.get("channels"), notes)
     check_same_grid(reference, prediction)
     if any(assumed):
@@ -106,7 +121,31 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     counts = None if mask is None else mask_source(mask, reference, shape)
     labels = labels_on(regions, reference, shape, options.get("threads")) if regions else None
     may_be_batch = most_axes >= 4 and _may_be_batch(reference, prediction, options)
-    return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels)
+    first, second = (
+        alpha_of(side, reference, options.get("threads")) if "background" in options else None
+        for side in with_alpha
+    )
+    return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
+
+
+def _check_alpha_is_meant(
+    reference: Image, prediction: Image, options: ScoringOptions, *, has_mask: bool
+) -> None:
+    """Refuse to drop real alpha unasked, or to take a fourth channel for alpha where it may be data."""
+    sides = reference, prediction
+    if "background" in options:
+        if has_mask and all(has_transparency(side) and not side.channel_names for side in sides):
+            raise InputError(
+                f"The fourth channel of {reference.name} could be alpha, to lay over the background, or "
+                "data. Name the channels, as in Image(array, channel_axis=-1, channel_names=[...])."
+            )
+    elif CHANNELS_BY_PRESET in options and (side := next(filter(has_transparency, sides), None)):
+        raise InputError(
+            f"{side.name} is partly transparent, and "
+            + quoted("preset", options.get("preset"))
+            + " would score the colour that its alpha hides. "
+            + background_advice()
+        )
 
 
 def _as_the_reference(mask: Image, reference: Image, options: ScoringOptions) -> Image:

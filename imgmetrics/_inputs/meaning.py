@@ -13,7 +13,9 @@ from imgmetrics._core.orientation import ORIENTATIONS, upright
 from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
+from imgmetrics._inputs.background import background_advice
 from imgmetrics._inputs.opening import Inputs
+from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
 
 _DURATION_TOLERANCE = 0.02  # formats round durations differently
 
@@ -43,8 +45,8 @@ def interpret_inputs(inputs: Inputs, options: Mapping[str, Any]) -> Inputs:
     if "magnitude" not in options:
         _check_both_complex(reference, prediction)
     if options.get("scale") != "stored":
-        _check_colour(reference, prediction)
-    if options.get("scale", "auto") == "auto":
+        _check_colour(reference, prediction, is_laid_over="background" in options)
+    if options.get("scale", "auto") == "auto" and "prediction_range" not in options:
         _check_depth(reference, prediction, options.get("threads"))
     _check_durations(reference, prediction)
     for listing, other in ((reference, prediction), (prediction, reference)):
@@ -81,21 +83,22 @@ def _check_both_complex(reference: Image, prediction: Image) -> None:
         )
 
 
-def _check_colour(reference: Image, prediction: Image) -> None:
+def _check_colour(reference: Image, prediction: Image, *, is_laid_over: bool) -> None:
     spaces = reference.colour_space, prediction.colour_space
-    has_alpha = all("alpha" in (side.channel_names or ()) for side in (reference, prediction))
     if all(spaces) and spaces[0] != spaces[1]:
-        difference = f"{reference.name} declares {spaces[0]} but {prediction.name} declares {spaces[1]}"
-    elif has_alpha and reference.is_premultiplied != prediction.is_premultiplied:
+        raise InputError(
+            f"{reference.name} declares {spaces[0]} but {prediction.name} declares {spaces[1]}, so equal "
+            "numbers are not equal colours. Convert one. If only a tag is wrong, and the numbers are in one "
+            "colour "
+            "space, pass " + option("scale", "stored") + "."
+        )
+    has_alpha = all("alpha" in (side.channel_names or ()) for side in (reference, prediction))
+    if has_alpha and reference.is_premultiplied != prediction.is_premultiplied and not is_laid_over:
         premultiplied, straight = (reference, prediction)[:: 1 if reference.is_premultiplied else -1]
-        difference = f"{premultiplied.name} has premultiplied alpha but {straight.name} has straight alpha"
-    else:
-        return
-    raise InputError(
-        f"{difference}, so equal numbers are not equal colours. Convert one, or pass "
-        + option("scale", "stored")
-        + " to compare the stored numbers."
-    )
+        raise InputError(
+            f"{premultiplied.name} has premultiplied alpha but {straight.name} has straight alpha, so equal "
+            "numbers are not equal colours. " + background_advice()
+        )
 
 
 def _check_depth(reference: Image, prediction: Image, threads: int | None) -> None:
@@ -105,18 +108,15 @@ def _check_depth(reference: Image, prediction: Image, threads: int | None) -> No
     short, other = (reference, prediction) if reference.white else (prediction, reference)
     assert short.white
     if other.white:
-        fact = f"at {other.white}"
+        peak, fact = float(other.white), f"at {other.white}"
     elif other.dtype == short.dtype and (peak := extent_of(other.values, threads).maximum) > short.white:
         fact = f"at {number(peak)} or more"
     else:
         return
-    raise InputError(
-        f"{short.name} has white at {short.white}, but {other.name} {fact}. Pass "
-        + option("scale", "unit")
-        + " to put both on 0 to 1, or "
-        + option("scale", "stored")
-        + " to compare the stored numbers."
-    )
+    advice = "Give each its white, as " + option("data_range") + " and " + option("prediction_range") + "."
+    if other.white or peak > FULL_16_BIT_PEAK:
+        advice = "Pass " + option("scale", "unit") + " to put both on 0 to 1."
+    raise InputError(f"{short.name} has white at {short.white}, but {other.name} {fact}. " + advice)
 
 
 def _check_durations(reference: Image, prediction: Image) -> None:

@@ -10,25 +10,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.arrays import type_name
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._engine.extent import Extent
-
-FLOATS = "floats"
-FULL_16_BIT_PEAK = 32767
-"""16-bit data that never exceeds this may be 12-bit, 14-bit or just dark."""
+from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, likely_prediction_ranges
 
 _DARK_PEAK = 16
 _PICTURE_TYPES = frozenset(("bool", "uint8", "uint16", FLOATS))
-_ADVICE = (
-    " Convert one side, or pass "
-    + option("scale", "stored")
-    + " (values as they are) or "
-    + option("scale", "unit")
-    + " (integers over their full scale)."
-)
+_ALIKE = 4  # the most by which the peaks of two sides on one scale differ
 
 
 def kind_of(dtype: np.dtype[Any]) -> str:
@@ -56,6 +47,7 @@ class Reading(NamedTuple):
     evidence: Evidence
     reason: str
     """The values seen and, without a scale, the doubt."""
+    advice: str = " Convert them to one scale first."
 
     def merge(self, other: Reading) -> Reading:
         if self.evidence != other.evidence:
@@ -75,7 +67,7 @@ class Reading(NamedTuple):
         return Reading(None, self.evidence, reason)
 
     def refusal(self) -> ScaleNeededError:
-        return ScaleNeededError(self.reason + _ADVICE)
+        return ScaleNeededError(self.reason + self.advice)
 
 
 def reading_of(reference: Image, prediction: Image, extents: tuple[Extent, Extent]) -> Reading:
@@ -93,15 +85,29 @@ def reading_of(reference: Image, prediction: Image, extents: tuple[Extent, Exten
         if doubt
         else f"{first} and {second}"
     )
-    peaks = {kind: extent.maximum for kind, extent in zip(kinds, extents, strict=True)}
-    if scale and any(map(_is_blank, extents)):
-        return Reading(scale, Evidence.BLANK, reason)
-    if peaks.get("uint8", np.inf) <= _DARK_PEAK or doubt == _PARTIAL_16_BIT:
-        return Reading(scale, Evidence.DARK, reason)
-    reading = Reading(scale, Evidence.CLEAR, reason)
-    if scale is None:
+    is_dark = doubt == _PARTIAL_16_BIT or any(
+        kind == "uint8" and extent.maximum <= _DARK_PEAK for kind, extent in zip(kinds, extents, strict=True)
+    )
+    evidence = Evidence.DARK if is_dark else Evidence.CLEAR
+    if scale:
+        return Reading(scale, Evidence.BLANK if any(map(_is_blank, extents)) else evidence, reason)
+    reading = Reading(None, evidence, reason, _advice(kinds[1], *extents))
+    if not is_dark:
         raise reading.refusal()
     return reading
+
+
+def _advice(prediction_kind: str, reference: Extent, prediction: Extent) -> str:
+    """Offer each scale that the prediction could be on, and stored values only if the sides are alike."""
+    sentences = [""]
+    if ranges := likely_prediction_ranges(prediction_kind, prediction):
+        sentences.append("Say where the prediction's black and white are: pass " + one_of(ranges) + ".")
+    low, high = sorted((reference.maximum, prediction.maximum))
+    if high <= _ALIKE * low or high <= 1:
+        sentences.append("If both are in one unit, such as counts, pass " + option("scale", "stored") + ".")
+    if len(sentences) == 1:
+        sentences.append("Bring the prediction to the reference's scale, as by undoing its standardisation.")
+    return join(" ", sentences)
 
 
 def _is_blank(extent: Extent) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import axis_index
 from imgmetrics._core.axes import UNNAMED, has_plane, merge_axes
 from imgmetrics._core.errors import InputError
@@ -29,7 +29,7 @@ def apply_axis_options(images: Sequence[Image], options: Mapping[str, Any]) -> S
         if not any(named):
             found = " and ".join(f"{image.name} is {shape_and_axes(image)}" for image in images)
             raise InputError(
-                option("axes", options["axes"])
+                quoted("axes", options["axes"])
                 + f" fits no input: {found}. Give one letter for each axis of an array. A file that names "
                 "its axes needs none."
             )
@@ -93,9 +93,9 @@ def _letters_for(image: Image, options: Mapping[str, Any]) -> str | None:
             -1 if index is None else axis_index(index, ndim, name, image.name)
         ):
             raise InputError(
-                option("axes", options["axes"])
+                quoted("axes", options["axes"])
                 + " and "
-                + option(name, index)
+                + quoted(name, index)
                 + f" disagree on where {letter} is. Name every axis in "
                 + option("axes")
                 + " alone."
@@ -117,14 +117,14 @@ def _with_letter(images: Sequence[Image], letter: str, index: int) -> Iterator[I
             axis = axis_index(index, len(axes), keyword, image.name)
         if axes[axis] == "C":
             raise InputError(
-                option(keyword, index)
+                quoted(keyword, index)
                 + " is the channel axis. Use "
                 + option("per_channel", True)
                 + " to score channels apart."
             )
         if letter in axes and axes[axis] != letter:
             raise InputError(
-                option(keyword, index) + f" is not the batch axis of {image.name}, whose axes are {axes}."
+                quoted(keyword, index) + f" is not the batch axis of {image.name}, whose axes are {axes}."
             )
         replaced = axes[axis]
         yield image.with_axes(f"{axes[:axis]}{letter}{axes[axis + 1 :]}")

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypedDict, cast, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import is_whole_number
 from imgmetrics._core.axes import parse_axes
 from imgmetrics._core.errors import InputError
@@ -57,6 +57,16 @@ class MeaningOptions(_SampleOptions, total=False):
     data_range: Range
 
 
+class PredictionRangeOption(TypedDict, total=False):
+    prediction_range: float | tuple[float, float] | None
+    """The prediction's black and white, or its white alone. It is mapped onto the reference's data range."""
+
+
+class BackgroundOption(TypedDict, total=False):
+    background: Literal["black", "white"] | None
+    """Lay each side that has alpha over this colour, and fill all outside the mask with it."""
+
+
 class LoadingOptions(TypedDict, total=False):
     """Keyword options for reading the inputs."""
 
@@ -75,7 +85,7 @@ class LoadingOptions(TypedDict, total=False):
     """The most that one image may hold in memory; 8 by default. Streaming is not held to it."""
 
 
-class OtherOptions(_SampleOptions, LoadingOptions, total=False):
+class OtherOptions(_SampleOptions, PredictionRangeOption, BackgroundOption, LoadingOptions, total=False):
     """The shared keyword options that functions do not spell out. None leaves one at its default."""
 
     channel_axis: ChannelAxis
@@ -84,8 +94,6 @@ class OtherOptions(_SampleOptions, LoadingOptions, total=False):
     """Score each image along this axis alone, and average the scores."""
     modcrop: int | None
     """First cut rows and columns at their end to a multiple of this, as super-resolution scripts do."""
-    background: Literal["black"] | None
-    """Make all outside the mask black, so that windows at its edge see no difference there."""
     client: Any
     """A dask.distributed Client, whose workers then read the files and compute."""
 
@@ -122,13 +130,15 @@ class ScoringOptions(Options, MetricOptions, total=False):
 SHARED, SCORING = frozenset(Options.__annotations__), frozenset(ScoringOptions.__annotations__)
 IS_GATE = "is_gate"
 """Among the resolved options, it marks a call that limits or ranks."""
+CHANNELS_BY_PRESET = "channels_by_preset"
+"""Among the resolved options, it marks `channels` that the caller did not choose."""
 MEANING = frozenset(MeaningOptions.__annotations__)
 _CHOICES: dict[str, Collection[str]] = {
     "preset": PRESETS,
     "scale": get_args(ScaleName),
     "nan": get_args(NanPolicy),
     "orientation": get_args(Orientation),
-    "background": ("black",),
+    "background": ("black", "white"),
     "window": get_args(WindowName),
     "combine": get_args(Combination),
 }
@@ -151,6 +161,8 @@ def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED)
         options = {"reference_key": options["key"], "prediction_key": options["key"], **options}
     if "preset" in options:
         preset = PRESETS[options["preset"]]
+        if "channels" in preset and "channels" not in options:
+            options[CHANNELS_BY_PRESET] = True
         overruled = "channel_axis" if "axes" in options else None
         options = {name: value for name, value in preset.items() if name != overruled} | options
     return cast(ScoringOptions, options)
@@ -170,8 +182,8 @@ def names_batch(options: Mapping[str, Any]) -> bool:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name == "data_range":
-        return _checked_range(value)
+    if name in ("data_range", "prediction_range"):
+        return _checked_range(name, value)
     if name == "axes":
         return parse_axes(value)
     if name == "preset" and value == AMBIGUOUS_PRESET:
@@ -200,21 +212,32 @@ def _checked(name: str, value: Any) -> Any:
     return value
 
 
-def _checked_range(value: Any) -> Any:
-    if isinstance(value, str) and value in _RANGE_RULES:
+def _checked_range(name: str, value: Any) -> Any:
+    rules = _RANGE_RULES if name == "data_range" else ()
+    if isinstance(value, str) and value in rules:
         return value
     if type(value) in (int, float) and 0 < value < math.inf:
         return float(value)
-    is_listed = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
-    ends = list(value) if is_listed else [0, value]
+    plain = plain_numbers(value)
+    ends = plain if isinstance(plain, list) else [0, plain]
     if len(ends) == 2 and all(map(_is_number, ends)) and 0 < float(ends[1]) - float(ends[0]) < math.inf:
-        return (float(ends[0]), float(ends[1])) if is_listed else float(value)
+        return (float(ends[0]), float(ends[1])) if ends is plain else float(plain)
     raise InputError(
-        option("data_range")
-        + " must be one positive number (white minus black), both ends as in "
-        + option("data_range", (-1, 1))
-        + f", or one of {choices(_RANGE_RULES)}. It is {value!r}."
+        option(name)
+        + " must be one positive number (white minus black), or both ends as in "
+        + quoted(name, (-1, 1))
+        + (f", or one of {choices(rules)}" if rules else "")
+        + f". It is {value!r}."
     )
+
+
+def plain_numbers(value: Any) -> Any:
+    """Turn arrays and tensors into Python's numbers, and those of one element into one number."""
+    if isinstance(value, list | tuple):
+        return list(map(plain_numbers, value))
+    if not hasattr(value, "tolist"):
+        return value
+    return value.item() if math.prod(value.shape) == 1 else value.tolist()
 
 
 def _is_number(value: object) -> bool:

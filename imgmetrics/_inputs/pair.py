@@ -33,8 +33,8 @@ class Pair(NamedTuple):
     may_be_batch: bool = False
     labels: Labels | None = None
     data_range: DataRange = NO_RANGE
-    unclipped: Pair | None = None
-    """Set where each channel may be clipped to a range of its own."""
+    as_measured: Pair | None = None
+    """The pair before it was clipped or filled by a range of its own, for each channel to measure again."""
     corner: tuple[int, ...] | None = None
     """Where the sources start in the uncropped images."""
     doses: Any = None

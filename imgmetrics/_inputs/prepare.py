@@ -5,19 +5,20 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
-from imgmetrics._core.arrays import Array, float_type
+from imgmetrics._core.advice import option, quoted
+from imgmetrics._core.arrays import float_type
+from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics._core.source import Region, Source, is_streamed
+from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.sources import Sources
-from imgmetrics._core.tensors import as_floats, namespace_of
-from imgmetrics._core.views import Combined, Computed, window
+from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
+from imgmetrics._inputs.background import Alpha, filled_outside_mask, laid_over
 from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
-from imgmetrics._inputs.clipping import clip_sides, is_clipping
+from imgmetrics._inputs.clipping import check_ends, clip_sides, is_clipping
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
 from imgmetrics._inputs.cropping import crop_region, margins
 from imgmetrics._inputs.data_range import (
@@ -30,17 +31,26 @@ from imgmetrics._inputs.data_range import (
     white_range,
 )
 from imgmetrics._inputs.matching import Matched, match_inputs
-from imgmetrics._inputs.mixed_types import FULL_16_BIT_PEAK, have_two_readings, kind_of, reading_of
+from imgmetrics._inputs.mixed_types import have_two_readings, kind_of, reading_of
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import IS_GATE, ScoringOptions
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
-from imgmetrics._inputs.scale import MEASURED_SCALES, STORED, Scale, full_to_full, measured_scale, unit_scale
+from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
+from imgmetrics._inputs.scale import (
+    MEASURED_SCALES,
+    STORED,
+    Scale,
+    full_to_full,
+    measured_scale,
+    onto_range,
+    unit_scale,
+)
 from imgmetrics._inputs.selection import take_channels
 from imgmetrics._inputs.survey import Survey
 
 _NOTHING_SURVEYED = Survey()
-_CHANGING_VALUES = frozenset(("channels", "clip", "quantize"))
+_CHANGING_VALUES = frozenset(("channels", "clip", "quantize", "prediction_range", "background"))
 
 
 class Pairs:
@@ -59,18 +69,26 @@ class Pairs:
     def __init__(self, inputs: Inputs, options: ScoringOptions, *, needs_range: bool = False) -> None:
         self._matched = matched = match_inputs(inputs, options)
         self.reference = reference = matched.reference
-        self._options, self._needs_range = options, needs_range or (bool(options) and is_clipping(options))
+        self._options, self._needs_range = (
+            options,
+            needs_range or (bool(options) and (is_clipping(options) or "prediction_range" in options)),
+        )
+        self._needs_white = matched.selection.needs_white or (
+            options.get("background") == "white" and any(matched.alphas)
+        )
         self._has_own_ranges = self._needs_range and options.get("data_range") in MEASURED_RULES
         scale = options.get("scale", "auto")
         if "N" in reference.axes:
             self.batch_axis = reference.axis("N")
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
-        if scale == "auto" and have_two_readings(reference.source.dtype, matched.prediction.source.dtype):
+        if "prediction_range" in options:
+            _refuse_two_scales(scale)
+        elif scale == "auto" and have_two_readings(reference.source.dtype, matched.prediction.source.dtype):
             self.survey = functools.reduce(Survey.merge, map(self._survey_of_both, matched.images()))
             return
         if not self._is_split and scale in ("auto", "stored") and _CHANGING_VALUES.isdisjoint(options):
             self._as_stored = _new_pair(matched, _stored_sources(matched, options), STORED, options)
-        if self._needs_range or matched.selection.needs_white:
+        if self._needs_range or self._needs_white:
             kind = kind_of(reference.source.dtype)
             self.survey = Survey({kind: self._reference_extent(kind)})
 
@@ -90,22 +108,33 @@ class Pairs:
             pairs = [stored if data_range is NO_RANGE else stored._replace(data_range=data_range)]
         else:
             images = matched.images() if self._is_split else [matched]
-            pairs = (_prepare(image, options, survey, data_range) for image in images)
+            pairs = (
+                _prepare(image, options, survey, self._range_of(image, survey, data_range))
+                for image in images
+            )
         if self._has_own_ranges:
             pairs = map(_with_required_own_range, pairs)
-        return map(_on_black, pairs) if "background" in options else pairs
+        elif "background" in options:
+            pairs = map(_with_background, pairs)
+        return pairs
+
+    def _range_of(self, image: Matched, survey: Survey, shared: DataRange) -> DataRange:
+        """Measure an image's own range early if the prediction is to be mapped onto it."""
+        if not (self._has_own_ranges and "prediction_range" in self._options):
+            return shared
+        return _own_range(_prepare(image, self._options, survey, NO_RANGE)).required()
 
     def _survey_of_both(self, image: Matched) -> Survey:
         reference, prediction, threads = image.reference, image.prediction, self._options.get("threads")
         extents = extent_of(reference.values, threads), extent_of(prediction.values, threads)
         kinds = kind_of(reference.dtype), kind_of(prediction.dtype)
-        is_wanted = self._needs_range or image.selection.needs_white
+        is_wanted = self._needs_range or self._needs_white
         return Survey(
             {kinds[0]: extents[0]} if is_wanted else {}, {kinds: reading_of(reference, prediction, extents)}
         )
 
     def _reference_extent(self, kind: str) -> Extent:
-        for_white = self._matched.selection.needs_white and needs_extent(kind, {"data_range": "white"})
+        for_white = self._needs_white and needs_extent(kind, {"data_range": "white"})
         if not (for_white or needs_extent(kind, self._options)):
             return Extent()
         values, pair, threads = self.reference.values, self._as_stored, self._options.get("threads")
@@ -128,15 +157,32 @@ class Pairs:
         return extent
 
 
+def _refuse_two_scales(scale: str | None) -> None:
+    if scale in MEASURED_SCALES:
+        raise InputError(
+            quoted("scale", scale)
+            + " and "
+            + option("prediction_range")
+            + " would each scale the prediction. Leave out one of them."
+        )
+
+
+def _own_range(pair: Pair) -> DataRange:
+    return measured_range(str(pair.options.get("data_range")), pair.reference_type, reference_extent(pair))
+
+
 def with_own_range(pair: Pair) -> Pair:
-    """Apply a measured rule to one image or channel, and then any clipping."""
-    rule, must_clip = str(pair.options.get("data_range")), is_clipping(pair.options)
+    """Apply a measured rule to one image or channel, and then any clipping and background."""
+    must_clip = is_clipping(pair.options)
     if pair.sources.mask is None and not must_clip:
         pair = with_any_moments(pair)
-    pair = pair._replace(data_range=measured_range(rule, pair.reference_type, reference_extent(pair)))
-    if not must_clip or pair.data_range.advice:
+    pair = measured = pair._replace(data_range=_own_range(pair))
+    if pair.data_range.advice:
         return pair
-    return pair.with_sources(clip_sides(pair.sources, pair.data_range, pair.options))._replace(unclipped=pair)
+    if must_clip:
+        pair = pair.with_sources(clip_sides(pair.sources, pair.data_range, pair.options))
+    pair = _with_background(pair)
+    return pair if pair is measured else pair._replace(as_measured=measured)
 
 
 def _with_required_own_range(pair: Pair) -> Pair:
@@ -145,20 +191,14 @@ def _with_required_own_range(pair: Pair) -> Pair:
     return pair
 
 
-def _on_black(pair: Pair) -> Pair:
-    sources, black = pair.sources, pair.data_range.lowest
-    if sources.mask is None:
+def _with_background(pair: Pair) -> Pair:
+    """Fill all outside the mask."""
+    colour, ends = pair.options.get("background"), pair.data_range
+    if colour is None or pair.sources.mask is None:
         return pair
-
-    def blacken(_: Region, values: Array, mask: Array) -> Any:
-        xp = np.ma if np.ma.isMaskedArray(values) else namespace_of(values)
-        return xp.where(mask, as_floats(values), black)
-
-    x, y = (
-        Combined([side, sources.mask], blacken, float_type(side.dtype), is_portable=True)
-        for side in (sources.reference, sources.prediction)
+    return pair.with_sources(
+        filled_outside_mask(pair.sources, ends.lowest + ends.value if colour == "white" else ends.lowest)
     )
-    return pair.with_sources(sources._replace(reference=x, prediction=y))
 
 
 def _stored_sources(image: Matched, options: ScoringOptions) -> Sources:
@@ -171,7 +211,7 @@ def _stored_sources(image: Matched, options: ScoringOptions) -> Sources:
 
 
 def _new_pair(image: Matched, sources: Sources, scale: Scale, options: ScoringOptions) -> Pair:
-    reference, prediction, _, selection, notes, may_be_batch, labels = image
+    reference, prediction, _, selection, notes, may_be_batch, labels, _ = image
     pair = Pair(sources, reference, prediction, scale, options, notes, selection.labels, may_be_batch, labels)
     crop = options.get("crop")
     return pair.within(crop_region(reference, crop)) if crop and crop != "square" else pair
@@ -181,13 +221,18 @@ def _prepare(image: Matched, options: ScoringOptions, survey: Survey, data_range
     name, sources = options.get("scale") or "auto", _stored_sources(image, options)
     must_clip = is_clipping(options) and options.get("data_range") not in MEASURED_RULES
     if name in MEASURED_SCALES:
-        sources = _select(image, sources, options, survey)
+        sources = _select(image, _laid_over(image, sources, options, survey), options, survey)
         scale = measured_scale(image.reference, image.prediction, sources, name, options.get("threads"))
         sources = scale.apply(sources)
         sources = clip_sides(sources, data_range, options) if must_clip else sources
     else:
         scale = _scale_by_type(image, name, survey)
-        sources = scale.apply(sources)
+        if (given := options.get("prediction_range")) and data_range is not NO_RANGE:
+            check_ends(scale.reference.apply(sources.reference), data_range, options.get("threads"))
+            scale = Scale(
+                "prediction-range", scale.reference, onto_range(given, data_range.lowest, data_range.value)
+            )
+        sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.
         sources = clip_sides(sources, data_range, options) if must_clip else sources
         sources = _select(image, sources, options, survey)
@@ -203,6 +248,24 @@ def _scale_by_type(image: Matched, name: str, survey: Survey) -> Scale:
     if reading.scale is None:
         raise reading.refusal()
     return full_to_full(image.reference, image.prediction)
+
+
+def _laid_over(image: Matched, sources: Sources, options: ScoringOptions, survey: Survey) -> Sources:
+    """Lay each transparent side over the background."""
+    given = options.get("data_range")
+    black = given[0] if isinstance(given, tuple) else 0.0
+
+    def laid(source: Source, side: Image, alpha: Alpha | None) -> Source:
+        if alpha is None or options.get("background") == "black":
+            return laid_over(source, alpha, black, black)
+        ends = _black_to_white(side, image.reference, options, survey).required()
+        return laid_over(source, alpha, ends.black + ends.value, black)
+
+    return Sources(
+        laid(sources.reference, image.reference, image.alphas[0]),
+        laid(sources.prediction, image.prediction, image.alphas[1]),
+        sources.mask,
+    )
 
 
 def _select(image: Matched, sources: Sources, options: ScoringOptions, survey: Survey) -> Sources:
@@ -227,7 +290,7 @@ def _select(image: Matched, sources: Sources, options: ScoringOptions, survey: S
 
 
 def _black_to_white(side: Image, reference: Image, options: ScoringOptions, survey: Survey) -> DataRange:
-    """Return the range within which brightness is offset and rounded."""
+    """Return the ends of the picture, which give a white background and the rounding of brightness."""
     kind, given = kind_of(reference.dtype), options.get("data_range")
     if options.get("scale") in MEASURED_SCALES:  # each side is still in its own units
         if kind_of(side.dtype) != kind:

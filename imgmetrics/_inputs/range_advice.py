@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping
 from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.mixed_types import FLOATS
 
-_HOUNSFIELD = -1024, 3071
+FLOATS = "floats"
+FULL_16_BIT_PEAK = 32767
+"""16-bit data that never exceeds this may be 12-bit, 14-bit or just dark."""
+
+_HOUNSFIELD, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
 _FILL_VALUE = -9000  # and below, as -9999 and -32768 are
 
 
@@ -18,16 +21,19 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
 def likely_ranges(extents: Mapping[str, Extent]) -> str:
     """Name no file, as this also goes into reports."""
     if len(extents) > 1:
+        is_full = all(
+            extent.is_within(-0.1, 1.1)
+            if kind == FLOATS
+            else kind in ("bool", "uint8") or (kind == "uint16" and extent.maximum > FULL_16_BIT_PEAK)
+            for kind, extent in extents.items()
+        )
+        unit = option("scale", "unit") + " to put integers on 0 to 1, or " if is_full else ""
         return (
             f"The references are of different types ({', '.join(sorted(extents))}), so no one range suits "
-            "them all. Pass "
-            + option("scale", "unit")
-            + " to put integers on 0 to 1, or "
-            + option("data_range", "max-min")
-            + " for each reference's own span."
+            "them all. Pass " + unit + option("data_range", "max-min") + " for each reference's own span."
         )
     ((kind, extent),) = extents.items()
-    readings = [option("data_range", value) + f" {words}" for value, words in _readings(kind, extent)]
+    readings = [option("data_range", value) + " " + words for value, words in _readings(kind, extent)]
     sentences = [
         f"The reference values are {kind} {extent}, which does not say what is black and what is white.",
         "Pass " + one_of(readings) + ".",
@@ -37,9 +43,43 @@ def likely_ranges(extents: Mapping[str, Extent]) -> str:
     return join(" ", sentences)
 
 
-def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
+def likely_ends(extent: Extent, width: float) -> str:
+    """Say where a range of a given width is likely to lie."""
+    readings: dict[object, str] = {}
+    if _is_hounsfield(extent):
+        if width < _HOUNSFIELD[1] / 2:
+            readings[_window(width)] = "for a window about soft tissue"
+        readings[_HOUNSFIELD] = "for the whole scale of Hounsfield units"
+    elif extent.minimum < 0:
+        readings[-width / 2, width / 2] = "if it lies about 0"
+        if extent.maximum > width / 2 * 1.1:
+            readings[0.0, width] = "if the negative values are to be cut off"
+    else:
+        readings[extent.minimum, extent.minimum + width] = "if it starts at the lowest value"
+    listed = (option("data_range", ends) + " " + words for ends, words in readings.items())
+    return "Give both ends, as in " + one_of(listed) + "."
+
+
+def likely_prediction_ranges(kind: str, extent: Extent) -> list[str]:
+    """Return an option for each scale that a prediction's values could be on."""
+    return [option("prediction_range", value) + " " + words for value, words in _picture_scales(kind, extent)]
+
+
+def _is_hounsfield(extent: Extent) -> bool:
+    return -3100 <= extent.minimum <= -900
+
+
+def _window(width: float) -> tuple[float, float]:
+    low, high = _SOFT_TISSUE_LEVEL - width / 2, _SOFT_TISSUE_LEVEL + width / 2
+    return (int(low), int(high)) if low % 1 == 0 else (low, high)
+
+
+def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
     low, high = extent
     is_positive = low >= -0.1 * max(high, 1) or low <= _FILL_VALUE
+    if kind == "uint8":
+        yield 255, "for an 8-bit picture"
+        return
     if high <= 2 and (low >= -0.5 or low <= _FILL_VALUE):
         yield 1, "if white is 1"
     if kind == FLOATS and low < 0 and extent.is_within(-1.5, 1.5):
@@ -51,8 +91,14 @@ def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
         if high < 2**16 and (kind == "uint16" or not depths):
             depths.append(16)
         yield from ((2**bits - 1, f"for {bits} bits") for bits in depths)
-    if -3100 <= low <= -900:
+
+
+def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
+    low, high = extent
+    yield from _picture_scales(kind, extent)
+    if _is_hounsfield(extent):
         yield _HOUNSFIELD, "for CT in Hounsfield units"
+        yield _window(_SOFT_TISSUE_WIDTH), "with " + option("clip", True) + " for a window about soft tissue"
     if low >= 0 and high > 0:
         yield "max", "for each reference's maximum, as in MRI"
     if extent.ptp > 0:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array, float_type, full_scale
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
@@ -72,7 +72,9 @@ class ChannelFactors(NamedTuple):
 
 
 class Scale(NamedTuple):
-    name: Literal["stored", "full-scale", "unit", "reference-max", "own-max", "percentile-fit"]
+    name: Literal[
+        "stored", "full-scale", "unit", "reference-max", "own-max", "percentile-fit", "prediction-range"
+    ]
     reference: Factor | ChannelFactors = Factor()
     prediction: Factor | ChannelFactors = Factor()
     findings: tuple[Finding, ...] = ()
@@ -98,6 +100,12 @@ def full_to_full(reference: Image, prediction: Image) -> Scale:
         + " to compare stored values."
     )
     return Scale("full-scale", prediction=factor, findings=(Finding("rescaled", "note", message),))
+
+
+def onto_range(given: float | tuple[float, float], lowest: float, width: float) -> Factor:
+    """Return the factor that takes a `prediction_range` to a data range."""
+    black, white = given if isinstance(given, tuple) else (0.0, given)
+    return Factor(width, white - black, offset=lowest - black * width / (white - black))
 
 
 def unit_scale(reference: Image, prediction: Image) -> Scale:
@@ -132,7 +140,7 @@ def _over_maximum(image: Image, name: str, threads: int | None) -> Factor:
     extent = extent_of(image.values, threads)
     if not extent.maximum > 0:
         raise InputError(
-            option("scale", name)
+            quoted("scale", name)
             + f" needs a positive maximum, but {image.name} is {extent}. Use "
             + option("scale", "stored")
             + "."

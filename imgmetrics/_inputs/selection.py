@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import is_whole_number
 from imgmetrics._core.axes import Dimension
 from imgmetrics._core.declarations import RGB
@@ -64,7 +64,7 @@ def _colour(image: Image, channels: str) -> Image:
             image.channels if image.channels > 1 else "not known"
         )
         raise InputError(
-            option("channels", channels)
+            quoted("channels", channels)
             + f" needs RGB, RGBA or grey, but the channels of {image.name} are {found}. Name their axis with "
             + option("axes")
             + " or "

@@ -9,6 +9,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, dimensions
 from imgmetrics._inputs.axis_order import is_order_assumed, reversed_axes
+from imgmetrics._inputs.background import alpha_advice
 from imgmetrics._inputs.channels import as_grey, drop_opaque_alpha, has_alpha, is_grey, is_opaque
 
 _KINDS = {RGB: "RGB", RGBA: "RGBA", CMYK: "CMYK", GREY_ALPHA: "grey and alpha"}
@@ -128,7 +129,7 @@ def _channels_cause(reference: Image, prediction: Image) -> str:
             "Their channels or axes mean different things: convert one to the other's colour space and axes."
         )
     if has_alpha(reference) != has_alpha(prediction) and counts <= {1, 2, 3, 4}:
-        return "One has alpha. Pass " + option("channels", "rgb") + " to compare the colour alone."
+        return alpha_advice(*sorted((reference, prediction), key=has_alpha, reverse=True))
     if counts == {1, 3}:
         return (
             "One is colour and the other grey. Pass " + option("channels", "luma") + " to compare brightness."

@@ -38,7 +38,8 @@ class Survey(NamedTuple):
         for kind, data_range in self.ranges(options).items():
             decided[kind] = None if data_range.advice else data_range.value
         brightness = BRIGHTNESS.get(str(options.get("channels")))
-        if brightness and brightness.needs_white and isinstance(options.get("data_range", ""), str):
+        needs_white = options.get("background") == "white" or (brightness and brightness.needs_white)
+        if needs_white and isinstance(options.get("data_range", ""), str):
             decided |= {(kind,): white_range(kind, extent).rule for kind, extent in self.extents.items()}
         return decided
 

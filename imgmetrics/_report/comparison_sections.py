@@ -21,6 +21,7 @@ _IN_PARTS = "rmse", "nrmse_euclidean", "nrmse_min_max", "nrmse_mean", "max_error
 _SCALES = {
     "stored": "stored values",
     "full-scale": "the prediction's full scale brought to the reference's",
+    "prediction-range": "the prediction's range brought to the data range",
     "unit": "integers over their type's full scale",
     "reference-max": "both over the reference's maximum",
     "own-max": "each over its own maximum",
@@ -144,6 +145,9 @@ def method_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
     if conventions["preset"]:
         yield "Preset", conventions["preset"]
     yield "Scale", "; ".join(_SCALES[name] for name in _each(conventions, "scale"))
+    if given := conventions.get("prediction_range"):
+        black, white = given if isinstance(given, tuple | list) else (0, given)
+        yield "Prediction range", f"{number(black)} to {number(white)}"
     if "data_range" in conventions:
         yield (
             "Data range",
@@ -169,7 +173,7 @@ def method_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
             else channels,
         )
     if conventions.get("background"):
-        yield "Background", "black outside the mask"
+        yield "Background", f"{conventions['background']}, under any alpha and outside any mask"
     if factor := conventions.get("modcrop"):
         yield "Size", f"cut to a multiple of {factor}"
     if crop := conventions["crop"]:

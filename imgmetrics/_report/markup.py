@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from imgmetrics._core.advice import as_shown
 from imgmetrics._core.marks import BLANK_MARK
 from imgmetrics._core.text import printable
 from imgmetrics._report.section import Section
@@ -41,7 +42,7 @@ def _cells(section: Section, escape: Callable[[str], str], bold: str) -> list[li
 
 
 def _markdown_text(text: str) -> str:
-    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(as_shown(text)))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 

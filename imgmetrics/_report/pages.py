@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from imgmetrics import __version__
+from imgmetrics._core.advice import Message, as_shown
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.marks import BLANK_MARK, signed
 from imgmetrics._core.metric import AnyMetric
@@ -38,6 +39,7 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("imgmetrics._report"),
         autoescape=True,
+        finalize=lambda value: as_shown(value) if isinstance(value, Message) else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

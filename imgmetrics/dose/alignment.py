@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import order_by_name, spatial_indices
 from imgmetrics._core.errors import InputError
@@ -164,7 +164,7 @@ def geometry_of(side: Image) -> Geometry:
     if side.geometry is None or not (side.geometry.spacing or side.geometry.points):
         raise InputError(
             f"{side.name} has no voxel spacing, which is never guessed. Give it in mm, as in "
-            + option("spacing", 2.5)
+            + quoted("spacing", 2.5)
             + ", or one for each axis."
         )
     return side.geometry
@@ -195,9 +195,9 @@ def completed(side: Image, other: Image, notes: list[str], role: str) -> Image:
         raise InputError(
             f"{side.name} is {dimensions(side.shape)} but {other.name} is "
             f"{dimensions(other.shape)}. To place a plane in a volume, pass "
-            + option("plane", "coronal")
+            + quoted("plane", "coronal")
             + " and its centre, as in "
-            + option("at", (0, 0, 0))
+            + quoted("at", (0, 0, 0))
             + "."
         )
     if own.spacing is None and is_alike:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import number
 from imgmetrics._inputs.options import check_choice, check_positive
@@ -110,7 +110,7 @@ def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
     if idle := {key for key in given.keys() & fixed.keys() if given[key] != fixed[key]}:
         raise InputError(
             f"{name} sets "
-            + option(min(idle), fixed[min(idle)])
+            + quoted(min(idle), fixed[min(idle)])
             + ". Leave that option out, or the protocol."
         )
     first = Criteria(**{**given, **fixed})

@@ -26,7 +26,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.moment_sums import Moments
 from imgmetrics._engine.reduce import moments_of, squares_of
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._inputs.clipping import is_clipping
+from imgmetrics._inputs.clipping import check_ends, is_clipping
 from imgmetrics._inputs.counting import check_gaps
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.grids import check_frames
@@ -40,7 +40,7 @@ from imgmetrics._inputs.options import (
     ScoringOptions,
 )
 from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.scale import STORED
+from imgmetrics._inputs.scale import STORED, onto_range
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.alignment import (
     as_dose,
@@ -60,7 +60,7 @@ from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.registration import best_shift, check_max_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
-from imgmetrics.dose.units import Scaling, in_one_unit
+from imgmetrics.dose.units import Scaling, in_one_unit, without_own_unit
 from imgmetrics.loaders.dicom import TreatmentPlan
 from imgmetrics.loaders.formats import read_plan
 
@@ -101,6 +101,8 @@ class Doses:
         plan = read_plan(options["plan"]) if "plan" in options else None
         check_max_shift(options)
         check_frames(inputs.reference, inputs.prediction, options)
+        if "prediction_range" in options:
+            inputs = inputs._replace(prediction=without_own_unit(inputs.prediction, options))
         unit, scalings = in_one_unit(dict(zip(ROLES, inputs[:2], strict=True)), options, plan)
         factors = [scalings[role].multiplier for role in ROLES]
         spacing = options.get("spacing")
@@ -136,6 +138,12 @@ class Doses:
                 for name, each in inputs.labels.items()
             }
             doses.labels = labels_on(regions, reference, reference.shape, doses.threads)
+        if given := options.get("prediction_range"):
+            check_ends(reference.source, doses.data_range, doses.threads)
+            factor = onto_range(given, doses.data_range.lowest, doses.data_range.value)
+            doses.prediction = prediction = prediction.replace(
+                source=as_whole(factor.apply(prediction.source))
+            )
         if is_clipping(options):
             doses.reference, doses.prediction = clip_doses(reference, prediction, doses.data_range, options)
         return doses._aligned() if options.get("align") else doses

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.dose_units import converted, unit_named
 from imgmetrics._core.elementwise import ratio
@@ -230,7 +230,7 @@ class Dvh:
         if not self._has_volumes:
             raise InputError(
                 "A volume needs the spacing of three axes, which is never guessed. Pass it in mm, as in "
-                + option("spacing", 2.5)
+                + quoted("spacing", 2.5)
                 + ". A single plane has no volume: ask for a percentage, as in V5Gy[%]."
             )
         return volume
@@ -239,7 +239,7 @@ class Dvh:
         if self.prescription is None:
             raise PrescriptionNeededError(
                 f"Vx%, [%] of a dose, CI and GI need the prescription of {self.name}. Pass it, as in "
-                + option("prescription", 60)
+                + quoted("prescription", 60)
                 + "."
             )
         return self.prescription

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from imgmetrics._core.geometry import Millimetres
-from imgmetrics._inputs.options import ImageLike, LoadingOptions, MeaningOptions
+from imgmetrics._inputs.options import ImageLike, LoadingOptions, MeaningOptions, PredictionRangeOption
 from imgmetrics.dose.criteria import Normalization, SearchName
 
 
@@ -33,7 +33,7 @@ class PlacementOptions(TypedDict, total=False):
     """An RTPLAN, for the prescription and the number of fractions."""
 
 
-class GridOptions(PlacementOptions, MeaningOptions, LoadingOptions, total=False):
+class GridOptions(PlacementOptions, MeaningOptions, PredictionRangeOption, LoadingOptions, total=False):
     """Keyword options shared by `gamma` and `compare_dose`."""
 
     mask: ImageLike | None

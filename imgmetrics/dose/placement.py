@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import has_plane
 from imgmetrics._core.errors import InputError
@@ -46,9 +46,9 @@ def _in_plane(image: Image, options: Mapping[str, Any]) -> Image:
     if not {"plane", "at"} <= options.keys():
         raise InputError(
             "A plane needs its direction and its centre, as in "
-            + option("plane", "coronal")
+            + quoted("plane", "coronal")
             + " "
-            + option("at", (0, 0, 0))
+            + quoted("at", (0, 0, 0))
             + "."
         )
     image, letters = image.squeeze(), _letters_of(options)
@@ -62,7 +62,7 @@ def _in_plane(image: Image, options: Mapping[str, Any]) -> Image:
         )
     if len(axes) != len(image.shape) or geometry.points:
         raise InputError(
-            option("plane", options["plane"])
+            quoted("plane", options["plane"])
             + f" places {'a plane' if len(axes) == 2 else 'a profile'}, but {image.name} is "
             f"{dimensions(image.shape)}. Pass the measurement first, as the reference."
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.dose_units import GRAYS, converted, unit_named
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
@@ -37,6 +37,18 @@ class Scaling(NamedTuple):
 
 def stated_unit(dose: Image) -> str:
     return unit_named(dose.dose_tags and dose.dose_tags.unit)
+
+
+def without_own_unit(prediction: Image, options: Mapping[str, Any]) -> Image:
+    """Drop the unit of a prediction that `prediction_range` will bring to that of the reference."""
+    if "prediction_factor" in options:
+        raise InputError(
+            option("prediction_factor")
+            + " and "
+            + option("prediction_range")
+            + " would each scale the prediction. Leave out one of them."
+        )
+    return prediction.replace(dose_tags=None)
 
 
 def counts_fractions(factor: float) -> bool:
@@ -108,7 +120,7 @@ def _check_relative(
     relative = next(role for role in sides if units[role] == "relative")
     absolute = next((role for role in sides if units[role] in GRAYS and role not in factors), None)
     if chosen or absolute:
-        other = option("dose_unit", chosen) + " asks for" if chosen else f"the {absolute} is in"
+        other = quoted("dose_unit", chosen) + " asks for" if chosen else f"the {absolute} is in"
         tag = " by its DoseUnits" if sides[relative].modality == "RTDOSE" else ""
         raise InputError(
             f"{sides[relative].name} is a relative dose{tag}, but "

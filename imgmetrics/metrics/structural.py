@@ -9,7 +9,7 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import in_reading_order, spatial_indices
 from imgmetrics._core.block import Block, Mean
@@ -69,7 +69,7 @@ class SSIM(WindowMetric[Mean]):
             self.halo = self.weights.overlap // 2
         if self.downsample and self.window in ("matlab", "padded"):
             raise InputError(
-                option("window", self.window)
+                quoted("window", self.window)
                 + " does not shrink. Leave out "
                 + option("downsample", True)
                 + ", or use "

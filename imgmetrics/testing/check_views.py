@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 from xml.etree import ElementTree
 
+from imgmetrics._core.advice import as_shown, join
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.marks import signed
 from imgmetrics._core.text import counted, printable
@@ -26,7 +27,7 @@ class CheckReport:
         self.counts = Counter(outcome.status for outcome in outcomes)
         self.failures = [outcome for outcome in outcomes if outcome.has_failed]
         self.findings = [
-            Finding(each.status, "error", f"{each.name}: {' '.join(each.lines)}") for each in self.failures
+            Finding(each.status, "error", f"{each.name}: " + join(" ", each.lines)) for each in self.failures
         ] + list(remarks)
 
     def to_dict(self) -> dict[str, Any]:
@@ -66,7 +67,7 @@ class CheckReport:
         return [*failures, *self._written(), self._totals()]
 
     def markdown(self) -> str:
-        rows = [(each.name, each.status, " ".join(each.lines)) for each in self.failures]
+        rows = [(each.name, each.status, join(" ", each.lines)) for each in self.failures]
         tables = [Section("Images", rows, ("image", "status", "why")), *self._written()]
         lines = as_markdown([self._totals(), *(table for table in tables if table.rows)]).splitlines(
             keepends=True
@@ -95,7 +96,7 @@ class CheckReport:
                 )
             if outcome.has_failed:
                 lines, kind = (
-                    list(map(printable, outcome.lines)),
+                    [printable(as_shown(line)) for line in outcome.lines],
                     "error" if outcome.status == "unreadable" else "failure",
                 )
                 ElementTree.SubElement(case, kind, message=lines[0], type=outcome.status).text = "\n".join(

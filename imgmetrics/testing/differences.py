@@ -46,6 +46,8 @@ class Differences:
     """Samples where only one side is NaN, infinite or masked."""
     first_gap: tuple[int, ...] = ()
     worst: tuple[int, ...] = ()
+    least_rtol: float = 0.0
+    """The smallest `rtol` under which no sample would differ beyond the tolerance."""
 
     @property
     def max_error(self) -> float:
@@ -57,6 +59,7 @@ class Differences:
             min(self, other, key=lambda found: (-found.max_error, found.worst)),
             moments=merge_moments(self.moments, other.moments),
             box=tuple((min(*one, *another), max(*one, *another)) for one, another in spans),
+            least_rtol=max(self.least_rtol, other.least_rtol),
             first_gap=min(self.first_gap or other.first_gap, other.first_gap or self.first_gap),
             **{name: getattr(self, name) + getattr(other, name) for name in ("pixels", "count", "gaps")},
         )
@@ -166,7 +169,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     is_sparse = counts is not None or 8 * np.count_nonzero(unequal) < x.size
     chosen = np.flatnonzero(unequal) if is_sparse else slice(None)
     first, second = (side.ravel()[chosen] for side in (x, y)) if unequal.any() else (x.flat[:0], y.flat[:0])
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         sizes = _distances(first, second)
         moments = NO_MOMENTS._replace(
             samples=x.size if counts is None else int(np.count_nonzero(counts)),
@@ -180,9 +183,12 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
         found.moments = merge_moments(found.moments, moments)
         if moments.max_error <= tolerance.atol:
             return gaps
-        allowed = tolerance.atol + (
-            tolerance.rtol * _distances(first, np.zeros_like(first)) if tolerance.rtol else 0
-        )
+        allowed: Array | float = tolerance.atol
+        if tolerance.rtol or x.dtype.kind in "fc":
+            magnitudes = _distances(first, np.zeros_like(first))
+            allowed = tolerance.atol + tolerance.rtol * magnitudes
+            shares = (sizes - tolerance.atol) / magnitudes
+            found.least_rtol = max(found.least_rtol, float(np.fmax.reduce(shares, initial=0)))
     is_beyond = np.zeros(x.shape, bool) if gaps is None else gaps.copy(order="C")
     is_beyond.ravel()[chosen] = sizes > allowed
     return is_beyond if is_beyond.any() else None

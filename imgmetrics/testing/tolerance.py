@@ -18,7 +18,15 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import choices
-from imgmetrics._inputs.options import MEANING, ImageLike, MeaningOptions, check_count, resolve_options
+from imgmetrics._inputs.options import (
+    MEANING,
+    BackgroundOption,
+    ImageLike,
+    MeaningOptions,
+    PredictionRangeOption,
+    check_count,
+    resolve_options,
+)
 from imgmetrics._scoring.limits import Limit, limits_of
 from imgmetrics.loaders.tables import text_of
 
@@ -28,7 +36,7 @@ Rule = tuple[str, dict[str, Any]]
 _BOX = re.compile(r"(\d*):(\d*),(\d*):(\d*)")
 
 
-class Tolerances(MeaningOptions, total=False):
+class Tolerances(MeaningOptions, PredictionRangeOption, BackgroundOption, total=False):
     """Keyword options of `assert_images_close` and `image_baseline.check`.
 
     Without any, images must be equal.
@@ -59,6 +67,7 @@ class Tolerances(MeaningOptions, total=False):
 
 
 _NAMES = frozenset(Tolerances.__annotations__)
+_MEANING = MEANING | {"prediction_range", "background"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,11 +95,11 @@ class Tolerance:
             raise TypeError(
                 f"unexpected keyword argument {min(unknown)!r}; the tolerances are {choices(sorted(_NAMES))}"
             )
-        meaning = resolve_options({name: given[name] for name in given.keys() & MEANING})
+        meaning = resolve_options({name: given[name] for name in given.keys() & _MEANING})
         chosen = {
             name: value
             for name, value in given.items()
-            if value is not None and value is not False and name not in MEANING
+            if value is not None and value is not False and name not in _MEANING
         }
         for name in chosen.keys() & {"atol", "rtol", "max_error", "max_fraction", "antialiasing"}:
             top = 1 if name in ("max_fraction", "antialiasing") else math.inf

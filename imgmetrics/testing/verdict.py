@@ -18,6 +18,7 @@ from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Combined
 from imgmetrics._engine import backend
+from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha
 from imgmetrics._inputs.clipping import clip_sides, is_clipping
 from imgmetrics._inputs.counting import with_any_moments
@@ -32,7 +33,7 @@ from imgmetrics._scoring.rows import rows_of
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Scores
 from imgmetrics.testing.differences import Differences, differences_of
-from imgmetrics.testing.encodings import changed_form, in_one_form
+from imgmetrics.testing.encodings import changed_form, in_one_form, on_one_scale
 from imgmetrics.testing.ignored import counted_mask
 from imgmetrics.testing.metadata import changed_fact, fact_on_one_side
 from imgmetrics.testing.tolerance import Tolerance
@@ -127,6 +128,9 @@ def verdict_on(
     if tolerance.antialiasing is not None:
         reference, prediction = in_memory([reference, prediction], "Passing over anti-aliasing", options)
     reference, prediction = in_one_form(reference, prediction, tolerance.meaning)
+    if tolerance.meaning.keys() & {"prediction_range", "background"}:
+        reference, prediction, meaning = on_one_scale(reference, prediction, tolerance.meaning)
+        tolerance = replace(tolerance, meaning=meaning)
     is_excused = has_plain_array and reference.orientation == prediction.orientation
     change = None if is_excused else fact_on_one_side(reference, prediction)
     if change := change or changed_form(reference, prediction) or changed_fact(reference, prediction):
@@ -160,8 +164,18 @@ def _judge_samples(reference: Image, prediction: Image, tolerance: Tolerance, th
     broken = _apply_limits(verdict, tolerance) if tolerance.metrics and found.moments.samples else []
     if verdict.reasons and found.max_error:
         verdict.details = details_of(reference, prediction, found, tolerance)
-        verdict.details += [] if found.gaps else remedy_of(found, tolerance, broken)
+        if not found.gaps:
+            verdict.details += remedy_of(found, tolerance, broken, _span_of(reference, threads))
     return verdict
+
+
+@backend.deferred()
+def _span_of(image: Image, threads: int | None) -> float:
+    """Return the width of an image's values, or of its scale if it is bytes or is constant."""
+    if image.dtype == np.uint8:
+        return 255
+    extent = extent_of(image.values, threads)
+    return extent.ptp or abs(extent.maximum)
 
 
 def _clipped(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from imgmetrics._core.advice import join, option
+from imgmetrics._core.advice import join, option, quoted
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, number, percentage, rounded_away
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.testing.differences import Differences, channels_last
 from imgmetrics.testing.tolerance import Tolerance
+
+_MOST_SHARE = 0.5  # of the pixels, or of the values' span: a wider tolerance lets a broken image pass
+_LARGEST_RTOL = 1e-3
 
 
 def broken_tolerances(found: Differences, tolerance: Tolerance) -> list[str]:
@@ -27,14 +30,16 @@ def broken_tolerances(found: Differences, tolerance: Tolerance) -> list[str]:
     if tolerance.counts_pixels and found.count > allowed:
         reasons.append(_too_many(found, allowed, tolerance))
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
-        limit = _setting("max_error", number(tolerance.max_error))
+        limit = _setting("max_error", number(tolerance.max_error), quoted)
         reasons.append(f"The largest error, {number(found.max_error)}, is over " + limit + ".")
     return reasons
 
 
 def _too_many(found: Differences, allowed: int, tolerance: Tolerance) -> str:
     given = [
-        _setting(name, number(value)) for name in ("atol", "rtol") if (value := getattr(tolerance, name))
+        _setting(name, number(value), quoted)
+        for name in ("atol", "rtol")
+        if (value := getattr(tolerance, name))
     ]
     beyond = " beyond " + join(" and ", given) if given else ""
     share = f"of {found.pixels:,} ({percentage(found.count / found.pixels)})"
@@ -42,8 +47,8 @@ def _too_many(found: Differences, allowed: int, tolerance: Tolerance) -> str:
     return f"{counted(found.count, 'pixel')} {share} {verb}" + beyond + f" (allowed: {allowed:,})."
 
 
-def _setting(name: str, spelled: str) -> str:
-    return option(name, int(spelled) if spelled.isdigit() else float(spelled))
+def _setting(name: str, spelled: str, word: Callable[[str, float], str] = option) -> str:
+    return word(name, int(spelled) if spelled.isdigit() else float(spelled))
 
 
 def _place(position: tuple[int, ...]) -> str:
@@ -83,22 +88,28 @@ def details_of(reference: Image, prediction: Image, found: Differences, toleranc
     return details
 
 
-def remedy_of(found: Differences, tolerance: Tolerance, broken: Sequence[tuple[Limit, float]]) -> list[str]:
-    enough, needs = rounded_away(found.max_error, up=True), list[str]()
+def remedy_of(
+    found: Differences, tolerance: Tolerance, broken: Sequence[tuple[Limit, float]], span: float
+) -> list[str]:
+    """Say which tolerances would let an image pass, unless they would check next to nothing.
+
+    `span` is the width of the baseline's values.
+    """
+    enough, needs = rounded_away(found.max_error, up=True), list[str | None]()
+    is_small = found.max_error <= _MOST_SHARE * span
     if tolerance.counts_pixels and found.count > tolerance.allowed_pixels(found.pixels):
-        counts = {
-            "max_pixels": str(found.count),
-            "max_fraction": rounded_away(found.count / found.pixels, up=True),
-        }
-        names = [name for name in counts if getattr(tolerance, name) is not None] or ["max_pixels"]
-        needs.append(
-            _setting("atol", enough)
-            + ", or "
-            + join(" and ", (_setting(name, counts[name]) for name in names))
-        )
+        ways = [_setting("atol", enough)] if is_small else []
+        if 0 < found.least_rtol <= _LARGEST_RTOL:
+            ways.insert(0, _setting("rtol", rounded_away(found.least_rtol * (1 + 1e-9), up=True)))
+        if found.count <= _MOST_SHARE * found.pixels:
+            counts = {
+                "max_pixels": str(found.count),
+                "max_fraction": rounded_away(found.count / found.pixels, up=True),
+            }
+            names = [name for name in counts if getattr(tolerance, name) is not None] or ["max_pixels"]
+            ways.append(join(" and ", (_setting(name, counts[name]) for name in names)))
+        needs.append(join(", or ", ways) or None)
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
-        needs.append(_setting("max_error", enough))
-    eased = [limit.eased_to(value) for limit, value in broken]
-    if None in eased:
-        return []
-    return ["It would pass with " + join("; and ", [*needs, *filter(None, eased)]) + "."]
+        needs.append(_setting("max_error", enough) if is_small else None)
+    needs += [limit.eased_to(value) for limit, value in broken]
+    return [] if None in needs else ["It would pass with " + join("; and ", filter(None, needs)) + "."]

@@ -1,0 +1,140 @@
+"""The option `background`: lay what is transparent over black or white, and fill all outside a mask."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imgmetrics._core.advice import one_of, option
+from imgmetrics._core.arrays import Array, float_type, full_scale
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.image import Image
+from imgmetrics._core.source import Region, Source, is_streamed
+from imgmetrics._core.sources import Sources
+from imgmetrics._core.tensors import as_floats, namespace_of
+from imgmetrics._core.views import Combined, repeated
+from imgmetrics._engine.extent import extent_of
+from imgmetrics._inputs.channels import has_alpha, is_opaque
+from imgmetrics._inputs.masks import place_mask
+
+_SLACK = 0.1
+_PROBED_SIDE = 100
+
+
+class Alpha(NamedTuple):
+    """The transparency of one side."""
+
+    shares: Source
+    """In the shape of the colour."""
+    opaque: float
+    """The value that stands for no transparency."""
+    is_premultiplied: bool
+
+
+def background_advice() -> str:
+    colours = one_of(option("background", colour) for colour in ("white", "black"))
+    return "To lay it over the colour that it is shown on, pass " + colours + "."
+
+
+def has_transparency(image: Image) -> bool:
+    return has_alpha(image) and not is_opaque(image)
+
+
+def alpha_of(image: Image, colour: Image, threads: int | None) -> Alpha | None:
+    """Return an image's alpha, arranged as the colour that is compared. An opaque image has none."""
+    if not has_transparency(image):
+        return None
+    alpha = image.select(image.axes.index("C"), image.channels - 1)
+    shares = repeated(place_mask(alpha, colour, colour.shape), colour.shape)
+    return Alpha(shares, _opaque_value(alpha, threads), image.is_premultiplied)
+
+
+def _opaque_value(alpha: Image, threads: int | None) -> float:
+    if alpha.dtype.char in "?BH":
+        return float(alpha.white or full_scale(alpha.dtype))
+    extent = extent_of(alpha.values, threads)
+    if extent.is_within(-_SLACK, 1 + _SLACK):
+        return 1.0
+    if extent.minimum >= 0 and extent.maximum in (255, 65535):
+        return extent.maximum
+    raise InputError(
+        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Scale that "
+        "channel to run from 0 to 1."
+    )
+
+
+def laid_over(colour: Source, alpha: Alpha | None, level: float, black: float) -> Source:
+    """Lay a side over a background of one level."""
+    if alpha is None:
+        return colour
+    lay = functools.partial(_lay, alpha.opaque, alpha.is_premultiplied, level, black)
+    return Combined([colour, alpha.shares], lay, float_type(colour.dtype), is_portable=True)
+
+
+def _lay(
+    opaque: float, is_premultiplied: bool, level: float, black: float, _: Region, colour: Array, alpha: Array
+) -> Array:
+    values, share = as_floats(colour), (as_floats(alpha) / opaque).clip(0, 1)
+    laid: Array = (
+        values + (1 - share) * (level - black) if is_premultiplied else values * share + (1 - share) * level
+    )
+    return laid
+
+
+def filled_outside_mask(sources: Sources, level: float) -> Sources:
+    """Give both sides one level outside the mask, so that no window at its edge sees a difference there."""
+    if sources.mask is None:
+        return sources
+    fill = functools.partial(
+        _fill, 0.0 if math.isnan(level) else level
+    )  # without a range, no metric looks there
+    x, y = (
+        Combined([side, sources.mask], fill, float_type(side.dtype), is_portable=True)
+        for side in (sources.reference, sources.prediction)
+    )
+    return sources._replace(reference=x, prediction=y)
+
+
+def _fill(level: float, _: Region, values: Array, mask: Array) -> Any:
+    xp = np.ma if np.ma.isMaskedArray(values) else namespace_of(values)
+    return xp.where(mask, as_floats(values), level)
+
+
+def alpha_advice(transparent: Image, other: Image) -> str:
+    """Say how to compare an image that has alpha with one of its size that has none."""
+    alone = option("channels", "rgb")
+    if is_opaque(transparent):
+        return "One has alpha. Pass " + alone + " to compare the colour alone."
+    if not is_streamed(transparent.source, other.source) and _shows_hidden_colour(transparent, other):
+        return (
+            f"{other.name} seems to be the other without its alpha. Pass "
+            + alone
+            + " to compare the colour alone."
+        )
+    return "One has alpha. " + background_advice()
+
+
+def _shows_hidden_colour(transparent: Image, other: Image) -> bool:
+    """Tell whether an image follows the colour under the other's alpha better than any background."""
+    layers, shown = map(_probed, (transparent, other))
+    colour, shares = layers[:, :-1].mean(axis=1), layers[:, -1] / (layers[:, -1].max() or 1)
+    levels = 0, full_scale(transparent.dtype)
+    readings = [colour, *(colour * shares + level * (1 - shares) for level in levels)]
+    with np.errstate(all="ignore"):
+        alone, *others = (np.corrcoef(each, shown.mean(axis=1))[0, 1] for each in readings)
+    return bool(alone > np.nan_to_num(others, nan=-1).max())
+
+
+def _probed(image: Image) -> Array:
+    """Return a coarse lattice of an image, with a row for each pixel and a column for each channel."""
+    steps = (
+        1 if letter == "C" else 1 + size // _PROBED_SIDE
+        for size, letter in zip(image.shape, image.axes, strict=True)
+    )
+    values = np.asarray(image.pixels[tuple(slice(None, None, step) for step in steps)], np.float64)
+    return (np.moveaxis(values, image.axes.index("C"), -1) if "C" in image.axes else values).reshape(
+        -1, image.channels
+    )
