@@ -48,5 +48,11 @@ def gathered(by_image: Mapping[str, Iterable[Finding]]) -> list[Finding]:
     for found in by_code.values():
         name, first = next(iter(found.items()))
         prefix = f"In {len(found)} of {len(by_image)} images, such as {name}: "
+        if len(found) < len(by_image) and any(each.name.endswith("_factor") for each in first.options):
+            first = replace(
+                first,
+                message=first.message
+                + " But a factor applies to all images and models, so convert these files in its place.",
+            )
         findings.append(first if first.is_about_all else first.with_prefix(prefix))
     return findings

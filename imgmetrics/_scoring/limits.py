@@ -150,7 +150,11 @@ def _limit(text: str, metric_named: Callable[[str], AnyMetric]) -> Limit:
     threshold, is_upper = float(match["threshold"].replace(",", ".")), relation.startswith("<")
     unit, fitting = _UNITS.get((match["unit"] or "").lower(), ("", metric.unit))
     if fitting != metric.unit:
-        raise InputError(f"In {text!r}, {metric.key} is not in {unit}. Write the limit as a plain number.")
+        own = {"data": "the unit of the data", "none": "shares of 1"}.get(metric.unit, metric.unit)
+        raise InputError(
+            f"In {text!r}, {metric.key} is not in {unit}, but in {own}. Convert the number, and leave out "
+            f"{unit}."
+        )
     is_pass_rate = metric.is_gamma and metric.unit == "percent"
     if is_pass_rate and not is_upper and looks_like_fraction(threshold):
         raise InputError(f"In {text!r}, {metric.key} is in percent. Did you mean {100 * threshold:g}?")

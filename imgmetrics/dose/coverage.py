@@ -22,7 +22,8 @@ def uncovered_part(doses: Doses, name: str, role: str) -> str:
     """Say how much of a structure one dose leaves out, or return "" if it covers all of it."""
     share = doses.sampled(name, role).unknown_share
     return (
-        f"The {role} has no dose in {percentage(share)} of {name}. Use a dose grid that covers it."
+        f"The {role} has no dose in {percentage(share)} of {name}. Use a dose grid that covers it, without "
+        "missing values."
         if share
         else ""
     )

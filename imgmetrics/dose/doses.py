@@ -256,7 +256,8 @@ class Doses:
             raise InputError(
                 f"{self.reference.name} ({self.geometry}) and {self.prediction.name} "
                 f"({self.prediction.geometry}) do not "
-                "overlap. Check their origins, and that they belong to one patient."
+                "overlap. Check their origins, and that they belong to one patient. A measurement goes "
+                "first, as the reference."
             )
         return values.reshape(shape), None if covered.all() else covered.reshape(shape)
 

@@ -51,7 +51,7 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
             of_reference, evidence = (
                 _in_one_dose(goal, doses, *each) for each in zip(ROLES, dvhs, strict=True)
             )
-            if doubt := _wrong_level(doses) or _less_covered(*dvhs):
+            if doubt := _wrong_level(doses) or _less_covered(*dvhs) or _one_beam(goal, doses):
                 evidence = Evidence(evidence.value, doubt)
     if doubt := missing_beams(doses.plan, doses.sides, "prediction", doses.level_ratio):
         evidence = Evidence(evidence.value, doubt)
@@ -166,13 +166,27 @@ def _wrong_level(doses: Doses) -> str:
     return mismatch.message if mismatch else ""
 
 
+def _one_beam(goal: Goal, doses: Doses) -> str:
+    """One beam keeps a plan's upper limits with ease, and only the plan can show that it has no other."""
+    are_beams = all(
+        side.dose_tags and side.dose_tags.summation.startswith("BEAM") for side in doses.sides.values()
+    )
+    if are_beams and goal.requirement.is_upper_limit and not doses.plan:
+        return (
+            "Each dose is that of one beam. Pass all the beams, or "
+            + option("plan")
+            + " to show that there is no other."
+        )
+    return ""
+
+
 def _less_covered(reference: Dvh, prediction: Dvh) -> str:
     if prediction.unknown_share and 1 - prediction.unknown_share < _COVERED_ALIKE * (
         1 - reference.unknown_share
     ):
         return (
-            f"The prediction's grid leaves out a part of {reference.name} that the reference covers. Use a "
-            "grid that covers as much."
+            f"The prediction leaves out a part of {reference.name} that the reference covers. Use a "
+            "grid that covers as much, without missing values."
         )
     return ""
 

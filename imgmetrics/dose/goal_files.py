@@ -30,7 +30,10 @@ _TITLED_UNITS = {Unit("GY"): "Gy", Unit("CGY"): "cGy", RELATIVE: "%"}
 _OTHER_DOSE = re.compile(r"(?i:(?:/|per) ?(?:fx|fr\b|frac|session)|eqd ?2)|\bBED\b")
 _REMARK = re.compile(r"#(?!\d|[A-Z/0]+[!?]|N/A)")  # "#1" numbers a row, and "#REF!" is a spreadsheet's error
 _HAS_RELATION = re.compile(RELATION, re.IGNORECASE)
-_WHOLE_GOAL = re.compile(rf"{METRIC}\S*\s*{RELATION}\s*[\d.]", re.IGNORECASE)
+_SECOND_GOAL = re.compile(
+    rf"(?:and )?{METRIC}\S*\s*{RELATION}\s*[\d.]|{RELATION}\s*[\d.,]+\s*(?:{'|'.join(UNITS)})?$",
+    re.IGNORECASE,
+)
 _MEANT_AS_GOAL = re.compile(rf"{RELATION}|[:;,\t ]\s*{METRIC}.*\d", re.IGNORECASE)
 
 
@@ -140,8 +143,14 @@ class _Header(NamedTuple):
         if not unit and limit[-1:].isdigit():  # it may stand in a column that has no heading, or another
             unit = next((cell for cell in cells[(column or 0) + 1 :][:1] if cell.lower() in UNITS), "")
         others = [cell for at, cell in enumerate(cells) if at not in filled.values()]
-        if second := next(filter(_WHOLE_GOAL.match, others), None):
+        if second := next(filter(_SECOND_GOAL.match, others), None):
             raise InputError(f"The row holds a second goal, {second!r}. Give each goal a row of its own.")
+        for heading, cell in zip(self.headings, cells, strict=False):
+            if folded(heading).startswith("vol") and cell in others and cell[:1].isdigit():
+                raise InputError(
+                    f"The column {heading!r} would be passed over. Put the volume in the metric, as in D1cc "
+                    "or D95%."
+                )
         heading = "" if column is None else self.headings[column]
         for text in (
             heading,
@@ -149,6 +158,9 @@ class _Header(NamedTuple):
         ):
             _refuse_other_dose(text)
         headed = _UNIT.findall(re.sub(r"\bc gy", "cgy", folded(heading).replace("_", " ")))
+        unit = "" if limit.endswith(unit) else unit  # a workbook's format may show it too
+        if not name:
+            raise InputError("The row names no structure. Repeat the name in each of its rows.")
         text = f"{name}: " + " ".join(filter(None, (metric, relation, limit, unit)))
         return goal_of(text, list(dict.fromkeys(UNITS[each] for each in headed)) or titled_units)
 

@@ -101,7 +101,8 @@ class Dvh:
         message = (
             f"{percentage(self.unknown_share)} of {self.name} "
             f"({number(self.volume_cc - self.covered_cc, 4)} of {number(self.volume_cc, 4)} cc) has no known "
-            "dose. Its metrics and percentages are of the rest; use a larger dose grid to cover it."
+            "dose. Its metrics and percentages are of the rest; use a dose grid that covers it, without "
+            "missing values."
         )
         return [Finding("structure-outside-grid", "warning", message)]
 

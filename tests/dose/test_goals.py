@@ -99,6 +99,7 @@ def test_a_dose_that_lacks_a_beam_keeps_no_goal(ray, public):
     for found in (
         judged(beam, beam, "Cube101010: max <= 2.0", structures=folder / "structures.dcm", plan=plan),
         ray("Cube101010: max <= 2.3", beam),
+        judged(beam, beam, "Cube101010: max <= 2.0", structures=folder / "structures.dcm"),
     ):
         assert (found.outcome, found.value < 2, "beams" in found.reason) == ("fail", True, True)
     assert ray("Cube101010: max <= 2.3", [beam, folder / "beam_2.dcm"], plan=plan).outcome == "pass"
@@ -148,6 +149,11 @@ def test_a_prediction_of_another_level_keeps_no_goal(patient, times, goal):
     assert (found.outcome, factor * times) == ("fail", pytest.approx(1))
     mended = judged(patient, times * DOSE, goal, **{name: factor})
     assert (mended.outcome, mended.reason, mended.value) == ("fail", "", pytest.approx(60, abs=0.6))
+
+
+def test_a_factor_is_no_remedy_for_one_patient_of_a_cohort():
+    cohort = im.evaluate([DOSE] * 2, [DOSE, 100 * DOSE], spacing=2, gamma="3%/2mm", **QUICK)
+    assert "convert these files" in message(cohort, "scale-mismatch")
 
 
 def test_one_session_keeps_no_limit_of_a_course(patient):
@@ -420,6 +426,9 @@ def test_a_table_of_goals_is_read_by_its_header(patient, name):
         ("Structure,Metric,Limit,Basis\nCord,max,<45 Gy,per fraction\n", "one fraction"),
         ("Structure,Metric 1,Limit 1,Metric 2,Limit 2\nCord,max,<45 Gy,mean,<2 Gy\n", "row of its own"),
         ("Tumor bed, 2 Gy per fraction\nCord: max <= 45 Gy, mean <= 2 Gy\n", "several goals"),
+        ("Structure,Metric,Goal,Upper\nPTV,mean,>=50 Gy,<=55 Gy\n", "second goal"),
+        ("Structure,Type,Volume (cc),Dose (Gy)\nCord,Max,1,<=30\n", "D1cc"),
+        ("Structure,Metric,Limit\n,max,<=30\n", "no structure"),
         ("Structure,Constraint,Also\nCord,max <= 50 Gy,mean <= 1 Gy\n", "second goal"),
         ("Structure,Metric,Relation,Limit\nPTV,D95%,>=,\n", "not a goal"),
     ],
