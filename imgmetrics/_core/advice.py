@@ -22,8 +22,11 @@ class Option(NamedTuple):
         return f"{self.name}={json.dumps(self.value, ensure_ascii=False) if is_text else repr(self.value)}"
 
 
-class _Quoted(Option):
-    """An option that a message only mentions, such as the one that the user gave."""
+class _Suggested(Option):
+    """An option that a message suggests, and does not only mention."""
+
+    def __repr__(self) -> str:
+        return repr(Option(*self))
 
 
 _SPELLING: ContextVar[Callable[[Option], str]] = ContextVar("spelling", default=str)
@@ -56,12 +59,12 @@ class Message(str):
 
 def option(name: str, value: Any = ...) -> Message:
     """Suggest an option. Pasting it must give the right number for the reading that the message names."""
-    return Message(Option(name, value))
+    return Message(_Suggested(name, value))
 
 
 def quoted(name: str, value: Any = ...) -> Message:
     """Mention an option without suggesting its value: the user's own, or an example of its form."""
-    return Message(_Quoted(name, value))
+    return Message(Option(name, value))
 
 
 def join(separator: str, texts: Iterable[str]) -> Message:
@@ -75,7 +78,7 @@ def one_of(alternatives: Iterable[str]) -> Message:
 
 
 def options_in(text: str) -> list[Option]:
-    return [part for part in _flat(text) if isinstance(part, Option) and not isinstance(part, _Quoted)]
+    return [part for part in _flat(text) if isinstance(part, _Suggested)]
 
 
 def spell(text: str, spelling: Callable[[Option], str]) -> str:

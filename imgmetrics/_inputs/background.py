@@ -105,27 +105,24 @@ def _fill(level: float, _: Region, values: Array, mask: Array) -> Any:
 
 def alpha_advice(transparent: Image, other: Image) -> str:
     """Say how to compare an image that has alpha with one of its size that has none."""
-    alone = option("channels", "rgb")
+    alone = "pass " + option("channels", "rgb") + " to compare the colour alone."
     if is_opaque(transparent):
-        return "One has alpha. Pass " + alone + " to compare the colour alone."
-    if not is_streamed(transparent.source, other.source) and _shows_hidden_colour(transparent, other):
-        return (
-            f"{other.name} seems to be the other without its alpha. Pass "
-            + alone
-            + " to compare the colour alone."
-        )
-    return "One has alpha. " + background_advice()
+        return "One has an alpha that hides nothing, so " + alone
+    advice = "One has alpha. " + background_advice()
+    if is_streamed(transparent.source, other.source) or _shows_background(transparent, other):
+        return advice
+    return advice + f" If {other.name} is the same picture with its alpha cut off, " + alone
 
 
-def _shows_hidden_colour(transparent: Image, other: Image) -> bool:
-    """Tell whether an image follows the colour under the other's alpha better than any background."""
+def _shows_background(transparent: Image, other: Image) -> bool:
+    """Tell whether an image follows the other over black or white better than the colour under its alpha."""
     layers, shown = map(_probed, (transparent, other))
     colour, shares = layers[:, :-1].mean(axis=1), layers[:, -1] / (layers[:, -1].max() or 1)
     levels = 0, full_scale(transparent.dtype)
     readings = [colour, *(colour * shares + level * (1 - shares) for level in levels)]
     with np.errstate(all="ignore"):
-        alone, *others = (np.corrcoef(each, shown.mean(axis=1))[0, 1] for each in readings)
-    return bool(alone > np.nan_to_num(others, nan=-1).max())
+        alone, *others = np.nan_to_num([np.corrcoef(each, shown.mean(axis=1))[0, 1] for each in readings])
+    return bool(max(others) > alone + 1e-9)
 
 
 def _probed(image: Image) -> Array:

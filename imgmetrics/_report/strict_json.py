@@ -5,8 +5,6 @@ import json
 import math
 from typing import Any
 
-from imgmetrics._core.advice import Message, as_shown
-
 FORMAT = 1
 
 
@@ -22,8 +20,6 @@ def as_text(data: dict[str, Any]) -> str:
 def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, Message):
-        return as_shown(value)
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -71,10 +71,10 @@ class SSIM(WindowMetric[Mean]):
             raise InputError(
                 quoted("window", self.window)
                 + " does not shrink. Leave out "
-                + option("downsample", True)
+                + quoted("downsample", True)
                 + ", or use "
-                + option("preset", "wang")
-                + "."
+                + option("window", "gaussian")
+                + " for Wang's script."
             )
         if self.downsample:
             self.reads, self.least_size, self.is_elementwise = "planes", len(self.weights.weights), False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from imgmetrics.testing.differences import Differences, channels_last
 from imgmetrics.testing.tolerance import Tolerance
 
 _MOST_SHARE = 0.5  # of the pixels, or of the values' span: a wider tolerance lets a broken image pass
-_LARGEST_RTOL = 1e-3
+_LARGEST_RTOL, _ROUNDING = 0.1, 1e-3
 
 
 def broken_tolerances(found: Differences, tolerance: Tolerance) -> list[str]:
@@ -30,25 +30,25 @@ def broken_tolerances(found: Differences, tolerance: Tolerance) -> list[str]:
     if tolerance.counts_pixels and found.count > allowed:
         reasons.append(_too_many(found, allowed, tolerance))
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
-        limit = _setting("max_error", number(tolerance.max_error), quoted)
+        limit = _given("max_error", tolerance.max_error)
         reasons.append(f"The largest error, {number(found.max_error)}, is over " + limit + ".")
     return reasons
 
 
 def _too_many(found: Differences, allowed: int, tolerance: Tolerance) -> str:
-    given = [
-        _setting(name, number(value), quoted)
-        for name in ("atol", "rtol")
-        if (value := getattr(tolerance, name))
-    ]
+    given = [_given(name, value) for name in ("atol", "rtol") if (value := getattr(tolerance, name))]
     beyond = " beyond " + join(" and ", given) if given else ""
     share = f"of {found.pixels:,} ({percentage(found.count / found.pixels)})"
     verb = "differs" if found.count == 1 else "differ"
     return f"{counted(found.count, 'pixel')} {share} {verb}" + beyond + f" (allowed: {allowed:,})."
 
 
-def _setting(name: str, spelled: str, word: Callable[[str, float], str] = option) -> str:
-    return word(name, int(spelled) if spelled.isdigit() else float(spelled))
+def _eased(name: str, digits: str) -> str:
+    return option(name, int(digits) if digits.isdigit() else float(digits))
+
+
+def _given(name: str, value: float) -> str:
+    return quoted(name, int(value) if float(value).is_integer() else value)
 
 
 def _place(position: tuple[int, ...]) -> str:
@@ -98,18 +98,21 @@ def remedy_of(
     enough, needs = rounded_away(found.max_error, up=True), list[str | None]()
     is_small = found.max_error <= _MOST_SHARE * span
     if tolerance.counts_pixels and found.count > tolerance.allowed_pixels(found.pixels):
-        ways = [_setting("atol", enough)] if is_small else []
+        ways = [_eased("atol", enough)] if is_small else []
         if 0 < found.least_rtol <= _LARGEST_RTOL:
-            ways.insert(0, _setting("rtol", rounded_away(found.least_rtol * (1 + 1e-9), up=True)))
+            ways.insert(
+                0 if found.least_rtol < _ROUNDING else 1,
+                _eased("rtol", rounded_away(found.least_rtol * (1 + 1e-9), up=True)),
+            )
         if found.count <= _MOST_SHARE * found.pixels:
             counts = {
                 "max_pixels": str(found.count),
                 "max_fraction": rounded_away(found.count / found.pixels, up=True),
             }
             names = [name for name in counts if getattr(tolerance, name) is not None] or ["max_pixels"]
-            ways.append(join(" and ", (_setting(name, counts[name]) for name in names)))
+            ways.append(join(" and ", (_eased(name, counts[name]) for name in names)))
         needs.append(join(", or ", ways) or None)
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
-        needs.append(_setting("max_error", enough) if is_small else None)
+        needs.append(_eased("max_error", enough) if is_small else None)
     needs += [limit.eased_to(value) for limit, value in broken]
     return [] if None in needs else ["It would pass with " + join("; and ", filter(None, needs)) + "."]

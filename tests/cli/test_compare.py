@@ -53,7 +53,7 @@ def test_options_reach_the_function(here):
     [
         ((PHOTO[0], "absent.png"), "absent.png: No such file"),
         ((PHOTO[0], CT[0]), "512 x 512 x 3"),
-        ((CT[0], "unit.npy"), "--scale stored"),
+        ((CT[0], "unit.npy"), "--prediction-range 1"),
         ((*PHOTO, "--metrics", "nrmse"), "nrmse_min_max"),
         ((*PHOTO, "--channels", "red"), "indices"),
         ((*PHOTO, "--max-gb", "0.0001"), "--max-gb"),

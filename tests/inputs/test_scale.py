@@ -53,7 +53,7 @@ def test_each_side_is_read_by_its_own_values(first, second, full_scales):
 )
 def test_an_unknown_scale_is_refused(pair):
     for step in (1, -1):
-        with pytest.raises(im.InputError, match="scale="):
+        with pytest.raises(im.InputError, match="prediction_range="):
             im.mse(*pair[::step])
     assert im.max_error(*pair, scale="stored") == np.abs(pair[0].astype(float) - pair[1]).max()
 
@@ -114,7 +114,7 @@ def test_a_picture_equals_its_own_floats_exactly_in_either_role(crop, rng):
 def test_small_bytes_against_small_floats_are_refused_unless_their_data_set_settles_it(counts, floats):
     counts, floats, picture = np.uint8(counts), np.float32(floats), np.uint8(np.linspace(0, 200, len(counts)))
     for pair in ((counts, floats), (floats, counts)):
-        with pytest.raises(im.InputError, match="scale="):
+        with pytest.raises(im.InputError, match="prediction_range="):
             im.rmse(*pair)
     for white in (1, 255):
         x, y = np.stack([counts, picture]), np.stack([floats, np.float32(picture / white)])
@@ -137,7 +137,7 @@ def test_a_data_set_with_two_scales_is_refused_once():
         lambda: im.evaluate(list(x), list(y), metrics="mae"),
         lambda: scores.update(x[3], y[3]),
     ):
-        with pytest.raises(im.InputError, match="scale=") as refusal:
+        with pytest.raises(im.InputError, match="one scale first") as refusal:
             ask()
         assert str(refusal.value).count("cannot have both readings") == 1
     y[2:] = 0  # a black prediction has no scale, and follows the others
