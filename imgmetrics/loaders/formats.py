@@ -31,7 +31,7 @@ class _Format(NamedTuple):
 _HDF5 = _Format("HDF5", hdf5.SIGNATURE, "hdf5", has_keys=True)
 _FORMATS = (
     _Format("PNG", rb"\x89PNG", "png"),
-    _Format("DICOM", rb"(II|MM).{126}DICM", "dicom"),  # some writers begin its preamble as a TIFF
+    _Format("DICOM", rb"(?!\x93NUMPY).{128}DICM", "dicom"),  # its preamble may look like another format
     _Format("TIFF", rb"II[*+]\0|MM\0[*+]", "tiff", has_keys=True),
     _Format(".npy", rb"\x93NUMPY", "numpy_files", "read_npy"),
     _Format(".npz", rb"PK\x03\x04|PK\x05\x06", "numpy_files", "read_npz", has_keys=True),
