@@ -70,6 +70,10 @@ class Image:
     """The stored number that stands for a missing sample. Floats have NaN in its place."""
     calibration: Calibration | None = None
     """What has been applied to the stored numbers."""
+    unit: str | None = None
+    """The unit of a DICOM image's values, such as "HU" or "BQML"."""
+    padding: tuple[tuple[float, float], ...] | None = None
+    """The lowest and the highest value that DICOM declares as padding: once, or for each frame."""
     white: int | None = None
     """The full scale of a picture with fewer bits than its type, such as 1023."""
     orientation: int = UPRIGHT

@@ -38,10 +38,12 @@ def check_same_grid(reference: Image, other: Image) -> None:
     """Refuse images of one shape and axis order whose samples lie in different places."""
     first, second, shape = reference.geometry, other.geometry, reference.spatial_shape
     if first and second and not first.is_one_grid(second, shape):
+        may_be_doses = {reference.modality, other.modality} <= {None, "RTDOSE"}
+        by_position = "`imgmetrics dose` and compare_dose compare by position; or resample one first."
         raise InputError(
             f"{reference.name} has {first} but {other.name} has {second}, so samples of one index lie up to "
-            f"{number(first.distance_mm(second, shape), 3)} mm apart. `imgmetrics dose` and compare_dose "
-            "compare by position; or resample one first."
+            f"{number(first.distance_mm(second, shape), 3)} mm apart. "
+            + (by_position if may_be_doses else "Resample one to the other's grid first.")
         )
     if pixels_apart_on_map(reference, other) > SAME_GRID_VOXELS:
         raise InputError(
@@ -85,3 +87,27 @@ def check_comparable(reference: Image, prediction: Image, options: Mapping[str, 
             f"The DoseUnits of {reference.name} are {one}, but those of {prediction.name} are {other}. "
             "Compare them with `imgmetrics dose` or compare_dose, which bring doses to one unit."
         )
+    one, other = reference.unit, prediction.unit
+    if one and other and one != other and options.get("scale", "auto") in ("auto", "unit"):
+        raise InputError(
+            f"The values of {reference.name} are in {one}, but those of {prediction.name} are in {other}. "
+            "Convert one to the other's unit, or export both in one unit."
+        )
+
+
+def without_padding(reference: Image, prediction: Image) -> tuple[Image, Image]:
+    """Make DICOM's padding missing if both declare it. A copy in another format holds it as plain values."""
+    if reference.padding and prediction.padding:
+        return _without_padding(reference), _without_padding(prediction)
+    return reference, prediction
+
+
+def _without_padding(image: Image) -> Image:
+    pixels, ends = image.pixels, np.array(image.padding).T
+    low, high = ends[..., None, None] if ends.size > 2 else ends
+    is_padding = (pixels >= low) & (pixels <= high)
+    if not is_padding.any():
+        return image
+    # Integers keep their type, since it tells the data range.
+    no_data = pixels[is_padding][0].item() if pixels.dtype.kind in "ui" and ends.size == 2 else np.nan
+    return image.replace(source=np.where(is_padding, no_data, pixels), no_data=no_data, padding=None)

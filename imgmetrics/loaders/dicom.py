@@ -13,7 +13,8 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.dicom_frames import frame_count, has_pixels, image_of
+from imgmetrics.loaders.dicom_frames import image_of
+from imgmetrics.loaders.dicom_tags import frame_count, has_pixels, modality_of
 from imgmetrics.loaders.request import Request, damaged
 
 SIGNATURE = (
@@ -45,8 +46,9 @@ class TreatmentPlan(NamedTuple):
 def dataset_in(file: BinaryIO, name: str) -> Any:
     pydicom = optional("pydicom", "medical", f"Reading {name}")
     dataset = pydicom.dcmread(file, force=True)
-    if dataset.get("Modality") is None:
-        raise damaged(name, "it has no Modality")
+    if dataset.get("Modality") is None and not has_pixels(dataset):
+        raise damaged(name, "it has no Modality and no pixels")
+    dataset.Modality = modality_of(dataset)
     dataset.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
     return dataset
 
@@ -66,7 +68,7 @@ def read(request: Request) -> Image:
 
 
 def from_dataset(dataset: Any, name: str) -> Image:
-    modality, frames = f"{dataset.get('Modality') or 'image'!s:.16}", frame_count(dataset)
+    modality, frames = modality_of(dataset), frame_count(dataset)
     if not has_pixels(dataset) and modality in ("RTSTRUCT", "RTPLAN"):
         raise InputError(
             f"{name} is a DICOM {modality}, not an RTDOSE. Name the dose file; a structure set goes to "
@@ -133,7 +135,7 @@ def summation_of(request: Request) -> str | None:
 def read_plan(request: Request) -> TreatmentPlan:
     dataset = dataset_in(request.file, request.name)
     if dataset.Modality != "RTPLAN":
-        raise InputError(f"{request.name} is a DICOM {dataset.Modality!s:.16}, not an RTPLAN. Name the plan.")
+        raise InputError(f"{request.name} is a DICOM {dataset.Modality}, not an RTPLAN. Name the plan.")
     groups = dataset.get("FractionGroupSequence") or ()
     counts = {int(group.get("NumberOfFractionsPlanned") or 0) for group in groups}
     prescriptions: dict[int | str, float] = {}
@@ -201,7 +203,7 @@ def read_outlines(request: Request) -> list[Outline]:
     dataset = dataset_in(request.file, request.name)
     if dataset.Modality != "RTSTRUCT":
         raise InputError(
-            f"{request.name} is a DICOM {dataset.Modality!s:.16}, not an RTSTRUCT. Name the structure set."
+            f"{request.name} is a DICOM {dataset.Modality}, not an RTSTRUCT. Name the structure set."
         )
     if "ROIContourSequence" not in dataset or _is_cut_short(dataset):
         raise request.damaged("its contours are missing or cut short")

@@ -10,7 +10,8 @@ from imgmetrics._core.extras import optional
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, printable, some
 from imgmetrics.loaders.dicom import SIGNATURE, dataset_in
-from imgmetrics.loaders.dicom_frames import frame_count, has_pixels, image_of, shape_of
+from imgmetrics.loaders.dicom_frames import image_of
+from imgmetrics.loaders.dicom_tags import frame_count, has_pixels, shape_of
 from imgmetrics.loaders.request import Key, admit_size, damaged, decoding
 
 _SCANS = "CT", "MR", "PT", "NM", "RTIMAGE"
@@ -83,7 +84,7 @@ def _chosen(name: str, series: list[list[Any]], key: Key) -> list[Any]:
     if len(series) == 1 or (isinstance(key, str) and numbers.count(key) == 1):
         return series[numbers.index(str(key)) if len(series) > 1 else 0]
     listed = [
-        f"{number} ({printable(f'{each[0].Modality!s:.16}')}, {counted(len(each), 'file')})"
+        f"{number} ({each[0].Modality}, {counted(len(each), 'file')})"
         for number, each in sorted(zip(numbers, series, strict=True), key=lambda pair: pair[0])
     ]
     raise InputError(

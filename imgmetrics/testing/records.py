@@ -24,6 +24,7 @@ BASELINE_FORMAT = 2
 _PLAIN = (
     "channel_names",
     "no_data",
+    "unit",
     "white",
     "orientation",
     "colour_space",
