@@ -36,7 +36,7 @@ class Alpha(NamedTuple):
 
 def background_advice() -> str:
     colours = one_of(option("background", colour) for colour in ("white", "black"))
-    return "To lay it over the colour that it is shown on, pass " + colours + "."
+    return "To lay what is transparent over the colour that it is shown on, pass " + colours + "."
 
 
 def has_transparency(image: Image) -> bool:

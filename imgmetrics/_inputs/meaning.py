@@ -14,6 +14,7 @@ from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.background import background_advice
+from imgmetrics._inputs.grids import without_padding
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
 
@@ -37,7 +38,7 @@ def interpret(image: Image, options: Mapping[str, Any]) -> Image:
 
 def interpret_inputs(inputs: Inputs, options: Mapping[str, Any]) -> Inputs:
     """Interpret each input, and refuse a pair that still has two readings."""
-    reference, prediction = interpret(inputs.reference, options), interpret(inputs.prediction, options)
+    reference, prediction = (interpret(side, options) for side in without_padding(*inputs[:2]))
     mask = inputs.mask and interpret(inputs.mask, {**options, "magnitude": False})
     labels = {name: interpret(each, {**options, "magnitude": False}) for name, each in inputs.labels.items()}
     for other in filter(None, (prediction, mask, *labels.values())):

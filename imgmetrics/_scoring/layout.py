@@ -12,6 +12,8 @@ from imgmetrics._core.metric import AnyMetric, Layout
 from imgmetrics._core.source import along
 from imgmetrics._core.text import counted, dimensions
 from imgmetrics._engine.blocks import memory_order
+from imgmetrics._inputs.background import background_advice, has_transparency
+from imgmetrics._inputs.channels import has_alpha
 from imgmetrics._inputs.naming import COLOUR_LENGTHS
 from imgmetrics._inputs.options import names_batch
 from imgmetrics._inputs.pair import Pair
@@ -41,13 +43,13 @@ def layout_of(pair: Pair, metric: AnyMetric, group_axis: int | None = None) -> L
 def _check_light(pair: Pair, metric: AnyMetric, channel_axis: int | None) -> None:
     channels = 1 if channel_axis is None else pair.shape[channel_axis]
     if channels > 1 and (channels != 3 or pair.channel_labels not in (None, RGB)):
+        advice = "Choose them by their indices, as " + option("channels") + "."
+        if channels == 4 and has_alpha(pair.reference):
+            is_transparent = any(map(has_transparency, (pair.reference, pair.prediction)))
+            advice = background_advice() if is_transparent else "Pass " + option("channels", "rgb") + "."
         raise InputError(
             f"{metric.label} needs grey or RGB, but the channels of {pair.reference.name} are "
-            f"{', '.join(pair.channel_labels or ()) or channels}. Choose them with "
-            + option("channels")
-            + ", as in "
-            + option("channels", "rgb")
-            + "."
+            f"{', '.join(pair.channel_labels or ()) or channels}. " + advice
         )
     for side in () if pair.options.get("scale") == "stored" else (pair.reference, pair.prediction):
         space = side.colour_space or ""

@@ -107,6 +107,8 @@ def _stack(items: Sequence[Any], name: str) -> Image:
             ", ".join(image.channel_names or ()),
             " ".join(dimension.name for dimension in image.dimensions or ()),
             str(image.geometry or ""),
+            f"in {image.unit}" if image.unit else "",
+            "" if image.padding == first.padding else f"with padding {image.padding}",
             "" if image.orientation == first.orientation else f"with orientation {image.orientation}",
             "" if repr(image.no_data) == repr(first.no_data) else f"with no-data value {image.no_data}",
         ]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
+from imgmetrics._core.advice import join
 from imgmetrics._inputs.opening import open_images
 from imgmetrics.testing.copies import SAME_FILE
 from imgmetrics.testing.pictures import as_image
@@ -44,5 +45,5 @@ def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[To
     verdict = verdict_on(first, second, tolerance, has_plain_array=has_plain_array)
     if verdict.reasons:
         raise AssertionError(
-            "\n  ".join([f"{second.name} does not match {first.name}.", *verdict.lines(with_cause=True)])
+            join("\n  ", [f"{second.name} does not match {first.name}.", *verdict.lines(with_cause=True)])
         )

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import imgmetrics as im
-from imgmetrics._inputs.grids import without_padding
 from imgmetrics.testing import assert_images_close
 from imgmetrics.testing.records import record_of, record_path, with_record
 from tests.dose.files import dataset
@@ -106,10 +105,6 @@ def test_a_mapping_is_never_guessed(volume):
         im.load(write_scan("a.dcm", volume, **mapped(item("ms", None, RealWorldValueLUTData=[1.0, 4.0]))))
 
 
-def padded_mae(reference, prediction, **options):
-    return im.mae(*without_padding(im.load(reference), im.load(prediction)), **options)
-
-
 @pytest.mark.parametrize(
     "tags",
     [
@@ -125,10 +120,10 @@ def test_padding_is_left_out_where_both_declare_it(volume, tags):
     write_series("a", volume, PixelPaddingValue=5, PixelPaddingRangeLimit=9, **tags)
     write_series("b", prediction, PixelPaddingValue=20, **tags)
     write_series("plain", prediction, **tags)
-    assert padded_mae("a", "b") == 2
-    assert padded_mae("a", "plain") == (15 + 11) / 4 + 2 / 2
+    assert im.mae("a", "b") == 2
+    assert im.mae("a", "plain") == (15 + 11) / 4 + 2 / 2
     prediction[:, 6] = 20
     write_series("b", prediction, PixelPaddingValue=20, **tags)
     with pytest.raises(im.InputError, match='nan="omit"'):
-        padded_mae("a", "b")
-    assert padded_mae("a", "b", nan="omit") == 2
+        im.mae("a", "b")
+    assert im.mae("a", "b", nan="omit") == 2
