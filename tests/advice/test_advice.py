@@ -133,3 +133,43 @@ def test_every_option_that_is_named_can_be_typed():
     known = {word for each in main.commands.values() for parameter in each.params for word in parameter.opts}
     names = {call.args[0].value for _, call in calls_of_option() if isinstance(call.args[0], ast.Constant)}
     assert sorted(name for name in names if as_typed(advice.Option(name)) not in known) == []
+
+
+def test_what_a_command_writes_spells_options_as_they_are_typed(here, rng):
+    for folder, error in (("truth", 0), ("model", 1)):
+        Path(folder).mkdir()
+        np.save(f"{folder}/a.npy", np.linspace(1000, 3000, 400).reshape(20, 20) + error)
+    pair = "truth/a.npy", "model/a.npy"
+    command("compare", *pair, "--report", "compare.html")
+    command("evaluate", "truth", "model", "--report", "evaluate.html", "--output", "evaluate.md")
+    command("check", *pair, "--report", "check.html", "--summary", "check.md", "--junit", "check.xml")
+    command("dose", *pair, "--spacing", 2, "--prediction-factor", 100, "--report", "dose.html")
+    im.compare(*pair).report("python.html")
+    words = {
+        "compare": "data-range 4095",
+        "evaluate": "data-range 4095",
+        "check": "atol 1",
+        "dose": "prediction-factor 1",
+    }
+    for path in Path().glob("*.*"):
+        text = path.read_text(encoding="utf-8")
+        assert f"--{words[path.stem]}" in text if path.stem in words else "data_range=4095" in text, path
+    assert len(list(Path().glob("*.*"))) == 8
+
+
+def test_an_archive_of_several_arrays_is_told_its_own_key(here):
+    np.savez("truth.npz", kspace=np.zeros((4, 4)), reconstruction_rss=np.ones((4, 4)))
+    np.savez("model.npz", reconstruction=np.full((4, 4), 3.0))
+    assert "--reference-key from" in command("compare", "truth.npz", "model.npz").output
+    chosen = command("compare", "truth.npz", "model.npz", "--reference-key", "reconstruction_rss", "--json")
+    assert json.loads(chosen.stdout)["metrics"]["mse"] == 4
+
+
+@pytest.mark.parametrize(
+    ("change", "unwanted"), [(lambda x: np.nextafter(x, 2), "max_pixels"), (lambda x: 1 - x, "It would pass")]
+)
+def test_no_tolerance_that_checks_nothing_is_offered(rng, change, unwanted):
+    x = rng.random((128, 128), np.float32)
+    with pytest.raises(AssertionError, match="pixels") as failure:
+        im.testing.assert_images_close(x, change(x))
+    assert unwanted not in str(failure.value)

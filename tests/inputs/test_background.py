@@ -1,0 +1,106 @@
+"""`background` lays alpha over a colour, and fills all outside a mask."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from PIL import Image as Picture
+from skimage import metrics as peer
+
+import imgmetrics as im
+from tests.helpers import command, precisely, write_png
+
+
+@pytest.fixture
+def layers(rng):
+    return rng.integers(0, 256, (20, 21, 4), np.uint8)
+
+
+def over(layers, level):
+    shares = layers[..., -1:] / 255
+    return layers[..., :-1] * shares + level * (1 - shares)
+
+
+@pytest.mark.parametrize("colour", ["white", "black"])
+def test_a_picture_is_laid_over_its_background_as_pillow_does(here, layers, colour):
+    shown = Picture.alpha_composite(Picture.new("RGBA", (21, 20), colour), Picture.fromarray(layers))
+    pair = write_png("x.png", layers), write_png("y.png", np.asarray(shown)[..., :3])
+    for sides in (pair, pair[::-1]):
+        assert 0.4 < im.max_error(*sides, background=colour) <= 0.51
+        im.testing.assert_images_close(*sides, background=colour, atol=0.51, limits="psnr>=55")
+    other = "black" if colour == "white" else "white"
+    statuses = [
+        command("check", *pair, "--background", each, "--atol", 1).exit_code for each in (colour, other)
+    ]
+    assert statuses == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        (lambda x: x, {}),
+        (lambda x: x / 255, {}),
+        (lambda x: x.astype("u2") * 257, {}),
+        (lambda x: da.from_array(x, chunks=(7, 8, 4)), {}),
+        (lambda x: np.stack([x, x]).transpose(0, 3, 1, 2), {"axes": "NCHW"}),
+        (lambda x: np.stack([x, x]), {"axes": "NHWC", "data_range": "type"}),
+    ],
+)
+def test_every_form_of_a_picture_has_one_score(rng, layers, form, options):
+    other = rng.permutation(layers)
+    expected = peer.peak_signal_noise_ratio(over(layers, 255), over(other, 255), data_range=255)
+    assert im.psnr(form(layers), form(other), background="white", **options) == precisely(expected)
+
+
+def test_a_background_is_on_the_scale_of_the_comparison(layers):
+    render = over(layers, 255) / 255
+    assert im.max_error(layers, render, background="white") == pytest.approx(0, abs=1e-12)
+    options = {"background": "white", "prediction_range": (-1, 1)}
+    assert im.max_error(layers, 2 * render - 1, **options) == pytest.approx(0, abs=1e-12)
+
+
+def test_grey_with_alpha(here, layers):
+    path = write_png("x.png", layers[..., 2:])
+    assert im.max_error(path, over(layers[..., 2:], 255)[..., 0], background="white") == pytest.approx(
+        0, abs=1e-12
+    )
+
+
+def test_a_preset_drops_only_an_alpha_that_hides_nothing(layers):
+    opaque = layers | np.uint8([0, 0, 0, 255])
+    assert im.mse(opaque, layers[..., :3], preset="3dgs") == 0
+    with pytest.raises(im.InputError, match='background="white"'):
+        im.mse(layers, layers, preset="3dgs")
+    assert im.mse(layers, layers[..., :3], preset="3dgs", channels="rgb") == 0
+
+
+def test_cutting_off_alpha_is_not_suggested_for_a_render(layers):
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(layers, over(layers, 255).round().astype(np.uint8))
+    assert refusal.value.options == [("background", "white"), ("background", "black")]
+
+
+@pytest.mark.parametrize(("colour", "level"), [("white", 1), ("black", 0)])
+def test_all_outside_a_mask_is_filled(rng, colour, level):
+    x, y = rng.random((2, 20, 21))
+    mask = np.add.outer(np.arange(20), np.arange(21)) < 22
+    scores = peer.structural_similarity(*np.where(mask, [x, y], level), data_range=1, full=True)[1]
+    expected = scores[3:-3, 3:-3][mask[3:-3, 3:-3]].mean()
+    assert im.ssim(x, y, mask=mask, background=colour) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("more", [{}, {"clip": True}], ids=str)
+def test_a_mask_does_not_change_a_channels_range(more):
+    x, mask = np.full((8, 8, 3), 0.1), np.ones((8, 8), bool)
+    x[0, 0], mask[0, 0] = 1, False
+    result = im.compare(
+        x, x + 0.01, mask=mask, background="black", data_range="max", per_channel=True, **more
+    )
+    assert [result["psnr"], *(each["psnr"] for each in result.per_channel.values())] == precisely([40] * 4)
+
+
+def test_a_fourth_channel_that_may_be_data_is_not_taken_for_alpha(rng):
+    x = rng.random((9, 9, 4))
+    with pytest.raises(im.InputError, match="or data"):
+        im.mse(x, x, mask=x[..., 0] > 0.5, background="black")
+    named = im.Image(x, channel_axis=-1, channel_names=["T1", "T2", "FLAIR", "PD"])
+    assert im.mse(named, x + 1, mask=x[..., 0] > 0.5, background="black") == precisely(1)

@@ -1,0 +1,95 @@
+"""`prediction_range` maps a prediction onto the reference's data range, by every route."""
+
+import json
+
+import numpy as np
+import pytest
+from skimage import metrics as peer
+
+import imgmetrics as im
+from tests.helpers import command, precisely
+
+RAMP = np.arange(4096, dtype="u2").reshape(64, 64)
+OUTPUT = (RAMP + 40) / 4095
+TWELVE_BITS = {"data_range": 4095, "prediction_range": 1}
+
+
+def test_twelve_bits_against_a_networks_output_by_every_route(here):
+    scores = im.Accumulator("psnr", **TWELVE_BITS)
+    scores.update(RAMP, OUTPUT)
+    np.save("x.npy", RAMP)
+    np.save("y.npy", OUTPUT)
+    typed = "x.npy", "y.npy", "--data-range", 4095, "--prediction-range", 1, "--json"
+    found = [
+        im.psnr(RAMP, OUTPUT, **TWELVE_BITS),
+        im.psnr(RAMP[None], OUTPUT[None], batch_axis=0, **TWELVE_BITS),
+        im.compare(RAMP, OUTPUT, cross_check=True, **TWELVE_BITS)["psnr"],
+        im.evaluate([RAMP], [OUTPUT], **TWELVE_BITS)["psnr"],
+        im.compare_dose(RAMP, OUTPUT, spacing=1, **TWELVE_BITS)["psnr"],
+        scores.result()["psnr"],
+        json.loads(command("compare", *typed).stdout)["metrics"]["psnr"],
+        json.loads(command("dose", *typed, "--spacing", 1).stdout)["metrics"]["psnr"],
+    ]
+    assert found == precisely([20 * np.log10(4095 / 40)] * len(found))
+    assert "PSNR" in im.identify(RAMP, OUTPUT, "40.204", **TWELVE_BITS).verdict
+    assert [command("check", *typed, "--atol", atol).exit_code for atol in (40.001, 39.999)] == [0, 1]
+    im.testing.assert_images_close(RAMP, OUTPUT, limits="psnr>=40.2", **TWELVE_BITS)
+    assert "Prediction range  0 to 1" in repr(im.compare(RAMP, OUTPUT, **TWELVE_BITS))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_picture_scores_the_same_on_any_scale(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.random((2, 14, 15, 3))
+    (low, high), (black, white) = np.sort(rng.uniform(-500, 500, (2, 2)))
+    pair = low + (high - low) * x, black + (white - black) * y
+    options = {"data_range": (low, high), "prediction_range": (black, white)}
+    assert im.psnr(*pair, **options) == precisely(peer.peak_signal_noise_ratio(x, y, data_range=1))
+    assert im.ssim(*pair, **options) == pytest.approx(
+        peer.structural_similarity(x, y, data_range=1, channel_axis=-1), abs=1e-6
+    )
+    for more in ({"channels": "y-rounded"}, {"quantize": True}):
+        assert im.psnr(*pair, **options, **more) == precisely(im.psnr(x, y, **more))
+
+
+def test_each_image_has_its_own_measured_range(rng):
+    x = rng.uniform(2, 3, (3, 8, 9)) * np.reshape([1, 10, 100], (3, 1, 1))
+    low, width = x.min((1, 2), keepdims=True), np.ptp(x, (1, 2), keepdims=True)
+    options = {"batch_axis": 0, "data_range": "max-min", "prediction_range": 1}
+    assert im.psnr(x, (x - low) / width + 0.01, **options) == precisely(40)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"scale": "unit", "data_range": 4095}, "far too good"),
+        ({"scale": "reference-max", "data_range": 255}, "far too good"),
+        ({"prediction_range": 1}, "data_range=4095"),
+        ({"prediction_range": 1, "scale": "own-max"}, "Leave out one"),
+        ({"prediction_range": (1, 0), "data_range": 4095}, "both ends"),
+        ({"prediction_range": "max"}, "one positive number"),
+    ],
+    ids=str,
+)
+def test_options_that_contradict_each_other_are_refused(options, words):
+    with pytest.raises(im.InputError, match=words):
+        im.psnr(RAMP, OUTPUT, **options)
+
+
+def test_a_width_does_not_say_where_black_is():
+    signed = np.linspace(-1, 1, 9)
+    with pytest.raises(im.InputError, match=r"data_range=\(-1\.0, 1\.0\)"):
+        im.psnr(signed, (signed + 1) / 2, data_range=2, prediction_range=1)
+
+
+def test_no_option_that_would_only_silence_the_refusal_is_suggested():
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(RAMP, OUTPUT)
+    assert refusal.value.options == [("prediction_range", 1)]
+
+
+@pytest.mark.parametrize(
+    "white", [np.array(4095), np.array([4095.0]), np.float32(4095), (np.array(0), np.array([4095]))], ids=repr
+)
+def test_a_range_may_be_an_array_of_one_number(white):
+    assert im.psnr(RAMP, RAMP + 40.0, data_range=white) == precisely(20 * np.log10(4095 / 40))
