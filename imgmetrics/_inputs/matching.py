@@ -111,6 +111,7 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     _check_alpha_is_meant(reference, prediction, options, has_mask=mask is not None)
     with_alpha = reference, prediction
     if "background" in options:
+        with_alpha = _named_as(reference, prediction), _named_as(prediction, reference)
         reference, prediction = map(without_alpha, with_alpha)
     reference, prediction, selection = select_channels(reference, prediction, options.get("channels"), notes)
     check_same_grid(reference, prediction)
@@ -126,6 +127,13 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
         for side in with_alpha
     )
     return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
+
+
+def _named_as(image: Image, other: Image) -> Image:
+    """Let channels without names take the other side's, which say whether the last one is alpha."""
+    if image.channel_names or image.channels != other.channels:
+        return image
+    return image.replace(channel_names=other.channel_names)
 
 
 def _check_alpha_is_meant(

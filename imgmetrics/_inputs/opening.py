@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, renamed
 from imgmetrics._core.arrays import as_array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
@@ -19,11 +19,12 @@ from imgmetrics._engine.materialize import materialize
 from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._inputs.labels import LabelImages
 from imgmetrics._inputs.options import ImageLike
-from imgmetrics.loaders.formats import read_file
+from imgmetrics.loaders.formats import FilePath, read_file
 from imgmetrics.loaders.label_maps import with_label_values
 from imgmetrics.loaders.objects import as_image
 
 _NO_LABELS: LabelImages = {}
+_KEY_OPTIONS = "reference_key", "prediction_key", "mask_key"
 
 
 class Inputs(NamedTuple):
@@ -89,13 +90,7 @@ def open_images(
 def open_image(given: Any, role: str, options: Mapping[str, Any]) -> Image:
     """Convert an input, leaving a large file or a chunked array to be streamed."""
     if isinstance(given, str | os.PathLike):
-        image = read_file(
-            given,
-            options.get(f"{role}_key"),
-            options.get("max_gb", MAX_GB),
-            stream_above=0 if "client" in options else STREAM_ABOVE_BYTES,
-            may_be_blank=role.startswith(("mask", "label map")),
-        )
+        image = _read(given, role, options)
     else:
         image = as_image(given, f"the {role}")
     for store in stores_of(image.source):
@@ -105,6 +100,28 @@ def open_image(given: Any, role: str, options: Mapping[str, Any]) -> Image:
             )
         store.client, store.progress = options.get("client"), options.get("progress")
     return image
+
+
+def _read(path: FilePath, role: str, options: Mapping[str, Any]) -> Image:
+    """Read a file. A refusal that suggests a key names the option that this input has for it."""
+    own_key = f"{role}_key"
+    try:
+        return read_file(
+            path,
+            options.get(own_key),
+            options.get("max_gb", MAX_GB),
+            stream_above=0 if "client" in options else STREAM_ABOVE_BYTES,
+            may_be_blank=role.startswith(("mask", "label map")),
+        )
+    except InputError as error:
+        if all(each.name != "key" for each in error.options):
+            raise
+        if own_key in _KEY_OPTIONS:
+            raise InputError(renamed(error.message, "key", own_key)) from None
+        raise InputError(
+            f"{os.fspath(path)} holds several images, and no option chooses one for the {role}. Save that "
+            "one in a file of its own, or pass it as imgmetrics.load(path, key=...)."
+        ) from None
 
 
 def load_image(given: Any, role: str, options: Mapping[str, Any]) -> Image:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._networks.backbones import Band, Tensor, backbone, bands_of
@@ -33,7 +33,7 @@ class Network(NamedTuple):
             torch.empty(0, device=self.device)
         except (RuntimeError, AssertionError, ImportError) as error:
             raise InputError(
-                option("device", self.device)
+                quoted("device", self.device)
                 + f" cannot be used: {error!s:.200}. Pass "
                 + option("device", "cpu")
                 + "."

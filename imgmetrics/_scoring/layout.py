@@ -43,7 +43,7 @@ def layout_of(pair: Pair, metric: AnyMetric, group_axis: int | None = None) -> L
 def _check_light(pair: Pair, metric: AnyMetric, channel_axis: int | None) -> None:
     channels = 1 if channel_axis is None else pair.shape[channel_axis]
     if channels > 1 and (channels != 3 or pair.channel_labels not in (None, RGB)):
-        advice = "Choose them by their indices, as " + option("channels") + "."
+        advice: str = "Choose them by their indices, as " + option("channels") + "."
         if channels == 4 and has_alpha(pair.reference):
             is_transparent = any(map(has_transparency, (pair.reference, pair.prediction)))
             advice = background_advice() if is_transparent else "Pass " + option("channels", "rgb") + "."

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, BinaryIO, NamedTuple
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
@@ -82,7 +82,7 @@ def read_file(
         if key is not None and key_must_apply and not file_format.has_keys:
             raise InputError(
                 f"{request.name} is a {file_format.name} file, which has no keys. Leave out "
-                + option("key", key)
+                + quoted("key", key)
                 + "."
             )
         image: Image = getattr(_module_of(file_format), file_format.reader)(request)

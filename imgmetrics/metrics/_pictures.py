@@ -35,15 +35,16 @@ def as_rgb(values: Array) -> Array:
 def check_within_range(reference: Array, label: str) -> None:
     """Refuse a reference, given in shares of its data range, that the range does not describe."""
     low, high = float(reference.min()), float(reference.max())
-    if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
-        raise InputError(
-            f"{label} needs a picture between black and white, but the reference reaches "
-            f"{percentage(low if low < -_OVERSHOOT else high)} of its data range. Give both ends, as in "
-            + option("data_range", (-1, 1))
-            + ", or pass "
-            + option("clip", True)
-            + " to cut the rest off."
-        )
+    if low < -_OVERSHOOT:
+        reach, remedy = low, "Give both of its ends, as in " + option("data_range", (-1, 1)) + "."
+    elif high > 1 + _OVERSHOOT:
+        reach, remedy = high, "Give a wider range, or pass " + option("clip", True) + " to cut the rest off."
+    else:
+        return
+    raise InputError(
+        f"{label} needs a picture between black and white, but the reference reaches {percentage(reach)} of "
+        "its data range. " + remedy
+    )
 
 
 class PictureMetric(PlaneMetric):

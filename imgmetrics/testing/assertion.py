@@ -12,15 +12,24 @@ from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import verdict_on
 
 
-def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[Tolerances]) -> None:
+def assert_images_close(
+    reference: Any,
+    prediction: Any,
+    *,
+    reference_key: str | None = None,
+    prediction_key: str | None = None,
+    **tolerances: Unpack[Tolerances],
+) -> None:
     """Raise `AssertionError` unless two images match: exactly, or within the tolerances given.
 
     A change of type, shape, NaN positions or anything that the images declare, such as their geometry, always
-    fails. Nothing is rescaled.
+    fails. Nothing is rescaled, unless `prediction_range` is given.
 
     Parameters
     ----------
     reference, prediction : path, Image, array_like or matplotlib figure
+    reference_key, prediction_key : str, optional
+        The array to take from a file that holds several.
     **tolerances
         `atol`, `rtol`, `max_pixels`, `max_fraction`, `max_error`, `limits`, `data_range`, `mask`,
         `ignore`, `antialiasing` and the others, as in `imgmetrics.testing.Tolerances`.
@@ -33,7 +42,9 @@ def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[To
     tolerance = Tolerance.of(tolerances)
     given = {"reference": reference, "prediction": prediction}
     first, second = open_images(
-        {role: as_image(each, role) for role, each in given.items()}, {}, for_kernels=False
+        {role: as_image(each, role) for role, each in given.items()},
+        {"reference_key": reference_key, "prediction_key": prediction_key},
+        for_kernels=False,
     )
     paths = [Path(each) for each in given.values() if isinstance(each, str | os.PathLike)]
     if len(paths) == 2 and paths[0].absolute() != paths[1].absolute() and paths[0].samefile(paths[1]):

@@ -360,7 +360,7 @@ def a_batch_along_the_channels(rng):
     )
 
 
-@cases(other_shape=((4, 5, 6), "XYZ"), same_shape=((6, 6, 6), "XYZ"), as_the_file=((6, 6, 6), "ZYX"))
+@cases(other_shape=((5, 6, 7), "XYZ"), same_shape=((6, 6, 6), "XYZ"), as_the_file=((6, 6, 6), "ZYX"))
 def an_array_against_a_scan(rng, shape, axes):
     x = rng.integers(0, 60, shape).astype(float)
     y = (x + 1).T

@@ -163,6 +163,13 @@ def test_an_archive_of_several_arrays_is_told_its_own_key(here):
     assert "--reference-key from" in command("compare", "truth.npz", "model.npz").output
     chosen = command("compare", "truth.npz", "model.npz", "--reference-key", "reconstruction_rss", "--json")
     assert json.loads(chosen.stdout)["metrics"]["mse"] == 4
+    with pytest.raises(im.InputError, match="reference_key"):
+        im.testing.assert_images_close("truth.npz", "model.npz")
+    im.testing.assert_images_close("truth.npz", "model.npz", reference_key="reconstruction_rss", atol=2)
+    with pytest.raises(im.InputError, match="mask_key"):
+        im.mse("model.npz", "model.npz", mask="truth.npz")
+    with pytest.raises(im.InputError, match="no option chooses one for the label map"):
+        im.compare("model.npz", "model.npz", labels="truth.npz")
 
 
 @pytest.mark.parametrize(

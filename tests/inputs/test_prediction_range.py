@@ -48,7 +48,7 @@ def test_a_picture_scores_the_same_on_any_scale(seed):
     assert im.ssim(*pair, **options) == pytest.approx(
         peer.structural_similarity(x, y, data_range=1, channel_axis=-1), abs=1e-6
     )
-    for more in ({"channels": "y-rounded"}, {"quantize": True}):
+    for more in ({"channels": "y"}, {"quantize": True}):
         assert im.psnr(*pair, **options, **more) == precisely(im.psnr(x, y, **more))
 
 

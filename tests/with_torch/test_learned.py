@@ -134,8 +134,9 @@ def test_no_form_of_a_picture_changes_its_score(photos, metric, monkeypatch):
     for wrong in (None, 1, 2):
         with pytest.raises(im.InputError, match=r"data_range=\(-1, 1\)"):
             metric(2 * first - 1, 2 * second - 1, axes="NCHW", data_range=wrong)
-    with pytest.raises(im.InputError, match='device="cpu"'):
+    with pytest.raises(im.InputError) as refusal:
         metric(x, y, device="cuda:99")
+    assert metric(x, y, **dict(refusal.value.options)) == expected
     monkeypatch.setattr(backbones, "_FEWEST_ROWS", 2)
     monkeypatch.setattr(backbones, "_BAND_FEATURES", {"cpu": 1})
     assert metric(x, y) == expected
