@@ -5,7 +5,7 @@ import re
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.axes import UNNAMED, in_reading_order
-from imgmetrics._core.declarations import RGB, SRGB
+from imgmetrics._core.declarations import LINEAR, RGB, SRGB
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric, Layout
@@ -17,6 +17,8 @@ from imgmetrics._inputs.options import names_batch
 from imgmetrics._inputs.pair import Pair
 
 FLAT = Layout([], [], None)
+_LINEAR = r"(?i)linear|g10|^gamma 1\b(?!\.)|cICP \d+/8/"
+_BT_709 = rf"(?i)^({LINEAR}|gamma 1)$|sc?RGB|(rec|bt)\W*709|cICP 1/"
 
 
 def layout_of(pair: Pair, metric: AnyMetric, group_axis: int | None = None) -> Layout:
@@ -51,7 +53,12 @@ def _check_light(pair: Pair, metric: AnyMetric, channel_axis: int | None) -> Non
         )
     for side in () if pair.options.get("scale") == "stored" else (pair.reference, pair.prediction):
         space = side.colour_space or ""
-        is_linear = bool(re.search(r"linear|^gamma 1\b(?!\.)", space, re.IGNORECASE))
+        is_linear = bool(re.search(_LINEAR, space))
+        if metric.light == "linear" and is_linear and channels > 1 and not re.search(_BT_709, space):
+            raise InputError(
+                f"{metric.label} needs the primaries of BT.709, but {side.name} declares {space}. Convert it "
+                "to linear BT.709, or choose a metric that needs no colour space, such as relative_mse."
+            )
         fits = {"sRGB": space == SRGB, "encoded": not is_linear, "linear": is_linear}[metric.light or "sRGB"]
         if space and not fits:
             needs = {"linear": "linear light", "encoded": "a picture for display"}.get(

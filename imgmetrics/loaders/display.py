@@ -26,6 +26,7 @@ def colour_space_of(
             return SRGB
         return f"{description} ({hashlib.sha256(profile[_ICC_HEADER_BYTES:]).hexdigest()[:8]})"
     departures = []
+    primaries = primaries if any(primaries or ()) else None  # writers put zeros for "unknown"
     if gamma and abs(gamma - 1 / 2.2) > 0.005:
         departures.append(f"gamma {number(1 / gamma, 3)}")
     if primaries and not np.allclose(primaries, _SRGB_PRIMARIES, rtol=0, atol=0.002):

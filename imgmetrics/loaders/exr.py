@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
-from imgmetrics._core.declarations import GREY_ALPHA, RGB, RGBA
+from imgmetrics._core.declarations import GREY_ALPHA, LINEAR, RGB, RGBA
 from imgmetrics._core.image import Image
+from imgmetrics._core.text import printable
 from imgmetrics.loaders.display import linear_light
 from imgmetrics.loaders.pictures import picture_of, unread
 from imgmetrics.loaders.request import Request
 
 _COLOURS = {"RGBA": RGBA, "RGB": RGB, "YA": GREY_ALPHA}
+_LETTERS = {name: word[0].upper() for word in ("red", "green", "blue", "alpha") for name in (word, word[0])}
+_ACES = 0.7347, 0.2653, 0.0, 1.0, 0.0001, -0.077, 0.32168, 0.33767
 
 
 def read(request: Request) -> Image:
@@ -27,10 +30,9 @@ def read(request: Request) -> Image:
         raise unread(request, "deep samples")
     if any((channel.xSampling, channel.ySampling) != (1, 1) for channel in header["channels"]):
         raise unread(request, "subsampled colour")
-    # A writer may store only the part that is not empty, or a margin too.
-    corners = np.array([header["dataWindow"], header["displayWindow"]], np.int64)[..., ::-1]
-    start, stop = corners[:, 0].min(axis=0), corners[:, 1].max(axis=0) + 1
-    request.admit((*(stop - start).tolist(), len(channels)), 4)
+    stored, shown = np.array([header["dataWindow"], header["displayWindow"]], np.int64)[..., ::-1]
+    shape = *(shown[1] - shown[0] + 1).tolist(), len(channels)
+    request.admit(shape, 4)
     for each in headers:  # the library decodes every part
         sides = np.diff(np.array(each["dataWindow"], np.int64), axis=0)[0, ::-1] + 1
         request.admit((*sides.tolist(), len(each["channels"])), 4 * len(headers))
@@ -38,26 +40,44 @@ def read(request: Request) -> Image:
     if len(parts) != len(headers):
         raise request.damaged("some of its samples cannot be read")
     planes = [parts[index].channels[name].pixels for name in channels]
-    pixels = np.zeros((*(stop - start), len(planes)), np.result_type(*planes))
-    top, left = corners[0, 0] - start
+    pixels = np.zeros(shape, np.result_type(*planes))
+    # The display window is the picture. A writer may store only a part of it, or a margin too.
+    start = np.maximum(stored[0], shown[0])
+    stop = np.maximum(start, np.minimum(stored[1], shown[1]) + 1)
+    source, target = (tuple(map(slice, start - corner, stop - corner)) for corner in (stored[0], shown[0]))
     for channel, plane in enumerate(planes):
-        pixels[top : top + plane.shape[0], left : left + plane.shape[1], channel] = plane
-    letters = [name.rpartition(".")[2] for name in channels]
-    names = _COLOURS.get("".join(letters).upper())
+        pixels[..., channel][target] = plane[source]
+    letters = list(map(_letter_of, channels))
+    names = _COLOURS.get("".join(letters))
+    own_names = tuple(name.rpartition(".")[2] for name in channels)
     return picture_of(
         pixels,
-        channel_names=names or (tuple(letters) if len(letters) > 1 else None),
-        colour_space=linear_light(header.get("chromaticities")) if names else None,
+        channel_names=names or (own_names if len(channels) > 1 else None),
+        colour_space=_colour_space(header) if names else LINEAR if pixels.dtype.kind == "f" else None,
         is_premultiplied="alpha" in (names or ()),
     )
+
+
+def _colour_space(header: Any) -> str:
+    """The primaries may be given as numbers, by the flag of ACES, or by name."""
+    if primaries := header.get("chromaticities", _ACES if header.get("acesImageContainerFlag") else None):
+        return linear_light(primaries)
+    named = header.get("colorInteropID", "")
+    is_other = named.startswith("lin_") and not named.startswith(("lin_rec709", "lin_srgb"))
+    return f"{LINEAR} with the primaries of {printable(named)}" if is_other else LINEAR
+
+
+def _letter_of(channel: str) -> str:
+    name = channel.rpartition(".")[2]
+    return _LETTERS.get(name.lower(), name)
 
 
 def _layers_of(header: Any, part_count: int) -> dict[str, list[str]]:
     """Return the channels of each layer. Beside colours, any other channel is a layer of its own."""
     groups: dict[str, dict[str, str]] = {}
     for channel in header["channels"]:
-        layer, _, letter = channel.name.rpartition(".")
-        groups.setdefault(layer, {})[letter.upper() if letter in "rgba" else letter] = channel.name
+        group, letter = groups.setdefault(channel.name.rpartition(".")[0], {}), _letter_of(channel.name)
+        group[channel.name if letter in group else letter] = channel.name
     layers = {}
     for layer, channels in groups.items():
         letters = next((each for each in _COLOURS if set(each) <= channels.keys()), "")

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from imgmetrics._core.declarations import Calibration
+from imgmetrics._core.declarations import LINEAR, Calibration
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.calibration import decode_values
 from imgmetrics.loaders.pictures import picture_of, unread
@@ -39,7 +39,7 @@ def read(request: Request) -> Image:
         raise request.damaged("its samples do not fit its header")
     pixels = stored.reshape(shape)[:: -1 if is_float else 1].astype(dtype.newbyteorder("="), order="C")
     if is_float:
-        return picture_of(pixels)
+        return picture_of(pixels, colour_space=LINEAR)
     bits = int(last).bit_length()
     if last == 2**bits - 1:
         return picture_of(pixels, bits)
