@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._inputs.labels import LabelImages
 from imgmetrics._inputs.options import ImageLike
 from imgmetrics.loaders.formats import read_file
-from imgmetrics.loaders.label_maps import with_label_values
+from imgmetrics.loaders.given_files import is_file, resolve_file
 from imgmetrics.loaders.objects import as_image
 
 _NO_LABELS: LabelImages = {}
@@ -62,7 +61,7 @@ def open_labels(given: Any, options: Mapping[str, Any]) -> LabelImages:
     if given is None:
         return _NO_LABELS
     if not isinstance(given, Mapping):
-        return {None: with_label_values(open_image(given, "label map", options), given)}
+        return {None: open_image(given, "label map", options)}
     if not given:
         raise InputError(option("labels") + " names no mask. Pass a label map, or a dict of masks by name.")
     return {str(name): open_image(mask, f"mask {name!r}", options) for name, mask in given.items()}
@@ -79,7 +78,7 @@ def open_images(
             return None
         return open_image(inputs[role], role, options)
 
-    if not any(isinstance(given, str | os.PathLike) for given in inputs.values()):
+    if not any(map(is_file, inputs.values())):
         return [open_image(given, role, options) for role, given in inputs.items()]
     must_start = for_kernels and backend.is_wanted() and "client" not in options
     roles: list[str | None] = [*inputs, None] if must_start else [*inputs]
@@ -88,16 +87,18 @@ def open_images(
 
 def open_image(given: Any, role: str, options: Mapping[str, Any]) -> Image:
     """Convert an input, leaving a large file or a chunked array to be streamed."""
-    if isinstance(given, str | os.PathLike):
+    as_labels = role == "label map"
+    if is_file(given):
         image = read_file(
-            given,
+            resolve_file(given, f"the {role}"),
             options.get(f"{role}_key"),
             options.get("max_gb", MAX_GB),
             stream_above=0 if "client" in options else STREAM_ABOVE_BYTES,
             may_be_blank=role.startswith(("mask", "label map")),
+            as_labels=as_labels,
         )
     else:
-        image = as_image(given, f"the {role}")
+        image = as_image(given, f"the {role}", as_labels=as_labels)
     for store in stores_of(image.source):
         if "client" in options and not store.can_be_sent:
             raise InputError(

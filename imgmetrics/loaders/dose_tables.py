@@ -20,7 +20,7 @@ _ALIKE = 0.8  # the correlation of two doses at the same positions
 
 def read(request: Request) -> Image:
     name = request.name
-    table = read_numbers(name)
+    table = read_numbers(request)
     values, header = table.values, table.header
     width = values.shape[1]
     if _has_lost_its_doses(header, width):

@@ -18,7 +18,12 @@ _ACES = 0.7347, 0.2653, 0.0, 1.0, 0.0001, -0.077, 0.32168, 0.33767
 
 
 def read(request: Request) -> Image:
-    headers = [part.header for part in OpenEXR.File(request.name, header_only=True).parts]
+    with request.on_disk() as path:
+        return _read(request, path)
+
+
+def _read(request: Request, path: str) -> Image:
+    headers = [part.header for part in OpenEXR.File(path, header_only=True).parts]
     layers = {
         name: (index, channels)
         for index, header in enumerate(headers)
@@ -36,7 +41,7 @@ def read(request: Request) -> Image:
     for each in headers:  # the library decodes every part
         sides = np.diff(np.array(each["dataWindow"], np.int64), axis=0)[0, ::-1] + 1
         request.admit((*sides.tolist(), len(each["channels"])), 4 * len(headers))
-    parts = OpenEXR.File(request.name, separate_channels=True).parts
+    parts = OpenEXR.File(path, separate_channels=True).parts
     if len(parts) != len(headers):
         raise request.damaged("some of its samples cannot be read")
     planes = [parts[index].channels[name].pixels for name in channels]

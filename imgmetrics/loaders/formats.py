@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -15,9 +16,8 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics.loaders import dicom, dicom_series, hdf5, itk, numpy_files, openkbp, zarr_folders
+from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
 from imgmetrics.loaders.request import Key, Request, decoding
-
-FilePath = str | os.PathLike[str]
 
 
 class _Format(NamedTuple):
@@ -28,6 +28,7 @@ class _Format(NamedTuple):
     has_keys: bool = False
 
 
+_TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
 _HDF5 = _Format("HDF5", hdf5.SIGNATURE, "hdf5", has_keys=True)
 _FORMATS = (
     _Format("PNG", rb"\x89PNG", "png"),
@@ -39,6 +40,8 @@ _FORMATS = (
     _Format("BMP", rb"BM.{13}\0{3}", "pillow", "read_bmp"),
     _Format("WebP", rb"RIFF.{4}WEBP", "pillow", "read_webp"),
     _Format("GIF", rb"GIF8[79]a", "pillow", "read_gif"),
+    _Format("QOI", rb"qoif", "pillow", "read_qoi"),
+    _Format("FITS", rb"SIMPLE  =", "fits", has_keys=True),
     _Format("EXR", rb"v/1\x01", "exr", has_keys=True),
     _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", "radiance"),
     _Format("PFM", rb"P[Ff]\s", "netpbm"),
@@ -56,6 +59,7 @@ _FORMATS = (
     _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", "itk", "read_mha"),
     _Format("PTW .mcc", rb"(?:\xef\xbb\xbf)?\s*BEGIN_SCAN_DATA", "ptw", has_keys=True),
     _Format("OpenKBP CSV", openkbp.SIGNATURE, "openkbp"),
+    _Format("TGA", _TGA_HEADER, "pillow", "read_tga"),  # last, as it has no signature
 )
 
 _ZARR = _Format("Zarr", b"", "zarr_folders", has_keys=True)
@@ -71,14 +75,18 @@ _NOT_IMAGES = {
 
 
 def read_file(
-    path: FilePath, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False, **streaming: Any
+    given: GivenFile, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False, **settings: Any
 ) -> Image:
     """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
-    folder = Path(path)
-    if is_folder_of_images(folder) and (files := dicom_series.files_in(folder, may_descend=True)):
-        return dicom_series.read(os.fspath(path), files, key, max_gb)
-    with _opened(folder / openkbp.DOSE if openkbp.is_patient(folder) else path, key, max_gb) as opened:
-        file_format, request = opened[0], dataclasses.replace(opened[1], **streaming)
+    file = resolve_file(given, "the image")
+    name = file.name if isinstance(file, FileInMemory) else os.fspath(file)
+    if not isinstance(file, FileInMemory):
+        folder = Path(file)
+        if is_folder_of_images(folder) and (files := dicom_series.files_in(folder, may_descend=True)):
+            return dicom_series.read(name, files, key, max_gb)
+        file = folder / openkbp.DOSE if openkbp.is_patient(folder) else file
+    with _opened(file, key, max_gb) as opened:
+        file_format, request = opened[0], dataclasses.replace(opened[1], **settings)
         if key is not None and key_must_apply and not file_format.has_keys:
             raise InputError(
                 f"{request.name} is a {file_format.name} file, which has no keys. Leave out "
@@ -86,7 +94,7 @@ def read_file(
                 + "."
             )
         image: Image = getattr(_module_of(file_format), file_format.reader)(request)
-    return image.replace(name=os.fspath(path))
+    return image.replace(name=name)
 
 
 def is_folder_of_images(path: Path) -> bool:
@@ -99,7 +107,7 @@ def can_stream(path: FilePath) -> bool:
         return file_format.name in ("TIFF", ".npy", "HDF5", "Zarr")
 
 
-def read_outlines(path: FilePath) -> list[dicom.Outline] | None:
+def read_outlines(path: GivenFile) -> list[dicom.Outline] | None:
     """Read a structure set; None if the file is not DICOM."""
     with _opened(path) as (file_format, request):
         return dicom.read_outlines(request) if file_format.name == "DICOM" else None
@@ -123,7 +131,7 @@ def dose_files_in(folder: Path) -> dict[Path, str]:
     return {path: summation for path, summation in found.items() if summation is not None}
 
 
-def segments_of(path: FilePath) -> list[tuple[str, int, int]]:
+def segments_of(path: GivenFile) -> list[tuple[str, int, int]]:
     with _opened(path) as (file_format, request):
         return itk.segments_of(request) if file_format.name == "NRRD" else []
 
@@ -132,7 +140,7 @@ def _module_of(file_format: _Format) -> ModuleType:
     return importlib.import_module(f"imgmetrics.loaders.{file_format.module}")
 
 
-def keys_of(path: FilePath) -> list[str]:
+def keys_of(path: GivenFile) -> list[str]:
     """List the images of an .npz archive; none for another format."""
     with _opened(path) as (file_format, request):
         return numpy_files.image_keys(request) if file_format.name == ".npz" else []
@@ -146,16 +154,22 @@ def members_of(path: FilePath) -> list[str]:
 
 
 @contextlib.contextmanager
-def _opened(path: FilePath, key: Key = None, max_gb: float = MAX_GB) -> Iterator[tuple[_Format, Request]]:
-    name = os.fspath(path)
-    metadata = zarr_folders.metadata_of(Path(name)) if Path(name).is_dir() else Path(name)
-    if metadata is None:
-        raise InputError(f"{name} is a folder that holds no DICOM series. Name one image file.")
-    with metadata.open("rb") as file:
+def _opened(given: GivenFile, key: Key = None, max_gb: float = MAX_GB) -> Iterator[tuple[_Format, Request]]:
+    source = resolve_file(given, "the image")
+    file: BinaryIO
+    if isinstance(source, FileInMemory):
+        name, path, file = source.name, None, io.BytesIO(source.content)
+    else:
+        name, path = os.fspath(source), Path(source)
+        metadata = zarr_folders.metadata_of(path) if path.is_dir() else path
+        if metadata is None:
+            raise InputError(f"{name} is a folder that holds no DICOM series. Name one image file.")
+        file = metadata.open("rb")
+    with file:
         if not file.seekable():
             raise InputError(f"{name} is a pipe. Save the image to a file first.")
-        file_format = _format_of(name, file) if metadata == Path(name) else _ZARR
-        request = Request(name, file, file.seek(0, os.SEEK_END), key, max_gb, reopen=read_file)
+        file_format = _ZARR if path and path.is_dir() else _format_of(name, file)
+        request = Request(name, file, file.seek(0, os.SEEK_END), key, max_gb, read_file, path)
         file.seek(0)
         with decoding(name, f"the {file_format.name} reader"):
             yield file_format, request

@@ -27,8 +27,8 @@ _NO_UNIT = "", "?", "???"
 def read_nrrd(request: Request) -> Image:
     header = _header(request.file, rb"([^:#]+): (.*)")
     kinds = header.get("kinds", "").lower().split()
-    with _NRRD_LOCK:
-        reader = _reader(request, "NrrdImageIO")
+    with request.on_disk() as path, _NRRD_LOCK:
+        reader = _reader(request, path, "NrrdImageIO")
         if header.get("encoding", "").lower() in ("gz", "gzip"):
             _check_compressed(request, header.get("datafile"), reader)
         volume = reader.Execute()
@@ -63,11 +63,12 @@ def segments_of(request: Request) -> list[tuple[str, int, int]]:
 
 def read_mha(request: Request) -> Image:
     header = _header(request.file, rb"([^=]+)=(.*)")
-    reader = _reader(request, "MetaImageIO")
-    if header.get("compresseddata", "").startswith(("T", "t", "1")):
-        data_file = header.get("elementdatafile", "")
-        _check_compressed(request, None if data_file.upper() == "LOCAL" else data_file, reader)
-    image = from_simpleitk(reader.Execute(), _unit_of(request, [header.get("distanceunits", "")]))
+    with request.on_disk() as path:
+        reader = _reader(request, path, "MetaImageIO")
+        if header.get("compresseddata", "").startswith(("T", "t", "1")):
+            data_file = header.get("elementdatafile", "")
+            _check_compressed(request, None if data_file.upper() == "LOCAL" else data_file, reader)
+        image = from_simpleitk(reader.Execute(), _unit_of(request, [header.get("distanceunits", "")]))
     calibration = Calibration(
         float(header.get("elementtointensityfunctionslope", 1)),
         float(header.get("elementtointensityfunctionoffset", 0)),
@@ -104,10 +105,10 @@ def _header(file: BinaryIO, field: bytes) -> dict[str, str]:
     return fields
 
 
-def _reader(request: Request, kind: str) -> Any:
+def _reader(request: Request, path: str, kind: str) -> Any:
     reader = optional("SimpleITK", "medical", f"Reading {request.name}").ImageFileReader()
     reader.SetImageIO(kind)
-    reader.SetFileName(request.name)
+    reader.SetFileName(path)
     reader.ReadImageInformation()
     request.admit((*reader.GetSize()[::-1], reader.GetNumberOfComponents()), _itemsize(reader))
     return reader
@@ -133,7 +134,7 @@ def _check_compressed(request: Request, data_file: str | None, reader: Any) -> N
     if data_file is None:
         _check_stream(request, request.file, reader)
         return
-    path = Path(request.name).parent / data_file
+    path = Path(reader.GetFileName()).parent / data_file
     if not path.is_file():
         raise InputError(
             f"{request.name} keeps its compressed samples in {data_file!r}, which is not one file beside it. "

@@ -34,5 +34,5 @@ def read(request: Request) -> Image:
         raise unread(request, f"the colour space {code}")
     if colour:
         space = (SRGB if code in (_SRGB, _SYCC) else None) if colour[0] == 1 else colour_space_of(colour[3:])
-    bits = None if b"pclr" in header else depths.pop()
+    bits = None if b"pclr" in header or request.as_labels else depths.pop()
     return picture_of(imagecodecs.jpeg2k_decode(data, planar=False), bits, colour_space=space)

@@ -87,7 +87,7 @@ def read(request: Request) -> Image:
     pixels = imagecodecs.jpegxl_decode(data, keeporientation=True)
     if pixels.shape[:2] != size:
         raise request.damaged("its picture is not of the size that it declares")
-    return picture_of(pixels, **facts)
+    return picture_of(pixels, **facts | ({"bits": None} if request.as_labels else {}))
 
 
 def _declarations(request: Request, header: _Header) -> dict[str, Any]:

@@ -7,11 +7,12 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics._core.orientation import upright
-from imgmetrics.loaders.formats import FilePath, read_file
+from imgmetrics.loaders.formats import read_file
+from imgmetrics.loaders.given_files import GivenFile
 
 
 def load(
-    path: FilePath,
+    path: GivenFile,
     *,
     key: str | None = None,
     orientation: Literal["applied", "stored"] | None = None,
@@ -21,7 +22,7 @@ def load(
 
     Parameters
     ----------
-    path : str or path
+    path : str, path, bytes or binary file
         A file, whose format is told by its content; or a folder of DICOM slices.
     key : str, optional
         The array, layer or series to take from a file or a folder that holds several.

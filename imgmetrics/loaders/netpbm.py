@@ -40,6 +40,8 @@ def read(request: Request) -> Image:
     pixels = stored.reshape(shape)[:: -1 if is_float else 1].astype(dtype.newbyteorder("="), order="C")
     if is_float:
         return picture_of(pixels, colour_space=LINEAR)
+    if request.as_labels:
+        return picture_of(pixels)
     bits = int(last).bit_length()
     if last == 2**bits - 1:
         return picture_of(pixels, bits)

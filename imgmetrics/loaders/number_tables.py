@@ -11,8 +11,9 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.limits import MAX_TABLE_CELLS
+from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.table_words import Heading, heading_of, is_quantity, is_statement, is_unit
-from imgmetrics.loaders.tables import text_of
+from imgmetrics.loaders.tables import legible, text_among_numbers
 
 _PLAIN_SIGNS = {0xFF01 + at: ord("!") + at for at in range(94)} | {
     ord("\N{MINUS SIGN}"): ord("-")
@@ -48,10 +49,11 @@ class _Title(NamedTuple):
     cells: list[str]
 
 
-def read_numbers(name: str) -> NumberTable:
+def read_numbers(request: Request) -> NumberTable:
+    name = request.name
     lines = [
         (number, line.translate(_PLAIN_SIGNS).strip(" "))
-        for number, line in enumerate(text_of(name).splitlines(), 1)
+        for number, line in enumerate(legible(text_among_numbers(request), name).splitlines(), 1)
         if line.strip(' \t,;"')
     ]
     comments = []

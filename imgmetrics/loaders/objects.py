@@ -1,5 +1,6 @@
 """Make an `Image` of anything that is passed in place of a file, with all that its library knows of it."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -16,13 +17,14 @@ from imgmetrics._core.tensors import OnDevice, array_of, like, namespace_of
 from imgmetrics._core.text import dimensions
 from imgmetrics.loaders import dicom, hdf5, itk, nifti, pillow_objects, zarr_folders
 from imgmetrics.loaders.formats import read_file
+from imgmetrics.loaders.given_files import is_file, resolve_file
 from imgmetrics.loaders.labelled_arrays import with_attributes
 from imgmetrics.loaders.request import decoding
 
 _MOST_AXES = 64  # as in NumPy
 
 
-def as_image(given: Any, name: str) -> Image:
+def as_image(given: Any, name: str, *, as_labels: bool = False) -> Image:
     if type(given) is np.ndarray:
         return Image.bare(as_array(given, name), name)
     if hasattr(given, "is_cuda"):  # a tensor, whose caller would notice the search below
@@ -30,7 +32,12 @@ def as_image(given: Any, name: str) -> Image:
     if isinstance(given, Image):
         return given.replace(name=name)
     if isinstance(given, list | tuple) and _holds_arrays(given):
-        return _stack(given, name)
+        return _stack(given, name, as_labels)
+    if is_file(given) and not isinstance(given, str | os.PathLike):  # a list of paths is for evaluate
+        return read_file(resolve_file(given, name), None, as_labels=as_labels)
+    if isinstance(given, getattr(sys.modules.get("PIL.Image"), "Image", ())):
+        with decoding(name, "PIL.Image"):
+            return _from_pillow(given, name, as_labels).replace(name=name)
     for (module, kind), convert in _CONVERTERS.items():
         if isinstance(given, getattr(sys.modules.get(module), kind, ())):  # which imports no library
             with decoding(name, module):
@@ -42,18 +49,19 @@ def _bare(given: Any, name: str) -> Image:
     return Image.bare(as_source(given, name), name)
 
 
-def _from_pillow(picture: Any, name: str) -> Image:
+def _from_pillow(picture: Any, name: str, as_labels: bool) -> Image:
     """Go back to the file for what Pillow drops."""
     loss = pillow_objects.lost_by_pillow(picture)
     is_unedited = getattr(picture, "tile", None) and getattr(picture, "n_frames", 1) == 1  # not yet decoded
-    if is_unedited and (loss or (picture.format == "TIFF" and pillow_objects.has_file(picture))):
-        return read_file(picture.filename, None)
+    read_again = ("TIFF", "PNG", "PPM") if as_labels else ("TIFF",)  # Pillow stretches greys of a few bits
+    if is_unedited and (loss or (picture.format in read_again and pillow_objects.has_file(picture))):
+        return read_file(picture.filename, None, as_labels=as_labels)
     if loss:
         raise InputError(
             f"In reading {name}, Pillow has lost {loss}. Pass its path, {picture.filename}, or else "
             "picture.copy() to compare what Pillow kept."
         )
-    return pillow_objects.from_pillow(picture)
+    return pillow_objects.from_pillow(picture, as_labels)
 
 
 def _from_xarray(array: Any, name: str) -> Image:
@@ -70,7 +78,6 @@ def _from_pandas(table: Any, name: str) -> Image:
 
 
 _CONVERTERS = {
-    ("PIL.Image", "Image"): _from_pillow,
     ("xarray", "DataArray"): _from_xarray,
     ("pandas", "DataFrame"): _from_pandas,
     ("pandas", "Series"): _from_pandas,
@@ -93,9 +100,11 @@ def _holds_arrays(items: Sequence[Any], depth: int = 1) -> bool:
     )
 
 
-def _stack(items: Sequence[Any], name: str) -> Image:
+def _stack(items: Sequence[Any], name: str, as_labels: bool) -> Image:
     """Convert each item as if it were alone, and stack them along a new axis that has no name."""
-    images = [as_image(item, f"item {index} of {name}") for index, item in enumerate(items)]
+    images = [
+        as_image(item, f"item {index} of {name}", as_labels=as_labels) for index, item in enumerate(items)
+    ]
     first = images[0]
     has_full_scale = any(image.dtype.char in "?BH" for image in images)
 
@@ -119,7 +128,7 @@ def _stack(items: Sequence[Any], name: str) -> Image:
                 f"{kind_of(image)}. Pass the lists to evaluate, which reads each item alone."
             )
     pixels = _stacked([image.source for image in images])
-    if all(getattr(item, "ndim", None) == 0 or np.isscalar(item) for item in items):
+    if all(getattr(item, "ndim", None) == 0 or isinstance(item, int | float | complex) for item in items):
         return Image.bare(as_whole(pixels)[:, 0], name)
     return first.replace(
         source=pixels,

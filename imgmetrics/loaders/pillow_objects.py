@@ -1,11 +1,13 @@
 """Bring what Pillow decodes to the loaded form."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import CMYK, GREY_ALPHA, LAB, RGB, RGBA, SRGB, YCBCR
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.display import ORIENTATION_TAG, colour_space_of, orientation_of
@@ -25,23 +27,30 @@ _PNG_BIT_DEPTH = 24  # a byte's position
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _DESCRIPTION, _GDAL_METADATA, _GDAL_NODATA = 258, 262, 270, 42112, 42113
 
 
-def loaded_mode(mode: str, transparent: bool) -> str:
+def loaded_mode(mode: str, transparent: bool, as_labels: bool) -> str:
     """Return the mode with a palette expanded and a transparent colour turned into alpha."""
+    if as_labels and mode in ("1", "L", "P"):
+        return mode
     mode = _EXPANDED.get(mode, mode)
     return _WITH_ALPHA.get(mode, mode) if transparent else mode
 
 
-def from_pillow(picture: Any, mode: str | None = None) -> Image:
+def from_pillow(picture: Any, as_labels: bool = False) -> Image:
     """Take the current frame of a PIL image."""
-    mode = mode or loaded_mode(picture.mode, picture.has_transparency_data)
+    mode = loaded_mode(picture.mode, picture.has_transparency_data, as_labels)
     pixels = np.asarray(picture if mode == picture.mode else picture.convert(mode))
-    info, names = picture.info, _CHANNEL_NAMES.get(mode)
+    orientation = picture.getexif().get(ORIENTATION_TAG)  # a TIFF's is applied by now
+    return described(pixels, mode, picture.info, orientation)
+
+
+def described(pixels: Array, mode: str, info: Mapping[str, Any], orientation: Any) -> Image:
+    names = _CHANNEL_NAMES.get(mode)
     is_srgb = "srgb" in info and not info.get("icc_profile")
     return Image.declared(
-        pixels,
+        pixels.astype(np.uint8) if mode == "1" else pixels,
         "YXC" if names else "YX",
         channel_names=names,
-        orientation=orientation_of(picture.getexif().get(ORIENTATION_TAG)),  # a TIFF's is applied by now
+        orientation=orientation_of(orientation),
         colour_space=SRGB
         if is_srgb
         else colour_space_of(info.get("icc_profile"), info.get("gamma"), info.get("chromaticity")),

@@ -8,13 +8,14 @@ import zlib
 import imagecodecs
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import GREY_ALPHA, RGB, RGBA, SRGB
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.animated_png import decode_animation, durations_of
 from imgmetrics.loaders.display import colour_space_of, orientation_in
-from imgmetrics.loaders.png_chunks import chunks_of
+from imgmetrics.loaders.png_chunks import SIGNATURE, Chunk, chunks_of
 from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
 
 _STORED_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
@@ -44,13 +45,33 @@ def read(request: Request) -> Image:
     channels += b"tRNS" in kinds and colour_type in (0, 2, _PALETTE)
     animated = b"acTL" in kinds and b"fdAT" in kinds
     request.admit((kinds.count(b"fcTL") if animated else 1, height, width, channels), itemsize)
-    pixels = decode_animation(chunks) if animated else imagecodecs.png_decode(data)
+    if request.as_labels and stored_channels == 1 and not animated:
+        pixels = _stored_numbers(chunks, bits)
+    else:
+        pixels = decode_animation(chunks) if animated else imagecodecs.png_decode(data)
     names = None if pixels.ndim == 2 + animated else _NAMES[pixels.shape[-1]]
     axes = "YXC" if names else "YX"
     image = Image.declared(pixels, "T" + axes if animated else axes, channel_names=names)
     if animated:
         image = image.replace(frame_durations=durations_of(chunks))
     return _describe(request, image, {kind: bytes(data) for kind, data, _ in chunks if kind in _DECLARING})
+
+
+def _stored_numbers(chunks: list[Chunk], bits: int) -> Array:
+    """Decode indices or greys as plain grey, and undo the decoder's scaling of fewer than 8 bits."""
+    header = bytearray(chunks[0].content)
+    header[9] = 0  # the colour type
+    plain = SIGNATURE + _packed(b"IHDR", bytes(header))
+    plain += b"".join(
+        _packed(kind, content, checksum) for kind, content, checksum in chunks if kind == b"IDAT"
+    )
+    pixels: Array = imagecodecs.png_decode(plain + _packed(b"IEND", b""))
+    return pixels // (255 // (2**bits - 1)) if bits < 8 else pixels
+
+
+def _packed(kind: bytes, content: bytes | memoryview, checksum: int | None = None) -> bytes:
+    checksum = zlib.crc32(content, zlib.crc32(kind)) if checksum is None else checksum
+    return struct.pack(">I4s", len(content), kind) + content + checksum.to_bytes(4)
 
 
 def _describe(request: Request, image: Image, chunks: dict[bytes, bytes]) -> Image:

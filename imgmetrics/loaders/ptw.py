@@ -11,12 +11,12 @@ from imgmetrics._core.text import counted, folded
 from imgmetrics.loaders.dose_tables import profile_of
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.table_words import Units
-from imgmetrics.loaders.tables import text_of
+from imgmetrics.loaders.tables import legible, text_among_numbers
 
 
 def read(request: Request) -> Image:
     """The key is a scan's number, or words from its description, as in "crossplane 100"."""
-    text = text_of(request.name)
+    text = text_among_numbers(request)
     scans = dict(re.findall(r"(?ms)^\s*BEGIN_SCAN\s+(\d+)\s*$(.*?)^\s*END_SCAN\s", text))
     if not scans or len(scans) != len(re.findall(r"BEGIN_SCAN\s", text)) or "END_SCAN_DATA" not in text:
         raise request.damaged("its scans are cut short, or share a number")
@@ -43,7 +43,8 @@ def read(request: Request) -> Image:
         .splitlines()
     )
     positions, doses = np.array([row.split()[:2] for row in rows if row.strip()], np.float64).T
-    units = Units(re.findall(r"MEAS_UNIT=.*", scans[chosen[0]]), request.name)
+    lines = re.findall(r"MEAS_UNIT=.*", scans[chosen[0]])
+    units = Units([legible(line, request.name) for line in lines], request.name)
     return units.applied_to(profile_of(positions, doses, request.name))
 
 
@@ -55,4 +56,4 @@ def _description(scan: str) -> str:
 
 
 def list_members(request: Request) -> list[str]:
-    return [f"scan {number}" for number in re.findall(r"BEGIN_SCAN\s+(\d+)", text_of(request.name))]
+    return [f"scan {number}" for number in re.findall(r"BEGIN_SCAN\s+(\d+)", text_among_numbers(request))]

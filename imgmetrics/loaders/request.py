@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from imgmetrics._core.advice import option
@@ -58,10 +59,31 @@ class Request:
     max_gb: float
     reopen: Callable[..., Any]
     """Reads a file by its path, as another process must."""
+    path: Path | None = None
+    """None for a file in memory."""
     stream_above: float = math.inf
     """The bytes beyond which an image is left in its file, if its reader can."""
     may_be_blank: bool = False
     """True for a mask, whose shape the images vouch for, however little it stores."""
+    as_labels: bool = False
+    """True for a label map, whose stored numbers count, and not the colours or the greys that they show."""
+
+    @contextlib.contextmanager
+    def on_disk(self) -> Iterator[str]:
+        """Give a path to a library that reads nothing else."""
+        if self.path:
+            yield str(self.path)
+            return
+        import shutil
+        import tempfile  # slow to import, and seldom needed
+
+        with tempfile.TemporaryDirectory() as folder:
+            path, position = Path(folder, "image"), self.file.tell()
+            with path.open("wb") as copy:
+                self.file.seek(0)
+                shutil.copyfileobj(self.file, copy)
+            self.file.seek(position)
+            yield str(path)
 
     def damaged(self, cause: str) -> InputError:
         return damaged(self.name, cause)
@@ -95,7 +117,7 @@ class Request:
     def streams(self, shape: Sequence[int], itemsize: int, file_sizes: Iterable[int] | None = None) -> bool:
         """Tell whether to stream an image. One that its files cannot account for is held to the limit."""
         declared = math.prod(shape) * itemsize
-        if not shape or declared <= self.stream_above:
+        if not (self.path and shape) or declared <= self.stream_above:
             return False
         stored = itertools.accumulate([self.size] if file_sizes is None else file_sizes)
         return (

@@ -39,6 +39,7 @@ class StoredImage(Store):
             request.admit([cut.side for cut in self.chunkings[0]], dtype.itemsize)
         self._name, self._path, self._key = request.name, Path(request.name).absolute(), request.key
         self._stamp, self._opening, self._reopen = _stamp_of(self._path), uuid.uuid4(), request.reopen
+        self._as_labels = request.as_labels
         self.read: Reader | None = read
 
     def __getstate__(self) -> dict[str, Any]:
@@ -46,7 +47,7 @@ class StoredImage(Store):
 
     def __getitem__(self, region: Region, /) -> Array:
         self._check_unchanged()
-        read = self.read or _reader_of(self._path, self._key, self._reopen, self._opening)
+        read = self.read or _reader_of(self._path, self._key, self._reopen, self._opening, self._as_labels)
         with decoding(self._name, "reading"):
             block = read(self._path, bounded(region, self.shape)).astype(self.dtype, copy=False)
         self._check_unchanged()
@@ -65,9 +66,11 @@ def _stamp_of(path: Path) -> tuple[int, int]:
 
 
 @functools.lru_cache(8)
-def _reader_of(path: Path, key: Key, reopen: Callable[..., Image], opening: uuid.UUID) -> Reader:
+def _reader_of(
+    path: Path, key: Key, reopen: Callable[..., Image], opening: uuid.UUID, as_labels: bool
+) -> Reader:
     """Open a file once for each time that the caller did: a Zarr folder can change and keep its stamp."""
-    (store,) = stores_of(reopen(path, key, math.inf, stream_above=0).source)
+    (store,) = stores_of(reopen(path, key, math.inf, stream_above=0, as_labels=as_labels).source)
     assert isinstance(store, StoredImage)
     assert store.read
     return store.read

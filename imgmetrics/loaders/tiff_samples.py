@@ -51,12 +51,12 @@ def interpret(request: Request, stored: Array, page: Any) -> Pages:
     if samples.dtype == np.bool_:
         samples = samples.astype(np.uint8)
     bits = page.bitspersample
-    if _photometric(page) == PHOTOMETRIC.PALETTE:
+    if _photometric(page) == PHOTOMETRIC.PALETTE and not request.as_labels:
         samples = _through_palette(samples, page.colormap)
     else:
         if is_inverted(page):
             _invert(request, samples[..., 0], bits)
-        if samples.dtype == np.uint8 and isinstance(bits, int) and bits < 8:
+        if samples.dtype == np.uint8 and isinstance(bits, int) and bits < 8 and not request.as_labels:
             samples = np.rint(np.linspace(0, 255, 2**bits)).astype(np.uint8)[samples]
     return Pages(samples, _names(page, samples.shape[-1]))
 
