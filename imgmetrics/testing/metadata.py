@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.declarations import GREY_ALPHA, RGB, RGBA, SRGB
+from imgmetrics._core.declarations import GREY_ALPHA, LINEAR, RGB, RGBA, SRGB
 from imgmetrics._core.geometry import TOLERANCE_MM
 from imgmetrics._core.image import Image
 from imgmetrics._core.orientation import ORIENTATIONS
@@ -112,9 +112,16 @@ FACTS = (
 )
 
 
+def _is_plain_light(image: Image) -> bool:
+    """Floats that declare nothing may be linear light, as integers may be sRGB."""
+    return image.dtype.kind == "f" and not image.colour_space
+
+
 def fact_on_one_side(reference: Image, prediction: Image) -> str | None:
     for fact in FACTS:
         before, after = fact.of(reference), fact.of(prediction)
+        if LINEAR in (before, after) and _is_plain_light(prediction if before else reference):
+            continue
         if before and not after:
             return f"The {fact.name} changed: the output lacks the baseline's ({before})."
         if after and not before:
