@@ -16,6 +16,7 @@ from imgmetrics._scoring.requirements import Judgement, verdict_of
 from imgmetrics.dose.options import PLACEMENT
 from imgmetrics.dose.structures import Structure
 from imgmetrics.loaders.formats import dose_files_in
+from imgmetrics.loaders.given_files import FileInMemory, is_file, resolve_file
 from imgmetrics.loaders.objects import as_image
 
 _OVERRIDES = (
@@ -87,13 +88,16 @@ def files_in(given: Any, role: str) -> list[Path]:
 
 def _digests(given: Any, role: str) -> Iterator[str]:
     """Of each file, as sha256sum gives it; of an array, that of its samples in C order."""
-    if isinstance(given, str | os.PathLike):
+    given = resolve_file(given, f"the {role}")
+    if isinstance(given, FileInMemory):
+        yield hashlib.sha256(given.content).hexdigest()
+    elif isinstance(given, str | os.PathLike):
         for path in files_in(given, role):
             with path.open("rb") as file:
                 yield hashlib.file_digest(file, "sha256").hexdigest()
     elif isinstance(given, Mapping) or (
         isinstance(given, list | tuple)
-        and all(isinstance(each, str | os.PathLike | Image | Structure) for each in given)
+        and all(is_file(each) or isinstance(each, Image | Structure) for each in given)
     ):
         for part in given.values() if isinstance(given, Mapping) else given:
             yield from _digests(part, role)

@@ -23,6 +23,7 @@ from imgmetrics._datasets.folders import (
 )
 from imgmetrics._datasets.names import match_names
 from imgmetrics.loaders.dicom_series import is_series
+from imgmetrics.loaders.given_files import is_file
 
 SOLE_MODEL = "prediction"
 FAILURES = "unpaired", "ambiguous", "not-scored"
@@ -110,7 +111,7 @@ def plan_of(references: Any, models: dict[str, Any], mask: Any, *, is_for_doses:
         raise InputError("Some inputs are folders and some are not. Pass folders for all, or for none.")
     elif all(map(is_path, sides)):
         plan.cases.append(Case(stem_of(Path(references).name), references, models, mask=mask, is_alone=True))
-    elif all(hasattr(given, "shape") or is_path(given) for given in sides):
+    elif all(hasattr(given, "shape") or is_file(given) for given in sides):
         plan.cases.append(Case("", references, models, mask=mask, is_alone=True))
     else:
         _pair_collections(plan, references, models, mask)
@@ -142,7 +143,7 @@ def _is_by_case(plan: Plan, given: Any) -> bool:
         return bool(given) and set(map(str, given)) == {case.name for case in plan.cases}
     is_listed = isinstance(given, list | tuple) and len(given) == len(plan.cases)
     return is_listed and all(
-        is_path(each) or isinstance(each, Mapping) or getattr(each, "shape", ()) for each in given
+        is_file(each) or isinstance(each, Mapping) or getattr(each, "shape", ()) for each in given
     )
 
 
@@ -270,7 +271,7 @@ def _by_key(given: Any, role: str) -> dict[str, Any]:
         }
     except TypeError:
         items = {}
-    if not items or is_path(given):
+    if not items or is_file(given):
         raise InputError(
             f"The {role} must be a folder, a stacked array, or a list or dict that holds images."
         )

@@ -27,6 +27,7 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.scores import Row
 from imgmetrics.loaders.formats import can_stream
+from imgmetrics.loaders.given_files import is_file
 
 Configs = Mapping[str, ScoringConfig]
 """By model. They differ in nothing but the number of predictors."""
@@ -112,7 +113,7 @@ class CasePairs:
             config = with_stack_axis(
                 config,
                 loaded["reference"],
-                is_file=all(map(is_path, [case.reference, *case.predictions.values()])),
+                is_file=all(map(is_file, [case.reference, *case.predictions.values()])),
             )
         inputs = Inputs(loaded["reference"], prediction, loaded.get("mask"), loaded["labels"])
         self._case, self._config = case, config

@@ -21,6 +21,7 @@ from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.units import counts_fractions
 from imgmetrics.loaders import openkbp
 from imgmetrics.loaders.formats import dose_files_in, is_folder_of_images
+from imgmetrics.loaders.given_files import is_file, resolve_file
 
 
 def sum_doses(
@@ -45,7 +46,9 @@ def sum_doses(
     >>> sum_doses([[1, 2], [10, 20]], weights=[2, 1]).pixels
     array([12., 24.])
     """
-    listed = files_of(Path(doses)) if isinstance(doses, str | os.PathLike) else list(doses)
+    listed: Any = files_of(Path(doses)) if isinstance(doses, str | os.PathLike) else doses
+    listed = [listed] if is_file(listed) else listed
+    listed = [resolve_file(each, f"dose {index}") for index, each in enumerate(listed)]
     factors = np.ones(len(listed)) if weights is None else np.asarray(weights)
     if (
         not listed
@@ -92,7 +95,7 @@ def as_one_dose(given: Any, role: str, options: Mapping[str, Any]) -> Any:
     is_listed = (
         isinstance(given, list | tuple)
         and given
-        and all(isinstance(each, str | os.PathLike | Image) for each in given)
+        and all(is_file(each) or isinstance(each, Image) for each in given)
     )
     if not (is_listed or (isinstance(given, str | os.PathLike) and _is_folder(Path(given)))):
         return given
@@ -102,9 +105,9 @@ def as_one_dose(given: Any, role: str, options: Mapping[str, Any]) -> Any:
 def _check_apart(listed: Sequence[Any], images: Sequence[Image]) -> None:
     for (one, first), (other, second) in itertools.combinations(zip(listed, images, strict=True), 2):
         reasons = (_overlap(*parts) for parts in itertools.product(first.dose_parts, second.dose_parts))
-        is_file = isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike)
+        are_paths = isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike)
         is_untold = first.dose_tags and not (first.dose_parts and second.dose_parts)
-        is_copy = (is_file and Path(one).samefile(other)) or (
+        is_copy = (are_paths and Path(one).samefile(other)) or (
             is_untold and first.pixels.any() and np.array_equal(first.pixels, second.pixels)
         )
         if reason := next(filter(None, reasons), "are the same dose" if is_copy else ""):

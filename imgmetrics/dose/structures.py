@@ -31,6 +31,7 @@ from imgmetrics.dose.slabs import Slabs, planes_of, slabs_of
 from imgmetrics.loaders import openkbp
 from imgmetrics.loaders.dicom import Outline
 from imgmetrics.loaders.formats import keys_of, read_outlines, segments_of
+from imgmetrics.loaders.given_files import is_file, resolve_file
 
 _MOST_LABELS = 256
 
@@ -236,9 +237,10 @@ def load_structures(path: ImageLike, *, names: Mapping[int, str] | None = None) 
 
 
 def _found_in(given: Any, names: Mapping[int, str]) -> Iterator[Structure]:
-    if not isinstance(given, str | os.PathLike):
+    given = resolve_file(given, "the structures")
+    if not is_file(given):
         yield from _labelled(load_image(given, "label map", {}), names)
-    elif Path(given).is_dir():
+    elif isinstance(given, str | os.PathLike) and Path(given).is_dir():
         folder = Path(given)
         files = (
             openkbp.structure_files(folder) if openkbp.is_patient(folder) else sorted(folder.glob("[!.]*.*"))

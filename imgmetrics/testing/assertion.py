@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from imgmetrics._inputs.opening import open_images
+from imgmetrics.loaders.given_files import is_file
 from imgmetrics.testing.copies import SAME_FILE
 from imgmetrics.testing.pictures import as_image
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
@@ -30,15 +31,13 @@ def assert_images_close(reference: Any, prediction: Any, **tolerances: Unpack[To
     """
     __tracebackhide__ = True
     tolerance = Tolerance.of(tolerances)
-    given = {"reference": reference, "prediction": prediction}
-    first, second = open_images(
-        {role: as_image(each, role) for role, each in given.items()}, {}, for_kernels=False
-    )
+    given = {"reference": as_image(reference, "reference"), "prediction": as_image(prediction, "prediction")}
+    first, second = open_images(given, {}, for_kernels=False)
     paths = [Path(each) for each in given.values() if isinstance(each, str | os.PathLike)]
     if len(paths) == 2 and paths[0].absolute() != paths[1].absolute() and paths[0].samefile(paths[1]):
         raise AssertionError(SAME_FILE)
     has_plain_array = any(
-        image.is_bare and not image.dimensions and not isinstance(each, str | os.PathLike)
+        image.is_bare and not image.dimensions and not is_file(each)
         for image, each in zip((first, second), given.values(), strict=True)
     )
     verdict = verdict_on(first, second, tolerance, has_plain_array=has_plain_array)

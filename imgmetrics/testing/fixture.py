@@ -13,6 +13,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.text import counted, some
 from imgmetrics._report.saving import check_is_inside, write_atomically
+from imgmetrics.loaders.given_files import resolve_file
 from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.pictures import side_from
@@ -63,6 +64,7 @@ class ImageBaseline:
         outcome, files = CheckOutcome(title, "passed"), _files_of(stem)
         self._run.pending.append(record := {"stem": str(stem), "outcome": outcome, "saved": []})
         check = _Check(stem, outcome, tolerance, record)
+        image = resolve_file(image, "the output")
         source = Path(image) if isinstance(image, str | os.PathLike) else None
         if source and any(source.exists() and path.samefile(source) for path in files):
             outcome.status, outcome.lines = "changed", [SAME_FILE]

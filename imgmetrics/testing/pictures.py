@@ -12,6 +12,7 @@ from imgmetrics._core.declarations import RGBA
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._inputs.opening import load_image
+from imgmetrics.loaders.given_files import resolve_file
 
 
 def side_from(given: Any, role: str) -> Image:
@@ -19,7 +20,7 @@ def side_from(given: Any, role: str) -> Image:
 
 
 def as_image(given: Any, role: str) -> Any:
-    """Draw a figure, and refuse what would hide a part of itself."""
+    """Draw a figure, find the path of an open file, and refuse what would hide a part of itself."""
     if (
         getattr(given, "is_animated", False) and given.format != "MPO"
     ):  # a JPEG's further pictures are previews
@@ -28,7 +29,11 @@ def as_image(given: Any, role: str) -> Any:
             "to check them all, or picture.copy() for this one."
         )
     figures = sys.modules.get("matplotlib.figure")
-    return _rendered(given) if figures and isinstance(given, figures.Figure) else given
+    return (
+        _rendered(given)
+        if figures and isinstance(given, figures.Figure)
+        else resolve_file(given, f"the {role}")
+    )
 
 
 def _rendered(figure: Any) -> Image:
