@@ -12,12 +12,14 @@ import sys
 import traceback
 from pathlib import Path
 
+import imagecodecs
 import imageio.v3 as imageio
 import nibabel
 import numpy as np
 import scipy.io
 import SimpleITK
 import tifffile
+from astropy.io import fits
 
 from imgmetrics._cli import main
 from imgmetrics._inputs import opening
@@ -37,8 +39,12 @@ def write_valid_files(rng):
     )
     for name, write in WRITERS.items():
         write(Path(name), volume)
-    for suffix in ("png", "jpg", "bmp", "webp", "gif"):
+    for suffix in ("png", "jpg", "bmp", "webp", "gif", "tga"):
         imageio.imwrite(f"picture.{suffix}", picture)
+    imageio.imwrite("runs.tga", picture // 128, compression="tga_rle")
+    Path("picture.qoi").write_bytes(imagecodecs.qoi_encode(picture))
+    fits.writeto("volume.fits", volume)
+    fits.CompImageHDU(volume).writeto("packed.fits")
     imageio.imwrite("frames.png", np.stack([picture, ~picture]), is_batch=True)
     for name, write in PICTURE_WRITERS.items():
         write(name, picture)

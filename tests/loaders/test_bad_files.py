@@ -14,6 +14,7 @@ import PIL.ImageFile
 import pytest
 import scipy.io
 import tifffile
+from astropy.io import fits
 
 import imgmetrics as im
 from tests.helpers import ROOT, run_python, write_png
@@ -36,6 +37,10 @@ WRITERS = {
     "imagej.tif": lambda name: tifffile.imwrite(name, FRAMES, imagej=True, truncate=True),
     "headless.tif": lambda name: tifffile.imwrite(name, FRAMES, truncate=True),
     "ome.tif": lambda name: tifffile.imwrite(name, FRAMES, ome=True),
+    "a.tga": lambda name: PIL.Image.fromarray(FRAMES[0]).save(name),
+    "runs.tga": lambda name: PIL.Image.fromarray(FRAMES[0] // 128).save(name, compression="tga_rle"),
+    "a.qoi": lambda name: Path(name).write_bytes(imagecodecs.qoi_encode(FRAMES[0])),
+    "a.fits": lambda name: fits.writeto(name, FRAMES),
     "a.npy": lambda name: np.save(name, FRAMES),
     "a.npz": lambda name: np.savez_compressed(name, FRAMES),
     **dict.fromkeys(["pillow.tif", "a.jpg", "a.bmp", "a.webp", "a.gif"], save_with_pillow),
@@ -62,7 +67,7 @@ def test_a_cut_file_is_refused_unless_nothing_of_the_image_is_lost(here, name, m
             assert outcome.startswith(name)
             assert "truncated" in outcome
         else:
-            assert name.endswith("tif"), length  # only a TIFF can end in bytes that nothing refers to
+            assert name.endswith(("tif", "tga")), length  # only these can end in bytes that are not needed
             np.testing.assert_array_equal(outcome, whole, err_msg=str(length))
 
 

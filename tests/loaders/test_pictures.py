@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import imgmetrics as im
+from imgmetrics.loaders.av1 import coded_size
 from tests.helpers import command, write_png
 
 ENCODERS = {
@@ -156,3 +157,82 @@ def test_floats_in_jpeg_xl_hdr_in_avif_and_animations(here, rng):
     for encode in (imagecodecs.avif_encode, imagecodecs.jpegxl_encode):
         with pytest.raises(im.InputError, match="an animation"):
             im.load(written("frames", encode(np.stack([pixels, pixels[::-1]]).astype("u1"))))
+
+
+def write_exr(name, planes, corner=(0, 0), shown=None, **header):
+    """`corner` is the x and y of the data window, and `shown` the width and height of the picture."""
+    size = next(iter(planes.values())).shape[1::-1]
+    header["dataWindow"] = np.int32(corner), np.int32(np.add(corner, size) - 1)
+    header["displayWindow"] = np.int32([0, 0]), np.int32(np.subtract(shown or size, 1))
+    OpenEXR.File(header, {key: np.array(plane, "f4") for key, plane in planes.items()}).write(name)
+    return name
+
+
+@pytest.mark.parametrize("corner", [(-3, 0), (0, -2), (-1, -1), (2, 3), (-20, 0), (0, 20)])
+def test_the_display_window_of_an_exr_is_the_picture(here, rng, corner):
+    stored, canvas = rng.random((7, 10), np.float32), np.zeros((80, 80), np.float32)
+    canvas[40 + corner[1] :, 40 + corner[0] :][:7, :10] = stored
+    image = im.load(write_exr("a.exr", {"Y": stored}, corner, (7, 5)))
+    assert_array_equal(image.pixels, canvas[40:45, 40:47])
+
+
+def test_content_moved_by_the_data_window_fails_a_check(here, rng):
+    planes = {"Y": rng.random((5, 9))}
+    left, right = (write_exr(f"at{x}.exr", planes, (x, 0), (7, 5)) for x in (-2, 0))
+    assert command("check", left, right).exit_code == 1
+
+
+@pytest.mark.parametrize("names", ["layer.red layer.green layer.blue layer.alpha", "Red Green Blue", "r g b"])
+def test_exr_colours_are_known_by_their_words(here, rng, names):
+    planes = {name: rng.random((3, 4), np.float32) for name in names.split()}
+    image = im.load(write_exr("a.exr", planes))
+    assert_array_equal(image.pixels, np.dstack(list(planes.values())))
+    assert image.channel_names[:3] == ("red", "green", "blue")
+
+
+def test_pfm_and_grey_exr_are_linear_light(here, rng):
+    light = rng.random((12, 12), np.float32)
+    np.save("baseline.npy", light)
+    pfm = written("a.pfm", b"Pf\n12 12\n-1\n" + light[::-1].astype("<f4").tobytes())
+    for name in (pfm, write_exr("y.exr", {"Y": light}), write_exr("r.exr", {"R": light})):
+        with pytest.raises(im.InputError, match="declares linear light"):
+            im.delta_e(name, name)
+        assert im.pu21_psnr(name, light, luminance=100) == np.inf
+        assert command("check", "baseline.npy", name).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"chromaticities": (0.713, 0.293, 0.165, 0.83, 0.128, 0.044, 0.32168, 0.33767)},
+        {"acesImageContainerFlag": 1},
+        {"colorInteropID": "lin_ap1_scene"},
+    ],
+)
+def test_other_primaries_are_not_scored_as_bt_709(here, rng, header):
+    planes = {"RGB": rng.random((12, 12, 3))}
+    aces, plain = write_exr("aces.exr", planes, **header), write_exr("plain.exr", planes)
+    with pytest.raises(im.InputError, match=r"needs the primaries of BT\.709"):
+        im.pu21_ssim(aces, aces, luminance=100)
+    assert im.pu21_ssim(plain, plain, luminance=100) == pytest.approx(1)
+    assert im.relative_mse(aces, aces) == 0
+
+
+def test_primaries_of_zero_are_unknown(here):
+    content = b"#?RADIANCE\nPRIMARIES=0 0 0 0 0 0 0 0\n\n-Y 1 +X 1\n" + bytes([128, 64, 32, 129])
+    exr = write_exr("a.exr", {"RGB": np.float32([[[1, 0.5, 0.25]]])})
+    assert im.rmse(written("a.hdr", content), exr) == 0
+
+
+@pytest.mark.parametrize("size", [(12000, 12000), (33, 24), (16, 12)])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_an_avif_is_not_stretched_to_the_size_in_its_header(rng, size, channels):
+    content = imagecodecs.avif_encode(rng.integers(0, 256, (24, 32, channels), np.uint8))
+    claim = b"ispe" + struct.pack(">4xII", *size)
+    with pytest.raises(im.InputError, match="but holds 24 x 32"):
+        im.load(content.replace(b"ispe" + struct.pack(">4xII", 32, 24), claim))
+
+
+def test_the_long_header_of_av1_gives_its_size(rng):
+    content = imagecodecs.avif_encode(rng.integers(0, 256, (2, 24, 37, 3), np.uint8))  # as video has it
+    assert coded_size(content.partition(b"mdat")[2]) == (37, 24)
