@@ -4,7 +4,7 @@ import math
 import numbers
 import os
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, cast, get_args
+from typing import IO, Any, Literal, Protocol, TypeAlias, TypedDict, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ class _HasArrayInterface(Protocol):
     def __array_interface__(self) -> Any: ...
 
 
-ImageLike: TypeAlias = str | os.PathLike[str] | ArrayLike | _HasArrayInterface
+ImageLike: TypeAlias = str | os.PathLike[str] | IO[bytes] | ArrayLike | _HasArrayInterface
 """A path, an `Image`, or anything that NumPy can turn into an array."""
 ScaleName = Literal["auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"]
 NanPolicy = Literal["raise", "omit"]

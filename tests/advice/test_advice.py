@@ -168,7 +168,7 @@ def test_an_archive_of_several_arrays_is_told_its_own_key(here):
     im.testing.assert_images_close("truth.npz", "model.npz", reference_key="reconstruction_rss", atol=2)
     with pytest.raises(im.InputError, match="mask_key"):
         im.mse("model.npz", "model.npz", mask="truth.npz")
-    with pytest.raises(im.InputError, match="no option chooses one for the label map"):
+    with pytest.raises(im.InputError, match="label map holds several images"):
         im.compare("model.npz", "model.npz", labels="truth.npz")
 
 
