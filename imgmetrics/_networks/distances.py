@@ -21,6 +21,7 @@ from imgmetrics._networks.weights import head_weights
 _ONE_AT_A_TIME = threading.Lock()  # PyTorch has threads of its own, and each pass holds much memory
 _MOST_REMEMBERED_PIXELS = 3_000_000  # whose features take 1.5 GB
 _LENGTH_FLOOR, _DISTS_CONSTANT = 1e-10, 1e-6
+_INHERITED = "none"  # as a precision of PyTorch; it is full if nothing else is set
 
 
 class Network(NamedTuple):
@@ -61,13 +62,35 @@ class Pictures(NamedTuple):
 @contextlib.contextmanager
 def _in_float32(device: str) -> Iterator[None]:
     """A training loop's mixed precision, or a GPU's default, would cost the fourth digit."""
-    with (
-        _ONE_AT_A_TIME,
-        torch.no_grad(),
-        torch.autocast(torch.device(device).type, enabled=False),
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
-    ):
+    kind = torch.device(device).type
+    with _ONE_AT_A_TIME, torch.no_grad(), torch.autocast(kind, enabled=False), contextlib.ExitStack() as undo:
+        for owner, name, value in _precise_settings(kind):
+            if (before := getattr(owner, name)) not in (value, _INHERITED):
+                undo.callback(_restore, owner, name, before)
+                setattr(owner, name, value)
         yield
+
+
+def _precise_settings(kind: str) -> list[tuple[Any, str, Any]]:
+    """Once a program has set an `fp32_precision`, PyTorch refuses to read the older `allow_tf32`."""
+    backends, cudnn = torch.backends, torch.backends.cudnn
+    settings: list[tuple[Any, str, Any]] = [(cudnn, "benchmark", False)]  # it would tune every size of band
+    if not hasattr(backends, "fp32_precision"):
+        return [*settings, (cudnn, "allow_tf32", False)]
+    owners = (
+        (cudnn.conv, backends.cuda.matmul)
+        if kind == "cuda"
+        else (backends.mkldnn.conv, backends.mkldnn.matmul)
+    )
+    return [*settings, *((owner, "fp32_precision", "ieee") for owner in owners)]
+
+
+def _restore(owner: Any, name: str, before: Any) -> None:
+    """A precision that came from a more general setting must go on following that one."""
+    if name == "fp32_precision":
+        setattr(owner, name, _INHERITED)
+    if getattr(owner, name) != before:
+        setattr(owner, name, before)
 
 
 def _paired_bands(
@@ -84,10 +107,11 @@ def _paired_bands(
                 del memo[other]
             memo[key] = list(bands_in(reference))
         references = memo[key]
-    counts, shares = None if mask is None else network.tensor(mask)[None], {}
+    # The mask is pooled on the host, as Apple's MPS pools only by whole factors.
+    counts, shares = None if mask is None else torch.tensor(mask, dtype=torch.float32, device="cpu")[None], {}
     for first, second in zip(references, bands_in(prediction), strict=True):
         if counts is not None and first.stage not in shares:
-            shares[first.stage] = functional.adaptive_avg_pool2d(counts, first.size)[0]
+            shares[first.stage] = functional.adaptive_avg_pool2d(counts, first.size)[0].to(network.device)
         own = None if counts is None else shares[first.stage][first.rows].flatten()
         yield first.stage, first.features, second.features, own
 

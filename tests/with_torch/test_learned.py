@@ -168,3 +168,32 @@ def test_evaluate_takes_the_references_features_once(photos, monkeypatch):
 @pytest.mark.parametrize("metric", [im.lpips, im.dists])
 def test_a_gpu_agrees(metric):
     assert metric(*PHOTO, device="cuda") == pytest.approx(metric(*PHOTO), abs=1e-5)
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="it came with PyTorch 2.9")
+@pytest.mark.parametrize("metric", [im.lpips, im.dists])
+def test_a_programs_precision_changes_no_score_and_is_kept(photos, metric):
+    backends, expected = torch.backends, metric(*photos)
+    owners = backends.mkldnn.conv, backends.mkldnn.matmul, backends.cuda.matmul
+    with backends.flags(fp32_precision="tf32"):
+        assert metric(*photos) == expected
+        with distances._in_float32("cpu"):
+            assert backends.mkldnn.conv.fp32_precision == "ieee"
+        assert {owner.fp32_precision for owner in owners} == {"tf32"}
+    assert {owner.fp32_precision for owner in owners} == {"none"}
+
+
+def test_a_mask_is_pooled_on_the_host(monkeypatch):
+    """Apple's MPS cannot pool to most sizes."""
+    devices, pool = [], distances.functional.adaptive_avg_pool2d
+    monkeypatch.setattr(
+        distances.functional,
+        "adaptive_avg_pool2d",
+        lambda values, size: devices.append(values.device.type) or pool(values, size),
+    )
+    picture, band = np.zeros((7, 7, 3)), backbones.Band(0, slice(None), (3, 3), None)
+    pictures = distances.Pictures(picture, picture, np.ones((7, 7), bool), None)
+    ((*_, shares),) = distances._paired_bands(
+        distances.Network("vgg", None, "meta"), pictures, lambda _: [band]
+    )
+    assert (devices, shares.device.type) == (["cpu"], "meta")
