@@ -16,7 +16,7 @@ from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import number
 from imgmetrics._diagnosis.formulas.search import Match, explanation_of, reported_number, search
 from imgmetrics._diagnosis.formulas.variants import variant_candidates
-from imgmetrics._diagnosis.formulas.verdict import FAMILIES, findings_of, is_claimed
+from imgmetrics._diagnosis.formulas.verdict import FAMILIES, findings_of, put_in_order
 from imgmetrics._inputs.conventions import conventions_of, counts_of, input_record
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.keywords import with_shared_parameters
@@ -185,7 +185,7 @@ def identify(
     pairs, other_scales = _pairs_of(inputs, checked)
     variants = functools.partial(variant_candidates, inputs, pairs[0], reported, searched, named)
     found = search(pairs, searched, reported, named, variants, other_scales)
-    found.fitting.sort(key=lambda candidate: (candidate.cost, not is_claimed(candidate, key)))
+    put_in_order(found.fitting, key)
     conventions = (
         conventions_of(pairs[0])
         | counts_of(math.prod(pairs[0].shape), pairs[0].moments)

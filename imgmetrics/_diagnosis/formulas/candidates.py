@@ -48,7 +48,7 @@ def candidates_of(
         images = (pairs[index * len(pairs) // len(view.parts)] for index in range(len(view.parts)))
         defaults = [view.data_range or pair.data_range.value for pair in images]
         for metric in (*declared, *(() if view.key_suffix else LOOKALIKES)):
-            plain = _finished(metric, view, defaults)
+            plain = finished(metric, view, defaults)
             yield plain
             if metric.needs_range:
                 yield from _with_other_ranges(plain, view)
@@ -57,7 +57,7 @@ def candidates_of(
                     yield plain.with_deviation(Deviation(words), plain.value * factor ** _POWERS[metric.unit])
 
 
-def _finished(metric: AnyMetric, view: Grouping, ranges: Sequence[float]) -> Candidate:
+def finished(metric: AnyMetric, view: Grouping, ranges: Sequence[float]) -> Candidate:
     scores = [
         value_of(metric.with_range(data_range) if metric.needs_range else metric, part)
         for part, data_range in zip(view.parts, ranges, strict=True)
@@ -80,7 +80,7 @@ def _with_other_ranges(plain: Candidate, view: Grouping) -> Iterator[Candidate]:
     ranges["with the reference's max - min as the data range"] = [part.ptp for part in view.parts]
     for words, values in ranges.items():
         if min(values) > 0:
-            other = _finished(plain.metric, view, values)
+            other = finished(plain.metric, view, values)
             yield other.with_deviation(Deviation(words), other.value)
 
 

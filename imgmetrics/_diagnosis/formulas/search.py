@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._diagnosis.formulas.adjusted import adjusted_candidates
 from imgmetrics._diagnosis.formulas.candidates import Candidate, candidates_of
 from imgmetrics._diagnosis.formulas.lookalikes import Lookalike
 from imgmetrics._diagnosis.formulas.views import Deviation, costly_views_of, views_of
@@ -16,6 +17,7 @@ from imgmetrics._engine.moments import is_from_moments
 from imgmetrics._inputs.pair import Pair
 
 _PERCENT = Deviation("as a percentage")
+_NEAR = 0.2  # of the reported value
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class Search(NamedTuple):
     """What each metric gives with no deviation."""
     tried: int
     metrics: Mapping[str, AnyMetric]
+    chance: float
+    """How often a formula as simple as the first would fit an arbitrary number near the reported one."""
 
 
 def reported_number(value: Any) -> Printed:
@@ -73,10 +77,30 @@ def search(
         or (min(fits) and reported.digits < 5 and _is_like_ssim(reported))
     ):
         candidates += variants(_plain(candidates))
+    if _may_be_adjusted(reported, _plain(candidates).get("psnr")):
+        candidates += adjusted_candidates(pairs, metrics["psnr"])
     tried = list(_as_reported(candidates, reported))
     fitting = [candidate for candidate in tried if reported.fits(candidate.value)]
     fitting.sort(key=lambda candidate: (candidate.cost, len(candidate.deviations)))
-    return Search(_without_idle_deviations(fitting), _plain(candidates), len(tried), metrics)
+    chance = _chance(tried, reported, fitting[0].cost) if fitting else 0.0
+    return Search(_without_idle_deviations(fitting), _plain(candidates), len(tried), metrics, chance)
+
+
+def _may_be_adjusted(reported: Printed, psnr: Candidate | None) -> bool:
+    """Another formula's fit does not rule it out, as that may be the one that fits by chance."""
+    if psnr is None or not is_from_moments(psnr.metric):
+        return False
+    return reported.unit != "%" and 1 < reported.value < 150 and not reported.fits(psnr.value)
+
+
+def _chance(tried: Iterable[Candidate], reported: Printed, cost: int) -> float:
+    """Return the share of the nearby numbers, of as many digits, that a formula of this cost gives."""
+    reach = _NEAR * abs(reported.value)
+    if not 0 < reach < math.inf:
+        return 0.0
+    gaps = (candidate.value - reported.value for candidate in tried if candidate.cost <= cost)
+    taken = {round(gap / (2 * reported.slack)) for gap in gaps if abs(gap) < reach} - {0}
+    return len(taken) * reported.slack / reach
 
 
 def _plain(candidates: Iterable[Candidate]) -> dict[str, Candidate]:

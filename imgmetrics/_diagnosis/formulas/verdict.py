@@ -15,6 +15,7 @@ FAMILIES = {
     "lpips": [metric.key for metric in BY_NETWORK.values()],
 }
 """The names that stand for any of several keys."""
+_MOST_CHANCE = 0.005
 
 
 def is_claimed(candidate: Candidate, claimed: str | None) -> bool:
@@ -23,8 +24,18 @@ def is_claimed(candidate: Candidate, claimed: str | None) -> bool:
     return candidate.key == claimed or any(map(candidate.key.startswith, FAMILIES.get(claimed or "", ())))
 
 
+def put_in_order(fitting: list[Candidate], claimed: str | None) -> None:
+    """Put the simplest first, and the claimed metric first among equals.
+
+    If it fits after an adjustment, it goes before all others: SI-PSNR, for one, often has the same digits.
+    """
+    fitting.sort(key=lambda candidate: (candidate.cost, not is_claimed(candidate, claimed)))
+    if any(each.is_adjustment for one in fitting if is_claimed(one, claimed) for each in one.deviations):
+        fitting.sort(key=lambda candidate: not is_claimed(candidate, claimed))
+
+
 def findings_of(found: Search, reported: Printed, claimed: str | None) -> list[Finding]:
-    """Return the verdict first. `found.fitting` puts the claimed metric first among equals."""
+    """Return the verdict first. `found.fitting` has been through `put_in_order`."""
     findings = [_verdict(found, reported, claimed)]
     if len(found.fitting) > 1:
         same = {number(candidate.value, 10) for candidate in found.fitting}
@@ -57,6 +68,12 @@ def _verdict(found: Search, reported: Printed, claimed: str | None) -> Finding:
     if claimed is None:
         return Finding("identified", "note", f"{fact}.")
     if not is_claimed(best, claimed):
+        if best.cost and found.chance > _MOST_CHANCE:
+            message = (
+                f"No formula clearly gives {reported.text}; {right}. The {name_of(best)} fits, but so many "
+                "formulas come near that this may be chance. Give more digits."
+            )
+            return Finding("no-match", "error", message)
         also = [name_of(other) for other in found.fitting if is_claimed(other, claimed)]
         if also:
             message = (

@@ -26,6 +26,8 @@ class Deviation(NamedTuple):
     words: str
     is_mistake: bool = False
     """False for a convention that somebody may have chosen."""
+    is_adjustment: bool = False
+    """True for a change to the pictures after which a field still uses the metric's own name."""
 
 
 class Grouping(NamedTuple):
