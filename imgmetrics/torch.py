@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from imgmetrics._api.accumulator import Accumulator
 from imgmetrics._api.evaluation import Evaluation
@@ -34,7 +35,8 @@ class _Scorer(Accumulator):
         return self._config.infos
 
     def packed(self, reference: Any, prediction: Any, **extras: Any) -> bytes:
-        self._config = self._config.with_options(axes=_AXES[reference.ndim])
+        # The axes overrule what a preset says of the channels.
+        self._config = self._config.with_options("channel_axis", axes=_AXES[reference.ndim])
         self.update(reference, prediction, **extras)
         rows, self._rows = self._rows, []
         try:
@@ -88,6 +90,8 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
     is_differentiable, full_state_update = False, False
     higher_is_better: bool | None = None
     updates: list[Any]
+    _is_in_forward = False
+    _result_type: Any = None
 
     def __init__(self, metrics: Metrics = ("psnr", "ssim"), **options: Any) -> None:
         super().__init__(**{name: options.pop(name) for name in _OF_TORCHMETRICS if name in options})
@@ -103,8 +107,24 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         self.add_state("updates", [], dist_reduce_fx="cat")
         self.reset()
 
+    def forward(self, *arguments: Any, **named: Any) -> Any:
+        """Add a batch, and return its own means."""
+        self._is_in_forward = True
+        try:
+            return super().forward(*arguments, **named)
+        finally:
+            self._is_in_forward = False
+
+    def set_dtype(self, dst_type: Any) -> Self:
+        """Choose the type of the results. The state is not numbers, and so stays in bytes."""
+        self._dtype = self._result_type = torch.empty(0).type(dst_type).dtype
+        self._computed = None
+        return self
+
     def reset(self) -> None:
         super().reset()
+        if not self._is_in_forward:  # which resets around each batch, while the run goes on
+            self._scorer.reset()
         # A process without a batch must still send bytes. For an empty list torchmetrics would send floats.
         self.updates = [torch.empty(0, dtype=torch.uint8, device=self.device)]
 
@@ -115,30 +135,35 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         mask: Any = None,
         labels: Any = None,
         names: Iterable[object] | None = None,
+        data_range: Any = None,
     ) -> None:
-        """Add a batch, with its mask, its label map and its images' names if given."""
+        """Add a batch, with its mask, its label map and its images' names if given.
+
+        `data_range` is for this batch: one value, or a list, array or tensor with one for each image.
+        """
         if target.ndim not in _AXES:
             raise InputError(
                 f"ImageMetrics takes batches of NCHW or NCDHW, but the target is {dimensions(target.shape)}. "
                 "Add the missing axis, as in target[None] or target[:, None]."
             )
-        packed = self._scorer.packed(target, preds, mask=mask, labels=labels, names=names)
+        packed = self._scorer.packed(
+            target, preds, mask=mask, labels=labels, names=names, data_range=data_range
+        )
         self.updates.append(torch.frombuffer(bytearray(packed), dtype=torch.uint8).to(self.device))
 
     def compute(self) -> Any:
-        """Return the means, in float64 where the device has it."""
-        dtype = torch.float32 if self.device.type == "mps" else torch.float64
-        means = {
-            key: torch.tensor(mean, dtype=dtype, device=self.device)
-            for key, mean in self._evaluation().items()
-        }
+        """Return the means, in float64 where the device has it. Before any update they are NaN."""
+        dtype = self._result_type or (torch.float32 if self.device.type == "mps" else torch.float64)
+        packed = self._packed()
+        found = self._scorer.result_of(packed) if packed else dict.fromkeys(self._scorer.infos, math.nan)
+        means = {key: torch.tensor(mean, dtype=dtype, device=self.device) for key, mean in found.items()}
         return next(iter(means.values())) if self._is_one else means
 
     def evaluation(self) -> Evaluation:
         """Return every image's scores, the intervals and the conventions. Call it in every process."""
         with self.sync_context(self.dist_sync_fn, self.process_group, self.sync_on_compute):
-            return self._evaluation()
+            return self._scorer.result_of(self._packed())
 
-    def _evaluation(self) -> Evaluation:
+    def _packed(self) -> bytes:
         parts = self.updates if isinstance(self.updates, list) else [self.updates]
-        return self._scorer.result_of(torch.cat([part.cpu() for part in parts]).numpy().tobytes())
+        return bytes(torch.cat([part.cpu() for part in parts]).numpy())

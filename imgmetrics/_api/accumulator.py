@@ -6,9 +6,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
+from numpy.typing import ArrayLike
+
 from imgmetrics._api.evaluation import Evaluation
 from imgmetrics._api.repeats import each_once
-from imgmetrics._catalog.config import DataSetOptions, Metrics, ScoringConfig, config_of
+from imgmetrics._api.update_ranges import PairsWithRanges, check_one_reading, ranges_in
+from imgmetrics._catalog.config import DataSetOptions, Metrics, PairSource, ScoringConfig, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, RangeNeededError
 from imgmetrics._core.finding import Finding
@@ -18,7 +21,7 @@ from imgmetrics._datasets.cases import SOLE_MODEL, Plan
 from imgmetrics._datasets.record import limit_findings, record_of
 from imgmetrics._datasets.rows import rows_in
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.opening import open_inputs, open_labels
+from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
 from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.range_advice import likely_ranges
@@ -81,6 +84,7 @@ class Accumulator:
         self._labels, self._says_one_image = labels, "batch_axis" in given
         self._rows: list[Row] = []
         self._survey = Survey()
+        self._has_seen_ranges = False
 
     def __len__(self) -> int:
         """Count the images. A name that comes again counts once."""
@@ -95,8 +99,15 @@ class Accumulator:
         labels: ImageLike | Mapping[str, ImageLike] | None = None,
         structures: Any = None,
         names: str | Iterable[object] | None = None,
+        data_range: Range | ArrayLike = None,
     ) -> None:
-        """Add an image or a batch, with any mask, regions or names of its own. A refused one adds nothing."""
+        """Add an image or a batch, with any mask, regions or names of its own. A refused one adds nothing.
+
+        Parameters
+        ----------
+        data_range : number, (black, white), rule, or a list, array or tensor, optional
+            For this update, in place of the Accumulator's. A list, array or tensor has one for each image.
+        """
         config = self._config if mask is None else self._config.with_options(mask=mask)
         if structures is not None:
             config = config.with_options(structures=structures)
@@ -109,9 +120,13 @@ class Accumulator:
             config.one_image(prediction, "prediction"),
         )
         regions = open_labels(self._labels if labels is None else labels, config.options)
-        pairs = config.pairs(
-            open_inputs(reference, prediction, config.options)._replace(labels=regions), reference
-        )
+        inputs = open_inputs(reference, prediction, config.options)._replace(labels=regions)
+        ranges = [] if data_range is None else ranges_in(data_range)
+        if ranges:
+            config = config.with_options(data_range=ranges[0])
+        pairs = _pairs_with(ranges, inputs, config) if len(ranges) > 1 else config.pairs(inputs, reference)
+        if not self._has_seen_ranges:  # once the caller's reading is known, a last batch of two is clear
+            check_one_reading(data_range, ranges)
         is_unclear = pairs.batch_axis is None and not self._says_one_image and pairs.reference.is_bare
         if is_unclear and len(pairs.reference.axes) >= 4:
             raise InputError(
@@ -124,10 +139,13 @@ class Accumulator:
                 + option("batch_axis", None)
                 + " if each update is one image."
             )
-        survey = self._settle(pairs.survey)
-        rows = [row for pair in pairs.batches(survey) for row in self._rows_in(pair, config, is_unclear)]
+        # References with a range of their own have no say in the default one.
+        survey = self._settle(pairs.survey._replace(extents={}) if ranges else pairs.survey)
+        deciding = survey._replace(extents=pairs.survey.extents) if ranges else survey
+        rows = [row for pair in pairs.batches(deciding) for row in self._rows_in(pair, config, is_unclear)]
         self._rows += rows if names is None else _with_names(rows, names)
         self._survey = survey
+        self._has_seen_ranges |= len(ranges) > 1
 
     def _settle(self, later: Survey) -> Survey:
         """Add a survey of later images, which must not change how the earlier ones were read."""
@@ -183,7 +201,15 @@ class Accumulator:
         if not self._rows:
             raise InputError("There are no images yet. Call update first.")
         rows = each_once(self._rows, self._config.metrics)
-        record = record_of({SOLE_MODEL: rows}, {SOLE_MODEL: self._config}, Plan([SOLE_MODEL]))
+        if len({"data_range" in row.conventions for row in rows}) > 1:
+            raise RangeNeededError(
+                "Some updates had a data range, and others have none. Pass "
+                + option("data_range")
+                + " to each."
+            )
+        # If no update used the default range, then ranges that differ were asked for.
+        config = self._config if self._survey.extents else self._config.with_options(data_range=None)
+        record = record_of({SOLE_MODEL: rows}, {SOLE_MODEL: config}, Plan([SOLE_MODEL]))
         record.findings.extend(limit_findings(record, self._config.limits))
         return Evaluation(**vars(record))
 
@@ -195,6 +221,12 @@ class Accumulator:
             if name not in ("threads", "mask", "batch_axis")
         }
         return list(map(_identity, config.metrics)), options, "mask" in config.options
+
+
+def _pairs_with(ranges: list[Range], inputs: Inputs, config: ScoringConfig) -> PairSource:
+    if config.needs_geometry:
+        raise InputError("Doses take one data range for each update. Add one patient at a time.")
+    return PairsWithRanges(inputs, config.options, ranges, needs_range=config.needs_range)
 
 
 def _with_names(rows: list[Row], names: Any) -> list[Row]:

@@ -55,7 +55,7 @@ def _have_same_scores(first: Row, second: Row, derived: Collection[str]) -> bool
         row._replace(
             values={key: value for key, value in row.values.items() if key not in derived},
             states={},
-            conventions={},
+            conventions={key: row.conventions.get(key) for key in ("data_range", "black")},
             findings=(),
             per_label={},
         )._asdict()
@@ -103,4 +103,4 @@ def _difference(first: Row, second: Row) -> str:
         other = second.values.get(key, math.nan)
         if not _are_close(one, other, relative=_SAME_SCORE, absolute=0.0):
             return f"{key} is {number(one)} for one and {number(other)} for the other"
-    return "other errors, labels or structures"
+    return "other errors, data ranges, labels or structures"

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from skimage.metrics import structural_similarity
 
 import imgmetrics as im
 from tests.helpers import ROOT, precisely
@@ -226,3 +227,53 @@ def test_the_training_loop_of_the_manual(here, capsys):
     first, _, last = (ast.literal_eval(line[2:]) for line in capsys.readouterr().out.splitlines())
     assert last["psnr"] > first["psnr"]
     assert ",1-3," in (here / "validation.csv").read_text().splitlines()[-1]
+
+
+def test_the_fastmri_loop_of_the_manual(capsys):
+    page, found = (ROOT / "docs/training.md").read_text(encoding="utf-8"), {}
+    torch.manual_seed(0)
+    exec(page.split("```python")[2].partition("```")[0], found)
+    peers = [
+        structural_similarity(target[0].double().numpy(), output[0].double().numpy(), data_range=peak.item())
+        for output, target, peak in found["slices"]
+    ]
+    assert float(capsys.readouterr().out) == pytest.approx(sum(peers) / len(peers), abs=1e-6)
+    assert [each["ssim"] for each in found["ssim"].evaluation().images.values()] == pytest.approx(
+        peers, abs=1e-6
+    )
+
+
+def test_a_tensor_of_two_is_one_range_for_each_image():
+    target, peaks = torch.zeros(2, 1, 4, 4), torch.tensor([10.0, 1000.0])
+    for given in (peaks, peaks.view(2, 1, 1, 1), peaks.bfloat16().requires_grad_()):
+        collection = torchmetrics.MetricCollection({"ours": ImageMetrics("psnr")})
+        assert collection(target + 1, target, data_range=given)["ours"].item() == pytest.approx(40)
+
+
+def test_reset_forgets_the_range_and_a_step_does_not():
+    metric, bright = ImageMetrics("psnr"), torch.full((1, 1, 4, 4), 200, dtype=torch.uint8)
+    metric.update(bright - 1, bright)
+    metric.reset()
+    for level in (0.5, 0.01):  # alone, the second is too dark to have a default range
+        target = torch.full((1, 1, 4, 4), level)
+        assert metric(target + 0.1, target).item() == pytest.approx(20)
+    metric.reset()
+    with pytest.raises(im.InputError, match="need a data range"):
+        metric.update(target + 0.1, target)
+
+
+def test_set_dtype_is_the_type_of_the_results():
+    (preds, target), metric = batches(), ImageMetrics("mae")
+    for dtype in (torch.float16, torch.float64):
+        metric.update(preds, target)
+        metric.compute()
+        found = metric.set_dtype(dtype).compute()
+        assert found.dtype == dtype
+        assert found.item() == pytest.approx((preds - target).abs().double().mean().to(dtype).item())
+
+
+def test_the_means_of_nothing_are_nan():
+    with pytest.warns(UserWarning, match="before the ``update``"):
+        one, several = ImageMetrics("psnr").compute(), ImageMetrics(KEYS).compute()
+    assert one.isnan()
+    assert [key for key, value in several.items() if value.isnan()] == KEYS
