@@ -17,6 +17,7 @@ from imgmetrics._engine.numba_internals import both, either, minus, plus, prefet
 from imgmetrics._engine.window_scores import Score
 
 information, similarity_loss, structure_loss = map(step, window_scores.FORMULAS)
+_COARSE = np.float32(4096)  # beside it, float32 has steps of 1 / 2048
 
 
 @inlined
@@ -29,7 +30,7 @@ def _finite_from(values: Any, start: int) -> float:
 
 
 @inlined
-def typical(values: Any) -> float:
+def _typical(values: Any) -> float:
     """Return the median of three finite samples. Sums taken from it keep their digits under any offset."""
     first, second = _finite_from(values, values.size // 6), _finite_from(values, values.size // 2)
     return max(min(first, second), min(max(first, second), _finite_from(values, 5 * values.size // 6)))
@@ -45,6 +46,16 @@ def whole_steps(length: int, width: int) -> int:
 def _from(value: Any, origin: float) -> float:
     """Subtract strictly: reordered, a large offset would swamp the difference."""
     return np.float64(value) - origin
+
+
+@helper(fastmath=False)
+def in_two_parts(loss: Any) -> Any:
+    """Split a loss into whole steps, which float32 sums exactly over a strip, and a small rest.
+
+    In a plain sum, equal losses all round the same way. A sum in float64 would halve the vectors.
+    """
+    coarse = (loss + _COARSE) - _COARSE
+    return coarse, loss - coarse
 
 
 @step
@@ -208,15 +219,15 @@ def build(
                 scores[np.uintp(place + i)] = 1 - 2 * loss_at(i, origins)
 
         def sum_losses(centre: int, outputs: int, origins: Any) -> Any:
-            total, windows = real(0), np.int32(0)
+            total, rest, windows = real(0), real(0), np.int32(0)
             for i in range(outputs if masked else whole_steps(outputs, lanes)):
                 loss = loss_at(i, origins)
                 counts = (np.int32(i) < np.int32(outputs)) & (exact or loss == loss)
                 if masked:
                     counts &= mask[np.uintp(centre + i)]
-                total += either(counts, loss, real(0))
-                windows = np.int32(windows + counts)
-            return total, windows
+                coarse, fine = in_two_parts(either(counts, loss, real(0)))
+                total, rest, windows = total + coarse, rest + fine, np.int32(windows + counts)
+            return np.float64(total) + rest, windows
 
         def go_down_strip(item: int, plane: int, left: int, origins: Any) -> None:
             outputs, top = min(strip, out_width - left), (item * planes + plane) * rows
@@ -241,7 +252,7 @@ def build(
 
         for item in range(items):
             own = slice(item * planes * rows * width, (item + 1) * planes * rows * width)
-            origins = (0.0, 0.0) if exact else (typical(x[own]), typical(y[own]))
+            origins = (0.0, 0.0) if exact else (_typical(x[own]), _typical(y[own]))
             for plane in range(out_planes):
                 for left in range(0, out_width, strip):
                     go_down_strip(item, plane, left, origins)

@@ -92,13 +92,18 @@ def slide(
     # Past the edge it reads the last row or column again, so that no load needs a mask.
     at = (program // (strips * runs)).to(tl.int64) * rows * width + tl.minimum(column, out_width - 1)
     x_at, y_at, mask_at = x_at + at, y_at + at, mask_at + at + size // 2 * channels
-    windows, losses = tl.zeros([lanes], tl.int32), tl.zeros([lanes], real)
+    # Summed in float32 down a whole column, equal losses would all round the same way.
+    windows, losses, zero = (
+        tl.zeros([lanes], tl.int32),
+        tl.zeros([lanes], tl.float64),
+        tl.zeros([lanes], real),
+    )
     kept = ()  # type: tl.tuple
     for _ in tl.static_range(size - 1):
-        kept = kept + ((losses, losses, losses, losses, losses, losses),)  # noqa: RUF005
+        kept = kept + ((zero, zero, zero, zero, zero, zero),)  # noqa: RUF005
     # The first steps only fill the windows. Written out before the loop, they take minutes to compile.
     for first in range(top - tl.cdiv(size - 1, at_once) * at_once, tl.minimum(top + run, out_rows), at_once):
-        open_rows = kept
+        open_rows, latest = kept, zero
         for row in tl.static_range(at_once):
             start = tl.minimum(tl.maximum(first + size - 1 + row, 0), rows - 1) * width
             open_rows = open_rows + (_along_row(x_at + start, y_at + start, taps, channels, real),)  # noqa: RUF005
@@ -113,11 +118,12 @@ def slide(
             counts = (column < out_width) & (first >= top) & (first + row < out_rows) & (loss == loss)
             if is_masked:
                 counts = counts & (tl.load(mask_at + (first + row + size // 2) * width, counts, 0) != 0)
-            windows, losses = windows + counts.to(tl.int32), losses + tl.where(counts, loss, 0.0)
+            windows, latest = windows + counts.to(tl.int32), latest + tl.where(counts, loss, 0.0)
         kept = open_rows[at_once:]
+        losses += latest.to(tl.float64)
     count = tl.sum(windows).to(tl.float64)
     tl.store(totals_at + program, count)
-    tl.store(totals_at + tl.num_programs(0) + program, count - 2 * tl.sum(losses.to(tl.float64)))
+    tl.store(totals_at + tl.num_programs(0) + program, count - 2 * tl.sum(losses))
 
 
 def totals_of(

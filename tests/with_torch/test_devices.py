@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.metrics import structural_similarity
 
 import imgmetrics as im
 from imgmetrics._catalog.keys import for_images
@@ -218,6 +219,11 @@ def test_all_this_under_tritons_interpreter():
 
 
 if IS_INTERPRETED:
+
+    def test_equal_losses_down_a_column_do_not_add_up_their_rounding(send):
+        x = np.indices((102, 10)).sum(axis=0) % 2 * np.float32(1)
+        expected = structural_similarity(x.astype(float), 1.0 - x.astype(float), data_range=1)
+        assert im.ssim(send(x), send(1 - x), data_range=1) == pytest.approx(expected, abs=2e-7)
 
     def test_the_kernels_are_what_runs(send, monkeypatch):
         names, run = [], backend.run_triton

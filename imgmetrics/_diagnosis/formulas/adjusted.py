@@ -23,7 +23,8 @@ _Curve = Callable[[Array], Array]
 
 
 def _power(light: Array) -> Array:
-    return light.clip(0) ** (1 / 2.2)
+    encoded: Array = light.clip(0) ** (1 / 2.2)
+    return encoded
 
 
 def _srgb(light: Array) -> Array:
