@@ -405,6 +405,14 @@ def an_update(rng, shape, paste):
     return Case(x, y, paste, truth, "psnr", job="Accumulator")
 
 
+@cases(two_ends=((1, 3), (2, 2)), one_for_each=([[1], [3]], (1, 3)))
+def two_ranges_for_two_images(rng, data_range, widths):
+    x, y = (side + 1 for side in unit_pair(rng, (2, 12, 13)))
+    truth = np.mean([psnr(*each) for each in zip(x, y, widths, strict=True)])
+    options = {"data_range": [1, 3], "batch_axis": 0}
+    return Case(x, y, {"data_range": data_range}, truth, "psnr", options, job="update")
+
+
 # Methods and files
 
 

@@ -102,3 +102,10 @@ def test_a_repeat_has_the_same_range():
         scores.update(X[1], Y[1], data_range=given, names="a")
     with pytest.raises(im.InputError, match="called 'a'"):
         scores.result()
+
+
+def test_a_prediction_is_mapped_onto_the_range_of_each_image(rng):
+    x, peaks = rng.random((3, 9, 9)), np.array([5.0, 2.0, 40.0])
+    scores = im.Accumulator(metrics="psnr", batch_axis=0, prediction_range=(-1, 1))
+    scores.update(x * peaks[:, None, None], 2 * (x + 0.01) - 1, data_range=peaks)
+    assert scores.result().mean["psnr"] == pytest.approx(40)
