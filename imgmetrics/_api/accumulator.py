@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from imgmetrics._api.evaluation import Evaluation
 from imgmetrics._api.repeats import each_once
-from imgmetrics._api.update_ranges import PairsWithRanges, check_one_reading, ranges_in
+from imgmetrics._api.update_ranges import check_one_for_each, ranges_in
 from imgmetrics._catalog.config import DataSetOptions, Metrics, PairSource, ScoringConfig, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, RangeNeededError
@@ -24,16 +24,10 @@ from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
 from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
 from imgmetrics._inputs.pair import Pair
+from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._inputs.range_advice import likely_ranges
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.scores import Row
-
-_BATCH_OR_VOLUME = Finding(
-    "batch-or-volume",
-    "warning",
-    "An update of three axes was scored as one volume. If it is a batch of grey images, make the "
-    "Accumulator with " + option("batch_axis", 0) + "; if not, with " + option("axes", "DHW") + ".",
-)
 
 
 class Accumulator:
@@ -84,7 +78,6 @@ class Accumulator:
         self._labels, self._says_one_image = labels, "batch_axis" in given
         self._rows: list[Row] = []
         self._survey = Survey()
-        self._has_seen_ranges = False
 
     def __len__(self) -> int:
         """Count the images. A name that comes again counts once."""
@@ -125,8 +118,6 @@ class Accumulator:
         if ranges:
             config = config.with_options(data_range=ranges[0])
         pairs = _pairs_with(ranges, inputs, config) if len(ranges) > 1 else config.pairs(inputs, reference)
-        if not self._has_seen_ranges:  # once the caller's reading is known, a last batch of two is clear
-            check_one_reading(data_range, ranges)
         is_unclear = pairs.batch_axis is None and not self._says_one_image and pairs.reference.is_bare
         if is_unclear and len(pairs.reference.axes) >= 4:
             raise InputError(
@@ -145,7 +136,6 @@ class Accumulator:
         rows = [row for pair in pairs.batches(deciding) for row in self._rows_in(pair, config, is_unclear)]
         self._rows += rows if names is None else _with_names(rows, names)
         self._survey = survey
-        self._has_seen_ranges |= len(ranges) > 1
 
     def _settle(self, later: Survey) -> Survey:
         """Add a survey of later images, which must not change how the earlier ones were read."""
@@ -171,7 +161,7 @@ class Accumulator:
             and "channel_axis" not in pair.options
             and not pair.doses
         ):
-            return [row._replace(findings=[*row.findings, _BATCH_OR_VOLUME]) for row in rows]
+            return [row._replace(findings=[*row.findings, _batch_or_volume()]) for row in rows]
         return rows
 
     def merge(self, other: Accumulator) -> Accumulator:
@@ -223,10 +213,21 @@ class Accumulator:
         return list(map(_identity, config.metrics)), options, "mask" in config.options
 
 
+def _batch_or_volume() -> Finding:
+    return Finding(
+        "batch-or-volume",
+        "warning",
+        "An update of three axes was scored as one volume. If it is a batch of grey images, make the "
+        "Accumulator with " + option("batch_axis", 0) + "; if not, with " + option("axes", "DHW") + ".",
+    )
+
+
 def _pairs_with(ranges: list[Range], inputs: Inputs, config: ScoringConfig) -> PairSource:
     if config.needs_geometry:
         raise InputError("Doses take one data range for each update. Add one patient at a time.")
-    return PairsWithRanges(inputs, config.options, ranges, needs_range=config.needs_range)
+    pairs = Pairs(inputs, config.options, needs_range=config.needs_range, ranges=ranges)
+    check_one_for_each(ranges, pairs)
+    return pairs
 
 
 def _with_names(rows: list[Row], names: Any) -> list[Row]:

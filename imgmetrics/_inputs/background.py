@@ -19,6 +19,7 @@ from imgmetrics._core.views import Combined, repeated
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
 from imgmetrics._inputs.masks import place_mask
+from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
 
 _SLACK = 0.1
 _PROBED_SIDE = 100
@@ -43,26 +44,36 @@ def has_transparency(image: Image) -> bool:
     return has_alpha(image) and not is_opaque(image)
 
 
-def alpha_of(image: Image, colour: Image, threads: int | None) -> Alpha | None:
+def alpha_channel(image: Image) -> Image:
+    return image.select(image.axes.index("C"), image.channels - 1)
+
+
+def alpha_of(image: Image, colour: Image, threads: int | None, given_range: Any = None) -> Alpha | None:
     """Return an image's alpha, arranged as the colour that is compared. An opaque image has none."""
     if not has_transparency(image):
         return None
-    alpha = image.select(image.axes.index("C"), image.channels - 1)
+    alpha = alpha_channel(image)
     shares = repeated(place_mask(alpha, colour, colour.shape), colour.shape)
-    return Alpha(shares, _opaque_value(alpha, threads), image.is_premultiplied)
+    return Alpha(shares, _opaque_value(alpha, given_range, threads), image.is_premultiplied)
 
 
-def _opaque_value(alpha: Image, threads: int | None) -> float:
-    if alpha.dtype.char in "?BH":
+def _opaque_value(alpha: Image, given_range: Any, threads: int | None) -> float:
+    if alpha.white or alpha.dtype.char in "?B":
         return float(alpha.white or full_scale(alpha.dtype))
     extent = extent_of(alpha.values, threads)
-    if extent.is_within(-_SLACK, 1 + _SLACK):
+    white = given_range[1] if isinstance(given_range, tuple) else given_range
+    if alpha.dtype.char == "H":
+        if isinstance(white, float) and extent.maximum <= white:  # as in 12 bits
+            return white
+        if not 0 < extent.maximum <= FULL_16_BIT_PEAK:
+            return float(full_scale(alpha.dtype))
+    elif extent.is_within(-_SLACK, 1 + _SLACK):
         return 1.0
-    if extent.minimum >= 0 and extent.maximum in (255, 65535):
+    elif extent.minimum >= 0 and extent.maximum in (255, 65535, white):
         return extent.maximum
     raise InputError(
-        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Scale that "
-        "channel to run from 0 to 1."
+        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Give the image's "
+        "white with " + option("data_range") + ", or make that channel floats from 0 to 1."
     )
 
 
@@ -88,9 +99,8 @@ def filled_outside_mask(sources: Sources, level: float) -> Sources:
     """Give both sides one level outside the mask, so that no window at its edge sees a difference there."""
     if sources.mask is None:
         return sources
-    fill = functools.partial(
-        _fill, 0.0 if math.isnan(level) else level
-    )  # without a range, no metric looks there
+    # The level is NaN if there is no range. Then no metric looks outside the mask.
+    fill = functools.partial(_fill, 0.0 if math.isnan(level) else level)
     x, y = (
         Combined([side, sources.mask], fill, float_type(side.dtype), is_portable=True)
         for side in (sources.reference, sources.prediction)

@@ -16,7 +16,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.mixed_types import kind_of
-from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, likely_ranges, range_needed
+from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, ends_needed, likely_ranges, range_needed
 from imgmetrics._inputs.scale import MEASURED_SCALES
 
 Extents = Mapping[str, Extent]
@@ -65,7 +65,8 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
         others = [default_range(other, extents[other], options) for other in extents if other != kind]
         if own and (not others or all(other and other.value == own.value for other in others)):
             return own
-        return DataRange(advice=range_needed(extents))
+        is_target = "prediction_range" in options
+        return DataRange(advice=ends_needed(kind, extents[kind]) if is_target else range_needed(extents))
     if (
         not isinstance(given, str)
         and _is_on_unit_scale(kind, options)
@@ -76,8 +77,7 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
             + " puts the reference on 0 to 1, where "
             + quoted("data_range", given)
             + " would give scores that are far too good. Leave out one of them. For a prediction on another "
-            "scale, "
-            "leave out the scale, and pass " + option("prediction_range") + "."
+            "scale, leave out the scale, and pass " + option("prediction_range") + "."
         )
     if isinstance(given, tuple):
         black, white = given

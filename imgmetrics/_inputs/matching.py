@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from imgmetrics._core.advice import quoted
@@ -12,10 +12,11 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Source, along
 from imgmetrics._core.views import arranged, window
+from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import slices_of
 from imgmetrics._inputs.axis_order import check_axis_order, is_order_assumed
-from imgmetrics._inputs.background import Alpha, alpha_of, background_advice, has_transparency
-from imgmetrics._inputs.channels import without_alpha
+from imgmetrics._inputs.background import Alpha, alpha_channel, alpha_of, background_advice, has_transparency
+from imgmetrics._inputs.channels import has_alpha, without_alpha
 from imgmetrics._inputs.cropping import central_square, to_multiple
 from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.grids import aligned, check_comparable, check_same_grid
@@ -24,12 +25,22 @@ from imgmetrics._inputs.masks import mask_source, orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
 from imgmetrics._inputs.naming import adopt_axes, apply_axis_options, name_axes, with_colour_axis
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import CHANNELS_BY_PRESET, ScoringOptions
+from imgmetrics._inputs.options import ScoringOptions, is_from_preset
 from imgmetrics._inputs.selection import Selection, select_channels
 
 _ALL_CHANNELS = Selection()
 _MATCHING_OPTIONS = frozenset(
-    ("axes", "channel_axis", "batch_axis", "channels", "crop", "modcrop", "magnitude", "background")
+    (
+        "axes",
+        "channel_axis",
+        "batch_axis",
+        "channels",
+        "crop",
+        "modcrop",
+        "magnitude",
+        "background",
+        "prediction_range",
+    )
 )
 
 
@@ -44,7 +55,7 @@ class Matched(NamedTuple):
     """Whether there are four or more axes, and nothing says that the first does not count images."""
     labels: Labels | None = None
     alphas: tuple[Alpha | None, Alpha | None] = (None, None)
-    """Under a `background`, that of each transparent side, in the shape of its colour."""
+    """The alpha of each side that is to be laid over a `background`."""
 
     def images(self) -> Iterator[Matched]:
         """Split a batch into its images."""
@@ -108,11 +119,14 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
             for name, each in regions.items()
         }
         reference = to_multiple(reference, reference, factor)
-    _check_alpha_is_meant(reference, prediction, options, has_mask=mask is not None)
-    with_alpha = reference, prediction
-    if "background" in options:
-        with_alpha = _named_as(reference, prediction), _named_as(prediction, reference)
+    with_alpha = _named_as(reference, prediction), _named_as(prediction, reference)
+    # A preset's background is for the mask alone.
+    lays_alpha = "background" in options and not is_from_preset("background", options)
+    if lays_alpha:
+        _check_alpha_is_no_data(with_alpha, has_mask=mask is not None)
         reference, prediction = map(without_alpha, with_alpha)
+    else:
+        _check_alpha_needs_no_background(*with_alpha, options)
     reference, prediction, selection = select_channels(reference, prediction, options.get("channels"), notes)
     check_same_grid(reference, prediction)
     if any(assumed):
@@ -122,9 +136,10 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     counts = None if mask is None else mask_source(mask, reference, shape)
     labels = labels_on(regions, reference, shape, options.get("threads")) if regions else None
     may_be_batch = most_axes >= 4 and _may_be_batch(reference, prediction, options)
+    ranges = options.get("data_range"), options.get("prediction_range", options.get("data_range"))
     first, second = (
-        alpha_of(side, reference, options.get("threads")) if "background" in options else None
-        for side in with_alpha
+        alpha_of(side, reference, options.get("threads"), given) if lays_alpha else None
+        for side, given in zip(with_alpha, ranges, strict=True)
     )
     return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
 
@@ -136,24 +151,45 @@ def _named_as(image: Image, other: Image) -> Image:
     return image.replace(channel_names=other.channel_names)
 
 
-def _check_alpha_is_meant(
-    reference: Image, prediction: Image, options: ScoringOptions, *, has_mask: bool
-) -> None:
-    """Refuse to drop real alpha unasked, or to take a fourth channel for alpha where it may be data."""
-    sides = reference, prediction
-    if "background" in options:
-        if has_mask and all(has_transparency(side) and not side.channel_names for side in sides):
+def _check_alpha_is_no_data(sides: Sequence[Image], *, has_mask: bool) -> None:
+    """With a mask, a background may be meant for it alone."""
+    for side in sides if has_mask else ():
+        if has_transparency(side) and not side.channel_names:
             raise InputError(
-                f"The fourth channel of {reference.name} could be alpha, to lay over the background, or "
-                "data. Name the channels, as in Image(array, channel_axis=-1, channel_names=[...])."
+                f"The fourth channel of {side.name} could be alpha, to lay over the background, or data. "
+                "Name the channels, as in Image(array, channel_axis=-1, channel_names=[...])."
             )
-    elif CHANNELS_BY_PRESET in options and (side := next(filter(has_transparency, sides), None)):
+
+
+def _check_alpha_needs_no_background(reference: Image, prediction: Image, options: ScoringOptions) -> None:
+    """Refuse to drop real alpha unasked, or to map it as if it were colour."""
+    if is_from_preset("channels", options) and (
+        side := next(filter(has_transparency, (reference, prediction)), None)
+    ):
         raise InputError(
             f"{side.name} is partly transparent, and "
             + quoted("preset", options.get("preset"))
             + " would score the colour that its alpha hides. "
             + background_advice()
         )
+    given = options.get("prediction_range")
+    if (
+        isinstance(given, tuple)
+        and given[0] < 0
+        and "channels" not in options
+        and _has_alpha_from_0(prediction, reference)
+    ):
+        raise InputError(
+            f"The alpha of {prediction.name} is nowhere negative, so "
+            + quoted("prediction_range", given)
+            + " may not describe it. "
+            + background_advice()
+        )
+
+
+def _has_alpha_from_0(image: Image, other: Image) -> bool:
+    is_picture = bool(image.channel_names) or other.dtype.kind == "u"
+    return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, None).minimum >= 0
 
 
 def _as_the_reference(mask: Image, reference: Image, options: ScoringOptions) -> Image:

@@ -90,8 +90,7 @@ def _check_colour(reference: Image, prediction: Image, *, is_laid_over: bool) ->
         raise InputError(
             f"{reference.name} declares {spaces[0]} but {prediction.name} declares {spaces[1]}, so equal "
             "numbers are not equal colours. Convert one. If only a tag is wrong, and the numbers are in one "
-            "colour "
-            "space, pass " + option("scale", "stored") + "."
+            "colour space, pass " + option("scale", "stored") + "."
         )
     has_alpha = all("alpha" in (side.channel_names or ()) for side in (reference, prediction))
     if has_alpha and reference.is_premultiplied != prediction.is_premultiplied and not is_laid_over:

@@ -15,9 +15,8 @@ from imgmetrics._core.arrays import type_name
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, likely_prediction_ranges
+from imgmetrics._inputs.range_advice import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, likely_prediction_ranges
 
-_DARK_PEAK = 16
 _PICTURE_TYPES = frozenset(("bool", "uint8", "uint16", FLOATS))
 _ALIKE = 4  # the most by which the peaks of two sides on one scale differ
 
@@ -27,8 +26,10 @@ def kind_of(dtype: np.dtype[Any]) -> str:
     return FLOATS if dtype.kind in "fc" else type_name(dtype)
 
 
-def have_two_readings(first: np.dtype[Any], second: np.dtype[Any]) -> bool:
-    if first == second:
+def have_two_readings(reference: Image, prediction: Image) -> bool:
+    """Tell whether two sides could be on different scales. A unit that both declare settles that."""
+    first, second = reference.source.dtype, prediction.source.dtype
+    if first == second or (reference.unit and reference.unit == prediction.unit):
         return False
     kinds = {kind_of(first), kind_of(second)}
     return len(kinds) == 2 and kinds <= _PICTURE_TYPES
@@ -86,7 +87,7 @@ def reading_of(reference: Image, prediction: Image, extents: tuple[Extent, Exten
         else f"{first} and {second}"
     )
     is_dark = doubt == _PARTIAL_16_BIT or any(
-        kind == "uint8" and extent.maximum <= _DARK_PEAK for kind, extent in zip(kinds, extents, strict=True)
+        kind == "uint8" and extent.maximum <= DARK_PEAK for kind, extent in zip(kinds, extents, strict=True)
     )
     evidence = Evidence.DARK if is_dark else Evidence.CLEAR
     if scale:
@@ -125,12 +126,12 @@ def _scale_and_doubt(
         if floats and floats.maximum < 0.01 and not is_prediction_blank:
             return None, "The bytes could be labels, or a picture that is nearly black"
         return "stored", ""
-    if bytes_ and floats and 2 <= bytes_.maximum <= _DARK_PEAK and 1 <= floats.maximum <= 2:
+    if bytes_ and floats and 2 <= bytes_.maximum <= DARK_PEAK and 1 <= floats.maximum <= 2:
         return None, "They could both be small counts, or a dark picture and a bright one"
     if floats is None or floats.is_within(-0.5, 2):
         if words and words.maximum <= FULL_16_BIT_PEAK:
             return None, _PARTIAL_16_BIT
         return "full-scale", ""
-    if "bool" not in extents and floats.is_within(-_DARK_PEAK, _DARK_PEAK):
+    if "bool" not in extents and floats.is_within(-DARK_PEAK, DARK_PEAK):
         return None, "The floats could span -1 to 1, or be standardised"
     return "stored", ""

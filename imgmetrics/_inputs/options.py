@@ -24,7 +24,7 @@ class _HasArrayInterface(Protocol):
 
 
 ImageLike: TypeAlias = str | os.PathLike[str] | IO[bytes] | ArrayLike | _HasArrayInterface
-"""A path, an `Image`, or anything that NumPy can turn into an array."""
+"""A file (its path, its bytes, or open), an `Image`, or anything that NumPy can turn into an array."""
 ScaleName = Literal["auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"]
 NanPolicy = Literal["raise", "omit"]
 Channels = (
@@ -130,8 +130,7 @@ class ScoringOptions(Options, MetricOptions, total=False):
 SHARED, SCORING = frozenset(Options.__annotations__), frozenset(ScoringOptions.__annotations__)
 IS_GATE = "is_gate"
 """Among the resolved options, it marks a call that limits or ranks."""
-CHANNELS_BY_PRESET = "channels_by_preset"
-"""Among the resolved options, it marks `channels` that the caller did not choose."""
+_FROM_PRESET = "from_preset"
 MEANING = frozenset(MeaningOptions.__annotations__)
 _CHOICES: dict[str, Collection[str]] = {
     "preset": PRESETS,
@@ -161,11 +160,27 @@ def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED)
         options = {"reference_key": options["key"], "prediction_key": options["key"], **options}
     if "preset" in options:
         preset = PRESETS[options["preset"]]
-        if "channels" in preset and "channels" not in options:
-            options[CHANNELS_BY_PRESET] = True
-        overruled = "channel_axis" if "axes" in options else None
-        options = {name: value for name, value in preset.items() if name != overruled} | options
+        overruled = options.keys() | ({"channel_axis"} if "axes" in options else set())
+        taken = {name: value for name, value in preset.items() if name not in overruled}
+        options = taken | options | {_FROM_PRESET: tuple(taken)}
+    if names_batch(options):
+        _refuse_range_for_each_image(given.get("data_range"))
     return cast(ScoringOptions, options)
+
+
+def is_from_preset(name: str, options: Mapping[str, Any]) -> bool:
+    return name in options.get(_FROM_PRESET, ())
+
+
+def _refuse_range_for_each_image(given: Any) -> None:
+    """Refuse what may be the two maxima of a batch of two, which would be read as black and white."""
+    if getattr(given, "shape", None) == (2,) and given[0] > 0:
+        raise InputError(
+            "For a batch, an array as "
+            + option("data_range")
+            + " could be black and white, or one range for each image. Pass black and white as a tuple, or "
+            "pass a range for each image to Accumulator.update."
+        )
 
 
 def options_in_call(arguments: Mapping[str, Any]) -> dict[str, Any]:

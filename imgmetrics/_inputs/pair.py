@@ -34,7 +34,7 @@ class Pair(NamedTuple):
     labels: Labels | None = None
     data_range: DataRange = NO_RANGE
     as_measured: Pair | None = None
-    """The pair before it was clipped or filled by a range of its own, for each channel to measure again."""
+    """Each channel measures its own range on this: the pair before it was clipped or filled."""
     corner: tuple[int, ...] | None = None
     """Where the sources start in the uncropped images."""
     doses: Any = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from imgmetrics._inputs.data_range import (
 from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, kind_of, reading_of
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import IS_GATE, ScoringOptions
+from imgmetrics._inputs.options import IS_GATE, Range, ScoringOptions, is_from_preset
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
 from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
@@ -66,13 +66,19 @@ class Pairs:
     _as_stored: Pair | None = None
     """The pair, if its values are the stored ones whatever any survey says."""
 
-    def __init__(self, inputs: Inputs, options: ScoringOptions, *, needs_range: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        options: ScoringOptions,
+        *,
+        needs_range: bool = False,
+        ranges: Sequence[Range] = (),
+    ) -> None:
+        """`ranges` gives each image of a batch its own data range."""
         self._matched = matched = match_inputs(inputs, options)
         self.reference = reference = matched.reference
-        self._options, self._needs_range = (
-            options,
-            needs_range or (bool(options) and (is_clipping(options) or "prediction_range" in options)),
-        )
+        self._options, self._ranges = options, ranges
+        self._needs_range = needs_range or "prediction_range" in options or is_clipping(options)
         self._needs_white = matched.selection.needs_white or (
             options.get("background") == "white" and any(matched.alphas)
         )
@@ -83,10 +89,15 @@ class Pairs:
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
         if "prediction_range" in options:
             _refuse_two_scales(scale)
-        elif scale == "auto" and have_two_readings(reference.source.dtype, matched.prediction.source.dtype):
+            _check_integers_fit(matched.prediction, options)
+        elif scale == "auto" and have_two_readings(reference, matched.prediction):
             self.survey = functools.reduce(Survey.merge, map(self._survey_of_both, matched.images()))
             return
-        if not self._is_split and scale in ("auto", "stored") and _CHANGING_VALUES.isdisjoint(options):
+        if (
+            not (self._is_split or ranges)
+            and scale in ("auto", "stored")
+            and _CHANGING_VALUES.isdisjoint(options)
+        ):
             self._as_stored = _new_pair(matched, _stored_sources(matched, options), STORED, options)
         if self._needs_range or self._needs_white:
             kind = kind_of(reference.source.dtype)
@@ -98,7 +109,15 @@ class Pairs:
 
     def batches(self, survey: Survey) -> Iterable[Pair]:
         """Make the pairs as a `survey` of these and other images decides. A batch stays whole if it can."""
-        data_range, options, matched = NO_RANGE, self._options, self._matched
+        if not self._ranges:
+            return self._batches(self._matched, self._options, survey)
+        return itertools.chain.from_iterable(
+            self._batches(image, self._options | {"data_range": data_range}, survey)
+            for image, data_range in zip(self._matched.images(), self._ranges, strict=True)
+        )
+
+    def _batches(self, matched: Matched, options: ScoringOptions, survey: Survey) -> Iterable[Pair]:
+        data_range = NO_RANGE
         if self._needs_range and not self._has_own_ranges:
             data_range = shared_range(survey.extents, kind_of(self.reference.source.dtype), options)
             if "data_range" in options:
@@ -109,7 +128,7 @@ class Pairs:
         else:
             images = matched.images() if self._is_split else [matched]
             pairs = (
-                _prepare(image, options, survey, self._range_of(image, survey, data_range))
+                _prepare(image, options, survey, data_range, _target_of(image, options, survey, data_range))
                 for image in images
             )
         if self._has_own_ranges:
@@ -117,12 +136,6 @@ class Pairs:
         elif "background" in options:
             pairs = map(_with_background, pairs)
         return pairs
-
-    def _range_of(self, image: Matched, survey: Survey, shared: DataRange) -> DataRange:
-        """Measure an image's own range early if the prediction is to be mapped onto it."""
-        if not (self._has_own_ranges and "prediction_range" in self._options):
-            return shared
-        return _own_range(_prepare(image, self._options, survey, NO_RANGE)).required()
 
     def _survey_of_both(self, image: Matched) -> Survey:
         reference, prediction, threads = image.reference, image.prediction, self._options.get("threads")
@@ -165,6 +178,36 @@ def _refuse_two_scales(scale: str | None) -> None:
             + option("prediction_range")
             + " would each scale the prediction. Leave out one of them."
         )
+
+
+def _check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
+    """Refuse integers far above their range, as when one of several models wrote bytes."""
+    given = options["prediction_range"]
+    white = given[1] if isinstance(given, tuple) else given
+    if prediction.dtype.kind not in "ui" or white is None:
+        return
+    extent = extent_of(prediction.values, options.get("threads"))
+    if extent.maximum > 2 * abs(white):
+        raise InputError(
+            f"{prediction.name} is {prediction.dtype.name} {extent}, far outside "
+            + quoted("prediction_range", given)
+            + ". That option holds for every prediction of a call. Bring them all to one scale, or score "
+            "each model alone."
+        )
+
+
+def _target_of(
+    image: Matched, options: ScoringOptions, survey: Survey, shared: DataRange
+) -> DataRange | None:
+    """Return the range that the prediction is mapped onto, if it has one of its own."""
+    if "prediction_range" not in options:
+        return None
+    if is_from_preset("data_range", options) and isinstance(options.get("data_range"), str):
+        # A preset's rule gives PSNR its peak. It does not say what the prediction's white stands for.
+        return range_of(image.reference, options | {"data_range": None}).required()
+    if options.get("data_range") in MEASURED_RULES:
+        return _own_range(_prepare(image, options, survey, NO_RANGE)).required()
+    return shared
 
 
 def _own_range(pair: Pair) -> DataRange:
@@ -217,7 +260,13 @@ def _new_pair(image: Matched, sources: Sources, scale: Scale, options: ScoringOp
     return pair.within(crop_region(reference, crop)) if crop and crop != "square" else pair
 
 
-def _prepare(image: Matched, options: ScoringOptions, survey: Survey, data_range: DataRange) -> Pair:
+def _prepare(
+    image: Matched,
+    options: ScoringOptions,
+    survey: Survey,
+    data_range: DataRange,
+    target: DataRange | None = None,
+) -> Pair:
     name, sources = options.get("scale") or "auto", _stored_sources(image, options)
     must_clip = is_clipping(options) and options.get("data_range") not in MEASURED_RULES
     if name in MEASURED_SCALES:
@@ -227,11 +276,9 @@ def _prepare(image: Matched, options: ScoringOptions, survey: Survey, data_range
         sources = clip_sides(sources, data_range, options) if must_clip else sources
     else:
         scale = _scale_by_type(image, name, survey)
-        if (given := options.get("prediction_range")) and data_range is not NO_RANGE:
-            check_ends(scale.reference.apply(sources.reference), data_range, options.get("threads"))
-            scale = Scale(
-                "prediction-range", scale.reference, onto_range(given, data_range.lowest, data_range.value)
-            )
+        if target and (given := options.get("prediction_range")):
+            check_ends(scale.reference.apply(sources.reference), target, options.get("threads"))
+            scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.
         sources = clip_sides(sources, data_range, options) if must_clip else sources

@@ -7,6 +7,7 @@ from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
 
 FLOATS = "floats"
+DARK_PEAK = 16
 FULL_16_BIT_PEAK = 32767
 """16-bit data that never exceeds this may be 12-bit, 14-bit or just dark."""
 
@@ -16,6 +17,18 @@ _FILL_VALUE = -9000  # and below, as -9999 and -32768 are
 
 def range_needed(extents: Mapping[str, Extent]) -> str:
     return "PSNR, SSIM and the other window metrics need a data range. " + likely_ranges(extents)
+
+
+def ends_needed(kind: str, extent: Extent) -> str:
+    """Ask where a prediction with a range of its own is to be mapped. A window would stretch it."""
+    scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
+    readings = [option("data_range", value) + " " + words for value, words in scales]
+    return (
+        f"The reference values are {kind} {extent}, which does not say what the prediction's black and white "
+        "stand for. Pass those two values as "
+        + option("data_range")
+        + (", such as " + one_of(readings) + "." if readings else ".")
+    )
 
 
 def likely_ranges(extents: Mapping[str, Extent]) -> str:
@@ -62,6 +75,8 @@ def likely_ends(extent: Extent, width: float) -> str:
 
 def likely_prediction_ranges(kind: str, extent: Extent) -> list[str]:
     """Return an option for each scale that a prediction's values could be on."""
+    if kind == FLOATS and 2 < extent.maximum <= DARK_PEAK:  # more likely standardised than a dark picture
+        return []
     return [option("prediction_range", value) + " " + words for value, words in _picture_scales(kind, extent)]
 
 
@@ -93,11 +108,15 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
         yield from ((2**bits - 1, f"for {bits} bits") for bits in depths)
 
 
+def _whole_ct_scale(extent: Extent) -> list[tuple[object, str]]:
+    return [(_HOUNSFIELD, "for CT in Hounsfield units")] if _is_hounsfield(extent) else []
+
+
 def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
     low, high = extent
     yield from _picture_scales(kind, extent)
+    yield from _whole_ct_scale(extent)
     if _is_hounsfield(extent):
-        yield _HOUNSFIELD, "for CT in Hounsfield units"
         yield _window(_SOFT_TISSUE_WIDTH), "with " + option("clip", True) + " for a window about soft tissue"
     if low >= 0 and high > 0:
         yield "max", "for each reference's maximum, as in MRI"

@@ -32,11 +32,13 @@ def as_rgb(values: Array) -> Array:
     return values if values.shape[-1] == 3 else values.repeat(3, axis=-1)
 
 
-def check_within_range(reference: Array, label: str) -> None:
+def check_within_range(reference: Array, data_range: float, label: str) -> None:
     """Refuse a reference, given in shares of its data range, that the range does not describe."""
     low, high = float(reference.min()), float(reference.max())
     if low < -_OVERSHOOT:
-        reach, remedy = low, "Give both of its ends, as in " + option("data_range", (-1, 1)) + "."
+        is_signed_unit = data_range <= 2 and low * data_range >= -1 - _OVERSHOOT
+        ends = option("data_range", (-1, 1)) if is_signed_unit else option("data_range")
+        reach, remedy = low, "Give both black and white: pass " + ends + "."
     elif high > 1 + _OVERSHOOT:
         reach, remedy = high, "Give a wider range, or pass " + option("clip", True) + " to cut the rest off."
     else:
@@ -75,7 +77,7 @@ class PictureMetric(PlaneMetric):
                 "them on both sides, or crop them off."
             )
         if self.needs_range:
-            check_within_range(x, self.label)
+            check_within_range(x, self.data_range, self.label)
         return np.ascontiguousarray(as_rgb(x)), np.ascontiguousarray(as_rgb(y))
 
 

@@ -32,7 +32,7 @@ class DeltaE(Metric[Mean]):
     most_threads = 6
 
     def update(self, block: Block) -> Mean:
-        check_within_range(real(block.reference) / self.data_range, self.label)
+        check_within_range(real(block.reference) / self.data_range, self.data_range, self.label)
         differences = self.map_of(block)
         return Mean(differences.size, float(differences.sum()))
 

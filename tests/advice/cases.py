@@ -405,12 +405,11 @@ def an_update(rng, shape, paste):
     return Case(x, y, paste, truth, "psnr", job="Accumulator")
 
 
-@cases(two_ends=((1, 3), (2, 2)), one_for_each=([[1], [3]], (1, 3)))
-def two_ranges_for_two_images(rng, data_range, widths):
-    x, y = (side + 1 for side in unit_pair(rng, (2, 12, 13)))
-    truth = np.mean([psnr(*each) for each in zip(x, y, widths, strict=True)])
-    options = {"data_range": [1, 3], "batch_axis": 0}
-    return Case(x, y, {"data_range": data_range}, truth, "psnr", options, job="update")
+@cases(ct=(3000, -1024, "i2", (-1024, 3071)), twelve_bits=(1200, 0, "u2", 4095))
+def a_prediction_with_a_range_of_its_own(rng, width, lowest, dtype, data_range):
+    x = (unit_pair(rng)[0] * width + lowest).astype(dtype)
+    options = {"prediction_range": 1}
+    return Case(x, (x + 3 - lowest) / 4095, {"data_range": data_range}, 9, options=options)
 
 
 # Methods and files
@@ -418,8 +417,11 @@ def two_ranges_for_two_images(rng, data_range, widths):
 
 @cases(builtin=("matlab-builtin",), script=("wang",))
 def which_matlab(rng, preset):
-    x, y = (whole(side, 255, "u1") for side in unit_pair(rng))
-    return Case(x, y, {"preset": preset}, psnr(x, y, 255), "psnr", {"preset": "matlab"})
+    x, y = (whole(side, 255, "u1") for side in unit_pair(rng, (24, 25, 3)))
+    if preset == "wang":  # the script takes grey, by rgb2gray's weights
+        x_grey, y_grey = (np.round(side @ [0.298936, 0.587043, 0.114021]) for side in (x, y))
+    truth = psnr(x_grey, y_grey, 255) if preset == "wang" else psnr(x, y, 255)
+    return Case(x, y, {"preset": preset}, truth, "psnr", {"preset": "matlab"})
 
 
 @cases()

@@ -50,10 +50,9 @@ def in_python(case, paths, options):
         if case.job == "check":
             im.testing.assert_images_close(*paths, **options)
             return {"passed": True}, []
-        if case.job in ("Accumulator", "update"):
-            own = {"data_range": options["data_range"]} if case.job == "update" else {}
-            scores = im.Accumulator(**{name: options[name] for name in options.keys() - own.keys()})
-            scores.update(*map(np.load, paths), **own)
+        if case.job == "Accumulator":
+            scores = im.Accumulator(**options)
+            scores.update(*map(np.load, paths))
             result = scores.result()
         else:
             result = getattr(im, case.job.replace("dose", "compare_dose"))(*paths, **options)

@@ -5,7 +5,6 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import imgmetrics as im
-from imgmetrics._core.advice import options_in
 
 PEAKS = np.array([3.0, 50, 50, 7, 900])
 X = np.random.default_rng(0).random((5, 12, 12)) * PEAKS[:, None, None]
@@ -52,13 +51,10 @@ def test_each_image_is_clipped_and_masked_by_itself():
     }
 
 
-@pytest.mark.parametrize("form", [list, np.array])
-def test_two_numbers_for_two_images_are_refused_with_both_readings(form):
-    with pytest.raises(im.InputError, match="two readings") as refusal:
-        im.Accumulator("psnr", batch_axis=0).update(X[:2], Y[:2], data_range=form([3, 50]))
-    for advice, widths in zip(options_in(refusal.value.message), ([47, 47], [3, 50]), strict=True):
+def test_only_a_tuple_is_black_and_white():
+    for given, widths in (((3, 50), [47, 47]), ([3, 50], [3, 50]), (np.array([3, 50]), [3, 50])):
         scores = im.Accumulator("psnr", batch_axis=0)
-        scores.update(X[:2], Y[:2], data_range=advice.value)
+        scores.update(X[:2], Y[:2], data_range=given)
         assert column(scores) == psnrs(widths)
 
 

@@ -104,3 +104,26 @@ def test_a_fourth_channel_that_may_be_data_is_not_taken_for_alpha(rng):
         im.mse(x, x, mask=x[..., 0] > 0.5, background="black")
     named = im.Image(x, channel_axis=-1, channel_names=["T1", "T2", "FLAIR", "PD"])
     assert im.mse(named, x + 1, mask=x[..., 0] > 0.5, background="black") == precisely(1)
+
+
+def test_alpha_of_12_bits_is_opaque_at_the_given_white(rng):
+    x, y = rng.integers(0, 4096, (2, 9, 9, 4), np.uint16)
+    laid = [side[..., :3] * (side[..., 3:] / 4095) + (4095 - side[..., 3:]) for side in (x, y)]
+    expected = precisely(peer.mean_squared_error(*laid))
+    assert im.mse(x, y, background="white", data_range=4095) == expected
+    assert im.mse(x / 4095, y, background="white", prediction_range=4095) * 4095**2 == expected
+    with pytest.raises(im.InputError, match="which value is opaque"):
+        im.mse(x, y, background="black")
+
+
+def test_the_background_of_a_preset_takes_no_channel_for_alpha(rng):
+    x, y = rng.random((2, 9, 9, 4))
+    assert im.mae(x, y, preset="synthrad") == precisely(np.abs(x - y).mean())
+
+
+def test_alpha_from_0_is_not_mapped_as_colour_from_minus_1(layers):
+    render = np.dstack([layers[..., :3] / 127.5 - 1, layers[..., 3] / 255])
+    with pytest.raises(im.InputError, match="nowhere negative"):
+        im.mse(layers, render, prediction_range=(-1, 1))
+    assert im.mse(layers, render, prediction_range=(-1, 1), background="white") < 1e-20
+    assert im.mse(layers, layers / 127.5 - 1, prediction_range=(-1, 1)) < 1e-20

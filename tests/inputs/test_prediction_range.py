@@ -93,3 +93,32 @@ def test_no_option_that_would_only_silence_the_refusal_is_suggested():
 )
 def test_a_range_may_be_an_array_of_one_number(white):
     assert im.psnr(RAMP, RAMP + 40.0, data_range=white) == precisely(20 * np.log10(4095 / 40))
+
+
+@pytest.mark.parametrize("preset", ["fastmri", "skimage"])
+def test_the_rule_of_a_preset_does_not_stretch_the_prediction(rng, preset):
+    x = rng.integers(0, 150, (9, 9), np.uint8)
+    peak = x.max() if preset == "fastmri" else 255
+    found = im.psnr(x, (x + 1) / 127.5 - 1, preset=preset, prediction_range=(-1, 1))
+    assert found == pytest.approx(20 * np.log10(float(peak)))
+    with pytest.raises(im.InputError, match="data_range=4095") as refusal:
+        im.psnr(x.astype("u2") * 9, x / 455, preset=preset, prediction_range=1)
+    assert "max" not in dict(refusal.value.options).values()
+
+
+def test_bytes_of_another_model_are_not_taken_for_the_range(rng):
+    x = rng.integers(0, 256, (9, 9), np.uint8)
+    with pytest.raises(im.InputError, match="every prediction"):
+        im.evaluate([x], {"a": [x / 127.5 - 1], "b": [x]}, prediction_range=(-1, 1))
+
+
+def test_one_declared_unit_is_one_scale(rng):
+    x = rng.integers(1, 65535, (9, 9), np.uint16)
+    sides = (im.Image(side).replace(unit="BQML") for side in (x, x / 65535))
+    assert im.mae(*sides) == pytest.approx(np.mean(x - x / 65535))
+
+
+def test_the_maxima_of_a_batch_of_two_are_not_black_and_white(rng):
+    x = rng.random((2, 9, 9)) * [[[100]], [[300]]]
+    with pytest.raises(im.InputError, match="one range for each image"):
+        im.psnr(x, x + 1, data_range=x.max((1, 2)), batch_axis=0)
