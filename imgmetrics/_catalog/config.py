@@ -22,6 +22,7 @@ from imgmetrics._inputs.options import (
     MetricOptions,
     OtherOptions,
     ScoringOptions,
+    overruled,
     resolve_options,
 )
 from imgmetrics._inputs.pair import Pair
@@ -110,7 +111,7 @@ class ScoringConfig:
 
     def with_options(self, *left_out: str, **changes: Any) -> ScoringConfig:
         options: Any = {
-            name: value for name, value in {**self.options, **changes}.items() if name not in left_out
+            name: value for name, value in overruled(self.options, changes).items() if name not in left_out
         }
         return replace(self, options=options)
 

@@ -62,18 +62,19 @@ def _opaque_value(alpha: Image, given_range: Any, threads: int | None) -> float:
         return float(alpha.white or full_scale(alpha.dtype))
     extent = extent_of(alpha.values, threads)
     white = given_range[1] if isinstance(given_range, tuple) else given_range
-    if alpha.dtype.char == "H":
-        if isinstance(white, float) and extent.maximum <= white:  # as in 12 bits
-            return white
-        if not 0 < extent.maximum <= FULL_16_BIT_PEAK:
-            return float(full_scale(alpha.dtype))
-    elif extent.is_within(-_SLACK, 1 + _SLACK):
+    is_16_bit = alpha.dtype.char == "H"
+    if not is_16_bit and extent.is_within(-_SLACK, 1 + _SLACK):
         return 1.0
-    elif extent.minimum >= 0 and extent.maximum in (255, 65535, white):
+    if isinstance(white, float) and extent.is_within(0, white):  # as in 12 bits
+        return white
+    if is_16_bit and not 0 < extent.maximum <= FULL_16_BIT_PEAK:
+        return float(full_scale(alpha.dtype))
+    if not is_16_bit and extent.minimum >= 0 and extent.maximum in (255, 65535):
         return extent.maximum
+    advice = "" if isinstance(white, float) else ", or give the image's white with " + option("data_range")
     raise InputError(
-        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Give the image's "
-        "white with " + option("data_range") + ", or make that channel floats from 0 to 1."
+        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Make that channel "
+        "floats from 0 to 1" + advice + "."
     )
 
 

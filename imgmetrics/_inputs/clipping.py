@@ -42,7 +42,8 @@ def check_ends(reference: Source, data_range: DataRange, threads: int | None) ->
     if data_range.required().rule != "given":
         return
     extent, width = extent_of(reference, threads), data_range.value
-    if extent.ptp >= 0 and (extent.minimum >= width or extent.minimum < -0.1 * width):
+    is_own_span = extent.minimum > 0.1 * width and extent.maximum > width and extent.ptp <= width
+    if extent.ptp >= 0 and (is_own_span or extent.minimum >= width or extent.minimum < -0.1 * width):
         raise InputError(
             f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. "
             + likely_ends(extent, width)

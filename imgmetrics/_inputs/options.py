@@ -160,8 +160,8 @@ def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED)
         options = {"reference_key": options["key"], "prediction_key": options["key"], **options}
     if "preset" in options:
         preset = PRESETS[options["preset"]]
-        overruled = options.keys() | ({"channel_axis"} if "axes" in options else set())
-        taken = {name: value for name, value in preset.items() if name not in overruled}
+        chosen = options.keys() | ({"channel_axis"} if "axes" in options else set())
+        taken = {name: value for name, value in preset.items() if name not in chosen}
         options = taken | options | {_FROM_PRESET: tuple(taken)}
     if names_batch(options):
         _refuse_range_for_each_image(given.get("data_range"))
@@ -170,6 +170,14 @@ def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED)
 
 def is_from_preset(name: str, options: Mapping[str, Any]) -> bool:
     return name in options.get(_FROM_PRESET, ())
+
+
+def overruled(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace some resolved options, which are then the caller's own."""
+    merged = {**options, **changes}
+    if _FROM_PRESET in options:
+        merged[_FROM_PRESET] = tuple(name for name in options[_FROM_PRESET] if name not in changes)
+    return merged
 
 
 def _refuse_range_for_each_image(given: Any) -> None:

@@ -204,7 +204,16 @@ def _target_of(
         return None
     if is_from_preset("data_range", options) and isinstance(options.get("data_range"), str):
         # A preset's rule gives PSNR its peak. It does not say what the prediction's white stands for.
-        return range_of(image.reference, options | {"data_range": None}).required()
+        default = range_of(image.reference, options | {"data_range": None})
+        if default.advice:
+            raise InputError(
+                f"The values of {image.reference.name} do not say what the prediction's white stands for, "
+                "and a number as "
+                + option("data_range")
+                + " would replace the preset's own range. Bring the prediction to the reference's scale "
+                "yourself, and leave out " + option("prediction_range") + "."
+            )
+        return default
     if options.get("data_range") in MEASURED_RULES:
         return _own_range(_prepare(image, options, survey, NO_RANGE)).required()
     return shared

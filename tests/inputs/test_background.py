@@ -127,3 +127,8 @@ def test_alpha_from_0_is_not_mapped_as_colour_from_minus_1(layers):
         im.mse(layers, render, prediction_range=(-1, 1))
     assert im.mse(layers, render, prediction_range=(-1, 1), background="white") < 1e-20
     assert im.mse(layers, layers / 127.5 - 1, prediction_range=(-1, 1)) < 1e-20
+
+
+def test_float_alpha_that_is_never_opaque_takes_the_given_white(layers):
+    soft = np.minimum(layers, 254.0)
+    assert im.mae(soft, over(soft, 255) + 1, background="white", data_range=255) == precisely(1)

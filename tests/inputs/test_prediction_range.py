@@ -101,9 +101,9 @@ def test_the_rule_of_a_preset_does_not_stretch_the_prediction(rng, preset):
     peak = x.max() if preset == "fastmri" else 255
     found = im.psnr(x, (x + 1) / 127.5 - 1, preset=preset, prediction_range=(-1, 1))
     assert found == pytest.approx(20 * np.log10(float(peak)))
-    with pytest.raises(im.InputError, match="data_range=4095") as refusal:
+    with pytest.raises(im.InputError, match="replace the preset") as refusal:
         im.psnr(x.astype("u2") * 9, x / 455, preset=preset, prediction_range=1)
-    assert "max" not in dict(refusal.value.options).values()
+    assert [each for each in refusal.value.options if each.value is not ...] == []
 
 
 def test_bytes_of_another_model_are_not_taken_for_the_range(rng):
@@ -122,3 +122,10 @@ def test_the_maxima_of_a_batch_of_two_are_not_black_and_white(rng):
     x = rng.random((2, 9, 9)) * [[[100]], [[300]]]
     with pytest.raises(im.InputError, match="one range for each image"):
         im.psnr(x, x + 1, data_range=x.max((1, 2)), batch_axis=0)
+
+
+def test_a_width_that_is_the_references_own_span_needs_its_ends():
+    x = np.linspace(1000, 3500, 81).reshape(9, 9)
+    with pytest.raises(im.InputError, match="may not start at 0") as refusal:
+        im.mae(x, (x - 1000) / 2500, data_range=2500, prediction_range=1)
+    assert im.mae(x, (x - 1000) / 2500, prediction_range=1, **dict(refusal.value.options)) < 1e-9

@@ -21,6 +21,10 @@ _MOST_CHANCE = 0.005
 def is_claimed(candidate: Candidate, claimed: str | None) -> bool:
     if any(deviation.is_mistake for deviation in candidate.deviations):
         return False
+    return _is_of_metric(candidate, claimed)
+
+
+def _is_of_metric(candidate: Candidate, claimed: str | None) -> bool:
     return candidate.key == claimed or any(map(candidate.key.startswith, FAMILIES.get(claimed or "", ())))
 
 
@@ -68,7 +72,8 @@ def _verdict(found: Search, reported: Printed, claimed: str | None) -> Finding:
     if claimed is None:
         return Finding("identified", "note", f"{fact}.")
     if not is_claimed(best, claimed):
-        if best.cost and found.chance > _MOST_CHANCE:
+        # The claimed metric has few known mistakes, so those do not fit by chance.
+        if best.cost and found.chance > _MOST_CHANCE and not _is_of_metric(best, claimed):
             message = (
                 f"No formula clearly gives {reported.text}; {right}. The {name_of(best)} fits, but so many "
                 "formulas come near that this may be chance. Give more digits."
