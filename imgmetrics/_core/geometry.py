@@ -194,9 +194,19 @@ class Geometry:
         if self.points:
             return f"{len(self.points):,} scattered points"
         facts = {"spacing": self.spacing, "origin": self.origin}
-        return " and ".join(
+        text = " and ".join(
             f"{name} ({', '.join(map(number, values))})" for name, values in facts.items() if values
         )
+        height = self.slice_position
+        return text if height is None else f"{text} at slice position {number(height)} mm"
+
+    @property
+    def slice_position(self) -> float | None:
+        """Where a plane in a patient lies along its normal, such as the z of an axial slice."""
+        if not (self.directions and self.position and self.axes == 2):
+            return None
+        normal = np.cross(*np.array(self.directions))
+        return float(np.dot(self.position, normal) * np.sign(normal[np.abs(normal).argmax()])) + 0.0
 
 
 def _per_axis(name: str, value: Millimetres | None, axes: int) -> Vector | None:

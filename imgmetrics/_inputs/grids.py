@@ -8,7 +8,7 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.axes import has_plane, spatial_indices
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.geometry import SAME_GRID_VOXELS
+from imgmetrics._core.geometry import SAME_GRID_VOXELS, Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import number
 
@@ -38,18 +38,36 @@ def check_same_grid(reference: Image, other: Image) -> None:
     """Refuse images of one shape and axis order whose samples lie in different places."""
     first, second, shape = reference.geometry, other.geometry, reference.spatial_shape
     if first and second and not first.is_one_grid(second, shape):
-        may_be_doses = {reference.modality, other.modality} <= {None, "RTDOSE"}
-        by_position = "`imgmetrics dose` and compare_dose compare by position; or resample one first."
         raise InputError(
             f"{reference.name} has {first} but {other.name} has {second}, so samples of one index lie up to "
-            f"{number(first.distance_mm(second, shape), 3)} mm apart. "
-            + (by_position if may_be_doses else "Resample one to the other's grid first.")
+            f"{number(first.distance_mm(second, shape), 3)} mm apart. {_advice_for_grids(reference, other)}"
         )
     if pixels_apart_on_map(reference, other) > SAME_GRID_VOXELS:
         raise InputError(
             f"{reference.name} has {reference.georeference} but {other.name} has {other.georeference}, so "
             "pixels of one index lie in different places. Resample one to the other's grid first."
         )
+
+
+def _advice_for_grids(reference: Image, other: Image) -> str:
+    if _are_different_slices(reference.geometry, other.geometry):
+        return "The wrong slices may be paired. Pair those of one position, or pass each series as a folder."
+    if {reference.modality, other.modality} <= {None, "RTDOSE"}:
+        return "`imgmetrics dose` and compare_dose compare by position; or resample one first."
+    return "Resample one to the other's grid first."
+
+
+def _are_different_slices(first: Geometry | None, second: Geometry | None) -> bool:
+    if (
+        not (first and second and first.spacing)
+        or first.slice_position is None
+        or second.slice_position is None
+    ):
+        return False
+    is_parallel = np.allclose(first.directions or (), second.directions or (), atol=1 - _PARALLEL)
+    return is_parallel and abs(first.slice_position - second.slice_position) > SAME_GRID_VOXELS * min(
+        first.spacing
+    )
 
 
 def pixels_apart_on_map(reference: Image, other: Image) -> float:

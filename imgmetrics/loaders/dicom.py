@@ -64,10 +64,10 @@ def read(request: Request) -> Image:
     if has_pixels(dataset):
         sides = (int(_numbers(request.name, dataset, tag)[0]) for tag in ("Rows", "Columns"))
         request.admit((frame_count(dataset), *sides), 8)
-    return from_dataset(dataset, request.name)
+    return from_dataset(dataset, request.name, request.as_labels)
 
 
-def from_dataset(dataset: Any, name: str) -> Image:
+def from_dataset(dataset: Any, name: str, as_labels: bool = False) -> Image:
     modality, frames = modality_of(dataset), frame_count(dataset)
     if not has_pixels(dataset) and modality in ("RTSTRUCT", "RTPLAN"):
         raise InputError(
@@ -78,7 +78,7 @@ def from_dataset(dataset: Any, name: str) -> Image:
     if not has_pixels(dataset):
         raise damaged(name, "it holds no dose grid" if modality == "RTDOSE" else "it holds no pixels")
     if modality != "RTDOSE":
-        return image_of([dataset], name)
+        return image_of([dataset], name, as_labels)
     image = Image.declared(
         dataset.pixel_array,
         "ZYX"[frames == 1 :],

@@ -13,7 +13,7 @@ from imgmetrics.loaders.dicom_tags import Frame, frame_count, image_type, modali
 from imgmetrics.loaders.dicom_values import with_values
 
 
-def image_of(datasets: Sequence[Any], name: str) -> Image:
+def image_of(datasets: Sequence[Any], name: str, as_labels: bool) -> Image:
     if len(shapes := set(map(shape_of, datasets))) > 1:
         raise not_one_volume(
             name, f"are of different sizes ({' and '.join(map(dimensions, sorted(shapes)))})"
@@ -25,7 +25,7 @@ def image_of(datasets: Sequence[Any], name: str) -> Image:
     image = Image.declared(
         np.empty(0), "".join(axes) + "YX", is_medical=True, modality=modality_of(first), geometry=geometry
     )
-    image = with_values(image, frames, name)
+    image = with_values(image, frames, name, as_labels)
     if len(axes) > 1:
         image = image.replace(source=image.pixels.reshape(*axes.values(), *image.shape[1:]))
     return unpacked(image, frames[0], name) if "MOSAIC" in image_type(first) else image

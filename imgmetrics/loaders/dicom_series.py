@@ -1,6 +1,7 @@
 """Read a folder of DICOM slices as one volume."""
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,28 +40,35 @@ def _is_dicom(path: Path) -> bool:
 
 
 def is_series(folder: Path) -> bool:
-    """Tell the slices of one study from a folder of separate images, by its first scan and its last."""
+    """Tell the slices of one study from separate images, of several studies or each a series of its own."""
     files = files_in(folder) if folder.is_dir() else []
     if len(files) < 2:
         return False
     pydicom = optional("pydicom", "medical", f"Reading {folder}")
 
-    def first_scan(paths: list[Path]) -> tuple[Path, Any] | None:
+    def slices_in(paths: Iterable[Path]) -> Iterator[Any]:
         for path in paths:
             try:
                 dataset = pydicom.dcmread(path, force=True, stop_before_pixels=True)
                 if dataset.get("Modality") in _SCANS and "ImagePositionPatient" in dataset:
-                    return path, (dataset.get("StudyInstanceUID"), dataset.get("PatientID"))
+                    yield dataset
             except Exception:  # which reading the file will report
                 continue
-        return None
 
-    first = first_scan(files)
-    last = first and first_scan(files[::-1])
-    return bool(first and last and first[0] != last[0] and first[1] == last[1])
+    first, last = next(slices_in(files), None), next(slices_in(reversed(files)), None)
+    if not (first and last) or any(
+        first.get(tag) != last.get(tag) for tag in ("StudyInstanceUID", "PatientID")
+    ):
+        return False
+    seen = set()
+    for dataset in slices_in(files):
+        if (series := dataset.get("SeriesInstanceUID")) in seen:
+            return True
+        seen.add(series)
+    return False
 
 
-def read(name: str, files: list[Path], key: Key, max_gb: float) -> Image:
+def read(name: str, files: list[Path], key: Key, max_gb: float, as_labels: bool) -> Image:
     admit_size(name, [sum(path.stat().st_size for path in files)], 1 / 2, max_gb)  # headers take the rest
     series: dict[str, list[Any]] = {}
     for path in files:
@@ -73,21 +81,27 @@ def read(name: str, files: list[Path], key: Key, max_gb: float) -> Image:
     with decoding(name, "the DICOM reader"):
         datasets = _chosen(name, list(series.values()), key)
         admit_size(name, (sum(map(frame_count, datasets)), *shape_of(datasets[0])), 8, max_gb)
-        return image_of(datasets, name).replace(name=name)
+        return image_of(datasets, name, as_labels).replace(name=name)
 
 
 def _chosen(name: str, series: list[list[Any]], key: Key) -> list[Any]:
     """Name series by their numbers, as a description can identify a patient."""
     if not series:
         raise InputError(f"{name} is a folder without DICOM images. Name one file, such as its RTDOSE.")
-    numbers = [printable(f"{each[0].get('SeriesNumber')!s:.12}") for each in series]
-    if len(series) == 1 or (isinstance(key, str) and numbers.count(key) == 1):
-        return series[numbers.index(str(key)) if len(series) > 1 else 0]
-    listed = [
-        f"{number} ({each[0].Modality}, {counted(len(each), 'file')})"
-        for number, each in sorted(zip(numbers, series, strict=True), key=lambda pair: pair[0])
-    ]
+    if len(series) == 1:
+        return series[0]
+    numbers = [printable(f"{each[0].get('SeriesNumber') or 0!s:.12}") for each in series]
+    listed = {}
+    for index, (number, each) in enumerate(zip(numbers, series, strict=True)):
+        own_key, content = number, f"{each[0].Modality}, {counted(len(each), 'file')}"
+        if numbers.count(number) > 1:
+            own_key += f".{numbers[: index + 1].count(number)}"
+            content += f" from {printable(Path(each[0].filename).name)}"
+        if own_key == key:
+            return each
+        listed[own_key] = f"{own_key} ({content})"
     raise InputError(
-        f"{name} mixes {len(series)} DICOM series: {some(listed)}. Give each a folder of its own, or choose "
-        "one by its number with " + option("key") + "."
+        f"{name} mixes {len(series)} DICOM series: {some(sorted(listed.values()))}. Give each a folder of "
+        "its "
+        "own, or choose one by its number, as in " + option("key", min(listed)) + "."
     )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from imgmetrics._core.declarations import RGB, Calibration
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import printable
-from imgmetrics.loaders.calibration import decode_values
 from imgmetrics.loaders.dicom_tags import Frame, frame_count, modality_of, shape_of
 
+_Display = Literal["grey", "inverted", "palette", "colour"]
+_IN_COLOUR = "palette", "colour"
 _NO_UNIT = "", "US", "UNSPECIFIED", "NORMALIZED", "1", "NO UNITS"
 _TERMS = {  # A real-world mapping spells in UCUM what Units and RescaleType have a term for.
     "[HNSF'U]": "HU",
@@ -41,7 +42,7 @@ class _Mapping(NamedTuple):
     """Stored numbers outside `first` to `last` have no value."""
 
 
-def with_values(image: Image, frames: Sequence[Frame], name: str) -> Image:
+def with_values(image: Image, frames: Sequence[Frame], name: str, as_labels: bool) -> Image:
     """Give an image the values of its frames. They come first, unless it is a single plane."""
     mappings = [_mapping(frame, name) for frame in frames]
     units = sorted({mapping.unit for mapping in mappings if mapping.unit})
@@ -49,22 +50,28 @@ def with_values(image: Image, frames: Sequence[Frame], name: str) -> Image:
         raise InputError(
             f"{name} has frames in different units ({' and '.join(units)}). Export each kind on its own."
         )
-    lines, stored = [mapping.line for mapping in mappings], _stored(frames, mappings)
-    padding = tuple(map(_padding, frames, lines))
+    lines = [mapping.line for mapping in mappings]
+    displays = [_display(frame.dataset, line, as_labels) for frame, line in zip(frames, lines, strict=True)]
+    padding = tuple(map(_padding, frames, lines, displays))
     image = image.replace(
         unit=units[0] if units else None,
         padding=None if np.isnan(padding).all() else padding[: 1 if len(set(padding)) == 1 else None],
+        bits_inverted="inverted" in displays,
     )
-    image = (
-        decode_values(image.replace(source=next(stored)), lines[0])
-        if len(frames) == 1
-        else _stacked(image, stored, lines)
-    )
-    return image.replace(axes=image.axes + "C", channel_names=RGB) if _is_colour(frames[0].dataset) else image
+    image = _stacked(image, _stored(frames, mappings, displays), lines)
+    if len(frames) == 1:
+        image = image.replace(source=image.pixels[0])
+    return image.replace(axes=image.axes + "C", channel_names=RGB) if displays[0] in _IN_COLOUR else image
 
 
-def _is_colour(dataset: Any) -> bool:
-    return len(shape_of(dataset)) > 2 or dataset.get("PhotometricInterpretation") == "PALETTE COLOR"
+def _display(dataset: Any, line: Calibration, as_labels: bool) -> _Display:
+    """Tell how stored numbers are shown. Labels, and numbers that a rescale gives a unit, stay as stored."""
+    if len(shape_of(dataset)) > 2:
+        return "colour"
+    photometric = None if as_labels else dataset.get("PhotometricInterpretation")
+    if photometric == "PALETTE COLOR":
+        return "palette"
+    return "inverted" if photometric == "MONOCHROME1" and line == Calibration() else "grey"
 
 
 def _mapping(frame: Frame, name: str) -> _Mapping:
@@ -112,19 +119,21 @@ def _term(unit: object) -> str | None:
     return None if text in _NO_UNIT else _TERMS.get(text, text)
 
 
-def _stored(frames: Sequence[Frame], mappings: Sequence[_Mapping]) -> Iterator[Array]:
+def _stored(
+    frames: Sequence[Frame], mappings: Sequence[_Mapping], displays: Sequence[_Display]
+) -> Iterator[Array]:
     from pydicom.pixels.utils import pixel_array
 
     decoded, pixels = None, np.empty(0)
-    for (dataset, index), mapping in zip(frames, mappings, strict=True):
+    for (dataset, index), mapping, display in zip(frames, mappings, displays, strict=True):
         if dataset is not decoded:
             decoded, pixels = dataset, pixel_array(dataset).reshape(frame_count(dataset), *shape_of(dataset))
             pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
         stored = pixels[index]
-        if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
+        if display == "palette":
             yield _palette(dataset)[stored]
             continue
-        shown = _as_shown(stored, dataset, mapping.line)
+        shown = _as_shown(stored, dataset, display)
         if np.isfinite(mapping.first) and stored.dtype.kind in "ui":
             is_mapped = (stored >= mapping.first) & (stored <= mapping.last)
             shown = shown if is_mapped.all() else np.where(is_mapped, shown, np.nan)
@@ -139,33 +148,33 @@ def _palette(dataset: Any) -> Array:
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
 
-def _as_shown(stored: Array, dataset: Any, line: Calibration) -> Array:
-    """Make larger numbers brighter, unless a rescale gives them a unit."""
-    if dataset.get("PhotometricInterpretation") != "MONOCHROME1" or line != Calibration():
+def _as_shown(stored: Array, dataset: Any, display: _Display) -> Array:
+    """Make larger numbers brighter."""
+    if display != "inverted":
         return stored
     return ~stored if stored.dtype.kind == "i" else (1 << int(dataset.BitsStored)) - 1 - stored
 
 
-def _padding(frame: Frame, line: Calibration) -> tuple[float, float]:
+def _padding(frame: Frame, line: Calibration, display: _Display) -> tuple[float, float]:
     """Return the lowest and the highest value that is padding, or NaN for both."""
     from pydicom.pixels.utils import pixel_dtype
 
     dataset = frame.dataset
     kind = next(kind for kind in ("", "Float", "DoubleFloat") if f"{kind}PixelData" in dataset)
     value, limit = (dataset.get(f"{kind}PixelPadding{tag}") for tag in ("Value", "RangeLimit"))
-    if value is None or _is_colour(dataset):
+    if value is None or display in _IN_COLOUR:
         return np.nan, np.nan
     # The cast mends a negative number that was written as unsigned.
     ends = np.array([value, value if limit is None else limit])
     ends = ends.astype(pixel_dtype(dataset, as_float=bool(kind)))
-    low, high = sorted(_as_shown(ends, dataset, line).astype(np.float64) * line.slope + line.intercept)
+    low, high = sorted(_as_shown(ends, dataset, display).astype(np.float64) * line.slope + line.intercept)
     return float(low), float(high)
 
 
 def _stacked(image: Image, frames: Iterator[Array], lines: Sequence[Calibration]) -> Image:
     """Apply each frame's rescale. Whole numbers, such as Hounsfield units, keep a small integer type."""
-    if not np.isfinite(lines).all():
-        raise ValueError("its rescale is not a number")
+    if not (np.isfinite(lines).all() and all(line.slope for line in lines)):
+        raise ValueError("its rescale is zero or not a number")
     is_whole = all(slope == 1 and intercept == np.round(intercept) for slope, intercept in lines)
     is_plain, values = set(lines) == {Calibration()}, None
     for index, (stored, (slope, intercept)) in enumerate(zip(frames, lines, strict=True)):

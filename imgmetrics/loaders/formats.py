@@ -46,6 +46,7 @@ _FORMATS = (
     _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", "radiance"),
     _Format("PFM", rb"P[Ff]\s", "netpbm"),
     _Format("PPM", rb"P[2356]\s", "netpbm"),
+    _Format("PBM", rb"P[14]\s", "pillow", "read_pbm"),
     _Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", "avif"),
     _Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", "jpeg_xl"),
     _Format("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", "jpeg_2000"),
@@ -75,15 +76,16 @@ _NOT_IMAGES = {
 
 
 def read_file(
-    given: GivenFile, key: Key, max_gb: float = MAX_GB, *, key_must_apply: bool = False, **settings: Any
+    given: GivenFile, key: Key | int, max_gb: float = MAX_GB, *, key_must_apply: bool = False, **settings: Any
 ) -> Image:
     """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
+    key = key if key is None or isinstance(key, tuple) else str(key)
     file = resolve_file(given, "the image")
     name = file.name if isinstance(file, FileInMemory) else os.fspath(file)
     if not isinstance(file, FileInMemory):
         folder = Path(file)
         if is_folder_of_images(folder) and (files := dicom_series.files_in(folder, may_descend=True)):
-            return dicom_series.read(name, files, key, max_gb)
+            return dicom_series.read(name, files, key, max_gb, settings.get("as_labels", False))
         file = folder / openkbp.DOSE if openkbp.is_patient(folder) else file
     with _opened(file, key, max_gb) as opened:
         file_format, request = opened[0], dataclasses.replace(opened[1], **settings)
@@ -168,14 +170,14 @@ def _opened(given: GivenFile, key: Key = None, max_gb: float = MAX_GB) -> Iterat
     with file:
         if not file.seekable():
             raise InputError(f"{name} is a pipe. Save the image to a file first.")
-        file_format = _ZARR if path and path.is_dir() else _format_of(name, file)
+        file_format = _ZARR if path and path.is_dir() else _format_of(name, file, path)
         request = Request(name, file, file.seek(0, os.SEEK_END), key, max_gb, read_file, path)
         file.seek(0)
         with decoding(name, f"the {file_format.name} reader"):
             yield file_format, request
 
 
-def _format_of(name: str, file: BinaryIO) -> _Format:
+def _format_of(name: str, file: BinaryIO, path: Path | None) -> _Format:
     head = file.read(132)
     for file_format in _FORMATS:
         if re.match(file_format.signature, head, re.DOTALL):
@@ -190,4 +192,5 @@ def _format_of(name: str, file: BinaryIO) -> _Format:
     known = ", ".join(dict.fromkeys(file_format.name for file_format in (*_FORMATS, _TABLE, _ZARR)))
     raise InputError(
         f"{name} is not an image in a known format ({known}), or is truncated. Convert it to one."
+        + ("" if path else " A table of text, such as CSV, is told by its extension, so pass its path.")
     )

@@ -14,7 +14,7 @@ from imgmetrics.loaders.given_files import GivenFile
 def load(
     path: GivenFile,
     *,
-    key: str | None = None,
+    key: str | int | None = None,
     orientation: Literal["applied", "stored"] | None = None,
     max_gb: float = MAX_GB,
 ) -> Image:
@@ -24,7 +24,7 @@ def load(
     ----------
     path : str, path, bytes or binary file
         A file, whose format is told by its content; or a folder of DICOM slices.
-    key : str, optional
+    key : str or int, optional
         The array, layer or series to take from a file or a folder that holds several.
     orientation : {"applied", "stored"}, optional
         Turn the picture as its orientation tag says, or drop the tag. By default the `Image` keeps the tag.

@@ -11,8 +11,9 @@ from imgmetrics.loaders.calibration import decode_values
 from imgmetrics.loaders.pictures import picture_of, unread
 from imgmetrics.loaders.request import Request
 
-_GAP = rb"(?:\s|#[^\r\n]*+)++"
-_HEADER = re.compile(rb"P(.)%b(\d+)%b(\d+)%b([-+.\deE]+)\s" % (_GAP, _GAP, _GAP))
+GAP = rb"(?:\s|#[^\r\n]*+)++"
+_HEADER = re.compile(rb"P(.)%b(\d+)%b(\d+)%b([-+.\deE]+)\s" % (GAP, GAP, GAP))
+_LINE_END = re.compile(rb"[ \t\r]*\n")
 _LONGEST_HEADER = 1 << 16
 
 
@@ -26,8 +27,10 @@ def read(request: Request) -> Image:
     if not (all(shape) and last and (is_float or (last.is_integer() and 0 < last < 1 << 16))):
         raise request.damaged("its header has an impossible size or maximum")
     dtype = np.dtype(("<f4" if last < 0 else ">f4") if is_float else "u1" if last < 256 else ">u2")
-    request.admit(shape, dtype.itemsize, request.size - header.end())
-    request.file.seek(header.end())
+    line_end = is_float and _LINE_END.match(header.string, header.end(4))  # PFM's header is whole lines
+    start = (line_end or header).end()
+    request.admit(shape, dtype.itemsize, request.size - start)
+    request.file.seek(start)
     data, count = request.file.read(), math.prod(shape)
     if is_text:
         stored, rest = np.array(re.sub(rb"#[^\r\n]*", b"", data).split(), np.uint32), b""

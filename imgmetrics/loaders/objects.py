@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ def as_image(given: Any, name: str, *, as_labels: bool = False) -> Image:
     if isinstance(given, getattr(sys.modules.get("PIL.Image"), "Image", ())):
         with decoding(name, "PIL.Image"):
             return _from_pillow(given, name, as_labels).replace(name=name)
+    if isinstance(given, getattr(sys.modules.get("pydicom.dataset"), "Dataset", ())):
+        with decoding(name, "pydicom.dataset"):
+            return dicom.from_dataset(given, name, as_labels).replace(name=name)
     for (module, kind), convert in _CONVERTERS.items():
         if isinstance(given, getattr(sys.modules.get(module), kind, ())):  # which imports no library
             with decoding(name, module):
@@ -61,7 +65,7 @@ def _from_pillow(picture: Any, name: str, as_labels: bool) -> Image:
             f"In reading {name}, Pillow has lost {loss}. Pass its path, {picture.filename}, or else "
             "picture.copy() to compare what Pillow kept."
         )
-    return pillow_objects.from_pillow(picture, as_labels)
+    return pillow_objects.from_pillow(picture, name, as_labels)
 
 
 def _from_xarray(array: Any, name: str) -> Image:
@@ -77,7 +81,7 @@ def _from_pandas(table: Any, name: str) -> Image:
     return _bare(table, name).replace(dimensions=tuple(map(Dimension._make, labelled)))
 
 
-_CONVERTERS = {
+_CONVERTERS: dict[tuple[str, str], Callable[[Any, str], Image]] = {
     ("xarray", "DataArray"): _from_xarray,
     ("pandas", "DataFrame"): _from_pandas,
     ("pandas", "Series"): _from_pandas,
@@ -85,7 +89,6 @@ _CONVERTERS = {
     ("zarr", "Array"): lambda array, name: zarr_folders.describe(_bare(array, name), array),
     ("nibabel.spatialimages", "SpatialImage"): nifti.from_nibabel,
     ("SimpleITK", "Image"): lambda image, _: itk.from_simpleitk(image),
-    ("pydicom.dataset", "Dataset"): dicom.from_dataset,
 }
 
 
@@ -115,7 +118,7 @@ def _stack(items: Sequence[Any], name: str, as_labels: bool) -> Image:
             image.axes.strip(UNNAMED) and image.axes,
             ", ".join(image.channel_names or ()),
             " ".join(dimension.name for dimension in image.dimensions or ()),
-            str(image.geometry or ""),
+            str(replace(image.geometry, position=None) if image.geometry else ""),  # of any slice
             f"in {image.unit}" if image.unit else "",
             "" if image.padding == first.padding else f"with padding {image.padding}",
             "" if image.orientation == first.orientation else f"with orientation {image.orientation}",

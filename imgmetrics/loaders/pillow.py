@@ -1,4 +1,4 @@
-"""Read JPEG, BMP, WebP, GIF, TGA and QOI through imageio's Pillow plugin.
+"""Read JPEG, BMP, WebP, GIF, TGA, QOI and PBM through imageio's Pillow plugin.
 
 Each reader first checks that the file is whole. Pillow takes a GIF cut between frames for a shorter one,
 and fills in any cut file once some other code has set `LOAD_TRUNCATED_IMAGES`.
@@ -6,6 +6,7 @@ and fills in any cut file once some other code has set `LOAD_TRUNCATED_IMAGES`.
 
 import io
 import itertools
+import re
 import struct
 from typing import Any
 
@@ -17,7 +18,9 @@ from imgmetrics._core.declarations import LINEAR, SRGB
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.display import colour_space_of
-from imgmetrics.loaders.pillow_objects import described, loaded_mode
+from imgmetrics.loaders.netpbm import GAP
+from imgmetrics.loaders.pictures import unread
+from imgmetrics.loaders.pillow_objects import described, from_pillow, loaded_mode
 from imgmetrics.loaders.request import Request
 
 _JPEG_SCAN = 0xDA
@@ -28,10 +31,6 @@ _QOI_END = bytes(7) + b"\x01"
 
 
 def read_jpeg(request: Request) -> Image:
-    if request.as_labels:
-        raise InputError(
-            f"{request.name} is a JPEG, which changes the values at edges. Save the labels as PNG."
-        )
     data = request.file.read()
     position = 2
     # Step over the headers, since a thumbnail inside them has an end marker of its own.
@@ -104,6 +103,21 @@ def read_qoi(request: Request) -> Image:
     return image.replace(colour_space=LINEAR if data[13] else SRGB)
 
 
+def read_pbm(request: Request) -> Image:
+    data = request.file.read()
+    header = re.match(rb"P(.)%b(\d+)%b(\d+)\s" % (GAP, GAP), data)
+    if header is None:
+        raise request.damaged("its header is not whole")
+    width, height, samples = int(header[2]), int(header[3]), data[header.end() :]
+    if header[1] == b"1":
+        samples, size = re.sub(GAP, b"", samples), width * height
+    else:
+        size = -(-width // 8) * height
+    if samples[size:].strip():
+        raise unread(request, "more than one picture")
+    return _decode(request, data, len(samples) >= size).replace(bits_inverted=True)
+
+
 def _decode(request: Request, data: bytes, whole: bool, animated: bool = False) -> Image:
     if not whole:
         raise request.damaged("it ends before the image that it declares does")
@@ -115,9 +129,11 @@ def _decode(request: Request, data: bytes, whole: bool, animated: bool = False) 
         # Pillow calls a GIF grey if its palette is the grey ramp, but a later frame may bring its own.
         stored_mode = "P" if count > 1 and info["mode"] == "L" else info["mode"]
         is_transparent = "transparency" in info or (stored_mode == "P" and bands == [4])
-        mode = loaded_mode(stored_mode, is_transparent, request.as_labels and count == 1)
+        mode = loaded_mode(stored_mode, is_transparent)
         shape = height, width, PIL.Image.getmodebands(mode)
         request.admit(shape if count == 1 else (count, *shape), 1)
+        if request.as_labels and count == 1:  # imageio would not give the palette beside the indices
+            return from_pillow(PIL.Image.open(io.BytesIO(data)), request.name, as_labels=True)
         # `read` would change how Pillow loads every GIF of the process. A conversion costs a copy.
         is_as_stored = count == 1 and mode == stored_mode != "P"
         decoded = file.iter(mode=None if is_as_stored else mode, writeable_output=False)

@@ -9,8 +9,10 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import CMYK, GREY_ALPHA, LAB, RGB, RGBA, SRGB, YCBCR
+from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.display import ORIENTATION_TAG, colour_space_of, orientation_of
+from imgmetrics.loaders.palettes import labels_of
 
 _CHANNEL_NAMES = {
     "LA": GREY_ALPHA,
@@ -27,20 +29,30 @@ _PNG_BIT_DEPTH = 24  # a byte's position
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _DESCRIPTION, _GDAL_METADATA, _GDAL_NODATA = 258, 262, 270, 42112, 42113
 
 
-def loaded_mode(mode: str, transparent: bool, as_labels: bool) -> str:
+def loaded_mode(mode: str, transparent: bool) -> str:
     """Return the mode with a palette expanded and a transparent colour turned into alpha."""
-    if as_labels and mode in ("1", "L", "P"):
-        return mode
     mode = _EXPANDED.get(mode, mode)
     return _WITH_ALPHA.get(mode, mode) if transparent else mode
 
 
-def from_pillow(picture: Any, as_labels: bool = False) -> Image:
+def from_pillow(picture: Any, name: str, as_labels: bool) -> Image:
     """Take the current frame of a PIL image."""
-    mode = loaded_mode(picture.mode, picture.has_transparency_data, as_labels)
+    if as_labels and picture.format in ("JPEG", "MPO"):
+        raise InputError(f"{name} is a JPEG, which changes the values at edges. Save the labels as PNG.")
+    is_as_stored = as_labels and picture.mode in ("1", "L", "P")
+    mode = picture.mode if is_as_stored else loaded_mode(picture.mode, picture.has_transparency_data)
     pixels = np.asarray(picture if mode == picture.mode else picture.convert(mode))
+    if mode == "P":
+        pixels = labels_of(pixels, picture.getpalette() or (), name, is_gif=picture.format == "GIF")
     orientation = picture.getexif().get(ORIENTATION_TAG)  # a TIFF's is applied by now
-    return described(pixels, mode, picture.info, orientation)
+    return described(pixels, mode, picture.info, orientation).replace(bits_inverted=_is_inverted(picture))
+
+
+def _is_inverted(picture: Any) -> bool:
+    """Tell whether the file stores white as zero, as PBM and a MINISWHITE TIFF do."""
+    if picture.format == "TIFF":
+        return bool(picture.tag_v2.get(_PHOTOMETRIC) == 0)
+    return (picture.format, picture.mode) == ("PPM", "1")
 
 
 def described(pixels: Array, mode: str, info: Mapping[str, Any], orientation: Any) -> Image:

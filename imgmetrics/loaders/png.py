@@ -15,6 +15,7 @@ from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.animated_png import decode_animation, durations_of
 from imgmetrics.loaders.display import colour_space_of, orientation_in
+from imgmetrics.loaders.palettes import labels_of
 from imgmetrics.loaders.png_chunks import SIGNATURE, Chunk, chunks_of
 from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
 
@@ -47,6 +48,8 @@ def read(request: Request) -> Image:
     request.admit((kinds.count(b"fcTL") if animated else 1, height, width, channels), itemsize)
     if request.as_labels and stored_channels == 1 and not animated:
         pixels = _stored_numbers(chunks, bits)
+        if colour_type == _PALETTE:
+            pixels = labels_of(pixels, list(chunks[kinds.index(b"PLTE")].content), request.name)
     else:
         pixels = decode_animation(chunks) if animated else imagecodecs.png_decode(data)
     names = None if pixels.ndim == 2 + animated else _NAMES[pixels.shape[-1]]

@@ -69,7 +69,7 @@ def _read_stack(request: Request, tiff: Any, pages: list[Any], stack: Any) -> Im
         planes, names = _decoded(request, stack, first) if is_headless else _stacked(request, ordered)
         source = planes.reshape(*(size for _, size in axes), *planes.shape[1:])
     image = _in_loaded_form(source, names, "".join(letter for letter, _ in axes), stack)
-    return image.replace(bits_inverted=first.bitspersample == 1 and is_inverted(first))
+    return image.replace(bits_inverted=is_inverted(request, first))
 
 
 def _page_count(request: Request, tiff: Any) -> int:

@@ -41,8 +41,10 @@ def _photometric(page: Any) -> Any:
     return page.photometric
 
 
-def is_inverted(page: Any) -> bool:
-    return bool(_photometric(page) == PHOTOMETRIC.MINISWHITE)
+def is_inverted(request: Request, page: Any) -> bool:
+    """A label map keeps its stored numbers. Single bits are not labels, as either could be the region."""
+    keeps_numbers = request.as_labels and page.bitspersample != 1
+    return bool(_photometric(page) == PHOTOMETRIC.MINISWHITE and not keeps_numbers)
 
 
 def interpret(request: Request, stored: Array, page: Any) -> Pages:
@@ -54,7 +56,7 @@ def interpret(request: Request, stored: Array, page: Any) -> Pages:
     if _photometric(page) == PHOTOMETRIC.PALETTE and not request.as_labels:
         samples = _through_palette(samples, page.colormap)
     else:
-        if is_inverted(page):
+        if is_inverted(request, page):
             _invert(request, samples[..., 0], bits)
         if samples.dtype == np.uint8 and isinstance(bits, int) and bits < 8 and not request.as_labels:
             samples = np.rint(np.linspace(0, 255, 2**bits)).astype(np.uint8)[samples]

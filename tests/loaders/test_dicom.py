@@ -144,7 +144,8 @@ def test_a_series_is_chosen_by_its_number_and_held_to_the_size_limit(volume):
     write_series(
         "ct", volume, of_slice=lambda at: {"SeriesInstanceUID": "1.2.6", "SeriesNumber": 3} if at > 3 else {}
     )
-    assert_array_equal(im.load("ct", key="3").pixels, volume[4:])
+    for key in ("3", 3):
+        assert_array_equal(im.load("ct", key=key).pixels, volume[4:])
     with pytest.raises(im.InputError, match="max_gb"):
         im.load("ct", key="3", max_gb=2e-5)
 
@@ -187,3 +188,32 @@ def test_in_evaluate_a_patients_folder_is_one_image(volume):
         write_scan(f"films/chest/{patient}.dcm", volume[error], Modality="DX")
     assert im.evaluate("truth", "model", metrics="mae").images == {"p1": {"mae": 1}, "p2": {"mae": 2}}
     assert list(im.evaluate("films", "films", metrics="mae").images) == ["chest/p1", "chest/p2"]
+
+
+def test_one_slice_of_whole_hounsfield_units_is_int16_however_it_is_stored(here):
+    expected = np.int16([[-1024, 0], [40, 3071]])
+    write_scan("shifted.dcm", np.uint16([[0, 1024], [1064, 4095]]), RescaleSlope=1, RescaleIntercept=-1024)
+    write_scan("signed.dcm", expected, RescaleSlope=1, RescaleIntercept=0)
+    for name in ("shifted.dcm", "signed.dcm"):
+        assert_array_equal(im.load(name).pixels, expected, strict=True)
+
+
+def test_series_of_one_file_each_are_paired_by_name_and_can_be_chosen(here):
+    for folder, step in (("truth", 0), ("model", 10)):
+        for index in range(3):
+            pixels = np.full((4, 4), step * (index + 1), np.uint16)
+            tags = {"SeriesInstanceUID": f"1.2.{index}", "ImagePositionPatient": [0, 0, 0]}
+            write_scan(f"{folder}/im{index}.dcm", pixels, **tags)
+    table = im.evaluate("truth", "model", metrics="mae").to_dataframe()
+    assert table[["image", "mae"]].to_numpy().tolist() == [["im0", 10], ["im1", 20], ["im2", 30]]
+    with pytest.raises(im.InputError, match=r"2\.2 \(CT, 1 file from im1\.dcm\).*key=.2\.1"):
+        im.load("model", key=2)
+    assert im.load("model", key="2.2").pixels[0, 0] == 20
+
+
+def test_slices_at_different_positions_are_named_as_such(here):
+    paths = write_series("ct", np.zeros((2, 4, 4), np.uint16), step=(0, 0, 5))
+    with pytest.raises(im.InputError, match=r"position -7 mm.*position -2 mm.* 5 mm apart.*wrong slices"):
+        im.mae(*paths)
+    slices = [im.load(path) for path in paths]
+    assert im.mae(slices, slices) == 0

@@ -71,3 +71,10 @@ def test_unlike_pages_are_refused(here, other):
     tifffile.imwrite("a.tif", other, append=True)
     with pytest.raises(im.InputError, match=r"a\.tif .* page 0 is 8 x 8 uint8 .* page 1 is"):
         im.load("a.tif")
+
+
+def test_a_series_is_chosen_by_an_integer(here):
+    with tifffile.TiffWriter("a.ome.tif") as writer:
+        for value in (7, 9):
+            writer.write(np.full((5, 6), value, np.uint8))
+    assert [im.load("a.ome.tif", key=key).pixels[0, 0] for key in (0, 1)] == [7, 9]
