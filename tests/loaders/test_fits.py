@@ -60,3 +60,13 @@ def test_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "astropy.io.fits", None)
     with pytest.raises(im.InputError, match=r"imgmetrics\[fits\]"):
         im.load(fits_of(np.ones((3, 4))))
+
+
+def test_an_extension_is_chosen_by_its_number_where_a_name_is_ambiguous(here):
+    images = [
+        fits.ImageHDU(np.full((2, 2), at), name=name) for at, name in enumerate(["SCI", "ERR", "SCI"], 1)
+    ]
+    fits.HDUList([fits.PrimaryHDU(), *images]).writeto("a.fits")
+    assert [im.load("a.fits", key=key).pixels[0, 0] for key in (1, np.int64(2), "3", "ERR")] == [1, 2, 3, 2]
+    with pytest.raises(im.InputError, match=r"'SCI' is ambiguous.*extensions 1, 3 "):
+        im.load("a.fits", key="SCI")
