@@ -1,5 +1,8 @@
 """Read one layer of an OpenEXR file."""
 
+import math
+import os
+import struct
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from imgmetrics.loaders.request import Request
 
 _COLOURS = {"RGBA": RGBA, "RGB": RGB, "YA": GREY_ALPHA}
 _LETTERS = {name: word[0].upper() for word in ("red", "green", "blue", "alpha") for name in (word, word[0])}
+_MULTIPART = 1 << 12  # a bit of the version field
 _ACES = 0.7347, 0.2653, 0.0, 1.0, 0.0001, -0.077, 0.32168, 0.33767
 
 
@@ -41,6 +45,7 @@ def _read(request: Request, path: str) -> Image:
     for each in headers:  # the library decodes every part
         sides = np.diff(np.array(each["dataWindow"], np.int64), axis=0)[0, ::-1] + 1
         request.admit((*sides.tolist(), len(each["channels"])), 4 * len(headers))
+    _check_whole(request, headers)
     parts = OpenEXR.File(path, separate_channels=True).parts
     if len(parts) != len(headers):
         raise request.damaged("some of its samples cannot be read")
@@ -63,6 +68,35 @@ def _read(request: Request, path: str) -> Image:
     )
 
 
+def _check_whole(request: Request, headers: list[Any]) -> None:
+    """Refuse a file that lacks chunks, of which the library would complain on standard output."""
+    file = request.file
+
+    def number(layout: str) -> int:
+        if len(data := file.read(struct.calcsize(layout))) < struct.calcsize(layout):
+            raise request.damaged("some of its samples are missing")
+        return int(struct.unpack(layout, data)[0])
+
+    def skip_text() -> bool:
+        return bool(list(iter(lambda: number("B"), 0)))
+
+    file.seek(0)
+    is_multipart = bool(number("<4xI") & _MULTIPART)
+    for _ in range(len(headers) + is_multipart):  # an empty header ends several
+        while skip_text() and skip_text():  # an attribute's name and type
+            file.seek(number("<I"), os.SEEK_CUR)
+    first, last = math.inf, 0
+    while file.tell() < first:  # the table of offsets ends where the first chunk starts
+        offset = number("<Q")
+        first, last = min(first, offset), max(last, offset)
+    if first < file.tell() or last >= request.size:
+        raise request.damaged("some of its samples are missing")
+    file.seek(last)
+    is_tiled = "tiles" in headers[number("<I") if is_multipart else 0]
+    if number("<16xI" if is_tiled else "<4xI") > request.size - file.tell():
+        raise request.damaged("some of its samples are missing")
+
+
 def _colour_space(header: Any) -> str:
     """The primaries may be given as numbers, by the flag of ACES, or by name."""
     if primaries := header.get("chromaticities", _ACES if header.get("acesImageContainerFlag") else None):
@@ -77,6 +111,11 @@ def _letter_of(channel: str) -> str:
     return _LETTERS.get(name.lower(), name)
 
 
+def _colours_first(letter: str) -> tuple[int, str]:
+    """Sort red, green and blue in that order, and any other channels after them by name."""
+    return {"R": 0, "G": 1, "B": 2}.get(letter, 3), letter
+
+
 def _layers_of(header: Any, part_count: int) -> dict[str, list[str]]:
     """Return the channels of each layer. Beside colours, any other channel is a layer of its own."""
     groups: dict[str, dict[str, str]] = {}
@@ -86,7 +125,7 @@ def _layers_of(header: Any, part_count: int) -> dict[str, list[str]]:
     layers = {}
     for layer, channels in groups.items():
         letters = next((each for each in _COLOURS if set(each) <= channels.keys()), "")
-        main = [channels.pop(letter) for letter in letters or sorted(channels)]
+        main = [channels.pop(letter) for letter in letters or sorted(channels, key=_colours_first)]
         layers[layer or letters or ",".join(main)] = main
         layers |= {name: [name] for name in channels.values()}
     if part_count == 1:

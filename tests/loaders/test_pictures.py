@@ -236,3 +236,38 @@ def test_an_avif_is_not_stretched_to_the_size_in_its_header(rng, size, channels)
 def test_the_long_header_of_av1_gives_its_size(rng):
     content = imagecodecs.avif_encode(rng.integers(0, 256, (2, 24, 37, 3), np.uint8))  # as video has it
     assert coded_size(content.partition(b"mdat")[2]) == (37, 24)
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+@pytest.mark.parametrize("is_tiled", [False, True])
+def test_a_truncated_exr_prints_nothing(here, rng, capfd, parts, is_tiled):
+    plane = rng.random((40, 6), np.float32)
+    header = {"type": OpenEXR.tiledimage, "tiles": OpenEXR.TileDescription()} if is_tiled else {}
+    OpenEXR.File([OpenEXR.Part(dict(header), {"Y": plane}, f"p{at}") for at in range(parts)]).write("a.exr")
+    key, content = "p1" if parts > 1 else None, Path("a.exr").read_bytes()
+    assert_array_equal(im.load("a.exr", key=key).pixels, plane)
+    for size in range(len(content) - 1, 4, -13):
+        with pytest.raises(im.InputError, match="truncated"):
+            im.load(written("b.exr", content[:size]), key=key)
+    assert capfd.readouterr().out == ""
+
+
+def test_red_comes_before_green_in_an_exr_without_blue(here):
+    assert im.load(write_exr("a.exr", {"R": np.ones((1, 1)), "G": np.zeros((1, 1))})).pixels.tolist() == [
+        [[1, 0]]
+    ]
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b" \n", b"\n"])
+def test_the_lines_of_a_pfm_may_end_in_any_way(end):
+    samples = b"\n\0\x80\x3f" + b"\0\0\0\x40"  # the first byte looks like the end of a line
+    content = end.join([b"Pf", b"2 1", b"-1.0", samples])
+    assert im.load(content).pixels.tolist() == [[1 + 10 / 2**23, 2]]
+
+
+@pytest.mark.parametrize("content", [b"P1\n# a remark\n3 2\n1 0 0\n011", b"P4\n3 2\n\x80\x60"])
+def test_the_set_bits_of_a_pbm_are_black(content):
+    assert im.load(content).pixels.tolist() == [[0, 255, 255], [255, 0, 0]]
+    for changed, cause in ((content[:-1], "truncated"), (content * 2, "more than one picture")):
+        with pytest.raises(im.InputError, match=cause):
+            im.load(changed)
