@@ -13,7 +13,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.limits import MAX_TABLE_CELLS
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.table_words import Heading, heading_of, is_quantity, is_statement, is_unit
-from imgmetrics.loaders.tables import legible, text_among_numbers
+from imgmetrics.loaders.tables import text_among_numbers
 
 _PLAIN_SIGNS = {0xFF01 + at: ord("!") + at for at in range(94)} | {
     ord("\N{MINUS SIGN}"): ord("-")
@@ -53,7 +53,7 @@ def read_numbers(request: Request) -> NumberTable:
     name = request.name
     lines = [
         (number, line.translate(_PLAIN_SIGNS).strip(" "))
-        for number, line in enumerate(legible(text_among_numbers(request), name).splitlines(), 1)
+        for number, line in enumerate(text_among_numbers(request).splitlines(), 1)
         if line.strip(' \t,;"')
     ]
     comments = []
@@ -121,7 +121,10 @@ def read_numbers(request: Request) -> NumberTable:
 
 def _as_array(rows: list[tuple[int, list[float]]], name: str) -> Array:
     if not rows:
-        raise InputError(f"{name} is a table without rows of numbers, so it is not an image or a dose.")
+        raise InputError(
+            f"{name} is a table without rows of numbers, so it is not an image or a dose. If it has them, "
+            "save it as UTF-8."
+        )
     width = max(len(values) for _, values in rows)
     if len(rows) * width > MAX_TABLE_CELLS:
         raise InputError(f"{name} has over {MAX_TABLE_CELLS:,} cells, the limit. Save it as .npy.")

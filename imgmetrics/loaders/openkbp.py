@@ -13,7 +13,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.table_words import UNNAMED, Units
-from imgmetrics.loaders.tables import legible, text_among_numbers, text_of
+from imgmetrics.loaders.tables import text_among_numbers, text_of
 
 _HEADER = r'(?:.*[\r\n])?[ "]*([,;\t])[ "]*data[ ",;\t]*[\r\n]'  # an unnamed index, under any title
 SIGNATURE = rb"(?is)(?:\xef\xbb\xbf)?" + _HEADER.encode()
@@ -34,7 +34,7 @@ def structure_files(folder: Path) -> list[Path]:
 def read(request: Request) -> Image:
     """Read a dose or, where the file lists no values, a mask. The spacing comes from the file beside it."""
     path = Path(request.name)
-    text = legible(text_among_numbers(request), request.name)
+    text = text_among_numbers(request)
     header = re.match(f"(?is){_HEADER}", text[:_HEADER_CHARACTERS])
     assert header
     body = text[header.end() :]

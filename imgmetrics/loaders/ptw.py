@@ -11,7 +11,7 @@ from imgmetrics._core.text import counted, folded
 from imgmetrics.loaders.dose_tables import profile_of
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.table_words import Units
-from imgmetrics.loaders.tables import legible, text_among_numbers
+from imgmetrics.loaders.tables import text_among_numbers
 
 
 def read(request: Request) -> Image:
@@ -44,7 +44,7 @@ def read(request: Request) -> Image:
     )
     positions, doses = np.array([row.split()[:2] for row in rows if row.strip()], np.float64).T
     lines = re.findall(r"MEAS_UNIT=.*", scans[chosen[0]])
-    units = Units([legible(line, request.name) for line in lines], request.name)
+    units = Units(lines, request.name)
     return units.applied_to(profile_of(positions, doses, request.name))
 
 

@@ -38,16 +38,17 @@ _RELATIVE_WORDS = _any_of("relative rel normalised normalized norm percent perce
 _NOT_CONVERTED = _any_of(
     "sv msv µsv usv sievert roentgen rem mrem rad rads ft feet pixel pixels px voxels degrees"
 )
-_PER = re.compile(r"([cmkuμ]?gy) ?(?:/|per)(?! ?(?:[cm]m|fx|fraction)\b) ?\d* ?[^\W\d_]+")
+_LOST_LETTER = "þ"  # stands for bytes that were not UTF-8, as no known word has this letter
+_PER = re.compile(r"([cmkuμþ]?gy) ?(?:/|per)(?! ?(?:[cm]m|fx|fraction)\b) ?\d* ?[^\W\d_]+")
 _NUMBER = r"(?<![^\W\d_])\d[\d.,]*(?<![.,])"
 _QUANTITY = re.compile(
     rf"(?:depth[ :=]*(?:of )?)?{_NUMBER}(?: ?(?:[cm]m)? ?[x\u00d7] ?\d[\d.]*)*[ -]*"
-    r"(?:%|(?:[cmuμn]?m|[cmk]?gy|percent|inch(?:es)?|(?:centi|milli)met(?:er|re)s?|gray)(?![^\W\d_]))"
+    r"(?:%|(?:[cmuμnþ]?m|[cmkþ]?gy|percent|inch(?:es)?|(?:centi|milli)met(?:er|re)s?|gray)(?![^\W\d_]))"
     r"(?: depth)?"
     r"|\d[\d.]* ?[x\u00d7] ?\d[\d.]*(?: ?[(\[][cm]m[)\]])?|(?:dd|yy|hh)\W?mm|mm\W?(?:dd|yy|ss)"
 )
 _GLUED = re.compile(
-    r"\b([xyz]?)(pos(?:ition)?|coord|offset|depth|distance|dose|)([xyz]?)([cmuμ]?m|[cm]?gy|units?|)\b"
+    r"\b([xyz]?)(pos(?:ition)?|coord|offset|depth|distance|dose|)([xyz]?)([cmuμþ]?m|[cmþ]?gy|units?|)\b"
 )
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _SCALED_DOSE = re.compile(r"(?:10 ?[\^*\u2212-]|\de|0\.0*1\b|[x*\u00d7/] ?10+\b).*gy|gy ?[x*\u00d7/] ?\d")
@@ -167,7 +168,7 @@ class Units:
         is_dose = not _DOSES.isdisjoint(_tokens(heading))
         if (
             _SCALED_DOSE.search(" ".join(_BRACKETS.findall(folded(heading))))
-            or not _NOT_CONVERTED.isdisjoint(_tokens(heading)[1:] or _tokens(heading))
+            or any(map(_is_not_converted, _tokens(heading)[1:] or _tokens(heading)))
             or (is_dose and not own and any(map(_is_unknown_unit, _BRACKETS.findall(heading))))
         ):
             raise InputError(
@@ -192,7 +193,7 @@ class Units:
             if not set(_tokens(inside, keep_quantities=True)) <= _LENGTHS | _REMARKS
             and not (heading.role == "dose" and is_unit(inside))
         ]
-        if not own and (brackets or words & _NOT_CONVERTED):
+        if not own and (brackets or any(map(_is_not_converted, words))):
             raise InputError(
                 f"The column {heading.text!r} of {self._name} is not in a known unit of length. Give it in "
                 'mm or cm, and say so, as in "x (cm)".'
@@ -221,12 +222,19 @@ class Units:
 
 def _tokens(text: str, *, keep_quantities: bool = False) -> list[str]:
     """Split a text into words and marks. A quantity, such as "5 cm", declares nothing, and becomes "0"."""
-    text = _PER.sub("relative", folded(text).replace("_", " ").replace('"', ""))
+    text = re.sub("\ufffd+", _LOST_LETTER, folded(text))
+    text = _PER.sub("relative", text.replace("_", " ").replace('"', ""))
     text = re.sub(r"\ba\. ?u\b", "au", re.sub(r"\bn/a\b", "none", text))
     text = re.sub(r"\b([cm]) gy\b", r"\1gy", text)
     text = re.sub(r"\bgray (?=value|level|scale)", "grey ", text)  # a shade, as ImageJ heads it, and no unit
     text = text if keep_quantities else _QUANTITY.sub(" 0 ", text)
     return _TOKEN.findall(_GLUED.sub(lambda match: " ".join(match.groups()), text))
+
+
+def _is_not_converted(word: str) -> bool:
+    """Recognise a unit that has no known factor, such as Sv, or Gy after a prefix that was lost."""
+    has_lost_prefix = word.startswith(_LOST_LETTER) and _unit_of(word[1:]) not in (None, RELATIVE)
+    return has_lost_prefix or word in _NOT_CONVERTED
 
 
 def _unit_of(word: str) -> Unit | None:
@@ -250,7 +258,9 @@ def _unit_words(tokens: list[str]) -> Iterator[tuple[str, list[str]]]:
         if token in _SEPARATORS:
             if not (after and _unit_of(after[0])):  # in "Units,cm" the next cell still belongs to this one
                 clause = []
-        elif (unit or token in _NOT_CONVERTED) and _is_declared(token, clause, after):
+        elif (unit or _is_not_converted(token)) and _is_declared(
+            token.removeprefix(_LOST_LETTER), clause, after
+        ):
             yield token, clause
             clause = ["units"] if _UNIT_WORDS & set(clause) else []
         else:
@@ -312,7 +322,7 @@ def _declares_unknown_unit(title: str) -> bool:
     alone = re.fullmatch(r"(?i)\W*(?:dose|position|distance)s? ?(?:[(\[](.*)[)\]]|in (\w+s))\W*", title)
     return (
         bool(alone and _is_unknown_unit(alone[1] or alone[2] or ""))
-        or any(word in _NOT_CONVERTED for word, _ in _unit_words(_tokens(title)))
+        or any(_is_not_converted(word) for word, _ in _unit_words(_tokens(title)))
         or any(_states_unknown_unit(*each) for each in _STATEMENT.findall(title.replace('"', "")))
     )
 

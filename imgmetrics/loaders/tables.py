@@ -18,7 +18,6 @@ from imgmetrics.loaders.request import Request
 Grid = list[list[Any]]
 
 _SEPARATORS = "\t;,|"
-_ILLEGIBLE = re.compile(r"(?i)\0|\ufffd(\ufffd|(gy|gray|m\b|met[er]))")
 _MARKDOWN_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 _LATEX_IN_PLAIN = (
     (r"\\\\(\[\w+\])?", "\n"),
@@ -120,14 +119,8 @@ def text_among_numbers(request: Request) -> str:
     """Read a file of measurements, whose remarks may be in any encoding. What is not UTF-8 becomes a mark."""
     _check_size(request.name, request.size)
     request.file.seek(0)
-    return io.TextIOWrapper(io.BytesIO(request.file.read()), "utf-8-sig", "replace").read()
-
-
-def legible(text: str, name: str) -> str:
-    """Refuse text in which a unit may have been lost, as µGy would pass for Gy."""
-    if found := _ILLEGIBLE.search(text):
-        raise InputError(f"{name} is not UTF-8 text (see {found[0]!r}). Save it as UTF-8.")
-    return text
+    text = request.file.read().decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _check_size(path: str | os.PathLike[str], size: int) -> None:

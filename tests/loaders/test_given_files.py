@@ -119,7 +119,7 @@ MCC = (
     "BEGIN_SCAN_DATA\r\nBEGIN_SCAN 1\r\nCOMMENT=21 °C, 5 µm foil\r\nMEAS_UNIT={}\r\n"
     "BEGIN_DATA\r\n0 4\r\n1 5\r\n2 3\r\nEND_DATA\r\nEND_SCAN 1\r\nEND_SCAN_DATA\r\n"
 )
-CSV = "# gantry at 90°, 21 °C\r\nposition,dose ({})\r\n0,4\r\n1,5\r\n2,3\r\n"
+CSV = "# gantry at 90°, 21 °C\r\n# 5 µm foil\r\n# Größe\r\nposition,dose ({})\r\n0,4\r\n1,5\r\n2,3\r\n"
 
 
 @pytest.mark.parametrize(("name", "text"), [("a.mcc", MCC), ("a.csv", CSV)], ids=["mcc", "csv"])
@@ -129,5 +129,32 @@ def test_a_remark_saved_by_windows_is_passed_over_but_not_a_unit(here, name, tex
     Path(name).write_bytes(text.format("µGy").encode("utf-8-sig"))
     assert im.load(name).pixels.tolist() == pytest.approx([4e-6, 5e-6, 3e-6])
     Path(name).write_bytes(text.format("µGy").encode("cp1252"))
-    with pytest.raises(im.InputError, match="not UTF-8"):
+    with pytest.raises(im.InputError, match="known"):
         im.load(name)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        *(f"{x},dose" for x in ("x (µ)", "x (µm)", "x µm", "x_µm", "xµm", "µm", "x [µmeter]", "x (Å)")),
+        *(f"x,{dose}" for dose in ("dose µGy", "µGy", "dose_µGy")),
+        *(f"{title}\nx,dose" for title in ("# units: µm", "Positions in µm", "Dose in µGy", "# µGy")),
+        "x,dose\nµm,Gy",
+        "x,dose\nmm,µGy",
+    ],
+)
+def test_a_unit_with_a_stray_byte_is_not_known(here, head):
+    Path("a.csv").write_bytes(f"{head}\n0,4\n1,5\n2,3\n".encode("cp1252"))
+    with pytest.raises(im.InputError, match="known"):
+        im.load("a.csv")
+
+
+def test_a_table_in_utf_16_is_refused(here):
+    Path("a.csv").write_text("x,dose\n0,4\n1,5\n2,3\n", encoding="utf-16")
+    with pytest.raises(im.InputError, match="UTF-8"):
+        im.load("a.csv")
+
+
+def test_the_bytes_of_a_table_are_refused_with_the_reason():
+    with pytest.raises(im.InputError, match="CSV, is told by its extension, so pass its path"):
+        im.load(b"x,dose\n0,4\n1,5\n")
