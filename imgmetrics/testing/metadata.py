@@ -23,11 +23,11 @@ _MAP_PIXELS = 0.001
 class _Fact(NamedTuple):
     name: str
     of: Callable[[Image], str | None]
-    """Words it; None if the image declares nothing, or what is assumed of any picture."""
+    """Describe it, or return None if the image declares nothing, or only what is assumed of any picture."""
     is_same: Callable[[Image, Image], bool] | None = None
     """By default the words must be equal."""
-    is_optional: Callable[[Image, Image], bool] = lambda reference, prediction: False
-    """Whether one side may lack it."""
+    needs_both_sides: bool = True
+    """Whether it is a change that only one image declares it."""
 
 
 def _geometry(image: Image) -> str | None:
@@ -54,12 +54,6 @@ def _is_same_geometry(reference: Image, prediction: Image) -> bool:
         bool(np.allclose(origin, other_origin, rtol=0, atol=tolerance))
         and first.distance_mm(second, shape) <= tolerance
     )
-
-
-def _may_lack_geometry(reference: Image, prediction: Image) -> bool:
-    """Earlier releases read the geometry of only these kinds of DICOM, so other baselines have none."""
-    is_newly_read = prediction.modality not in (None, "CT", "MR", "PT", "RTDOSE")
-    return is_newly_read and not (reference.geometry or reference.modality)
 
 
 def coordinates_of(image: Image) -> dict[str, Array]:
@@ -109,14 +103,14 @@ FACTS = (
         ),
         lambda first, second: first.frame_durations == second.frame_durations,
     ),
-    _Fact("geometry", _geometry, _is_same_geometry, _may_lack_geometry),
+    _Fact("geometry", _geometry, _is_same_geometry),
     _Fact(
         "place on the map",
         lambda image: image.georeference and str(image.georeference),
         lambda first, second: pixels_apart_on_map(first, second) <= _MAP_PIXELS,
     ),
     _Fact("coordinates", _coordinates, _are_same_coordinates),
-    _Fact("unit", lambda image: image.unit, is_optional=lambda *_: True),  # only DICOM can declare it
+    _Fact("unit", lambda image: image.unit, needs_both_sides=False),  # only DICOM has a place for it
     _Fact("dose unit, type or summation", lambda image: image.dose_tags and " ".join(image.dose_tags)),
 )
 
@@ -128,7 +122,7 @@ def _is_plain_light(image: Image) -> bool:
 
 def fact_on_one_side(reference: Image, prediction: Image) -> str | None:
     for fact in FACTS:
-        if fact.is_optional(reference, prediction):
+        if not fact.needs_both_sides:
             continue
         before, after = fact.of(reference), fact.of(prediction)
         if LINEAR in (before, after) and _is_plain_light(prediction if before else reference):

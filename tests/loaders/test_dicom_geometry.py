@@ -130,11 +130,12 @@ def test_the_spacing_in_the_patient_is_chosen(volume, tags):
     assert (image.axes, image.geometry.spacing) == ("TYX", (0.25, 0.5))
 
 
-def test_a_baseline_without_a_spacing_still_passes(volume):
+def test_a_baseline_without_a_spacing_asks_for_an_update(volume):
     np.save("baseline.npy", volume[0])
-    assert_images_close("baseline.npy", write_scan("a.dcm", volume[0], Modality="DX", PixelSpacing=[1, 2]))
-    with pytest.raises(AssertionError, match="geometry"):
-        assert_images_close(write_scan("b.dcm", volume[0], Modality="DX"), "a.dcm")
+    write_scan("a.dcm", volume[0], Modality="DX", PixelSpacing=[1, 2])
+    for baseline in ("baseline.npy", write_scan("b.dcm", volume[0], Modality="DX")):
+        with pytest.raises(AssertionError, match=r"geometry.*update the baseline once"):
+            assert_images_close(baseline, "a.dcm")
 
 
 def test_a_mosaic_equals_nibabels_volume(here):
