@@ -5,20 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from imgmetrics._core.arrays import float_type
 from imgmetrics._core.axes import UNNAMED, merge_axes, order_by_name
 from imgmetrics._core.image import Image
-from imgmetrics._core.tensors import as_floats
 from imgmetrics._core.text import dimensions
-from imgmetrics._core.views import Computed
-from imgmetrics._inputs.background import alpha_of, laid_over
 from imgmetrics._inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
-from imgmetrics._inputs.clipping import check_ends
-from imgmetrics._inputs.data_range import range_of
 from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.meaning import interpret
 from imgmetrics._inputs.naming import apply_axis_options, name_axes
-from imgmetrics._inputs.scale import Factor, onto_range
 from imgmetrics._inputs.selection import take_channels
 
 
@@ -42,30 +35,15 @@ def _in_one_order(reference: Image, prediction: Image) -> tuple[Image, Image]:
     return reference.with_axes(axes), prediction.with_axes(axes)
 
 
-def on_one_scale(
-    reference: Image, prediction: Image, meaning: Mapping[str, Any]
-) -> tuple[Image, Image, Mapping[str, Any]]:
-    """Apply `prediction_range` and `background`. Also return the options, with the range that floats lose."""
-    if "prediction_range" not in meaning and reference.dtype.name != prediction.dtype.name:
-        return reference, prediction, meaning  # a change of type, which is to be reported
-    ends, factor = range_of(reference, meaning), Factor()
-    if given := meaning.get("prediction_range"):
-        check_ends(reference.values, ends, None)
-        factor = onto_range(given, ends.lowest, ends.value)
-
-    def converted(side: Image, factor: Factor) -> Image:
-        colour = without_alpha(side) if "background" in meaning else side
-        source = factor.apply(colour.values)
-        if "background" in meaning and (alpha := alpha_of(side, colour, None)):
-            is_white = meaning["background"] == "white"
-            source = laid_over(
-                source, alpha, ends.lowest + ends.required().value if is_white else ends.lowest, ends.lowest
-            )
-        source = Computed(source, as_floats, float_type(source.dtype))
-        return colour.replace(source=source, no_data=None, white=None, is_premultiplied=False)
-
-    kept = {} if ends.advice else {"data_range": (ends.lowest, ends.lowest + ends.value)}
-    return *_in_one_order(converted(reference, Factor()), converted(prediction, factor)), {**meaning, **kept}
+def as_compared(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:
+    """Leave out what `prediction_range` and `background` let differ: the full scale, and alpha."""
+    if "prediction_range" in meaning:
+        reference, prediction = (side.replace(white=None) for side in (reference, prediction))
+    if "background" in meaning:
+        reference, prediction = (
+            without_alpha(side).replace(is_premultiplied=False) for side in (reference, prediction)
+        )
+    return _in_one_order(reference, prediction)
 
 
 def _without_idle_channels(reference: Image, prediction: Image) -> tuple[Image, Image]:
@@ -84,21 +62,21 @@ def _without_idle_channels(reference: Image, prediction: Image) -> tuple[Image, 
     return (fewer, reduced) if fewer is reference else (reduced, fewer)
 
 
-def changed_form(reference: Image, prediction: Image) -> str | None:
-    change = _change(reference, prediction)
+def changed_form(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> str | None:
+    change = _change(reference, prediction, is_mapped="prediction_range" in meaning)
     if change is None:
         return None
     return f"The {change} changed: {_form(reference)} became {_form(prediction)}. No tolerance allows that."
 
 
-def _change(reference: Image, prediction: Image) -> str | None:
+def _change(reference: Image, prediction: Image, *, is_mapped: bool) -> str | None:
     if reference.shape != prediction.shape:
         if reference.pixel_shape == prediction.pixel_shape:
             return "number of channels"
         if sorted(reference.shape) == sorted(prediction.shape):
             return "size or order of the axes" if len(reference.shape) > 2 else "size"
         return "number of pages" if reference.pixel_shape[-2:] == prediction.pixel_shape[-2:] else "size"
-    if reference.dtype.name != prediction.dtype.name:
+    if reference.dtype.name != prediction.dtype.name and not is_mapped:
         return "type"
     if reference.axes != prediction.axes:
         return (

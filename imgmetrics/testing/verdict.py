@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,14 +17,12 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.source import Region, Source, is_streamed
-from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Combined
 from imgmetrics._engine import backend
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha
-from imgmetrics._inputs.clipping import clip_sides, is_clipping
 from imgmetrics._inputs.counting import with_any_moments
-from imgmetrics._inputs.data_range import range_of
+from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.opening import Inputs, in_memory
 from imgmetrics._inputs.options import Range, resolve_options
 from imgmetrics._inputs.pair import Pair
@@ -33,9 +33,10 @@ from imgmetrics._scoring.rows import rows_of
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Scores
 from imgmetrics.testing.differences import Differences, differences_of
-from imgmetrics.testing.encodings import changed_form, in_one_form, on_one_scale
+from imgmetrics.testing.encodings import as_compared, changed_form, in_one_form
 from imgmetrics.testing.ignored import counted_mask
 from imgmetrics.testing.metadata import changed_fact, fact_on_one_side
+from imgmetrics.testing.preparing import changes_values, prepared, samples_of
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.wording import broken_tolerances, details_of, remedy_of
 
@@ -53,6 +54,8 @@ class Verdict:
     metrics: dict[str, float] = field(default_factory=dict)
     differences: Differences | None = None
     counts: Source | None = None
+    ranges: Sequence[DataRange] = ()
+    """If the values were changed, their range, which they no longer tell: one, or one for each image."""
 
     def lines(self, *, with_cause: bool) -> list[str]:
         return [*self.reasons, *self.details, *(self._cause() if with_cause and self.reasons else ())]
@@ -61,16 +64,8 @@ class Verdict:
         self, metrics: Sequence[AnyMetric] = (), data_range: Range = None, limits: Sequence[Limit] = ()
     ) -> list[Pair]:
         """Return the images as the metrics take them. What is ignored is made equal, so no window sees it."""
-        # What they declare has been compared, and only the samples are left.
         reference, prediction = (
-            Image.declared(
-                side.source,
-                self.reference.axes,
-                name=side.name,
-                no_data=side.no_data,
-                is_bare=side.is_bare,
-                channel_names=self.reference.channel_names,
-            )
+            samples_of(side).replace(channel_names=self.reference.channel_names)
             for side in (self.reference, self.prediction)
         )
         mask = None
@@ -80,15 +75,22 @@ class Verdict:
             mask = Image.bare(self.counts, "the mask")
         config = ScoringConfig(
             metrics,
-            resolve_options({"scale": "stored", "nan": "omit", "data_range": data_range}),
+            resolve_options(
+                {"scale": "stored", "nan": "omit", "data_range": None if self.ranges else data_range}
+            ),
             limits=limits,
         )
         if config.needs_geometry:
             reference, prediction = (
                 side.replace(geometry=self.reference.geometry) for side in (reference, prediction)
             )
-        pairs = config.pairs(Inputs(reference, prediction, mask))
-        return list(map(with_any_moments, pairs.batches(pairs.survey)))
+        route = config.pairs(Inputs(reference, prediction, mask))
+        pairs = list(route.batches(route.survey))
+        if len(self.ranges) > 1:
+            pairs = [image for pair in pairs for image in each_image(pair)]
+        if self.ranges:
+            pairs = [pair._replace(data_range=own) for pair, own in zip(pairs, itertools.cycle(self.ranges))]
+        return list(map(with_any_moments, pairs))
 
     def worst_pair(self) -> Pair:
         return max(
@@ -127,23 +129,22 @@ def verdict_on(
     """`has_plain_array` says that one side was passed as mere numbers, and so need not declare anything."""
     if tolerance.antialiasing is not None:
         reference, prediction = in_memory([reference, prediction], "Passing over anti-aliasing", options)
-    reference, prediction = in_one_form(reference, prediction, tolerance.meaning)
-    if tolerance.meaning.keys() & {"prediction_range", "background"}:
-        reference, prediction, meaning = on_one_scale(reference, prediction, tolerance.meaning)
-        tolerance = replace(tolerance, meaning=meaning)
+    sides = in_one_form(reference, prediction, tolerance.meaning)
+    reference, prediction = as_compared(*sides, tolerance.meaning)
     is_excused = has_plain_array and reference.orientation == prediction.orientation
     change = None if is_excused else fact_on_one_side(reference, prediction)
-    if change := change or changed_form(reference, prediction) or changed_fact(reference, prediction):
+    change = change or changed_form(reference, prediction, tolerance.meaning)
+    if change := change or changed_fact(reference, prediction):
         return Verdict(reference, prediction, [change])
-    if is_clipping(tolerance.meaning):
-        reference, prediction = _clipped(reference, prediction, tolerance.meaning)
     if tolerance.antialiasing:
         tolerance = replace(tolerance, white=range_of(reference, tolerance.meaning).required().value)
-    verdict = _judge_samples(reference, prediction, tolerance, options.get("threads"))
+    ranges: list[DataRange] = []
+    if changes_values(tolerance.meaning):
+        reference, prediction, ranges = prepared(sides, (reference, prediction), tolerance, options)
+    judge = functools.partial(_judge_samples, reference, prediction, ranges, options.get("threads"))
+    verdict = judge(tolerance)
     if verdict.reasons and has_alpha(reference) and not tolerance.ignore_transparent:
-        visible = _judge_samples(
-            reference, prediction, replace(tolerance, ignore_transparent=True), options.get("threads")
-        )
+        visible = judge(replace(tolerance, ignore_transparent=True))
         if not visible.reasons:
             verdict.details[-1:] = [
                 "What fails is colour under an alpha of 0, which cannot be seen. It would pass with "
@@ -153,11 +154,17 @@ def verdict_on(
     return verdict
 
 
-def _judge_samples(reference: Image, prediction: Image, tolerance: Tolerance, threads: int | None) -> Verdict:
+def _judge_samples(
+    reference: Image,
+    prediction: Image,
+    ranges: Sequence[DataRange],
+    threads: int | None,
+    tolerance: Tolerance,
+) -> Verdict:
     counts = counted_mask(reference, prediction, tolerance)
     found = differences_of(reference, prediction, counts, tolerance, threads)
     verdict = Verdict(
-        reference, prediction, broken_tolerances(found, tolerance), [], found.metrics(), found, counts
+        reference, prediction, broken_tolerances(found, tolerance), [], found.metrics(), found, counts, ranges
     )
     if tolerance.antialiasing is not None:
         verdict.metrics["antialiased_pixels"] = found.antialiased
@@ -176,13 +183,6 @@ def _span_of(image: Image, threads: int | None) -> float:
         return 255
     extent = extent_of(image.values, threads)
     return extent.ptp or abs(extent.maximum)
-
-
-def _clipped(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:
-    sides = clip_sides(Sources(reference.values, prediction.values), range_of(reference, meaning), meaning)
-    return reference.replace(source=sides.reference, no_data=None), prediction.replace(
-        source=sides.prediction, no_data=None
-    )
 
 
 @backend.deferred()

@@ -13,6 +13,8 @@ from PIL import Image
 import imgmetrics as im
 from imgmetrics.testing import assert_images_close
 from imgmetrics.testing.pictures import side_from
+from imgmetrics.testing.tolerance import Tolerance
+from imgmetrics.testing.verdict import verdict_on
 from tests.helpers import PHOTO, ROOT, command, run_python, write_png
 
 LOOSE = {"atol": 1e9, "max_fraction": 1}
@@ -277,3 +279,40 @@ def test_the_manuals_example_tolerances_pass_no_changed_label(here, size, other)
         figure.text(0.2, 0.5, label, size=size)
         figure.savefig(name)
     assert command("check", "plot.png", "new.png").exit_code == 1
+
+
+@pytest.mark.parametrize("axes", ["YXC", "NYXC"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"background": "white"},
+        {"background": "white", "data_range": "max"},
+        {"background": "black", "data_range": "max-min"},
+        {"background": "white", "data_range": 219},
+        {"background": "white", "mask": np.tri(16, 17, dtype=bool)},
+        {"background": "black", "mask": np.tri(16, 17, dtype=bool), "data_range": (-20, 300)},
+        {"background": "white", "prediction_range": 1, "quantize": True},
+        {"prediction_range": 1},
+        {"prediction_range": (-0.1, 1), "data_range": "max-min"},
+        {"prediction_range": 1, "data_range": (20, 90), "clip": True},
+        {"quantize": True, "data_range": "max"},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_the_numbers_are_those_of_the_functions(rng, axes, options):
+    x = (rng.integers(20, 200, (2, 16, 17, 4)) // [[[[1]]], [[[2]]]]).astype(np.uint8)
+    y = x + rng.integers(0, 9, x.shape, np.uint8)
+    x, y = (
+        im.Image(side if "N" in axes else side[0], axes=axes, channel_names=["red", "green", "blue", "alpha"])
+        for side in (x, y / 255 if "prediction_range" in options else y)
+    )
+    found = verdict_on(x, y, Tolerance.of({"metrics": "psnr,ssim", **options})).metrics
+    for key in ("max_error", "mae", "psnr", "ssim"):
+        assert found[key] == pytest.approx(getattr(im, key)(x, y, **options), rel=1e-6), key
+
+
+def test_a_measured_range_does_not_darken_a_white_background():
+    x, y = np.full((8, 8, 4), 100, np.uint8), np.full((8, 8, 3), 100, np.uint8)
+    x[..., 3], y[:4] = 255, 254
+    x[:4, :, 3] = 0
+    assert "largest error is 1," in failure(x, y, background="white", data_range="max")
