@@ -20,7 +20,7 @@ from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.views import Combined
 from imgmetrics._engine import backend
 from imgmetrics._engine.extent import extent_of
-from imgmetrics._inputs.channels import has_alpha
+from imgmetrics._inputs.channels import has_alpha, without_alpha
 from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.opening import Inputs, in_memory
@@ -172,17 +172,30 @@ def _judge_samples(
     if verdict.reasons and found.max_error:
         verdict.details = details_of(reference, prediction, found, tolerance)
         if not found.gaps:
-            verdict.details += remedy_of(found, tolerance, broken, _span_of(reference, threads))
+            verdict.details += remedy_of(found, tolerance, broken, _span_of(reference, counts, threads))
     return verdict
 
 
 @backend.deferred()
-def _span_of(image: Image, threads: int | None) -> float:
-    """Return the width of an image's values, or of its scale if it is bytes or is constant."""
-    if image.dtype == np.uint8:
-        return 255
-    extent = extent_of(image.values, threads)
-    return extent.ptp or abs(extent.maximum)
+def _span_of(image: Image, counts: Source | None, threads: int | None) -> float:
+    """Return the width of the values that count. That of a constant image is its distance from 0.
+
+    Alpha would hide how dark the colour is, so it decides only where the colour is constant.
+    """
+    values = (
+        image.values if counts is None else Combined([image.values, counts], _counted, image.values.dtype)
+    )
+    image = image.replace(source=values, no_data=None)
+    colour = extent_of(without_alpha(image).source, threads)
+    if colour.ptp <= 0 and has_alpha(image):
+        alpha = extent_of(image.select(image.axes.index("C"), image.channels - 1).source, threads)
+        if alpha.ptp > 0:
+            return alpha.ptp
+    return colour.ptp or abs(colour.maximum)
+
+
+def _counted(_: Region, values: Array, counts: Array) -> Array:
+    return np.ma.array(values, mask=~counts)
 
 
 @backend.deferred()

@@ -13,7 +13,8 @@ from imgmetrics._scoring.limits import Limit
 from imgmetrics.testing.differences import Differences, channels_last
 from imgmetrics.testing.tolerance import Tolerance
 
-_MOST_SHARE = 0.5  # of the pixels, or of the values' span: a wider tolerance lets a broken image pass
+# A wider tolerance lets a broken image pass.
+_MOST_OF_PIXELS, _MOST_OF_SPAN = 0.5, 0.1
 _LARGEST_RTOL, _ROUNDING = 0.1, 1e-3
 
 
@@ -96,15 +97,15 @@ def remedy_of(
     `span` is the width of the baseline's values.
     """
     enough, needs = rounded_away(found.max_error, up=True), list[str | None]()
-    is_small = found.max_error <= _MOST_SHARE * span
+    is_small = found.max_error <= _MOST_OF_SPAN * span
     if tolerance.counts_pixels and found.count > tolerance.allowed_pixels(found.pixels):
         ways = [_eased("atol", enough)] if is_small else []
-        if 0 < found.least_rtol <= _LARGEST_RTOL:
+        if is_small and 0 < found.least_rtol <= _LARGEST_RTOL:
             ways.insert(
                 0 if found.least_rtol < _ROUNDING else 1,
                 _eased("rtol", rounded_away(found.least_rtol * (1 + 1e-9), up=True)),
             )
-        if found.count <= _MOST_SHARE * found.pixels:
+        if found.count <= _MOST_OF_PIXELS * found.pixels:
             counts = {
                 "max_pixels": str(found.count),
                 "max_fraction": rounded_away(found.count / found.pixels, up=True),
@@ -114,5 +115,6 @@ def remedy_of(
         needs.append(join(", or ", ways) or None)
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
         needs.append(_eased("max_error", enough) if is_small else None)
-    needs += [limit.eased_to(value) for limit, value in broken]
+    is_near = found.metrics()["rmse"] <= _MOST_OF_SPAN * span
+    needs += [limit.eased_to(value) if is_near else None for limit, value in broken]
     return [] if None in needs else ["It would pass with " + join("; and ", filter(None, needs)) + "."]

@@ -41,7 +41,7 @@ def test_a_failure_says_how_much_and_where(pair):
         "atol=1",
         "rows 5 to 6, columns 20 to 23",
         "(100, 100, 100) became (100, 130, 100)",
-        "atol=30, or max_pixels=8",
+        "It would pass with max_pixels=8.",
     ):
         assert words in text
     photo = im.load(PHOTO[0]).pixels
@@ -316,3 +316,25 @@ def test_a_measured_range_does_not_darken_a_white_background():
     x[..., 3], y[:4] = 255, 254
     x[:4, :, 3] = 0
     assert "largest error is 1," in failure(x, y, background="white", data_range="max")
+
+
+DARK = np.tile(np.arange(101, dtype=np.uint8), (8, 1))
+
+
+@pytest.mark.parametrize(
+    ("x", "tolerances", "tenth"),
+    [
+        (DARK, {}, 10),
+        (DARK + 1000.0, {}, 10),
+        (DARK, {"mask": DARK <= 20}, 2),
+        (DARK, {"max_fraction": 1, "max_error": 1}, 10),
+        (DARK, {"limits": "psnr>=60"}, 10),
+        (np.dstack([DARK, DARK, DARK, 0 * DARK + 200]), {}, 10),
+        (np.dstack([0 * DARK] * 3 + [DARK]), {}, 10),
+        (0 * DARK + 50, {}, 5),
+    ],
+)
+def test_no_error_over_a_tenth_of_the_baselines_span_is_offered(x, tolerances, tenth):
+    assert "It would pass" in failure(x, x + tenth, **tolerances)
+    assert "It would pass" not in failure(x, x + tenth + 1, **tolerances)
+    assert "It would pass" not in failure(x, 0 * x, **tolerances)

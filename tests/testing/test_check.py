@@ -120,7 +120,7 @@ def test_config_with_overrides_under_the_command_line(folders):
         '[tool.imgmetrics]\natol = 1\n[[tool.imgmetrics.overrides]]\nglob = "sub/*"\natol = 2'
     )
     assert statuses(*folders) == (1, {"same.png": "changed"})
-    assert "--atol 2, or --max-pixels 64" in command("check", *folders).stdout
+    assert "It would pass with --atol 2." in command("check", *folders).stdout
     assert statuses(*folders, "--atol", "2") == (0, {})
     Path("pyproject.toml").write_text("[tool.imgmetrics]\natoll = 9")
     assert "pyproject.toml" in command("check", *folders).stderr
