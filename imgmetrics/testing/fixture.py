@@ -18,7 +18,7 @@ from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.pictures import side_from
 from imgmetrics.testing.records import is_record, record_path, with_record
-from imgmetrics.testing.replacing import is_placeholder, not_replaced
+from imgmetrics.testing.replacing import check_is_on_one_scale, is_placeholder, not_replaced
 from imgmetrics.testing.storage import SUFFIXES, difference_png, digest_of, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import Verdict, verdict_on
@@ -202,6 +202,7 @@ class ImageBaseline:
 def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verdict:
     """`original` is the content of the output's file, if that is called a PNG."""
     stem, outcome = check.stem, check.outcome
+    check_is_on_one_scale(stem.name, check.tolerance)
     if outcome.status == "unreadable":
         _check_nothing_is_lost(_files_of(stem), outcome.lines[0])
     verdict, outcome.lines = verdict_on(output, output, check.tolerance), []

@@ -20,7 +20,7 @@ from imgmetrics._report.saving import check_is_no_input, write_atomically
 from imgmetrics.loaders.formats import is_folder_of_images, members_of
 from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
 from imgmetrics.testing.outcome import CheckOutcome
-from imgmetrics.testing.replacing import is_placeholder, not_replaced
+from imgmetrics.testing.replacing import check_is_on_one_scale, is_placeholder, not_replaced
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 
@@ -101,6 +101,9 @@ def check_files(
     is_updating: bool,
 ) -> tuple[list[CheckOutcome], list[Finding]]:
     jobs, documents = jobs_of(baselines, outputs, is_updating=is_updating)
+    for name, _, output in jobs:
+        if is_updating and output:
+            check_is_on_one_scale(name, tolerance_of(name))
     threads: Any = loading.get("threads") or default_threads()
     loading = {**loading, "threads": max(1, threads // len(jobs))}
     if len(jobs) == 1:  # whose blocks are then the only progress that there is to show

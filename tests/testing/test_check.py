@@ -346,3 +346,27 @@ def test_only_the_defaults_that_applied_are_shown(folders):
         ["*.png", {"atol": 2}]
     ]
     assert "Defaults" not in command(*arguments, "--atol", "0").stdout
+
+
+@pytest.mark.parametrize("more", [[], ["--data-range=-1,1"]])
+def test_an_update_is_refused_under_a_prediction_range(folders, more):
+    Path("new/same.png").unlink()
+    np.save("new/same.npy", X[::-1] / 127.5 - 1)
+    write_png("new/added.png", X)
+    before = {path: path.read_bytes() for path in Path("old").rglob("*.*")}
+    run = command("check", *folders, "--prediction-range=-1,1", "--update", *more)
+    assert run.exit_code == 2
+    assert "cannot be combined with --prediction-range" in " ".join(run.stderr.split())
+    assert {path: path.read_bytes() for path in Path("old").rglob("*.*")} == before
+
+
+def test_an_update_under_a_background_keeps_the_outputs_alpha(here):
+    layers = np.dstack([X, X, X, 4 * X])
+    pair = write_png("old.png", layers[..., :3]), write_png("new.png", layers)
+    updates = [], ["--update"], []
+    assert [command("check", *pair, "--background", "white", *each).exit_code for each in updates] == [
+        1,
+        0,
+        0,
+    ]
+    assert np.array_equal(imageio.imread("old.png"), layers)

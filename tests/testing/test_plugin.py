@@ -370,3 +370,23 @@ def test_draw(canvas, image_baseline):
     assert [run("--update-baselines").ret, run().ret, run("--setup-only", level=1).ret] == [0, 0, 0]
     run(level=1).stdout.fnmatch_lines(["*This test checked 1 image of its own*", "*1 passed, 1 error*"])
     run(level=2).assert_outcomes(failed=1)
+
+
+def test_an_update_takes_a_background_but_no_prediction_range(pytester, project):
+    run = project(
+        test_a=(
+            "def test_mapped(image_baseline):\n"
+            "    image_baseline.check(flat(LEVEL) / 127.5 - 1, 'grey', prediction_range=(-1, 1), atol=0.01)\n"
+            "def test_laid(image_baseline):\n"
+            "    image_baseline.check(np.dstack([flat(LEVEL)] * 4), 'layers', background='white')"
+        )
+    )
+    folder = pytester.mkdir("image_baselines")
+    write_png(folder / "grey.png", np.full((8, 8), 7, np.uint8))
+    run("--update-baselines", level=7).assert_outcomes(passed=2)
+    refused = run("--update-baselines", level=90)
+    assert "cannot be combined with prediction_range" in refused.stdout.str()
+    assert refused.ret == 1
+    assert sorted(baselines(pytester)) == ["grey.png", "layers.png"]
+    assert np.array_equal(imageio.imread(folder / "grey.png"), np.full((8, 8), 7))
+    assert np.array_equal(imageio.imread(folder / "layers.png"), np.full((8, 8, 4), 90))
