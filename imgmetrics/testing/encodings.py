@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from imgmetrics._core.advice import option
 from imgmetrics._core.axes import UNNAMED, merge_axes, order_by_name
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
 from imgmetrics._inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
 from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.meaning import interpret
-from imgmetrics._inputs.naming import apply_axis_options, name_axes
+from imgmetrics._inputs.naming import apply_axis_options, name_axes, shape_and_axes
 from imgmetrics._inputs.selection import take_channels
 
 
@@ -66,7 +67,26 @@ def changed_form(reference: Image, prediction: Image, meaning: Mapping[str, Any]
     change = _change(reference, prediction, is_mapped="prediction_range" in meaning)
     if change is None:
         return None
-    return f"The {change} changed: {_form(reference)} became {_form(prediction)}. No tolerance allows that."
+    message = (
+        f"The {change} changed: {_form(reference)} became {_form(prediction)}. No tolerance allows that."
+    )
+    kinds, counts = {reference.dtype.kind, prediction.dtype.kind}, {reference.channels, prediction.channels}
+    if change == "type" and kinds in ({"u", "f"}, {"i", "f"}):
+        return (
+            message
+            + " If the output is meant to be on another scale, give its black and white as "
+            + option("prediction_range")
+            + "."
+        )
+    lacks_alpha = has_alpha(reference) != has_alpha(prediction) and counts in ({1, 2}, {3, 4})
+    if change == "number of channels" and lacks_alpha:
+        return (
+            message
+            + " To compare both as they are shown on white or black, pass "
+            + option("background")
+            + "."
+        )
+    return message
 
 
 def _change(reference: Image, prediction: Image, *, is_mapped: bool) -> str | None:
@@ -88,7 +108,8 @@ def _change(reference: Image, prediction: Image, *, is_mapped: bool) -> str | No
 
 
 def _form(image: Image) -> str:
-    names = ", ".join(image.channel_names or ())
-    if not names and image.axes.strip(UNNAMED + "YX"):
-        names = image.axes
-    return f"{dimensions(image.shape)} {image.dtype.name}" + (f" ({names})" if names else "")
+    size = dimensions(image.shape)
+    if image.channel_names:
+        return f"{size} {image.dtype.name} ({', '.join(image.channel_names)})"
+    axes = shape_and_axes(image).removeprefix(size) if image.axes.strip(UNNAMED + "YX") else ""
+    return f"{size} {image.dtype.name}{axes}"

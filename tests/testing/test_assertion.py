@@ -338,3 +338,14 @@ def test_no_error_over_a_tenth_of_the_baselines_span_is_offered(x, tolerances, t
     assert "It would pass" in failure(x, x + tenth, **tolerances)
     assert "It would pass" not in failure(x, x + tenth + 1, **tolerances)
     assert "It would pass" not in failure(x, 0 * x, **tolerances)
+
+
+def test_a_change_of_form_names_the_option_that_allows_it():
+    x = np.full((8, 8, 3), 51, np.uint8)
+    layers = np.dstack([x, np.full((8, 8), 255, np.uint8)])
+    assert re.search(r"3 uint8 \(C on axis 2\) became .* prediction_range\.", failure(x, x / 255))
+    assert_images_close(x, x / 255, prediction_range=1)
+    assert "pass background." in failure(layers, x)
+    assert_images_close(layers, x, background="white")
+    for other in (x.astype(np.uint16), x[..., 0], x[1:]):
+        assert failure(x, other).endswith("No tolerance allows that.")
