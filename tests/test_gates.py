@@ -429,7 +429,7 @@ def test_an_image_that_is_exact_but_for_rounding_lifts_no_mean(rng, error):
 
 
 def test_a_limit_that_would_pass_keeps_its_form():
-    x = np.full((3, 4, 4), 0.5)
+    x = np.full((3, 4, 4), 0.75)
     y = x + np.array([0.001, 0.01, -0.1])[:, None, None]
     with pytest.raises(AssertionError, match=r"pass with mean psnr>=(39\.9|40)\."):
         im.testing.assert_images_close(x, y, axes="NHW", limits="mean psnr>=50")
