@@ -13,6 +13,8 @@ from PIL import Image
 import imgmetrics as im
 from imgmetrics.testing import assert_images_close
 from imgmetrics.testing.pictures import side_from
+from imgmetrics.testing.tolerance import Tolerance
+from imgmetrics.testing.verdict import verdict_on
 from tests.helpers import PHOTO, ROOT, command, run_python, write_png
 
 LOOSE = {"atol": 1e9, "max_fraction": 1}
@@ -39,7 +41,7 @@ def test_a_failure_says_how_much_and_where(pair):
         "atol=1",
         "rows 5 to 6, columns 20 to 23",
         "(100, 100, 100) became (100, 130, 100)",
-        "atol=30, or max_pixels=8",
+        "It would pass with max_pixels=8.",
     ):
         assert words in text
     photo = im.load(PHOTO[0]).pixels
@@ -277,3 +279,73 @@ def test_the_manuals_example_tolerances_pass_no_changed_label(here, size, other)
         figure.text(0.2, 0.5, label, size=size)
         figure.savefig(name)
     assert command("check", "plot.png", "new.png").exit_code == 1
+
+
+@pytest.mark.parametrize("axes", ["YXC", "NYXC"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"background": "white"},
+        {"background": "white", "data_range": "max"},
+        {"background": "black", "data_range": "max-min"},
+        {"background": "white", "data_range": 219},
+        {"background": "white", "mask": np.tri(16, 17, dtype=bool)},
+        {"background": "black", "mask": np.tri(16, 17, dtype=bool), "data_range": (-20, 300)},
+        {"background": "white", "prediction_range": 1, "quantize": True},
+        {"prediction_range": 1},
+        {"prediction_range": (-0.1, 1), "data_range": "max-min"},
+        {"prediction_range": 1, "data_range": (20, 90), "clip": True},
+        {"quantize": True, "data_range": "max"},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_the_numbers_are_those_of_the_functions(rng, axes, options):
+    x = (rng.integers(20, 200, (2, 16, 17, 4)) // [[[[1]]], [[[2]]]]).astype(np.uint8)
+    y = x + rng.integers(0, 9, x.shape, np.uint8)
+    x, y = (
+        im.Image(side if "N" in axes else side[0], axes=axes, channel_names=["red", "green", "blue", "alpha"])
+        for side in (x, y / 255 if "prediction_range" in options else y)
+    )
+    found = verdict_on(x, y, Tolerance.of({"metrics": "psnr,ssim", **options})).metrics
+    for key in ("max_error", "mae", "psnr", "ssim"):
+        assert found[key] == pytest.approx(getattr(im, key)(x, y, **options), rel=1e-6), key
+
+
+def test_a_measured_range_does_not_darken_a_white_background():
+    x, y = np.full((8, 8, 4), 100, np.uint8), np.full((8, 8, 3), 100, np.uint8)
+    x[..., 3], y[:4] = 255, 254
+    x[:4, :, 3] = 0
+    assert "largest error is 1," in failure(x, y, background="white", data_range="max")
+
+
+DARK = np.tile(np.arange(101, dtype=np.uint8), (8, 1))
+
+
+@pytest.mark.parametrize(
+    ("x", "tolerances", "tenth"),
+    [
+        (DARK, {}, 10),
+        (DARK + 1000.0, {}, 10),
+        (DARK, {"mask": DARK <= 20}, 2),
+        (DARK, {"max_fraction": 1, "max_error": 1}, 10),
+        (DARK, {"limits": "psnr>=60"}, 10),
+        (np.dstack([DARK, DARK, DARK, 0 * DARK + 200]), {}, 10),
+        (np.dstack([0 * DARK] * 3 + [DARK]), {}, 10),
+        (0 * DARK + 50, {}, 5),
+    ],
+)
+def test_no_error_over_a_tenth_of_the_baselines_span_is_offered(x, tolerances, tenth):
+    assert "It would pass" in failure(x, x + tenth, **tolerances)
+    assert "It would pass" not in failure(x, x + tenth + 1, **tolerances)
+    assert "It would pass" not in failure(x, 0 * x, **tolerances)
+
+
+def test_a_change_of_form_names_the_option_that_allows_it():
+    x = np.full((8, 8, 3), 51, np.uint8)
+    layers = np.dstack([x, np.full((8, 8), 255, np.uint8)])
+    assert re.search(r"3 uint8 \(C on axis 2\) became .* prediction_range\.", failure(x, x / 255))
+    assert_images_close(x, x / 255, prediction_range=1)
+    assert "pass background." in failure(layers, x)
+    assert_images_close(layers, x, background="white")
+    for other in (x.astype(np.uint16), x[..., 0], x[1:]):
+        assert failure(x, other).endswith("No tolerance allows that.")
