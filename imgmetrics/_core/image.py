@@ -86,7 +86,7 @@ class Image:
     dose_parts: tuple[DosePart, ...] = ()
     """The plans and beams whose doses it holds."""
     bits_inverted: bool = False
-    """True for a 1-bit file that stores black as 1, so that `pixels` is the opposite of its bits."""
+    """True for a file that stores white as zero, so that `pixels` is the opposite of its stored numbers."""
 
     def __init__(
         self,

@@ -66,7 +66,10 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
         if own and (not others or all(other and other.value == own.value for other in others)):
             return own
         is_target = "prediction_range" in options
-        return DataRange(advice=ends_needed(kind, extents[kind]) if is_target else range_needed(extents))
+        doubt = "it is not known what the prediction's black and white stand for"
+        return DataRange(
+            advice=ends_needed(kind, extents[kind], doubt) if is_target else range_needed(extents)
+        )
     if (
         not isinstance(given, str)
         and _is_on_unit_scale(kind, options)
@@ -107,7 +110,7 @@ def white_range(kind: str, extent: Extent) -> DataRange:
     for white in (1.0, 255.0) if kind == FLOATS else ():
         if _is_picture(extent, white):
             return DataRange(white, f"floats from 0 to {number(white)}")
-    return DataRange(advice="White is not known. " + likely_ranges({kind: extent}))
+    return DataRange(advice=ends_needed(kind, extent, "white is not known"))
 
 
 def measured_range(rule: str, dtype: np.dtype[Any], extent: Extent) -> DataRange:

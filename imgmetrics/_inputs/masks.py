@@ -25,8 +25,8 @@ def plain_mask(mask: Image) -> Image:
     """Reduce a mask that was saved as a picture to one value for each pixel."""
     if mask.bits_inverted:
         raise InputError(
-            f"{mask.name} is a 1-bit TIFF that shows its set bits as black, so either part could be the one "
-            "to count. Save the mask as 8-bit grey or as .npy, with nonzero values where samples count."
+            f"{mask.name} stores white as zero, so either part could be the one to count: the white or the "
+            "nonzero. Save the mask as a grey PNG or as .npy, with nonzero values where samples count."
         )
     if not mask.channel_names:
         return mask

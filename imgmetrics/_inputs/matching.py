@@ -175,7 +175,7 @@ def _check_alpha_needs_no_background(reference: Image, prediction: Image, option
     given = options.get("prediction_range")
     if (
         isinstance(given, tuple)
-        and given[0] < 0
+        and given[0] < -given[1] / 4
         and "channels" not in options
         and _has_alpha_from_0(prediction, reference)
     ):

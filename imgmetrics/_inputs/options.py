@@ -74,11 +74,11 @@ class LoadingOptions(TypedDict, total=False):
     """"omit" leaves out a NaN or infinity that only one side has; "raise", the default, refuses it."""
     threads: int | None
     """By default one for each core, up to 16. Results do not depend on it."""
-    key: str | None
+    key: str | int | None
     """The array to take from the two archives (.npz, HDF5, .mat). The next three are for one input each."""
-    reference_key: str | None
-    prediction_key: str | None
-    mask_key: str | None
+    reference_key: str | int | None
+    prediction_key: str | int | None
+    mask_key: str | int | None
     ignore_frame_of_reference: bool | None
     """Compare DICOM files whose FrameOfReferenceUIDs differ, as after anonymising."""
     max_gb: float

@@ -36,7 +36,7 @@ from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import IS_GATE, Range, ScoringOptions, is_from_preset
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
-from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
+from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK, ends_needed, is_signed
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
     STORED,
@@ -87,6 +87,7 @@ class Pairs:
         if "N" in reference.axes:
             self.batch_axis = reference.axis("N")
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
+        _check_black_is_known(matched, options)
         if "prediction_range" in options:
             _refuse_two_scales(scale)
             _check_integers_fit(matched.prediction, options)
@@ -178,6 +179,20 @@ def _refuse_two_scales(scale: str | None) -> None:
             + option("prediction_range")
             + " would each scale the prediction. Leave out one of them."
         )
+
+
+def _check_black_is_known(image: Matched, options: ScoringOptions) -> None:
+    """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
+    given = options.get("data_range")
+    is_filled = "background" in options and image.mask is not None and isinstance(given, float)
+    is_mapped = "prediction_range" in options and given == "max" and not is_from_preset("data_range", options)
+    if isinstance(given, tuple) or not (any(image.alphas) or is_filled or is_mapped):
+        return
+    reference = image.reference
+    if reference.dtype.kind in "if" and is_signed(
+        extent := extent_of(reference.values, options.get("threads"))
+    ):
+        raise InputError(ends_needed(kind_of(reference.dtype), extent, "black may not be 0"))
 
 
 def _check_integers_fit(prediction: Image, options: ScoringOptions) -> None:

@@ -19,16 +19,24 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
     return "PSNR, SSIM and the other window metrics need a data range. " + likely_ranges(extents)
 
 
-def ends_needed(kind: str, extent: Extent) -> str:
-    """Ask where a prediction with a range of its own is to be mapped. A window would stretch it."""
+def ends_needed(kind: str, extent: Extent, doubt: str) -> str:
+    """Ask for black and white themselves. A window or a measured rule would not say where they are."""
     scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
-    readings = [option("data_range", value) + " " + words for value, words in scales]
+    readings = [
+        option("data_range", value) + " " + words
+        for value, words in scales
+        if isinstance(value, tuple) or not is_signed(extent) or extent.minimum <= _FILL_VALUE
+    ]
     return (
-        f"The reference values are {kind} {extent}, which does not say what the prediction's black and white "
-        "stand for. Pass those two values as "
+        f"The reference values are {kind} {extent}, so {doubt}. Give black and white as "
         + option("data_range")
         + (", such as " + one_of(readings) + "." if readings else ".")
     )
+
+
+def is_signed(extent: Extent) -> bool:
+    """Tell whether values reach further below 0 than noise and overshoot do."""
+    return extent.minimum < -0.1 * extent.ptp
 
 
 def likely_ranges(extents: Mapping[str, Extent]) -> str:

@@ -338,12 +338,12 @@ class Doses:
         lacking = ~covered if self.mask is None else ~covered & self.mask
         return bool((self.reference.pixels[lacking] > _IN_FIELD * self.maximum).any())
 
-    def _high_below_cutoff(self) -> int:
-        """Count the points at which only the prediction has a high dose."""
-        is_unseen = (self.resampled[0] > self.maximum / 2) & (
+    def high_only_in_prediction(self) -> Array:
+        """Mark the points at which the prediction has a high dose, and the reference next to none."""
+        is_unseen: Array = (self.resampled[0] > self.maximum / 2) & (
             self.reference.pixels < _IN_FIELD * self.maximum
         )
-        return int(np.count_nonzero(is_unseen if self.mask is None else is_unseen & self.mask))
+        return is_unseen if self.mask is None else is_unseen & self.mask
 
     def overlap_findings(self) -> list[Finding]:
         message = (
@@ -359,7 +359,7 @@ class Doses:
                 "a larger grid, or leave them out on purpose with a " + option("mask") + "."
             )
             findings.append(Finding("field-not-covered", "warning", message))
-        if unseen := self._high_below_cutoff():
+        if unseen := int(np.count_nonzero(self.high_only_in_prediction())):
             message = (
                 f"In {counted(unseen, 'point')} the prediction has over half of the reference's maximum, but "
                 "the reference under a tenth. The usual cut-off leaves those out of gamma. Look for a field "

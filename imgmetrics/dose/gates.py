@@ -9,7 +9,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.text import amount, rate
+from imgmetrics._core.text import amount, counted, rate
 from imgmetrics._scoring.requirements import Evidence, Judgement, Outcome, Requirement, judge
 from imgmetrics._scoring.scores import key_of
 from imgmetrics.dose.coverage import missing_part
@@ -37,7 +37,7 @@ def protocol_for(doses: Doses, criteria: Criteria) -> Protocol | None:
 
 def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Ruling]:
     """Judge a pass rate by the protocol, and by `min_pass_rate`."""
-    quantity, evidence = f"Pass rate at {criteria.label}", Evidence(gamma.pass_rate, _unequal_beams(doses))
+    quantity = f"Pass rate at {criteria.label}"
     start = f"The pass rate at {criteria.label} is {rate(gamma.pass_rate)}"
     if protocol := protocol_for(doses, criteria):
         name, _, tolerance, action = protocol
@@ -45,7 +45,7 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
         requirement = Requirement(
             quantity, ">=", tolerance, "%", is_pass_rate=True, action_level=action, wording=wording
         )
-        judgement = judge(requirement, evidence)
+        judgement = _judged_rate(requirement, doses, gamma)
         if judgement.outcome == "review":
             message = (
                 f"{start}: below {name}'s tolerance limit of {tolerance:g}%, but within its action limit of "
@@ -55,8 +55,27 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
         else:
             yield _with_error(judgement, f"{start}, and does not reach {name}'s action limit of {action:g}%.")
     if (least := doses.options.get("min_pass_rate")) is not None:
-        judgement = judge(Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), evidence)
+        judgement = _judged_rate(
+            Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), doses, gamma
+        )
         yield _with_error(judgement, f"{start}, and must be at least {least:g}%.")
+
+
+def _judged_rate(requirement: Requirement, doses: Doses, gamma: Gamma) -> Judgement:
+    """A rate must also hold if the points fail at which the cut-off hides a field that was not delivered."""
+    judgement = judge(requirement, Evidence(gamma.pass_rate, _unequal_beams(doses)))
+    if judgement.outcome != "pass":
+        return judgement
+    hidden = int(np.count_nonzero(doses.high_only_in_prediction() & np.isnan(gamma.map)))
+    if not hidden:
+        return judgement
+    doubt = (
+        f"The cut-off leaves out {counted(hidden, 'point')} at which only the prediction has a high dose. "
+        "Look for a field that was not delivered, or leave dead detectors out with a " + option("mask") + "."
+    )
+    least = 100 * gamma.passed / (gamma.evaluated + hidden)
+    doubted = judge(requirement, Evidence(gamma.pass_rate, doubt, (least, gamma.pass_rate)))
+    return judgement if doubted.outcome == "pass" else doubted
 
 
 def _unequal_beams(doses: Doses) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 
 from imgmetrics._core.advice import option
@@ -23,6 +24,7 @@ from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 
 _COVERED_ALIKE = 0.99
+_MOST_PRESCRIPTIONS = 10
 _LEAST_LOWER_LIMIT = 1 / 20  # of the reference's maximum
 # A DVH takes an infinite dose to be unknown, so a huge one stands in. A metric that it enters is huge too.
 _BOUNDLESS_DOSE, _BOUNDLESS_METRIC = 1e100, 1e50
@@ -191,9 +193,19 @@ def _less_covered(reference: Dvh, prediction: Dvh) -> str:
     return ""
 
 
+def _refuse_bare_volume(goal: Goal) -> None:
+    """Clinics write D2 for 2 cc as well as for 2%. With a threshold in percent, it is the ICRU's D2%."""
+    bare = re.fullmatch(r"d_?([\d.]+)(\[%\])?", goal.metric, re.IGNORECASE)
+    if bare and (float(bare[1]) < 2 or (float(bare[1]) == 2 and goal.requirement.unit in GRAYS)):
+        raise InputError(
+            f"In the goal {goal}, the volume could be in percent or in cc. Write D{bare[1]}% or D{bare[1]}cc."
+        )
+
+
 def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
     """Refuse a goal that may have passed only because of a slip in its unit, or in that of the doses."""
     own, level = goal.requirement, level_in_gray(goal.metric)
+    _refuse_bare_volume(goal)
     gray = converted(own.threshold, own.unit, "Gy") if own.unit in GRAYS else level
     if gray is None:
         return
@@ -205,6 +217,13 @@ def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
             + ", or "
             + FRACTIONS_ADVICE
             + ". If it is for one session, pass 1 as both factors."
+        )
+    prescribed = converted(histogram.prescription or math.inf, doses.unit or "Gy", "Gy")
+    if own.is_upper_limit and not goal.is_difference and gray > _MOST_PRESCRIPTIONS * prescribed:
+        raise InputError(
+            f"The dose in the goal {goal} is over {_MOST_PRESCRIPTIONS} times the prescription, "
+            f"{amount(prescribed, 'Gy')}. Check its unit. If the doses are of one fraction, give the "
+            "prescription of the whole course, and " + FRACTIONS_ADVICE + "."
         )
     maximum, beside = (
         _maximum_in_gray(doses),

@@ -102,6 +102,5 @@ def _chosen(name: str, series: list[list[Any]], key: Key) -> list[Any]:
         listed[own_key] = f"{own_key} ({content})"
     raise InputError(
         f"{name} mixes {len(series)} DICOM series: {some(sorted(listed.values()))}. Give each a folder of "
-        "its "
-        "own, or choose one by its number, as in " + option("key", min(listed)) + "."
+        "its own, or choose one by its number, as in " + option("key", min(listed)) + "."
     )

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from astropy.io import fits
 from PIL import Image as Picture
 from skimage import color
 from skimage import metrics as peer
 
 from tests.dose.files import write_dose
 from tests.helpers import write_png
+from tests.loaders.scans import write_series
 
 CASES = {}
 
@@ -446,6 +448,23 @@ def several_series(rng):
         file.write(x)
         file.write(x / 2)
     return Case("x.ome.tif", y, {"reference_key": "0"}, mse(x, y))
+
+
+@cases()
+def extensions_of_one_name(rng):
+    x, y = unit_pair(rng)
+    fits.HDUList([fits.PrimaryHDU(), *(fits.ImageHDU(each, name="SCI") for each in (x, y))]).writeto("x.fits")
+    return Case("x.fits", y, {"reference_key": "1"}, mse(x, y), options={"reference_key": "SCI"})
+
+
+@cases()
+def a_folder_of_two_series(rng):
+    x = rng.integers(0, 1000, (3, 6, 7), np.int16)
+    for number in (1, 2):
+        write_series(f"s{number}", x * number, SeriesNumber=number, SeriesInstanceUID=f"1.2.{number}")
+    for path in Path("s2").iterdir():
+        path.rename(f"s1/other_{path.name}")
+    return Case("s1", x + 3, {"reference_key": "1"}, 9)
 
 
 @cases()

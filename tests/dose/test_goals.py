@@ -437,3 +437,17 @@ def test_a_row_of_goals_that_is_unclear_is_refused(patient, text, words):
     Path("goals.csv").write_text(text)
     with pytest.raises(im.InputError, match=f"Line 2 of goals.csv: .*{words}"):
         judged(patient, patient, "goals.csv")
+
+
+@pytest.mark.parametrize("goal", ["PTV: D2 <= 70 Gy", "PTV: D0.95 >= 50 Gy", "PTV: D0.03 <= 110%"])
+def test_a_small_bare_volume_is_refused(patient, goal):
+    with pytest.raises(im.InputError, match="percent or in cc"):
+        judged(patient, patient, goal, prescription=60)
+    assert judged(patient, patient, "PTV: D2 <= 107%", prescription=60).outcome == "pass"
+
+
+@pytest.mark.parametrize(("fractions", "goal"), [(30, "PTV: max <= 45 Gy"), (1, "PTV: V4500Gy <= 0.03 cc")])
+def test_a_limit_far_above_the_prescription_is_refused(patient, fractions, goal):
+    dose = write_dose("part.dcm", DOSE / fractions, Z)
+    with pytest.raises(im.InputError, match="10 times the prescription"):
+        judged(dose, dose, goal, prescription=60 / fractions)

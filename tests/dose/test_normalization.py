@@ -164,3 +164,11 @@ def test_a_field_that_only_the_prediction_has_is_named():
     measured = np.where(np.arange(27) < 14, field(), 0)
     found = [codes(im.compare_dose(x, field(), spacing=PITCH)) for x in (measured, field())]
     assert ["dose-below-cutoff" in each for each in found] == [True, False]
+
+
+@pytest.mark.parametrize("gate", [{"protocol": "tg218"}, {"min_pass_rate": 95}], ids=str)
+def test_half_a_field_does_not_pass_but_one_dead_detector_does(gate):
+    half, one_dead = np.where(np.arange(27) < 14, field(), 0), field().copy()
+    one_dead[13, 13] = 0
+    records = [im.compare_dose(x, field(), spacing=PITCH, **gate).record for x in (half, one_dead)]
+    assert [record["limits"][0].outcome for record in records] == ["fail", "pass"]

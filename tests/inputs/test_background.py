@@ -132,3 +132,22 @@ def test_alpha_from_0_is_not_mapped_as_colour_from_minus_1(layers):
 def test_float_alpha_that_is_never_opaque_takes_the_given_white(layers):
     soft = np.minimum(layers, 254.0)
     assert im.mae(soft, over(soft, 255) + 1, background="white", data_range=255) == precisely(1)
+
+
+@pytest.mark.parametrize("data_range", [None, 2, "max-min"])
+@pytest.mark.parametrize(("colour", "level"), [("white", 255), ("black", 0)])
+def test_a_signed_picture_needs_both_ends(layers, colour, level, data_range):
+    pair = np.dstack([layers[..., :3] / 127.5 - 1, layers[..., 3] / 255]), over(layers, level) / 127.5 - 0.98
+    with pytest.raises(im.InputError, match="black may not be 0") as refusal:
+        im.rmse(*pair, background=colour, data_range=data_range)
+    assert im.rmse(*pair, background=colour, **dict(refusal.value.options)) == precisely(0.02)
+
+
+def test_black_is_not_0_in_hounsfield_units():
+    x = np.linspace(-1024, 3000, 81).reshape(9, 9)
+    for options in (
+        {"mask": x > 0, "background": "black", "data_range": 4024},
+        {"prediction_range": 1, "data_range": "max"},
+    ):
+        with pytest.raises(im.InputError, match="black may not be 0"):
+            im.ssim(x, x, **options)

@@ -208,7 +208,7 @@ def test_each_channel_is_measured_as_if_alone(rng, options):
 def test_white_is_known_or_refused(dtype, high, white):
     x = np.array([0, high], dtype)
     if white is None:
-        with pytest.raises(im.InputError, match="White is not known"):
+        with pytest.raises(im.InputError, match="white is not known"):
             im.compare(x, x, data_range="white")
     else:
         assert im.compare(x, x, data_range="white").conventions["data_range"] == white

@@ -55,7 +55,7 @@ def test_unclear_masks_are_refused(here, colour):
         (np.full((8, 9), 0.3), "fractions"),
         (np.full((8, 9), np.nan), "NaN"),
         (write_png("a.png", colour[0]), "colour"),
-        ("bits.tif", "1-bit"),
+        ("bits.tif", "white as zero"),
     ):
         with pytest.raises(im.InputError, match=cause):
             im.mse(*colour, mask=mask)
