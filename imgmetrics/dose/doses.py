@@ -345,6 +345,21 @@ class Doses:
         )
         return is_unseen if self.mask is None else is_unseen & self.mask
 
+    def is_cut_within(self, name: str) -> bool:
+        """Tell whether the prediction was cut and filled with zeros, where a structure has dose."""
+        (values, covered), level = self.resampled, _IN_FIELD * self.maximum
+        inside = self.sampled(name).inside
+        is_empty = (values.flat[inside] == 0) & (self.reference.pixels.flat[inside] > level)
+        if not np.any(is_empty if covered is None else is_empty & covered.flat[inside]):
+            return False
+        # No beam falls from a tenth of the maximum to nothing within one voxel.
+        stored = self.prediction.pixels
+        sides = (np.moveaxis(stored, axis, 0) for axis in range(stored.ndim))
+        return any(
+            np.any((np.minimum(side[1:], side[:-1]) == 0) & (np.maximum(side[1:], side[:-1]) > level))
+            for side in sides
+        )
+
     def overlap_findings(self) -> list[Finding]:
         message = (
             f"{counted(self.uncovered, 'voxel')} of the reference "

@@ -53,7 +53,12 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
             of_reference, evidence = (
                 _in_one_dose(goal, doses, *each) for each in zip(ROLES, dvhs, strict=True)
             )
-            if doubt := _wrong_level(doses) or _less_covered(*dvhs) or _one_beam(goal, doses):
+            if (
+                doubt := _wrong_level(doses)
+                or _less_covered(*dvhs)
+                or _one_beam(goal, doses)
+                or _zero_filled(goal, doses)
+            ):
                 evidence = Evidence(evidence.value, doubt)
     if doubt := missing_beams(doses.plan, doses.sides, "prediction", doses.level_ratio):
         evidence = Evidence(evidence.value, doubt)
@@ -178,6 +183,15 @@ def _one_beam(goal: Goal, doses: Doses) -> str:
             "Each dose is that of one beam. Pass all the beams, or "
             + option("plan")
             + " to show that there is no other."
+        )
+    return ""
+
+
+def _zero_filled(goal: Goal, doses: Doses) -> str:
+    if goal.requirement.is_upper_limit and doses.is_cut_within(goal.structure):
+        return (
+            f"The prediction ends abruptly, and is 0 in a part of {goal.structure} that has dose in the "
+            "reference. Calculate it on a grid that holds the whole structure."
         )
     return ""
 

@@ -451,3 +451,12 @@ def test_a_limit_far_above_the_prescription_is_refused(patient, fractions, goal)
     dose = write_dose("part.dcm", DOSE / fractions, Z)
     with pytest.raises(im.InputError, match="10 times the prescription"):
         judged(dose, dose, goal, prescription=60 / fractions)
+
+
+def test_a_prediction_that_was_cut_and_filled_with_zeros_keeps_no_limit(patient):
+    cut = write_dose("cut.dcm", DOSE * (Z < 28)[:, None, None], Z)
+    faded = write_dose("faded.dcm", DOSE * np.clip((30 - Z) / 12, 0, 1)[:, None, None] ** 3, Z)
+    cord = np.broadcast_to(((Z >= 30) & (Z <= 50))[:, None, None], DOSE.shape)
+    found = [judged(patient, each, "Cord: max <= 45 Gy", structures={"Cord": cord}) for each in (cut, faded)]
+    assert [each.outcome for each in found] == ["fail", "pass"]
+    assert "ends abruptly" in found[0].reason
