@@ -458,3 +458,21 @@ def test_a_baseline_keeps_the_format_of_its_name(here, references):
         2,
         before,
     )
+
+
+@pytest.mark.parametrize(
+    ("gaps_in", "rows", "is_kept"),
+    [("prediction", 30, False), ("prediction", 2, True), ("reference", 30, True)],
+)
+def test_a_prediction_keeps_no_limit_by_leaving_samples_out(rng, gaps_in, rows, is_kept):
+    sides = dict(zip(("reference", "prediction"), np.repeat(rng.random((1, 2, 32, 32)), 2, 0), strict=True))
+    sides[gaps_in][1, :rows] = np.nan
+    pair, options = tuple(sides.values()), {"nan": "omit", "limits": "rmse<=0.1"}
+    results = (
+        im.compare(*(side[1] for side in pair), **options),
+        im.compare(*pair, axes="NHW", **options),
+        im.evaluate(*map(list, pair), **options),
+    )
+    assert [is_broken(result) for result in results] == [not is_kept] * 3
+    mask = np.isfinite(sides[gaps_in][1])
+    assert not is_broken(im.compare(*(side[1] for side in pair), mask=mask, **options))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -38,7 +38,7 @@ from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gates import Ruling, judged_rates, judged_shift
 from imgmetrics.dose.goal_files import goal_files_in
 from imgmetrics.dose.histogram import Dvh, Interpolation, dvh_of
-from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRate, GammaSums
+from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRate, GammaSums, doubted_rates
 from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.options import DOSE_OPTIONS, GRID_OPTIONS, DoseOptions, GridOptions
 from imgmetrics.dose.prescriptions import in_unit
@@ -226,7 +226,7 @@ def compare_dose(
     gammas = [_gamma_result(doses, each, progress, inputs.values()) for each in criteria]
     review = review_of(doses, request)
     prescribed, full_dose = review.prescriptions.given, float(review.prescriptions.highest or doses.maximum)
-    found, row = _over_all_voxels(pair, config, gammas[0])
+    found, row = _over_all_voxels(pair, config, criteria[0])
     rates = {
         each.label: list(judged_rates(doses, own, each)) for own, each in zip(criteria, gammas, strict=True)
     }
@@ -299,9 +299,10 @@ def _worst_first(gammas: Iterable[GammaResult], rates: Mapping[str, Iterable[Rul
     return sorted(gammas, key=lambda each: (each.label not in missed, each.pass_rate))
 
 
-def _over_all_voxels(pair: Pair, config: ScoringConfig, first_gamma: GammaResult) -> tuple[Result, Row]:
+def _over_all_voxels(pair: Pair, config: ScoringConfig, criteria: Criteria) -> tuple[Result, Row]:
     """Score the chosen metrics and those of OpenKBP that apply, and add the gamma that is known."""
-    from_gamma, sums = [GammaPassRate(), GammaMean()], GammaSums.of(first_gamma)
+    from_gamma = [kind(**asdict(criteria)) for kind in (GammaPassRate, GammaMean)]
+    sums = GammaSums.of(checked_gamma(pair.doses, criteria))
     chosen = [metric for metric in config.metrics if type(metric) not in map(type, from_gamma)]
     openkbp = [
         each
@@ -322,7 +323,8 @@ def _over_all_voxels(pair: Pair, config: ScoringConfig, first_gamma: GammaResult
         list(row.findings),
         infos,
     )
-    return result, row._replace(values=values)
+    doubts = doubted_rates(pair.doses, from_gamma) if config.limits else {}
+    return result, row._replace(values=values, doubts={**row.doubts, **doubts})
 
 
 def _of_use(findings: list[Finding]) -> list[Finding]:

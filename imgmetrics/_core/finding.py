@@ -29,11 +29,6 @@ class Finding:
         """Whether it is about all the references of a batch or data set together."""
         return self.code == "range-needed"
 
-    @property
-    def is_missing_evidence(self) -> bool:
-        """Whether so much was left out of the errors that no limit on them can pass."""
-        return self.code == "field-not-covered"
-
     def with_prefix(self, prefix: str) -> Finding:
         return replace(self, message=prefix + self.message)
 

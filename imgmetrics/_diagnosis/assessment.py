@@ -12,6 +12,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.tensors import root_of
 from imgmetrics._core.text import some
+from imgmetrics._diagnosis.doubts import with_doubts
 from imgmetrics._diagnosis.residuals.one_pass import (
     denominator_findings,
     error_findings,
@@ -92,6 +93,8 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
         if normalized:
             found += denominator_findings(row.moments, normalized, data_range, reference_type)
         rows[index] = Row(row.values, row.moments, row.states, own, found, row.is_blank, row.per_label)
+    if limited := {limit.metric.key for limit in config.limits}:
+        rows = with_doubts(rows, pair, [metric for metric in metrics if metric.key in limited])
     return [_with_dose_verdicts(rows[0], pair, config)] if pair.doses and config.needs_geometry else rows
 
 

@@ -53,17 +53,31 @@ class Limit(NamedTuple):
 
     def _judged(self, rows: Sequence[Row]) -> Judgement:
         own, unit = self.requirement, unit_named(rows[0].conventions.get("unit"))
-        value = (
-            self._mean(rows).value
-            if self.is_on_mean
-            else own.worst_of(row.values[self.metric.key] for row in rows)
-        )
-        if own.unit in GRAYS:
-            value = converted(value, unit, own.unit)
-        elif self.metric.unit == "data" and unit in GRAYS:
+        if not own.unit and self.metric.unit == "data" and unit in GRAYS:
             own = replace(own, unit=unit)
-        doubts = (finding.message for row in rows for finding in row.findings if finding.is_missing_evidence)
-        return judge(own, Evidence(value, "" if self.metric.is_gamma else next(doubts, "")))
+        evidence = self._evidence(rows)
+        if own.unit in GRAYS:
+            evidence = evidence._replace(value=converted(evidence.value, unit, own.unit))
+        return judge(own, evidence)
+
+    def _evidence(self, rows: Sequence[Row]) -> Evidence:
+        """Join the images' evidence. It has bounds only if each image that is in doubt has them."""
+        key, value = self.metric.key, self._figure(rows)
+        doubts = [row.doubts[key] for row in rows if key in row.doubts]
+        if not (doubts and all(each.bounds for each in doubts)):
+            return Evidence(value, next((each.doubt for each in doubts if not each.bounds), ""))
+
+        def at_bound(row: Row, end: int) -> Row:
+            bounds = row.doubts[key].bounds if key in row.doubts else None
+            return row._replace(values={key: bounds[end]}) if bounds else row
+
+        least, most = (self._figure([at_bound(row, end) for row in rows]) for end in (0, 1))
+        return Evidence(value, doubts[0].doubt, (least, most))
+
+    def _figure(self, rows: Sequence[Row]) -> float:
+        if self.is_on_mean:
+            return self._mean(rows).value
+        return self.requirement.worst_of(row.values[self.metric.key] for row in rows)
 
     def _mean(self, rows: Sequence[Row]) -> JudgedMean:
         """Return the judged mean, or the plain one if that is worse: what is left out must not help."""

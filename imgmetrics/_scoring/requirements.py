@@ -110,7 +110,9 @@ def judge(requirement: Requirement, evidence: Evidence) -> Judgement:
     outcome = "fail" if reason else requirement.outcome_for(value)
     if reason and bounds:
         worst = requirement.worst_of(bounds)
-        if requirement.outcome_for(worst) == "pass":
+        if requirement.is_pass_rate and requirement.outcome_for(worst) == requirement.outcome_for(value):
+            outcome, reason = requirement.outcome_for(value), ""  # a rate is shown as it was counted
+        elif requirement.outcome_for(worst) == "pass":
             value, outcome, reason = worst, "pass", ""
         else:
             side = "high" if requirement.is_upper_limit else "low"

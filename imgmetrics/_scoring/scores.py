@@ -10,6 +10,7 @@ from imgmetrics._core.errors import MissingMetricError
 from imgmetrics._core.finding import Finding
 from imgmetrics._engine.moment_sums import Moments
 from imgmetrics._inputs.labels import Label
+from imgmetrics._scoring.requirements import Evidence
 
 Values = dict[str, float]
 _NOTHING: Mapping[Any, Any] = {}
@@ -56,6 +57,8 @@ class Row(NamedTuple):
     group: str | None = None
     window_shares: Mapping[str, float] = _NOTHING
     """In a data set: the share that gaps left of, say, "the windows of SSIM". A whole share is not listed."""
+    doubts: Mapping[str, Evidence] = _NOTHING
+    """For each metric that has a limit, and whose value rests on partial evidence."""
 
 
 def key_of(name: str) -> str:

@@ -330,20 +330,28 @@ class Doses:
         covered = self.resampled[1]
         return 0 if covered is None else covered.size - int(np.count_nonzero(covered))
 
-    def _lacks_field(self) -> bool:
-        """Tell whether the prediction's grid leaves out voxels that count and have a dose that matters."""
+    def uncovered_field(self) -> str:
+        """Say so if the prediction's grid leaves out voxels that count and have a dose that matters."""
         covered = self.resampled[1]
         if covered is None:
-            return False
+            return ""
         lacking = ~covered if self.mask is None else ~covered & self.mask
-        return bool((self.reference.pixels[lacking] > _IN_FIELD * self.maximum).any())
-
-    def high_only_in_prediction(self) -> Array:
-        """Mark the points at which the prediction has a high dose, and the reference next to none."""
-        is_unseen: Array = (self.resampled[0] > self.maximum / 2) & (
-            self.reference.pixels < _IN_FIELD * self.maximum
+        if not (self.reference.pixels[lacking] > _IN_FIELD * self.maximum).any():
+            return ""
+        return (
+            "The prediction's grid leaves out voxels that have over a tenth of the reference's maximum. Use "
+            "a larger grid, or leave them out on purpose with a " + option("mask") + "."
         )
-        return is_unseen if self.mask is None else is_unseen & self.mask
+
+    @functools.cached_property
+    def _high_only_in_prediction(self) -> Array:
+        is_high = self.resampled[0] > self.maximum / 2
+        return np.flatnonzero(is_high & (self.reference.pixels < _IN_FIELD * self.maximum))
+
+    def undelivered(self) -> Array:
+        """Return the flat indices at which the prediction has a high dose, and the reference next to none."""
+        points = self._high_only_in_prediction
+        return points if self.mask is None else points[self.mask.flat[points]]
 
     def is_cut_within(self, name: str) -> bool:
         """Tell whether the prediction was cut and filled with zeros, where a structure has dose."""
@@ -367,14 +375,9 @@ class Doses:
             "and are left out of the errors."
         )
         findings = [Finding("not-overlapping", "note", message)] if self.uncovered else []
-        if self._lacks_field():
-            message = (
-                "The prediction's grid leaves out voxels that have over a tenth of the reference's maximum. "
-                "Use "
-                "a larger grid, or leave them out on purpose with a " + option("mask") + "."
-            )
+        if message := self.uncovered_field():
             findings.append(Finding("field-not-covered", "warning", message))
-        if unseen := int(np.count_nonzero(self.high_only_in_prediction())):
+        if unseen := self.undelivered().size:
             message = (
                 f"In {counted(unseen, 'point')} the prediction has over half of the reference's maximum, but "
                 "the reference under a tenth. The usual cut-off leaves those out of gamma. Look for a field "

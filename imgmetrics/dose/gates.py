@@ -8,8 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from imgmetrics._core.advice import option
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.text import amount, counted, rate
+from imgmetrics._core.text import amount, counted, percentage, rate
 from imgmetrics._scoring.requirements import Evidence, Judgement, Outcome, Requirement, judge
 from imgmetrics._scoring.scores import key_of
 from imgmetrics.dose.coverage import missing_part
@@ -21,6 +23,7 @@ from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.structures import name_among
 
 _USUAL_SHIFT_MM = 3.0
+_MOST_MASKED = 0.1  # of the field; dead detectors and pinpricks take less
 Ruling = tuple[Judgement, list[Finding]]
 """A judgement, and the findings that report it."""
 
@@ -45,7 +48,7 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
         requirement = Requirement(
             quantity, ">=", tolerance, "%", is_pass_rate=True, action_level=action, wording=wording
         )
-        judgement = _judged_rate(requirement, doses, gamma)
+        judgement = judge(requirement, rate_evidence(doses, gamma))
         if judgement.outcome == "review":
             message = (
                 f"{start}: below {name}'s tolerance limit of {tolerance:g}%, but within its action limit of "
@@ -55,27 +58,43 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
         else:
             yield _with_error(judgement, f"{start}, and does not reach {name}'s action limit of {action:g}%.")
     if (least := doses.options.get("min_pass_rate")) is not None:
-        judgement = _judged_rate(
-            Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), doses, gamma
+        judgement = judge(
+            Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), rate_evidence(doses, gamma)
         )
         yield _with_error(judgement, f"{start}, and must be at least {least:g}%.")
 
 
-def _judged_rate(requirement: Requirement, doses: Doses, gamma: Gamma) -> Judgement:
+def rate_evidence(doses: Doses, gamma: Gamma) -> Evidence:
+    """Return the pass rate of all points, and what leaves it in doubt."""
+    if doubt := _unequal_beams(doses):
+        return Evidence(gamma.pass_rate, doubt)
+    return _despite_cutoff(gamma, gamma.pass_rate, gamma.evaluated, doses.undelivered())
+
+
+def structure_rate_evidence(doses: Doses, name: str, gamma: Gamma) -> Evidence:
+    """Return the pass rate within a structure, which must be compared as a whole."""
+    inside = doses.sampled(name).inside
+    percent, doubt = gamma.pass_rate_in(inside), missing_part(doses, name)
+    if not doubt and doses.mask is not None and not np.all(doses.mask.flat[inside]):
+        doubt = f"The mask leaves out a part of {name}. Use a mask that holds all of it."
+    if not doubt and math.isnan(percent):
+        doubt = f"No voxel of {name} reaches the cut-off. Lower " + option("cutoff_percent") + "."
+    if doubt:
+        return Evidence(percent, doubt)
+    evaluated = int(np.count_nonzero(~np.isnan(gamma.map.flat[inside])))
+    return _despite_cutoff(gamma, percent, evaluated, np.intersect1d(doses.undelivered(), inside))
+
+
+def _despite_cutoff(gamma: Gamma, percent: float, evaluated: int, undelivered: Array) -> Evidence:
     """A rate must also hold if the points fail at which the cut-off hides a field that was not delivered."""
-    judgement = judge(requirement, Evidence(gamma.pass_rate, _unequal_beams(doses)))
-    if judgement.outcome != "pass":
-        return judgement
-    hidden = int(np.count_nonzero(doses.high_only_in_prediction() & np.isnan(gamma.map)))
+    hidden = int(np.count_nonzero(np.isnan(gamma.map.flat[undelivered])))
     if not hidden:
-        return judgement
+        return Evidence(percent)
     doubt = (
         f"The cut-off leaves out {counted(hidden, 'point')} at which only the prediction has a high dose. "
         "Look for a field that was not delivered, or leave dead detectors out with a " + option("mask") + "."
     )
-    least = 100 * gamma.passed / (gamma.evaluated + hidden)
-    doubted = judge(requirement, Evidence(gamma.pass_rate, doubt, (least, gamma.pass_rate)))
-    return judgement if doubted.outcome == "pass" else doubted
+    return Evidence(percent, doubt, (percent * evaluated / (evaluated + hidden), percent))
 
 
 def _unequal_beams(doses: Doses) -> str:
@@ -99,21 +118,24 @@ def judged_shift(doses: Doses) -> Iterator[Ruling]:
     )
 
 
+def mask_findings(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Finding]:
+    """Say so if a pass rate is judged on only a part of the field."""
+    if doses.mask is None or not outcomes_of(doses, criteria, gamma):
+        return []
+    cutoff = criteria.cutoff_percent * gamma.conventions["normalization_dose"] / 100
+    in_field = doses.reference.pixels >= np.float64(cutoff)
+    share = ratio(int(np.count_nonzero(in_field & ~doses.mask)), int(np.count_nonzero(in_field)))
+    message = (
+        f"The mask leaves out {percentage(share)} of the points that reach the cut-off. What is judged of "
+        "gamma holds only for the others."
+    )
+    return [Finding("field-masked", "warning", message)] if share > _MOST_MASKED else []
+
+
 def _with_error(judgement: Judgement, message: str) -> Ruling:
     if judgement.reason:
         message = f"{judgement.subject} cannot be settled. " + judgement.reason
     return judgement, [Finding("limit-broken", "error", message)] if judgement.outcome == "fail" else []
-
-
-def rate_evidence(doses: Doses, name: str, gamma: Gamma) -> Evidence:
-    """Return the pass rate within a structure, which must be compared as a whole."""
-    inside = doses.sampled(name).inside
-    percent, doubt = gamma.pass_rate_in(inside), missing_part(doses, name)
-    if not doubt and doses.mask is not None and not np.all(doses.mask.flat[inside]):
-        doubt = f"The mask leaves out a part of {name}. Use a mask that holds all of it."
-    if not doubt and math.isnan(percent):
-        doubt = f"No voxel of {name} reaches the cut-off. Lower " + option("cutoff_percent") + "."
-    return Evidence(percent, doubt)
 
 
 def outcomes_of(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Outcome]:
@@ -126,5 +148,5 @@ def outcomes_of(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Outcome]
         judgements += [judge(limit.requirement, Evidence(value)) for limit in limits]
     for goal in doses.goals if is_first else ():
         if goal.metric == PASS_RATE and (name := name_among(doses.structures, goal.structure)):
-            judgements.append(judge(goal.requirement, rate_evidence(doses, name, gamma)))
+            judgements.append(judge(goal.requirement, structure_rate_evidence(doses, name, gamma)))
     return [judgement.outcome for judgement in judgements]

@@ -16,7 +16,7 @@ from imgmetrics._scoring.requirements import Evidence, Judgement, judge
 from imgmetrics.dose.coverage import highest_outside, missing_part, reaches_edge, uncovered_part
 from imgmetrics.dose.criteria import criteria_in
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.gates import Ruling, rate_evidence
+from imgmetrics.dose.gates import Ruling, structure_rate_evidence
 from imgmetrics.dose.goals import PASS_RATE, Goal
 from imgmetrics.dose.histogram import Dvh, level_in_gray, unit_of
 from imgmetrics.dose.normalization import checked_gamma
@@ -26,6 +26,8 @@ from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 _COVERED_ALIKE = 0.99
 _MOST_PRESCRIPTIONS = 10
 _LEAST_LOWER_LIMIT = 1 / 20  # of the reference's maximum
+# Hardly any course gives more. A dose that does, even with a hot spot, may be one fraction in cGy.
+_MOST_GRAY, _HOT_SPOT = 100, 1.5
 # A DVH takes an infinite dose to be unknown, so a huge one stands in. A metric that it enters is huge too.
 _BOUNDLESS_DOSE, _BOUNDLESS_METRIC = 1e100, 1e50
 _INDICES = "hi", "ci", "gi"
@@ -42,7 +44,7 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
     if name is None:
         evidence = Evidence(math.nan, "There is no such structure.")
     elif goal.metric == PASS_RATE:
-        evidence = rate_evidence(doses, name, checked_gamma(doses, criteria_in(doses.options)[0]))
+        evidence = structure_rate_evidence(doses, name, checked_gamma(doses, criteria_in(doses.options)[0]))
     else:
         assert dvhs, "a goal on a DVH has been refused for a plane or a profile"
         if doses.unit == "relative" and goal.requirement.unit in GRAYS:
@@ -244,10 +246,10 @@ def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
         f"the reference's maximum, {amount(doses.maximum, doses.unit, 4)}",
     )
     is_lower_limit = level is not None if goal.is_difference else not own.is_upper_limit
-    if is_lower_limit and not doses.unit and 0 < gray < _LEAST_LOWER_LIMIT * maximum:
+    may_be_centigray = gray < _LEAST_LOWER_LIMIT * maximum or gray < _MOST_GRAY < maximum / _HOT_SPOT
+    if is_lower_limit and not doses.unit and gray > 0 and may_be_centigray:
         raise InputError(
-            f"The doses state no unit, and the dose in the goal {goal} is under a twentieth of {beside}. "
-            "Pass "
+            f"The doses state no unit, and the dose in the goal {goal} is far below {beside}. Pass "
             + option("dose_unit", "cGy")
             + " or "
             + option("dose_unit", "Gy")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -13,14 +14,15 @@ from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.metric import Layout, Metric, State
+from imgmetrics._core.metric import AnyMetric, Layout, Metric, State
 from imgmetrics._engine.reduce import moments_of
+from imgmetrics._scoring.requirements import Evidence
 from imgmetrics._scoring.scores import key_of
 from imgmetrics.dose.analysis import gamma_words
 from imgmetrics.dose.criteria import Criteria, criteria_in
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.gates import judged_rates
+from imgmetrics.dose.gates import judged_rates, rate_evidence
 from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.options import GAMMA
 from imgmetrics.loaders.openkbp import POSSIBLE_DOSE
@@ -98,6 +100,16 @@ class GammaPassRate(GammaMetric):
 
     def compute(self, state: GammaSums) -> Any:
         return ratio(100 * state.passed, state.evaluated)
+
+
+def doubted_rates(doses: Doses, metrics: Iterable[AnyMetric]) -> dict[str, Evidence]:
+    """Return the evidence for each pass rate among the metrics that is in doubt."""
+    rates = {
+        metric.key: rate_evidence(doses, checked_gamma(doses, metric.criteria))
+        for metric in metrics
+        if isinstance(metric, GammaPassRate)
+    }
+    return {key: evidence for key, evidence in rates.items() if evidence.doubt}
 
 
 class GammaMean(GammaMetric):

@@ -19,7 +19,7 @@ from imgmetrics._scoring.requirements import is_worse
 from imgmetrics.dose.criteria import Criteria
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gamma import Gamma, gamma_of, search
-from imgmetrics.dose.gates import outcomes_of, protocol_for
+from imgmetrics.dose.gates import mask_findings, outcomes_of, protocol_for
 
 _MARGIN, _MARGIN_WITHOUT_GATE = 1.05, 1.25
 _MORE_FAILURES, _MORE_POINTS = 1.25, 1
@@ -36,6 +36,7 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
         found = gamma_of(doses, criteria, progress)
         if not doses.is_part:  # a label shares the normalisation of the whole, which has been checked
             found.findings.extend(_check_against_prediction(doses, criteria, found))
+            found.findings.extend(mask_findings(doses, criteria, found))
             if criteria.normalization_dose is None:
                 _refuse_speck(doses)
         doses.gammas[criteria] = found
@@ -57,7 +58,7 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
         is_high = dose > _MARGIN_WITHOUT_GATE * doses.maximum > 0
         return [Finding("normalization-high", "warning", message)] if is_high else []
     outcomes = outcomes_of(doses, criteria, found)
-    witness = _witness_against(doses, dose, _MARGIN if outcomes else _MARGIN_WITHOUT_GATE)
+    witness = _witness_against(doses, dose, is_judged=bool(outcomes))
     if witness is None:
         return []
     other = search(doses, replace(criteria, normalization_dose=witness), None)
@@ -87,14 +88,21 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
     return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
 
 
-def _witness_against(doses: Doses, normalization: float, margin: float) -> float | None:
+def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> float | None:
     """Return the prediction's maximum at the reference's points, if the normalisation is well above it."""
-    reference, level = doses.reference.pixels, normalization / margin
+    reference = doses.reference.pixels
     peak = int(reference.argmax())
     if not np.isfinite(reference.flat[peak]):
         peak = int(np.where(np.isfinite(reference), reference, -np.inf).argmax())
-    if doses.prediction_at(peak) >= level:  # the usual case, for which nothing need be resampled
+    at_peak, level = (
+        doses.prediction_at(peak),
+        normalization / (_MARGIN if is_judged else _MARGIN_WITHOUT_GATE),
+    )
+    if at_peak >= level:  # the usual case, for which nothing need be resampled
         return None
+    # The margin allows for noise on a true peak. A peak where the prediction has none gets no margin.
+    if is_judged and normalization == doses.maximum > _MARGIN_WITHOUT_GATE * at_peak:
+        level = normalization
     prediction = doses.resampled[0]
     counts = np.isfinite(reference) & np.isfinite(prediction)
     if doses.mask is not None and doses.mask.flat[peak]:  # a mask that leaves out the peak has no witness

@@ -18,6 +18,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.views import Combined
+from imgmetrics._diagnosis.doubts import with_doubts
 from imgmetrics._engine import backend
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, without_alpha
@@ -206,7 +207,7 @@ def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> list[tuple[Limit, f
         if any(metric.needs_range for metric in metrics):
             pair.data_range.required()
         scored = score(pair, metrics, may_be_small=True)
-        rows += rows_of(pair, metrics, scored, {}, Scores())
+        rows += with_doubts(rows_of(pair, metrics, scored, {}, Scores()), pair, metrics)
         refusals |= {
             key: " " + found.refusal.message for key, found in scored.passes.items() if found.refusal
         }

@@ -133,13 +133,12 @@ def test_a_goal_with_two_readings_is_refused(patient, goal, options, words):
 
 
 @pytest.mark.parametrize("goal", ["PTV: D95% >= 65", "PTV: D95% >= 6500 cGy", "PTV: V65Gy >= 95%"])
-def test_centigray_without_a_unit_keeps_no_lower_limit(goal):
-    options = {"spacing": 2, "structures": {"PTV": DOSE > 59}}
-    with pytest.raises(im.InputError, match="twentieth") as refusal:
-        judged(100 * DOSE, 100 * DOSE, goal, **options)
-    assert (
-        judged(100 * DOSE, 100 * DOSE, goal, **dict(refusal.value.options[:1]), **options).outcome == "fail"
-    )
+@pytest.mark.parametrize("fractions", [1, 30])
+def test_centigray_without_a_unit_keeps_no_lower_limit(goal, fractions):
+    dose, options = 100 * DOSE / fractions, {"spacing": 2, "structures": {"PTV": DOSE > 59}}
+    with pytest.raises(im.InputError, match="state no unit") as refusal:
+        judged(dose, dose, goal, **options)
+    assert judged(dose, dose, goal, **dict(refusal.value.options[:1]), **options).outcome == "fail"
 
 
 @pytest.mark.parametrize(("times", "goal"), [(1 / 30, "PTV: max <= 55 Gy"), (100, "PTV: D95% >= 65 Gy")])

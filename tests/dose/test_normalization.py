@@ -166,9 +166,39 @@ def test_a_field_that_only_the_prediction_has_is_named():
     assert ["dose-below-cutoff" in each for each in found] == [True, False]
 
 
-@pytest.mark.parametrize("gate", [{"protocol": "tg218"}, {"min_pass_rate": 95}], ids=str)
+@pytest.mark.parametrize("gate", GATES, ids=lambda gate: next(iter(gate)))
 def test_half_a_field_does_not_pass_but_one_dead_detector_does(gate):
     half, one_dead = np.where(np.arange(27) < 14, field(), 0), field().copy()
     one_dead[13, 13] = 0
-    records = [im.compare_dose(x, field(), spacing=PITCH, **gate).record for x in (half, one_dead)]
-    assert [record["limits"][0].outcome for record in records] == ["fail", "pass"]
+    for measured, outcome in ((half, "fail"), (one_dead, "pass")):
+        (judgement,) = im.compare_dose(measured, field(), spacing=PITCH, **gate).record["limits"]
+        assert (judgement.outcome, judgement.value) == (outcome, 100)
+        cohort = im.evaluate([measured], [field()], spacing=PITCH, **gate)
+        assert any(each.severity == "error" for each in cohort.findings) == (outcome == "fail")
+
+
+def test_half_a_field_passes_no_limit_on_a_mean_or_in_a_regression_test():
+    half, whole = (im.Image(x, spacing=PITCH) for x in (np.where(np.arange(27) < 14, field(), 0), field()))
+    for count, is_broken in ((1, True), (19, False)):  # half a field could be as low as 55%
+        cohort = im.evaluate(
+            [half, *[whole] * count], [whole] * (count + 1), limits="mean gamma_pass_rate>=95"
+        )
+        assert ("limit-broken" in codes(cohort)) == is_broken
+    with pytest.raises(AssertionError, match="not delivered"):
+        im.testing.assert_images_close(half, whole, limits="gamma_pass_rate>=95")
+
+
+def test_a_speck_just_above_the_prediction_does_not_widen_the_tolerance():
+    plan = np.pad(np.full((19, 19), 2.0), 4)
+    measured = 0.969 * plan  # 3.1% low, where 3% of the speck would allow 3.135%
+    measured[1, 1] = 2.09
+    with pytest.raises(im.InputError, match="prediction's maximum"):
+        im.compare_dose(measured, plan, spacing=PITCH, protocol="tg218")
+
+
+@pytest.mark.parametrize(("rows", "is_named"), [(3, True), (26, False)])
+def test_a_verdict_on_a_strip_of_the_field_says_so(rows, is_named):
+    mask = np.zeros((27, 27), bool)
+    mask[:rows] = True
+    result = im.compare_dose(field(), field(), spacing=PITCH, mask=mask, protocol="tg218")
+    assert ("field-masked" in codes(result)) == is_named
