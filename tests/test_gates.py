@@ -476,3 +476,28 @@ def test_a_prediction_keeps_no_limit_by_leaving_samples_out(rng, gaps_in, rows, 
     assert [is_broken(result) for result in results] == [not is_kept] * 3
     mask = np.isfinite(sides[gaps_in][1])
     assert not is_broken(im.compare(*(side[1] for side in pair), mask=mask, **options))
+
+
+def test_gaps_that_remove_the_bad_windows_keep_no_limit(rng):
+    reference = rng.random((60, 60))
+    prediction = reference.copy()
+    prediction[:, 30:] = 0.5
+    prediction[3::7, 33::7] = np.nan  # one in each window of the ruined half, and 1% of the samples
+    assert im.ssim(reference, prediction, nan="omit") > 0.9
+    assert is_broken(im.compare(reference, prediction, nan="omit", limits="ssim>=0.9"))
+
+
+@pytest.mark.parametrize(("least", "is_kept"), [(29, False), (19, True)])
+def test_an_easy_data_set_makes_up_for_no_hard_one(here, least, is_kept):
+    for name, error in (("easy", 0.01), ("hard", 0.1)):  # 40 and 20 dB
+        for side, level in (("truth", 0.5), ("out", 0.5 + error)):
+            (here / side / name).mkdir(parents=True)
+            np.save(here / side / name / "0.npy", level + np.eye(8) / 4)
+    assert is_broken(im.evaluate("truth", "out", limits=f"mean psnr>={least}")) != is_kept
+
+
+@pytest.mark.parametrize("names", [("", ""), ("first", "again")])
+def test_a_row_that_is_listed_twice_is_refused_under_any_name(folders, names):
+    Path("pairs.csv").write_text("name,reference,prediction\n" + "".join(f"{n},a.png,a.png\n" for n in names))
+    with pytest.raises(im.InputError, match="Delete it"):
+        im.evaluate(*folders, manifest="pairs.csv")

@@ -12,6 +12,7 @@ from imgmetrics._datasets.folders import stem_of
 from imgmetrics.loaders.tables import Grid, read_grids
 
 _Row = tuple[int, dict[str, str]]
+_FURTHER_FILES = "mask", "structures", "plan"
 _SYNONYMS = {
     **dict.fromkeys(("reference", "ref", "target", "truth", "gt", "ground truth"), "reference"),
     **dict.fromkeys(("prediction", "pred", "output"), "prediction"),
@@ -43,18 +44,24 @@ def plan_from(
     plan, cases = Plan(list(models), pairing=dict.fromkeys(models, "the manifest")), dict[str, Case]()
     masks = Path(mask) if is_folder(mask) else Path(manifest).parent
     spellings: dict[str, str] = {}  # "Test" and "test" are one group
+    seen: dict[tuple[object, ...], int] = {}
     for number, row in rows:
         name = row.get("name") or stem_of(row["reference"])
-        if name in cases or not row["reference"]:
-            problem = (
-                f"repeats {name}; add a column 'name' to score a reference twice"
-                if name in cases
-                else "names no reference"
-            )
-            plan.fail(plan.models, "ambiguous", f"Row {number} of {manifest} {problem}.")
-            continue
         typed = row.get(_title(group_by or "group"))
         group = spellings.setdefault(folded(typed).rstrip("."), typed) if typed else None
+        files = [row.get(column, "") for column in ("reference", *columns.values(), *_FURTHER_FILES)]
+        first = seen.setdefault((group, *map(Path, files)), number)
+        if not row["reference"]:
+            problem = "names no reference"
+        elif first != number:
+            problem = f"repeats row {first}, whose images would then count twice. Delete it"
+        elif name in cases:
+            problem = f"repeats {name}; add a column 'name' to score a reference twice"
+        else:
+            problem = ""
+        if problem:
+            plan.fail(plan.models, "ambiguous", f"Row {number} of {manifest} {problem}.")
+            continue
         case = cases[name] = Case(
             name,
             Path(folder, row["reference"]),

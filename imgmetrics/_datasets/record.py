@@ -284,3 +284,7 @@ def limit_findings(record: Record, limits: Sequence[Limit]) -> Iterator[Finding]
     for limit, (model, summary) in itertools.product(limits, record.models.items()):
         if rows[model] and (summary.mean or not limit.is_on_mean):
             yield from limit.findings(model, rows[model])
+        # An easy data set must not make up for a hard one.
+        for name in sets_of({model: summary}) if limit.is_on_mean else ():
+            own = [row for row in rows[model] if row.name in summary.groups[name].images]
+            yield from limit.findings(f"In {name}, {model}", own)

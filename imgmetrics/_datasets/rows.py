@@ -16,8 +16,8 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
 from imgmetrics._datasets.cases import Case, Plan, is_path
 from imgmetrics._datasets.stacks import with_stack_axis
-from imgmetrics._datasets.window_shares import with_window_shares
 from imgmetrics._diagnosis.assessment import assess
+from imgmetrics._diagnosis.window_shares import with_window_shares
 from imgmetrics._engine.moment_sums import Moments
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._engine.threads import default_threads, map_with_progress

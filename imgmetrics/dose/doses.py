@@ -231,6 +231,11 @@ class Doses:
         return extent_of(self.reference.pixels, self.threads).maximum
 
     @functools.cached_property
+    def field_maximum(self) -> float:
+        """The lower of the two maxima where the doses are compared, which no mark in one of them raises."""
+        return min(self.maximum, extent_of(self.resampled[0], self.threads).maximum)
+
+    @functools.cached_property
     def pyramid(self) -> Pyramid:
         return pyramid_of(as_volume(self.prediction.pixels), self.threads)
 
@@ -336,7 +341,7 @@ class Doses:
         if covered is None:
             return ""
         lacking = ~covered if self.mask is None else ~covered & self.mask
-        if not (self.reference.pixels[lacking] > _IN_FIELD * self.maximum).any():
+        if not (self.reference.pixels[lacking] > _IN_FIELD * self.field_maximum).any():
             return ""
         return (
             "The prediction's grid leaves out voxels that have over a tenth of the reference's maximum. Use "
@@ -345,8 +350,8 @@ class Doses:
 
     @functools.cached_property
     def _high_only_in_prediction(self) -> Array:
-        is_high = self.resampled[0] > self.maximum / 2
-        return np.flatnonzero(is_high & (self.reference.pixels < _IN_FIELD * self.maximum))
+        is_high = self.resampled[0] > self.field_maximum / 2
+        return np.flatnonzero(is_high & (self.reference.pixels < _IN_FIELD * self.field_maximum))
 
     def undelivered(self) -> Array:
         """Return the flat indices at which the prediction has a high dose, and the reference next to none."""
@@ -355,7 +360,7 @@ class Doses:
 
     def is_cut_within(self, name: str) -> bool:
         """Tell whether the prediction was cut and filled with zeros, where a structure has dose."""
-        (values, covered), level = self.resampled, _IN_FIELD * self.maximum
+        (values, covered), level = self.resampled, _IN_FIELD * self.field_maximum
         inside = self.sampled(name).inside
         is_empty = (values.flat[inside] == 0) & (self.reference.pixels.flat[inside] > level)
         if not np.any(is_empty if covered is None else is_empty & covered.flat[inside]):
@@ -379,7 +384,7 @@ class Doses:
             findings.append(Finding("field-not-covered", "warning", message))
         if unseen := self.undelivered().size:
             message = (
-                f"In {counted(unseen, 'point')} the prediction has over half of the reference's maximum, but "
+                f"In {counted(unseen, 'point')} the prediction has over half of the field's dose, but "
                 "the reference under a tenth. The usual cut-off leaves those out of gamma. Look for a field "
                 "that was not delivered, or for dead detectors."
             )
@@ -436,7 +441,7 @@ class Doses:
         if (
             not planned
             and self._probe.correlation > 1 - 1e-6
-            and math.isclose(apart, round(apart), rel_tol=1e-3)
+            and math.isclose(apart, round(apart), rel_tol=1e-4)
         ):
             fractions = round(apart)
         advice = (

@@ -170,16 +170,21 @@ def search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamma
             name: value.item() if isinstance(value, np.generic) else value
             for name, value in conventions.items()
         },
-        _findings(evaluated, outside, cutoff),
+        _findings(evaluated, outside, cutoff, doses.maximum),
     )
 
 
-def _findings(evaluated: int, outside: int, cutoff: float) -> list[Finding]:
+def _findings(evaluated: int, outside: int, cutoff: float, maximum: float) -> list[Finding]:
     if not evaluated:
-        message = (
-            f"No voxel that counts reaches the cut-off of {number(cutoff)}, so there is no pass rate. Lower "
-            "the cut-off."
-        )
+        message = f"No voxel that counts reaches the cut-off of {number(cutoff)}, so there is no pass rate. "
+        if cutoff > maximum:
+            message += (
+                f"The reference's maximum is {number(maximum)}. Check that "
+                + option("normalization_dose")
+                + " is in the unit of the reference, and is for as many fractions."
+            )
+        else:
+            message += "Lower the cut-off."
         return [Finding("undefined", "warning", message)]
     if outside:
         message = (

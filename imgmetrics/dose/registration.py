@@ -16,6 +16,7 @@ from imgmetrics.dose.interpolation import interpolate
 _COARSE_POINTS, _FINE_POINTS = 500, 20_000
 _LEAST_REACH_MM = 15
 _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
+_STRAY, _MOST_STRAYS = 0.5, 0.1  # a share of the maximum, and one of the points
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
 
 
@@ -48,15 +49,16 @@ def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
     steps, ends = directions @ np.linalg.inv(grid.directions), np.array([along[-1] for along in grid.offsets])
     dose, ceiling = np.ascontiguousarray(dose), 2 * float(np.nanpercentile(dose, 99.9))
 
-    def misfits(shifts: Array, count: int) -> Array:
-        moved = points[:, None, :count] + (shifts @ steps).T[:, :, None]
-        x, y = (
-            measured[:count],
-            interpolate(dose, grid, moved.reshape(3, -1), slack_mm=np.inf).reshape(len(shifts), -1),
-        )
-        y = np.nan_to_num(y).clip(None, ceiling or np.inf)  # so that a marker does not decide
-        fit = (y @ x) ** 2 / np.maximum((y * y).sum(axis=1) * (x @ x), 1e-300)
+    def doses_at(shifts: Array, part: Array | slice) -> tuple[Array, Array]:
+        """Return the dose under some points for each shift, and whether they then lie outside its grid."""
+        moved = points[:, None, part] + (shifts @ steps).T[:, :, None]
+        values = interpolate(dose, grid, moved.reshape(3, -1), slack_mm=np.inf).reshape(len(shifts), -1)
         is_outside = ((moved < -1) | (moved > ends[:, None, None] + 1)).any(axis=0)
+        return np.nan_to_num(values).clip(None, ceiling or np.inf), is_outside  # a marker must not decide
+
+    def misfits(shifts: Array, part: Array | slice) -> Array:
+        x, (y, is_outside) = measured[part], doses_at(shifts, part)
+        fit = (y @ x) ** 2 / np.maximum((y * y).sum(axis=1) * (x @ x), 1e-300)
         return np.asarray(
             1 - fit + _PULL * (shifts**2).sum(axis=1) + (is_outside @ np.abs(x) > np.abs(x).sum() / 2)
         )
@@ -65,12 +67,28 @@ def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
     reaches = np.maximum(np.abs(np.abs(steps) @ ends - np.ptp(steps @ points, axis=1)), _LEAST_REACH_MM)
     count = _TRIALS[len(directions)]
     trials = np.array(list(itertools.product(*np.linspace(-reaches, reaches, count).T)))
-    start = trials[misfits(trials, _COARSE_POINTS).argmin()]
-    simplex = np.vstack([start, start + np.diag(reaches / count)])
-    found = optimize.minimize(
-        lambda shift: misfits(shift[None], _FINE_POINTS)[0],
-        start,
-        method="Nelder-Mead",
-        options={"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-12},
-    )
-    return np.asarray(found.x.round(2) @ directions + 0.0)
+
+    def refined(start: Array, part: Array | slice) -> Array:
+        simplex = np.vstack([start, start + np.diag(reaches / count)])
+        found = optimize.minimize(
+            lambda shift: misfits(shift[None], part)[0],
+            start,
+            method="Nelder-Mead",
+            options={"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-12},
+        )
+        return np.asarray(found.x)
+
+    shift = refined(trials[misfits(trials, slice(_COARSE_POINTS)).argmin()], slice(None))
+    is_stray = _strays(measured, doses_at(shift[None], slice(None))[0][0])
+    if 0 < is_stray.mean() < _MOST_STRAYS:
+        shift = refined(shift, ~is_stray)
+    return np.asarray(shift.round(2) @ directions + 0.0)
+
+
+def _strays(measured: Array, dose: Array) -> Array:
+    """Mark the points that a near fit cannot explain, such as a pen mark or a hot or dead detector."""
+    in_field = dose > dose.max() / 2
+    if not in_field.any():
+        return np.zeros(dose.shape, bool)
+    expected = dose * np.median(measured[in_field] / dose[in_field])
+    return np.asarray(np.abs(measured - expected) > _STRAY * expected.max())

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, special
 
 import imgmetrics as im
 from tests.helpers import codes, command
@@ -202,3 +202,29 @@ def test_a_verdict_on_a_strip_of_the_field_says_so(rows, is_named):
     mask[:rows] = True
     result = im.compare_dose(field(), field(), spacing=PITCH, mask=mask, protocol="tg218")
     assert ("field-masked" in codes(result)) == is_named
+
+
+@pytest.mark.parametrize("options", [{}, {"normalization_dose": 2}], ids=str)
+def test_a_hot_detector_does_not_hide_half_a_field(options):
+    measured = np.where(np.arange(27) < 14, field(), 0)
+    measured[13, 7] = 5
+    result = im.compare_dose(measured, field(), spacing=PITCH, min_pass_rate=95, **options)
+    assert (result.verdict, "dose-below-cutoff" in codes(result)) == ("fail", True)
+
+
+@pytest.mark.parametrize("ink", [4, 8])
+def test_a_mark_does_not_pull_the_alignment(ink):
+    x = np.arange(-100, 101.0)
+    plan, measured = (
+        np.outer(*(special.erf((u + 50) / 5) - special.erf((u - 50) / 5) for u in (x, x - shift))) / 2
+        for shift in (0, 3.6)
+    )
+    measured[95:105, 46:70] = ink
+    result = im.compare_dose(measured, plan, spacing=1, align=True, protocol="tg218", normalization_dose=2)
+    assert (result.verdict, result.record["limits"][1].value) == ("fail", pytest.approx(3.6, abs=0.05))
+
+
+def test_a_normalisation_of_the_whole_course_is_not_blamed_on_the_cutoff():
+    (finding, *_) = im.gamma(field(), field(), spacing=PITCH, normalization_dose=60).findings
+    assert "as many fractions" in finding.message
+    assert "Lower" not in finding.message
