@@ -19,6 +19,7 @@ from imgmetrics._core.views import Combined, repeated
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
 from imgmetrics._inputs.masks import place_mask
+from imgmetrics._inputs.options import Range, black_and_white
 from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
 
 _SLACK = 0.1
@@ -48,7 +49,7 @@ def alpha_channel(image: Image) -> Image:
     return image.select(image.axes.index("C"), image.channels - 1)
 
 
-def alpha_of(image: Image, colour: Image, threads: int | None, given_range: Any = None) -> Alpha | None:
+def alpha_of(image: Image, colour: Image, threads: int | None, given_range: Range = None) -> Alpha | None:
     """Return an image's alpha, arranged as the colour that is compared. An opaque image has none."""
     if not has_transparency(image):
         return None
@@ -57,21 +58,21 @@ def alpha_of(image: Image, colour: Image, threads: int | None, given_range: Any 
     return Alpha(shares, _opaque_value(alpha, given_range, threads), image.is_premultiplied)
 
 
-def _opaque_value(alpha: Image, given_range: Any, threads: int | None) -> float:
+def _opaque_value(alpha: Image, given_range: Range, threads: int | None) -> float:
     if alpha.white or alpha.dtype.char in "?B":
         return float(alpha.white or full_scale(alpha.dtype))
     extent = extent_of(alpha.values, threads)
-    white = given_range[1] if isinstance(given_range, tuple) else given_range
+    _, white = black_and_white(given_range)
     is_16_bit = alpha.dtype.char == "H"
     if not is_16_bit and extent.is_within(-_SLACK, 1 + _SLACK):
         return 1.0
-    if isinstance(white, float) and extent.is_within(0, white):  # as in 12 bits
+    if extent.is_within(0, white):  # as in 12 bits
         return white
     if is_16_bit and not 0 < extent.maximum <= FULL_16_BIT_PEAK:
         return float(full_scale(alpha.dtype))
     if not is_16_bit and extent.minimum >= 0 and extent.maximum in (255, 65535):
         return extent.maximum
-    advice = "" if isinstance(white, float) else ", or give the image's white with " + option("data_range")
+    advice = ", or give the image's white with " + option("data_range") if math.isnan(white) else ""
     raise InputError(
         f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Make that channel "
         "floats from 0 to 1" + advice + "."

@@ -16,6 +16,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.mixed_types import kind_of
+from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, ends_needed, likely_ranges, range_needed
 from imgmetrics._inputs.scale import MEASURED_SCALES
 
@@ -73,7 +74,7 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
     if (
         not isinstance(given, str)
         and _is_on_unit_scale(kind, options)
-        and np.ptp(given if isinstance(given, tuple) else (0, given)) > _WIDEST_UNIT_RANGE
+        and np.ptp(black_and_white(given)) > _WIDEST_UNIT_RANGE
     ):
         return DataRange(
             advice=quoted("scale", options["scale"])

@@ -254,6 +254,13 @@ def _checked_range(name: str, value: Any) -> Any:
     )
 
 
+def black_and_white(given: Range) -> tuple[float, float]:
+    """Return the ends of a range. One number is its white, and a rule or None leaves white as NaN."""
+    if isinstance(given, tuple):
+        return given
+    return 0.0, math.nan if given is None or isinstance(given, str) else given
+
+
 def plain_numbers(value: Any) -> Any:
     """Turn arrays and tensors into Python's numbers, and those of one element into one number."""
     if isinstance(value, list | tuple):

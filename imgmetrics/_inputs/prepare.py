@@ -33,7 +33,7 @@ from imgmetrics._inputs.data_range import (
 from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, kind_of, reading_of
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import IS_GATE, Range, ScoringOptions, is_from_preset
+from imgmetrics._inputs.options import IS_GATE, Range, ScoringOptions, black_and_white, is_from_preset
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
 from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK, ends_needed, is_signed
@@ -198,8 +198,8 @@ def _check_black_is_known(image: Matched, options: ScoringOptions) -> None:
 def _check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
     """Refuse integers far above their range, as when one of several models wrote bytes."""
     given = options["prediction_range"]
-    white = given[1] if isinstance(given, tuple) else given
-    if prediction.dtype.kind not in "ui" or white is None:
+    _, white = black_and_white(given)
+    if prediction.dtype.kind not in "ui":
         return
     extent = extent_of(prediction.values, options.get("threads"))
     if extent.maximum > 2 * abs(white):
@@ -323,8 +323,7 @@ def _scale_by_type(image: Matched, name: str, survey: Survey) -> Scale:
 
 def _laid_over(image: Matched, sources: Sources, options: ScoringOptions, survey: Survey) -> Sources:
     """Lay each transparent side over the background."""
-    given = options.get("data_range")
-    black = given[0] if isinstance(given, tuple) else 0.0
+    black, _ = black_and_white(options.get("data_range"))
 
     def laid(source: Source, side: Image, alpha: Alpha | None) -> Source:
         if alpha is None or options.get("background") == "black":

@@ -21,6 +21,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import split
 from imgmetrics._engine.ranks import percentiles_of
 from imgmetrics._engine.reduce import moments_of
+from imgmetrics._inputs.options import black_and_white
 
 MEASURED_SCALES = "reference-max", "own-max", "percentile-fit"
 """Those that come from each image's own values. They put the reference's peak at or near 1."""
@@ -104,7 +105,7 @@ def full_to_full(reference: Image, prediction: Image) -> Scale:
 
 def onto_range(given: float | tuple[float, float], lowest: float, width: float) -> Factor:
     """Return the factor that takes a `prediction_range` to a data range."""
-    black, white = given if isinstance(given, tuple) else (0.0, given)
+    black, white = black_and_white(given)
     return Factor(width, white - black, offset=lowest - black * width / (white - black))
 
 
