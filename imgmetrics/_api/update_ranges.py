@@ -6,13 +6,13 @@ from typing import Any
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import counted
-from imgmetrics._inputs.options import Range, resolve_options
+from imgmetrics._inputs.options import Range, plain_numbers, resolve_options
 from imgmetrics._inputs.prepare import Pairs
 
 
 def ranges_in(given: Any) -> list[Range]:
     """Return the one range for all images, or one for each. A tuple is black and white."""
-    values = _plain(given)
+    values = plain_numbers(given)
     if isinstance(values, tuple) and len(values) != 2:
         raise InputError(
             "A tuple as "
@@ -31,13 +31,6 @@ def ranges_in(given: Any) -> list[Range]:
             hint = " For black and white, pass a tuple." if len(values) == 2 else ""
             raise InputError(f"The data range of image {index} is wrong. " + error.message + hint) from None
     return ranges
-
-
-def _plain(given: Any) -> Any:
-    """Turn arrays and tensors into Python's numbers and lists, at any depth."""
-    if isinstance(given, list | tuple):
-        return (list if isinstance(given, list) else tuple)(map(_plain, given))
-    return given.tolist() if hasattr(given, "tolist") else given
 
 
 def _checked(value: Any) -> Range:

@@ -177,7 +177,7 @@ def _check_alpha_needs_no_background(reference: Image, prediction: Image, option
         isinstance(given, tuple)
         and given[0] < -given[1] / 4
         and "channels" not in options
-        and _has_alpha_from_0(prediction, reference)
+        and _has_alpha_from_0(prediction, reference, options.get("threads"))
     ):
         raise InputError(
             f"The alpha of {prediction.name} is nowhere negative, so "
@@ -187,9 +187,9 @@ def _check_alpha_needs_no_background(reference: Image, prediction: Image, option
         )
 
 
-def _has_alpha_from_0(image: Image, other: Image) -> bool:
+def _has_alpha_from_0(image: Image, other: Image, threads: int | None) -> bool:
     is_picture = bool(image.channel_names) or other.dtype.kind == "u"
-    return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, None).minimum >= 0
+    return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, threads).minimum >= 0
 
 
 def _as_the_reference(mask: Image, reference: Image, options: ScoringOptions) -> Image:

@@ -242,7 +242,7 @@ def _checked_range(name: str, value: Any) -> Any:
     if type(value) in (int, float) and 0 < value < math.inf:
         return float(value)
     plain = plain_numbers(value)
-    ends = plain if isinstance(plain, list) else [0, plain]
+    ends = plain if isinstance(plain, list | tuple) else [0, plain]
     if len(ends) == 2 and all(map(_is_number, ends)) and 0 < float(ends[1]) - float(ends[0]) < math.inf:
         return (float(ends[0]), float(ends[1])) if ends is plain else float(plain)
     raise InputError(
@@ -264,10 +264,10 @@ def black_and_white(given: Range) -> tuple[float, float]:
 def plain_numbers(value: Any) -> Any:
     """Turn arrays and tensors into Python's numbers, and those of one element into one number."""
     if isinstance(value, list | tuple):
-        return list(map(plain_numbers, value))
+        return (list if isinstance(value, list) else tuple)(map(plain_numbers, value))
     if not hasattr(value, "tolist"):
         return value
-    return value.item() if math.prod(value.shape) == 1 else value.tolist()
+    return value.item() if hasattr(value, "item") and math.prod(value.shape) == 1 else value.tolist()
 
 
 def _is_number(value: object) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -33,7 +34,14 @@ from imgmetrics._inputs.data_range import (
 from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, kind_of, reading_of
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import IS_GATE, Range, ScoringOptions, black_and_white, is_from_preset
+from imgmetrics._inputs.options import (
+    IS_GATE,
+    Range,
+    ScoringOptions,
+    black_and_white,
+    is_from_preset,
+    overruled,
+)
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
 from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK, ends_needed, is_signed
@@ -113,7 +121,9 @@ class Pairs:
         if not self._ranges:
             return self._batches(self._matched, self._options, survey)
         return itertools.chain.from_iterable(
-            self._batches(image, self._options | {"data_range": data_range}, survey)
+            self._batches(
+                image, cast(ScoringOptions, overruled(self._options, {"data_range": data_range})), survey
+            )
             for image, data_range in zip(self._matched.images(), self._ranges, strict=True)
         )
 
