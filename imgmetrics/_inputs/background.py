@@ -18,9 +18,9 @@ from imgmetrics._core.tensors import as_floats, namespace_of
 from imgmetrics._core.views import Combined, repeated
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
 from imgmetrics._inputs.masks import place_mask
 from imgmetrics._inputs.options import Range, black_and_white
-from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
 
 _SLACK = 0.1
 _PROBED_SIDE = 100

@@ -15,9 +15,9 @@ from imgmetrics._core.errors import RangeNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.mixed_types import kind_of
+from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of
 from imgmetrics._inputs.options import black_and_white
-from imgmetrics._inputs.range_advice import FLOATS, FULL_16_BIT_PEAK, ends_needed, likely_ranges, range_needed
+from imgmetrics._inputs.range_advice import ends_needed, likely_ranges, range_needed
 from imgmetrics._inputs.scale import MEASURED_SCALES
 
 Extents = Mapping[str, Extent]

@@ -111,21 +111,3 @@ def check_comparable(reference: Image, prediction: Image, options: Mapping[str, 
             f"The values of {reference.name} are in {one}, but those of {prediction.name} are in {other}. "
             "Convert one to the other's unit, or export both in one unit."
         )
-
-
-def without_padding(reference: Image, prediction: Image) -> tuple[Image, Image]:
-    """Make DICOM's padding missing if both declare it. A copy in another format holds it as plain values."""
-    if reference.padding and prediction.padding:
-        return _without_padding(reference), _without_padding(prediction)
-    return reference, prediction
-
-
-def _without_padding(image: Image) -> Image:
-    pixels, ends = image.pixels, np.array(image.padding).T
-    low, high = ends[..., None, None] if ends.size > 2 else ends
-    is_padding = (pixels >= low) & (pixels <= high)
-    if not is_padding.any():
-        return image
-    # Integers keep their type, since it tells the data range.
-    no_data = pixels[is_padding][0].item() if pixels.dtype.kind in "ui" and ends.size == 2 else np.nan
-    return image.replace(source=np.where(is_padding, no_data, pixels), no_data=no_data, padding=None)

@@ -14,9 +14,8 @@ from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.background import background_advice
-from imgmetrics._inputs.grids import without_padding
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK
 
 _DURATION_TOLERANCE = 0.02  # formats round durations differently
 
@@ -56,6 +55,24 @@ def interpret_inputs(inputs: Inputs, options: Mapping[str, Any]) -> Inputs:
                 f"{listing.name} lists voxels but no doses, and {other.name} has doses. Export it again."
             )
     return Inputs(reference, prediction, mask, labels)
+
+
+def without_padding(reference: Image, prediction: Image) -> tuple[Image, Image]:
+    """Make DICOM's padding missing if both declare it. A copy in another format holds it as plain values."""
+    if reference.padding and prediction.padding:
+        return _without_padding(reference), _without_padding(prediction)
+    return reference, prediction
+
+
+def _without_padding(image: Image) -> Image:
+    pixels, ends = image.pixels, np.array(image.padding).T
+    low, high = ends[..., None, None] if ends.size > 2 else ends
+    is_padding = (pixels >= low) & (pixels <= high)
+    if not is_padding.any():
+        return image
+    # Integers keep their type, since it tells the data range.
+    no_data = pixels[is_padding][0].item() if pixels.dtype.kind in "ui" and ends.size == 2 else np.nan
+    return image.replace(source=np.where(is_padding, no_data, pixels), no_data=no_data, padding=None)
 
 
 def check_orientation(reference: Image, other: Image) -> None:

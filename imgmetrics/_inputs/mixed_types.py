@@ -6,24 +6,17 @@ Each side's own values say what it is. How well the sides agree plays no part.
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
+from typing import Literal, NamedTuple
 
 from imgmetrics._core.advice import join, one_of, option
-from imgmetrics._core.arrays import type_name
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.range_advice import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, likely_prediction_ranges
+from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, kind_of
+from imgmetrics._inputs.range_advice import likely_prediction_ranges
 
 _PICTURE_TYPES = frozenset(("bool", "uint8", "uint16", FLOATS))
 _ALIKE = 4  # the most by which the peaks of two sides on one scale differ
-
-
-def kind_of(dtype: np.dtype[Any]) -> str:
-    """Name a type. The rules treat all floats alike, and complex values as their magnitudes."""
-    return FLOATS if dtype.kind in "fc" else type_name(dtype)
 
 
 def have_two_readings(reference: Image, prediction: Image) -> bool:

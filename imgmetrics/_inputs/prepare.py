@@ -31,8 +31,9 @@ from imgmetrics._inputs.data_range import (
     shared_range,
     white_range,
 )
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, kind_of
 from imgmetrics._inputs.matching import Matched, match_inputs
-from imgmetrics._inputs.mixed_types import have_two_readings, kind_of, reading_of
+from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import (
     IS_GATE,
@@ -44,7 +45,7 @@ from imgmetrics._inputs.options import (
 )
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
-from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK, ends_needed, is_signed
+from imgmetrics._inputs.range_advice import ends_needed, is_signed
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
     STORED,

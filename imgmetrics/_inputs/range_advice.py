@@ -5,11 +5,7 @@ from collections.abc import Iterator, Mapping
 from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
-
-FLOATS = "floats"
-DARK_PEAK = 16
-FULL_16_BIT_PEAK = 32767
-"""16-bit data that never exceeds this may be 12-bit, 14-bit or just dark."""
+from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK
 
 _HOUNSFIELD, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
 _FILL_VALUE = -9000  # and below, as -9999 and -32768 are

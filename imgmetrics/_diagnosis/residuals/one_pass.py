@@ -13,7 +13,7 @@ from imgmetrics._core.text import number, percentage
 from imgmetrics._engine.extent import Extent
 from imgmetrics._engine.moment_sums import Moments
 from imgmetrics._inputs.data_range import DataRange, default_range
-from imgmetrics._inputs.mixed_types import kind_of
+from imgmetrics._inputs.kinds import kind_of
 from imgmetrics.metrics.normalized import Normalized, NRMSEMinMax
 
 SIGNIFICANT = 4.0
