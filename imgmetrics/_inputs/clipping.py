@@ -11,11 +11,9 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.source import Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import as_floats, namespace_of
-from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed
-from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.data_range import DataRange
-from imgmetrics._inputs.range_advice import likely_ends
+from imgmetrics._inputs.range_fit import KnownExtent, check_ends
 
 _STEPS = 255
 
@@ -24,30 +22,16 @@ def is_clipping(options: Mapping[str, Any]) -> bool:
     return bool(options.get("clip") or options.get("quantize"))
 
 
-def clip_sides(sources: Sources, data_range: DataRange, options: Mapping[str, Any]) -> Sources:
+def clip_sides(
+    sources: Sources, data_range: DataRange, options: Mapping[str, Any], known: KnownExtent | None = None
+) -> Sources:
     if "c" in (sources.reference.dtype.kind, sources.prediction.dtype.kind):
         raise InputError("Complex values cannot be clipped. Pass " + option("magnitude", True) + ".")
-    check_ends(sources.reference, data_range, options.get("threads"))
+    check_ends(sources.reference, data_range, options.get("threads"), known)
     reference, prediction = (
         _clipped(side, data_range, bool(options.get("quantize"))) for side in sources[:2] if side is not None
     )
     return Sources(reference, prediction, sources.mask)
-
-
-def check_ends(reference: Source, data_range: DataRange, threads: int | None) -> None:
-    """Refuse a range whose ends are needed, if only its width is given and it may not start at 0.
-
-    Data in -1 to 1 has a range of 2. Clipping it to 0 to 2 would remove its negative values.
-    """
-    if data_range.required().rule != "given":
-        return
-    extent, width = extent_of(reference, threads), data_range.value
-    is_own_span = extent.minimum > 0.1 * width and extent.maximum > width and extent.ptp <= width
-    if extent.ptp >= 0 and (is_own_span or extent.minimum >= width or extent.minimum < -0.1 * width):
-        raise InputError(
-            f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. "
-            + likely_ends(extent, width)
-        )
 
 
 def _clipped(source: Source, data_range: DataRange, is_quantized: bool) -> Source:

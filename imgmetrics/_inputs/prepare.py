@@ -19,7 +19,7 @@ from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.background import Alpha, filled_outside_mask, laid_over
 from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
-from imgmetrics._inputs.clipping import check_ends, clip_sides, is_clipping
+from imgmetrics._inputs.clipping import clip_sides, is_clipping
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
 from imgmetrics._inputs.cropping import crop_region, margins
 from imgmetrics._inputs.data_range import (
@@ -45,7 +45,7 @@ from imgmetrics._inputs.options import (
 )
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image
-from imgmetrics._inputs.range_advice import ends_needed, is_signed
+from imgmetrics._inputs.range_fit import KnownExtent, check_black_is_known, check_ends, check_integers_fit
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
     STORED,
@@ -96,10 +96,11 @@ class Pairs:
         if "N" in reference.axes:
             self.batch_axis = reference.axis("N")
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
-        _check_black_is_known(matched, options)
+        self._known = KnownExtent()
+        check_black_is_known(matched, options, self._known)
         if "prediction_range" in options:
             _refuse_two_scales(scale)
-            _check_integers_fit(matched.prediction, options)
+            check_integers_fit(matched.prediction, options)
         elif scale == "auto" and have_two_readings(reference, matched.prediction):
             self.survey = functools.reduce(Survey.merge, map(self._survey_of_both, matched.images()))
             return
@@ -140,7 +141,14 @@ class Pairs:
         else:
             images = matched.images() if self._is_split else [matched]
             pairs = (
-                _prepare(image, options, survey, data_range, _target_of(image, options, survey, data_range))
+                _prepare(
+                    image,
+                    options,
+                    survey,
+                    self._known,
+                    data_range,
+                    _target_of(image, options, survey, data_range),
+                )
                 for image in images
             )
         if self._has_own_ranges:
@@ -192,36 +200,6 @@ def _refuse_two_scales(scale: str | None) -> None:
         )
 
 
-def _check_black_is_known(image: Matched, options: ScoringOptions) -> None:
-    """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
-    given = options.get("data_range")
-    is_filled = "background" in options and image.mask is not None and isinstance(given, float)
-    is_mapped = "prediction_range" in options and given == "max" and not is_from_preset("data_range", options)
-    if isinstance(given, tuple) or not (any(image.alphas) or is_filled or is_mapped):
-        return
-    reference = image.reference
-    if reference.dtype.kind in "if" and is_signed(
-        extent := extent_of(reference.values, options.get("threads"))
-    ):
-        raise InputError(ends_needed(kind_of(reference.dtype), extent, "black may not be 0"))
-
-
-def _check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
-    """Refuse integers far above their range, as when one of several models wrote bytes."""
-    given = options["prediction_range"]
-    _, white = black_and_white(given)
-    if prediction.dtype.kind not in "ui":
-        return
-    extent = extent_of(prediction.values, options.get("threads"))
-    if extent.maximum > 2 * abs(white):
-        raise InputError(
-            f"{prediction.name} is {prediction.dtype.name} {extent}, far outside "
-            + quoted("prediction_range", given)
-            + ". That option holds for every prediction of a call. Bring them all to one scale, or score "
-            "each model alone."
-        )
-
-
 def _target_of(
     image: Matched, options: ScoringOptions, survey: Survey, shared: DataRange
 ) -> DataRange | None:
@@ -241,7 +219,7 @@ def _target_of(
             )
         return default
     if options.get("data_range") in MEASURED_RULES:
-        return _own_range(_prepare(image, options, survey, NO_RANGE)).required()
+        return _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
     return shared
 
 
@@ -299,6 +277,7 @@ def _prepare(
     image: Matched,
     options: ScoringOptions,
     survey: Survey,
+    known: KnownExtent,
     data_range: DataRange,
     target: DataRange | None = None,
 ) -> Pair:
@@ -308,15 +287,15 @@ def _prepare(
         sources = _select(image, _laid_over(image, sources, options, survey), options, survey)
         scale = measured_scale(image.reference, image.prediction, sources, name, options.get("threads"))
         sources = scale.apply(sources)
-        sources = clip_sides(sources, data_range, options) if must_clip else sources
+        sources = clip_sides(sources, data_range, options, known) if must_clip else sources
     else:
         scale = _scale_by_type(image, name, survey)
         if target and (given := options.get("prediction_range")):
-            check_ends(scale.reference.apply(sources.reference), target, options.get("threads"))
+            check_ends(scale.reference.apply(sources.reference), target, options.get("threads"), known)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.
-        sources = clip_sides(sources, data_range, options) if must_clip else sources
+        sources = clip_sides(sources, data_range, options, known) if must_clip else sources
         sources = _select(image, sources, options, survey)
     return _new_pair(image, sources, scale, options)._replace(data_range=data_range)
 

@@ -26,7 +26,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.moment_sums import Moments
 from imgmetrics._engine.reduce import moments_of, squares_of
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._inputs.clipping import check_ends, is_clipping
+from imgmetrics._inputs.clipping import is_clipping
 from imgmetrics._inputs.counting import check_gaps
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.grids import check_frames
@@ -40,6 +40,7 @@ from imgmetrics._inputs.options import (
     ScoringOptions,
 )
 from imgmetrics._inputs.pair import Pair
+from imgmetrics._inputs.range_fit import check_ends
 from imgmetrics._inputs.scale import STORED, onto_range
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.alignment import (
