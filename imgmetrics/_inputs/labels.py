@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from imgmetrics._core.views import Computed, repeated
 from imgmetrics._engine.blocks import regions_of
 from imgmetrics._engine.devices import array_on_device
 from imgmetrics._engine.extent import extent_of
+from imgmetrics._engine.groups import By
+from imgmetrics._engine.moments import MOMENTS
+from imgmetrics._engine.reduce import over_samples
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._inputs.masks import mask_source, place_mask
 
@@ -39,6 +43,19 @@ class Labels(NamedTuple):
     def map(self, function: Callable[[Source], Source]) -> Labels:
         indices = None if self.indices is None else function(self.indices)
         return Labels(self.names, indices, list(map(function, self.masks)))
+
+    def as_masks(self, sources: Sources, threads: int | None) -> Labels:
+        """Turn a label map into a mask for each label that has samples which count in the `sources`."""
+        if self.indices is None:
+            return self
+        found = over_samples(MOMENTS, sources, threads, By(len(self.names), labels=self.indices))
+        groups = found.by_group() if found else {}
+        places = [place for place, moments in groups.items() if place and moments.samples]
+        masks = [
+            Computed(self.indices, functools.partial(operator.eq, place), np.dtype(bool), is_portable=True)
+            for place in places
+        ]
+        return Labels([self.names[place] for place in places], None, masks)
 
 
 def labels_on(images: LabelImages, reference: Image, shape: tuple[int, ...], threads: int | None) -> Labels:

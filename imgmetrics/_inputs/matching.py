@@ -123,7 +123,7 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     # A preset's background is for the mask alone.
     lays_alpha = "background" in options and not is_from_preset("background", options)
     if lays_alpha:
-        _check_alpha_is_no_data(with_alpha, has_mask=mask is not None)
+        _check_alpha_is_no_data(with_alpha, has_mask=mask is not None or bool(regions))
         reference, prediction = map(without_alpha, with_alpha)
     else:
         _check_alpha_needs_no_background(*with_alpha, options)
@@ -152,7 +152,7 @@ def _named_as(image: Image, other: Image) -> Image:
 
 
 def _check_alpha_is_no_data(sides: Sequence[Image], *, has_mask: bool) -> None:
-    """With a mask, a background may be meant for it alone."""
+    """With a mask or labels, a background may be meant for them alone."""
     for side in sides if has_mask else ():
         if has_transparency(side) and not side.channel_names:
             raise InputError(

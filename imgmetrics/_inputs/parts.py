@@ -7,6 +7,7 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Combined, arranged
 from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.materialize import materialize_sources, split
+from imgmetrics._inputs.background import filled_outside_mask
 from imgmetrics._inputs.pair import Pair
 
 
@@ -60,4 +61,14 @@ def within_mask(pair: Pair, mask: Source) -> Pair:
         mask = Combined(
             [mask, pair.sources.mask], lambda _, first, second: first & second, mask.dtype, is_portable=True
         )
-    return pair.with_sources(pair.sources._replace(mask=mask))._replace(doses=doses)
+    return filled(pair.with_sources(pair.sources._replace(mask=mask))._replace(doses=doses))
+
+
+def filled(pair: Pair) -> Pair:
+    """Fill all outside the mask with the background, if there is one."""
+    colour, ends = pair.options.get("background"), pair.data_range
+    if colour is None or pair.sources.mask is None:
+        return pair
+    return pair.with_sources(
+        filled_outside_mask(pair.sources, ends.lowest + ends.value if colour == "white" else ends.lowest)
+    )

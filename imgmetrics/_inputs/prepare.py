@@ -17,7 +17,7 @@ from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.background import Alpha, filled_outside_mask, laid_over
+from imgmetrics._inputs.background import Alpha, laid_over
 from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
 from imgmetrics._inputs.clipping import clip_sides, is_clipping
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
@@ -44,7 +44,7 @@ from imgmetrics._inputs.options import (
     overruled,
 )
 from imgmetrics._inputs.pair import NO_RANGE, Pair
-from imgmetrics._inputs.parts import each_image
+from imgmetrics._inputs.parts import each_image, filled
 from imgmetrics._inputs.range_fit import KnownExtent, check_black_is_known, check_ends, check_integers_fit
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
@@ -248,13 +248,10 @@ def _with_required_own_range(pair: Pair) -> Pair:
 
 
 def _with_background(pair: Pair) -> Pair:
-    """Fill all outside the mask."""
-    colour, ends = pair.options.get("background"), pair.data_range
-    if colour is None or pair.sources.mask is None:
-        return pair
-    return pair.with_sources(
-        filled_outside_mask(pair.sources, ends.lowest + ends.value if colour == "white" else ends.lowest)
-    )
+    """Fill all outside the mask. Each label needs a fill of its own, and so becomes a mask."""
+    if pair.labels and "background" in pair.options:
+        pair = pair._replace(labels=pair.labels.as_masks(pair.sources, pair.threads))
+    return filled(pair)
 
 
 def _stored_sources(image: Matched, options: ScoringOptions) -> Sources:

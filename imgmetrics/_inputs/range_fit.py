@@ -46,7 +46,8 @@ def check_ends(
 def check_black_is_known(image: Matched, options: ScoringOptions, known: KnownExtent) -> None:
     """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
     given = options.get("data_range")
-    is_filled = "background" in options and image.mask is not None and isinstance(given, float)
+    has_regions = image.mask is not None or image.labels is not None
+    is_filled = "background" in options and has_regions and isinstance(given, float)
     is_mapped = "prediction_range" in options and given == "max" and not is_from_preset("data_range", options)
     if isinstance(given, tuple) or not (any(image.alphas) or is_filled or is_mapped):
         return

@@ -151,3 +151,47 @@ def test_black_is_not_0_in_hounsfield_units():
     ):
         with pytest.raises(im.InputError, match="black may not be 0"):
             im.ssim(x, x, **options)
+
+
+def filled_ssim(x, y, region, level):
+    sides = (np.where(region, side, level) for side in (x, y))
+    _, similarity = peer.structural_similarity(*sides, data_range=1, full=True)
+    return similarity[3:-3, 3:-3][region[3:-3, 3:-3]].mean()
+
+
+@pytest.mark.parametrize("as_array", [np.asarray, da.from_array])
+@pytest.mark.parametrize(("background", "level"), [("black", 0), ("white", 1)])
+def test_a_region_has_one_ssim_as_a_mask_and_as_a_label(rng, background, level, as_array):
+    x, y = rng.random((2, 24, 25))
+    labels = np.zeros(x.shape, int)
+    labels[4:12, 5:20], labels[12:20, 5:20], labels[22:] = 1, 5000, 3
+    mask = np.ones(x.shape, bool)
+    mask[18:] = False  # which cuts one label, and leaves nothing of another
+    options = {"background": background, "metrics": "ssim", "mask": mask}
+    pair = as_array(x), as_array(y)
+    by_map = im.compare(*pair, labels=labels, **options).per_label
+    assert list(by_map) == [1, 5000]
+    for label, scores in by_map.items():
+        region = (labels == label) & mask
+        found = [
+            scores["ssim"],
+            im.compare(*pair, labels={"a": labels == label}, **options).per_label["a"]["ssim"],
+            im.evaluate([x], [y], labels=labels, **options).per_label[label].mean["ssim"],
+            im.ssim(*pair, mask=region, background=background),
+        ]
+        assert found == pytest.approx([filled_ssim(x, y, region, level)] * 4, abs=1e-6)
+
+
+def test_a_label_needs_to_know_black_as_a_mask_does():
+    x = np.linspace(-1, 1, 81).reshape(9, 9)
+    with pytest.raises(im.InputError, match="black may not be 0"):
+        im.compare(x, x, labels=x > 0, background="black", data_range=2)
+
+
+@pytest.mark.parametrize(("background", "level"), [("black", 0), ("white", 1)])
+def test_the_assertion_fills_outside_a_mask_as_ssim_does(rng, background, level):
+    x, y = rng.random((2, 24, 25))
+    mask = np.tri(24, 25, dtype=bool)
+    truth = filled_ssim(x, y, mask, level)
+    limits = f"ssim>={truth - 1e-6:.9f}", f"ssim<={truth + 1e-6:.9f}"
+    im.testing.assert_images_close(x, y, mask=mask, background=background, limits=limits)
