@@ -45,7 +45,13 @@ from imgmetrics._inputs.options import (
 )
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image, filled
-from imgmetrics._inputs.range_fit import KnownExtent, check_black_is_known, check_ends, check_integers_fit
+from imgmetrics._inputs.range_fit import (
+    KnownExtent,
+    check_black_is_known,
+    check_ends,
+    check_floats_fit,
+    check_integers_fit,
+)
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
     STORED,
@@ -288,7 +294,9 @@ def _prepare(
     else:
         scale = _scale_by_type(image, name, survey)
         if target and (given := options.get("prediction_range")):
-            check_ends(scale.reference.apply(sources.reference), target, options.get("threads"), known)
+            unmapped = sources._replace(reference=scale.reference.apply(sources.reference))
+            check_ends(unmapped.reference, target, options.get("threads"), known)
+            check_floats_fit(image, unmapped, target, options)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.

@@ -4,13 +4,20 @@ from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Source
+from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
+from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.data_range import DataRange
 from imgmetrics._inputs.kinds import kind_of
 from imgmetrics._inputs.matching import Matched
-from imgmetrics._inputs.options import ScoringOptions, black_and_white, is_from_preset
+from imgmetrics._inputs.options import Range, ScoringOptions, black_and_white, is_from_preset
 from imgmetrics._inputs.range_advice import ends_needed, is_signed, likely_ends
+from imgmetrics._inputs.scale import onto_range
+from imgmetrics._inputs.selection import take_channels
+
+_USUAL_SCALES = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
+_ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
 
 
 class KnownExtent:
@@ -66,9 +73,54 @@ def check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
         return
     extent = extent_of(prediction.values, options.get("threads"))
     if extent.maximum > 2 * abs(white):
-        raise InputError(
-            f"{prediction.name} is {prediction.dtype.name} {extent}, far outside "
-            + quoted("prediction_range", given)
-            + ". That option holds for every prediction of a call. Bring them all to one scale, or score "
-            "each model alone."
-        )
+        raise _on_another_scale(prediction, f"{extent}, far outside ", given)
+
+
+def check_floats_fit(image: Matched, sources: Sources, target: DataRange, options: ScoringOptions) -> None:
+    """Refuse floats that show the reference on another usual scale. The prediction is not mapped yet.
+
+    A bad model's floats can lie anywhere, so their extent proves nothing. The other scale must beat a flat
+    picture, and halve the squared error that the given one leaves apart from its bias.
+    """
+    if image.prediction.dtype.kind != "f" or image.reference.dtype.kind == "c":
+        return
+    moments = moments_of(_compared_channels(image, sources), options.get("threads"))
+    if not (moments.samples and moments.prediction_varies):
+        return
+
+    def squared_errors(ends: float | tuple[float, float]) -> tuple[float, float]:
+        """Return the sums that are due to the scatter and to the bias, under a prediction range."""
+        factor = onto_range(ends, target.lowest, target.value)
+        gain, covariation = factor.value, moments.m2 + moments.comoment
+        bias = gain * (moments.mean + moments.bias) + factor.offset - moments.mean
+        scatter = moments.m2 - 2 * gain * covariation + gain * gain * moments.prediction_m2
+        return scatter, moments.samples * bias * bias
+
+    given = options["prediction_range"]
+    assert given is not None
+    best = min(_USUAL_SCALES, key=lambda ends: sum(squared_errors(ends)))
+    scatter = squared_errors(given)[0]
+    if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
+        fact = f"and fits the reference on a scale of {best[0]} to {best[1]} far better than under "
+        raise _on_another_scale(image.prediction, fact, given)
+
+
+def _compared_channels(image: Matched, sources: Sources) -> Sources:
+    """Brightness depends on the scale that is in doubt, so the first channel stands in for it."""
+    selection, axis = image.selection, image.reference.axis("C")
+    if axis is None or not (selection.indices or selection.brightness):
+        return sources
+    reference, prediction = (
+        take_channels(side, axis, selection.indices or [0])
+        for side in (sources.reference, sources.prediction)
+    )
+    return Sources(reference, prediction, sources.mask)
+
+
+def _on_another_scale(prediction: Image, fact: str, given: Range) -> InputError:
+    return InputError(
+        f"{prediction.name} is {prediction.dtype.name} {fact}"
+        + quoted("prediction_range", given)
+        + ". That option holds for every prediction of a call. Bring them all to one scale, or score "
+        "each model alone."
+    )

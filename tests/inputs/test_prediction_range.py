@@ -1,5 +1,6 @@
 """`prediction_range` maps a prediction onto the reference's data range, by every route."""
 
+import itertools
 import json
 
 import numpy as np
@@ -129,3 +130,38 @@ def test_a_width_that_is_the_references_own_span_needs_its_ends():
     with pytest.raises(im.InputError, match="may not start at 0") as refusal:
         im.mae(x, (x - 1000) / 2500, data_range=2500, prediction_range=1)
     assert im.mae(x, (x - 1000) / 2500, prediction_range=1, **dict(refusal.value.options)) < 1e-9
+
+
+SCALES = (0, 1), (-1, 1), (0, 255), (0, 4095)
+
+
+@pytest.mark.parametrize("options", [{}, {"clip": True}, {"channels": "y"}], ids=str)
+@pytest.mark.parametrize(("given", "other"), list(itertools.permutations(SCALES, 2)), ids=str)
+def test_floats_of_another_model_are_not_taken_for_the_range(rng, given, other, options):
+    x = rng.integers(0, 256, (16, 17, 3), np.uint8)
+    y = x / 255 + rng.normal(0, 0.05, x.shape)
+    models = {name: [low + (high - low) * y] for name, (low, high) in (("a", given), ("b", other))}
+    with pytest.raises(im.InputError, match="every prediction"):
+        im.evaluate([x], models, prediction_range=given, **options)
+
+
+@pytest.mark.parametrize(("black", "white"), SCALES)
+def test_a_bad_model_is_scored(rng, black, white):
+    x = rng.random((32, 33))
+    noise = rng.normal(size=x.shape)
+    outputs = {
+        "noisy": x + 3 * noise,
+        "diverged": 1e4 * noise,
+        "untrained": noise / 500,
+        "blank": 0 * x,
+        "inverted": 1 - x,
+        "dim": x / 2,
+        "harsh": 2 * x,
+        "washed out": x / 2 + 0.25,
+        "shifted": x + 0.5,
+        "hot pixel": np.where(x == x.max(), 255, x),
+    }
+    models = {name: [black + (white - black) * y] for name, y in outputs.items()}
+    found = im.evaluate([x], models, metrics="mse", prediction_range=(black, white))
+    for name, y in outputs.items():
+        assert found.models[name].mean["mse"] == precisely(np.mean((x - y) ** 2)), name
