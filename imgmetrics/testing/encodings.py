@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from imgmetrics._core.advice import option
-from imgmetrics._core.axes import UNNAMED, merge_axes, order_by_name
+from imgmetrics._core.axes import UNNAMED, merge_axes, order_by_name, spatial_indices
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
 from imgmetrics._inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
@@ -19,12 +19,21 @@ from imgmetrics._inputs.selection import take_channels
 def in_one_form(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:
     are_arrays = reference.is_bare and prediction.is_bare  # before any option names their axes
     reference, prediction = interpret(reference, meaning), interpret(prediction, meaning)
+    reference, prediction = _as_a_slice(reference, prediction), _as_a_slice(prediction, reference)
     prediction = match_dimensions(prediction, reference)
     reference, prediction = apply_axis_options([reference, prediction], meaning)
     reference, prediction = name_axes(reference, prediction, {})
     if not are_arrays:  # a change in the shape of arrays is the program's own
         reference, prediction = _without_idle_channels(reference, prediction)
     return _in_one_order(reference, prediction)
+
+
+def _as_a_slice(image: Image, other: Image) -> Image:
+    """NIfTI needs a third axis to place a slice in the patient, where DICOM needs none."""
+    if not (image.geometry and other.geometry and image.geometry.axes > other.geometry.axes):
+        return image
+    thin = [axis for axis in spatial_indices(image.axes) if image.shape[axis] == 1]
+    return image.drop_axes(thin) if len(thin) == image.geometry.axes - other.geometry.axes else image
 
 
 def _in_one_order(reference: Image, prediction: Image) -> tuple[Image, Image]:
