@@ -428,8 +428,11 @@ def which_matlab(rng, preset):
 
 @cases()
 def a_window_that_does_not_shrink(rng):
-    x, y = unit_pair(rng)  # too small to be shrunk
-    truth = ssim(x, y, gaussian_weights=True, use_sample_covariance=False)
+    x, y = unit_pair(rng, (384, 386))  # the least height that Wang's script halves
+    y += np.kron(rng.normal(0, 0.1, (192, 193)), np.ones((2, 2)))  # an error that averaging keeps
+    halved = (side.reshape(192, 2, 193, 2).mean(axis=(1, 3)) for side in (x, y))
+    truth = ssim(*halved, gaussian_weights=True, use_sample_covariance=False)
+    assert ssim(x, y, gaussian_weights=True, use_sample_covariance=False) > truth + 0.1
     return Case(x, y, {"window": "gaussian"}, truth, "ssim", {"window": "matlab", "downsample": True})
 
 
