@@ -123,7 +123,7 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     # A preset's background is for the mask alone.
     lays_alpha = "background" in options and not is_from_preset("background", options)
     if lays_alpha:
-        _check_alpha_is_no_data(with_alpha, has_mask=mask is not None)
+        _check_alpha_is_no_data(with_alpha, has_mask=mask is not None or bool(regions))
         reference, prediction = map(without_alpha, with_alpha)
     else:
         _check_alpha_needs_no_background(*with_alpha, options)
@@ -152,7 +152,7 @@ def _named_as(image: Image, other: Image) -> Image:
 
 
 def _check_alpha_is_no_data(sides: Sequence[Image], *, has_mask: bool) -> None:
-    """With a mask, a background may be meant for it alone."""
+    """With a mask or labels, a background may be meant for them alone."""
     for side in sides if has_mask else ():
         if has_transparency(side) and not side.channel_names:
             raise InputError(
@@ -177,7 +177,7 @@ def _check_alpha_needs_no_background(reference: Image, prediction: Image, option
         isinstance(given, tuple)
         and given[0] < -given[1] / 4
         and "channels" not in options
-        and _has_alpha_from_0(prediction, reference)
+        and _has_alpha_from_0(prediction, reference, options.get("threads"))
     ):
         raise InputError(
             f"The alpha of {prediction.name} is nowhere negative, so "
@@ -187,9 +187,9 @@ def _check_alpha_needs_no_background(reference: Image, prediction: Image, option
         )
 
 
-def _has_alpha_from_0(image: Image, other: Image) -> bool:
+def _has_alpha_from_0(image: Image, other: Image, threads: int | None) -> bool:
     is_picture = bool(image.channel_names) or other.dtype.kind == "u"
-    return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, None).minimum >= 0
+    return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, threads).minimum >= 0
 
 
 def _as_the_reference(mask: Image, reference: Image, options: ScoringOptions) -> Image:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.background import Alpha, filled_outside_mask, laid_over
+from imgmetrics._inputs.background import Alpha, laid_over
 from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
-from imgmetrics._inputs.clipping import check_ends, clip_sides, is_clipping
+from imgmetrics._inputs.clipping import clip_sides, is_clipping
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
 from imgmetrics._inputs.cropping import crop_region, margins
 from imgmetrics._inputs.data_range import (
@@ -30,13 +31,27 @@ from imgmetrics._inputs.data_range import (
     shared_range,
     white_range,
 )
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, kind_of
 from imgmetrics._inputs.matching import Matched, match_inputs
-from imgmetrics._inputs.mixed_types import have_two_readings, kind_of, reading_of
+from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import IS_GATE, Range, ScoringOptions, is_from_preset
+from imgmetrics._inputs.options import (
+    IS_GATE,
+    Range,
+    ScoringOptions,
+    black_and_white,
+    is_from_preset,
+    overruled,
+)
 from imgmetrics._inputs.pair import NO_RANGE, Pair
-from imgmetrics._inputs.parts import each_image
-from imgmetrics._inputs.range_advice import FULL_16_BIT_PEAK, ends_needed, is_signed
+from imgmetrics._inputs.parts import each_image, filled
+from imgmetrics._inputs.range_fit import (
+    KnownExtent,
+    check_black_is_known,
+    check_ends,
+    check_floats_fit,
+    check_integers_fit,
+)
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
     STORED,
@@ -87,10 +102,11 @@ class Pairs:
         if "N" in reference.axes:
             self.batch_axis = reference.axis("N")
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
-        _check_black_is_known(matched, options)
+        self._known = KnownExtent()
+        check_black_is_known(matched, options, self._known)
         if "prediction_range" in options:
             _refuse_two_scales(scale)
-            _check_integers_fit(matched.prediction, options)
+            check_integers_fit(matched.prediction, options)
         elif scale == "auto" and have_two_readings(reference, matched.prediction):
             self.survey = functools.reduce(Survey.merge, map(self._survey_of_both, matched.images()))
             return
@@ -113,7 +129,9 @@ class Pairs:
         if not self._ranges:
             return self._batches(self._matched, self._options, survey)
         return itertools.chain.from_iterable(
-            self._batches(image, self._options | {"data_range": data_range}, survey)
+            self._batches(
+                image, cast(ScoringOptions, overruled(self._options, {"data_range": data_range})), survey
+            )
             for image, data_range in zip(self._matched.images(), self._ranges, strict=True)
         )
 
@@ -129,7 +147,14 @@ class Pairs:
         else:
             images = matched.images() if self._is_split else [matched]
             pairs = (
-                _prepare(image, options, survey, data_range, _target_of(image, options, survey, data_range))
+                _prepare(
+                    image,
+                    options,
+                    survey,
+                    self._known,
+                    data_range,
+                    _target_of(image, options, survey, data_range),
+                )
                 for image in images
             )
         if self._has_own_ranges:
@@ -181,36 +206,6 @@ def _refuse_two_scales(scale: str | None) -> None:
         )
 
 
-def _check_black_is_known(image: Matched, options: ScoringOptions) -> None:
-    """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
-    given = options.get("data_range")
-    is_filled = "background" in options and image.mask is not None and isinstance(given, float)
-    is_mapped = "prediction_range" in options and given == "max" and not is_from_preset("data_range", options)
-    if isinstance(given, tuple) or not (any(image.alphas) or is_filled or is_mapped):
-        return
-    reference = image.reference
-    if reference.dtype.kind in "if" and is_signed(
-        extent := extent_of(reference.values, options.get("threads"))
-    ):
-        raise InputError(ends_needed(kind_of(reference.dtype), extent, "black may not be 0"))
-
-
-def _check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
-    """Refuse integers far above their range, as when one of several models wrote bytes."""
-    given = options["prediction_range"]
-    white = given[1] if isinstance(given, tuple) else given
-    if prediction.dtype.kind not in "ui" or white is None:
-        return
-    extent = extent_of(prediction.values, options.get("threads"))
-    if extent.maximum > 2 * abs(white):
-        raise InputError(
-            f"{prediction.name} is {prediction.dtype.name} {extent}, far outside "
-            + quoted("prediction_range", given)
-            + ". That option holds for every prediction of a call. Bring them all to one scale, or score "
-            "each model alone."
-        )
-
-
 def _target_of(
     image: Matched, options: ScoringOptions, survey: Survey, shared: DataRange
 ) -> DataRange | None:
@@ -230,7 +225,7 @@ def _target_of(
             )
         return default
     if options.get("data_range") in MEASURED_RULES:
-        return _own_range(_prepare(image, options, survey, NO_RANGE)).required()
+        return _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
     return shared
 
 
@@ -259,13 +254,10 @@ def _with_required_own_range(pair: Pair) -> Pair:
 
 
 def _with_background(pair: Pair) -> Pair:
-    """Fill all outside the mask."""
-    colour, ends = pair.options.get("background"), pair.data_range
-    if colour is None or pair.sources.mask is None:
-        return pair
-    return pair.with_sources(
-        filled_outside_mask(pair.sources, ends.lowest + ends.value if colour == "white" else ends.lowest)
-    )
+    """Fill all outside the mask. Each label needs a fill of its own, and so becomes a mask."""
+    if pair.labels and "background" in pair.options:
+        pair = pair._replace(labels=pair.labels.as_masks(pair.sources, pair.threads))
+    return filled(pair)
 
 
 def _stored_sources(image: Matched, options: ScoringOptions) -> Sources:
@@ -288,6 +280,7 @@ def _prepare(
     image: Matched,
     options: ScoringOptions,
     survey: Survey,
+    known: KnownExtent,
     data_range: DataRange,
     target: DataRange | None = None,
 ) -> Pair:
@@ -297,15 +290,17 @@ def _prepare(
         sources = _select(image, _laid_over(image, sources, options, survey), options, survey)
         scale = measured_scale(image.reference, image.prediction, sources, name, options.get("threads"))
         sources = scale.apply(sources)
-        sources = clip_sides(sources, data_range, options) if must_clip else sources
+        sources = clip_sides(sources, data_range, options, known) if must_clip else sources
     else:
         scale = _scale_by_type(image, name, survey)
         if target and (given := options.get("prediction_range")):
-            check_ends(scale.reference.apply(sources.reference), target, options.get("threads"))
+            unmapped = sources._replace(reference=scale.reference.apply(sources.reference))
+            check_ends(unmapped.reference, target, options.get("threads"), known)
+            check_floats_fit(image, unmapped, target, options)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.
-        sources = clip_sides(sources, data_range, options) if must_clip else sources
+        sources = clip_sides(sources, data_range, options, known) if must_clip else sources
         sources = _select(image, sources, options, survey)
     return _new_pair(image, sources, scale, options)._replace(data_range=data_range)
 
@@ -323,8 +318,7 @@ def _scale_by_type(image: Matched, name: str, survey: Survey) -> Scale:
 
 def _laid_over(image: Matched, sources: Sources, options: ScoringOptions, survey: Survey) -> Sources:
     """Lay each transparent side over the background."""
-    given = options.get("data_range")
-    black = given[0] if isinstance(given, tuple) else 0.0
+    black, _ = black_and_white(options.get("data_range"))
 
     def laid(source: Source, side: Image, alpha: Alpha | None) -> Source:
         if alpha is None or options.get("background") == "black":

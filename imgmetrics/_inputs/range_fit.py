@@ -1,0 +1,126 @@
+"""Refuse a given range that does not fit the values."""
+
+from imgmetrics._core.advice import quoted
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.image import Image
+from imgmetrics._core.source import Source
+from imgmetrics._core.sources import Sources
+from imgmetrics._core.text import number
+from imgmetrics._engine.extent import Extent, extent_of
+from imgmetrics._engine.reduce import moments_of
+from imgmetrics._inputs.data_range import DataRange
+from imgmetrics._inputs.kinds import kind_of
+from imgmetrics._inputs.matching import Matched
+from imgmetrics._inputs.options import Range, ScoringOptions, black_and_white, is_from_preset
+from imgmetrics._inputs.range_advice import ends_needed, is_signed, likely_ends
+from imgmetrics._inputs.scale import onto_range
+from imgmetrics._inputs.selection import take_channels
+
+_USUAL_SCALES = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
+_ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
+
+
+class KnownExtent:
+    """Remembers the last source's extent, so that the checks of one reference share a pass."""
+
+    _source: Source | None = None
+    _extent = Extent()
+
+    def of(self, source: Source, threads: int | None) -> Extent:
+        if source is not self._source:
+            self._source, self._extent = source, extent_of(source, threads)
+        return self._extent
+
+
+def check_ends(
+    reference: Source, data_range: DataRange, threads: int | None, known: KnownExtent | None = None
+) -> None:
+    """Refuse a range whose ends are needed, if only its width is given and it may not start at 0.
+
+    Data in -1 to 1 has a range of 2. Clipping it to 0 to 2 would remove its negative values.
+    """
+    if data_range.required().rule != "given":
+        return
+    extent, width = (known or KnownExtent()).of(reference, threads), data_range.value
+    is_own_span = extent.minimum > 0.1 * width and extent.maximum > width and extent.ptp <= width
+    if extent.ptp >= 0 and (is_own_span or extent.minimum >= width or extent.minimum < -0.1 * width):
+        raise InputError(
+            f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. "
+            + likely_ends(extent, width)
+        )
+
+
+def check_black_is_known(image: Matched, options: ScoringOptions, known: KnownExtent) -> None:
+    """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
+    given = options.get("data_range")
+    has_regions = image.mask is not None or image.labels is not None
+    is_filled = "background" in options and has_regions and isinstance(given, float)
+    is_mapped = "prediction_range" in options and given == "max" and not is_from_preset("data_range", options)
+    if isinstance(given, tuple) or not (any(image.alphas) or is_filled or is_mapped):
+        return
+    reference = image.reference
+    if reference.dtype.kind in "if" and is_signed(
+        extent := known.of(reference.values, options.get("threads"))
+    ):
+        raise InputError(ends_needed(kind_of(reference.dtype), extent, "black may not be 0"))
+
+
+def check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
+    """Refuse integers far above their range, as when one of several models wrote bytes."""
+    given = options["prediction_range"]
+    _, white = black_and_white(given)
+    if prediction.dtype.kind not in "ui":
+        return
+    extent = extent_of(prediction.values, options.get("threads"))
+    if extent.maximum > 2 * abs(white):
+        raise _on_another_scale(prediction, f"{extent}, far outside ", given)
+
+
+def check_floats_fit(image: Matched, sources: Sources, target: DataRange, options: ScoringOptions) -> None:
+    """Refuse floats that show the reference on another usual scale. The prediction is not mapped yet.
+
+    A bad model's floats can lie anywhere, so their extent proves nothing. The other scale must beat a flat
+    picture, and halve the squared error that the given one leaves apart from its bias.
+    """
+    if image.prediction.dtype.kind != "f" or image.reference.dtype.kind == "c":
+        return
+    moments = moments_of(_compared_channels(image, sources), options.get("threads"))
+    if not (moments.samples and moments.prediction_varies):
+        return
+
+    def squared_errors(ends: float | tuple[float, float]) -> tuple[float, float]:
+        """Return the sums that are due to the scatter and to the bias, under a prediction range."""
+        factor = onto_range(ends, target.lowest, target.value)
+        gain, covariation = factor.value, moments.m2 + moments.comoment
+        bias = gain * (moments.mean + moments.bias) + factor.offset - moments.mean
+        scatter = moments.m2 - 2 * gain * covariation + gain * gain * moments.prediction_m2
+        return scatter, moments.samples * bias * bias
+
+    given = options["prediction_range"]
+    assert given is not None
+    best = min(_USUAL_SCALES, key=lambda ends: sum(squared_errors(ends)))
+    scatter = squared_errors(given)[0]
+    if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
+        fact = f"and fits the reference on a scale of {best[0]} to {best[1]} far better than under "
+        raise _on_another_scale(image.prediction, fact, given)
+
+
+def _compared_channels(image: Matched, sources: Sources) -> Sources:
+    """Brightness depends on the scale that is in doubt, so the first channel stands in for it."""
+    selection, axis = image.selection, image.reference.axis("C")
+    if axis is None or not (selection.indices or selection.brightness):
+        return sources
+    reference, prediction = (
+        take_channels(side, axis, selection.indices or [0])
+        for side in (sources.reference, sources.prediction)
+    )
+    return Sources(reference, prediction, sources.mask)
+
+
+def _on_another_scale(prediction: Image, fact: str, given: Range) -> InputError:
+    return InputError(
+        f"{prediction.name} is {prediction.dtype.name} {fact}"
+        + quoted("prediction_range", given)
+        + ". That option holds for every prediction of a call. Bring them all to one scale, or score "
+        "each model alone."
+    )
