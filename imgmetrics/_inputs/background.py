@@ -20,7 +20,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
 from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
 from imgmetrics._inputs.masks import place_mask
-from imgmetrics._inputs.options import Range, black_and_white
+from imgmetrics._inputs.options import Range, ScoringOptions, black_and_white
 
 _SLACK = 0.1
 _PROBED_SIDE = 100
@@ -29,11 +29,14 @@ _PROBED_SIDE = 100
 class Alpha(NamedTuple):
     """The transparency of one side."""
 
-    shares: Source
-    """In the shape of the colour."""
-    opaque: float
-    """The value that stands for no transparency."""
+    channel: Image
+    """With the axes of the colour, among which it has one channel."""
     is_premultiplied: bool
+    ends: tuple[float, float] = (math.nan, math.nan)
+    """The values that stand for fully transparent and for opaque. `with_ends` finds them."""
+
+
+Alphas = tuple[Alpha | None, Alpha | None]
 
 
 def background_advice() -> str:
@@ -49,33 +52,49 @@ def alpha_channel(image: Image) -> Image:
     return image.select(image.axes.index("C"), image.channels - 1)
 
 
-def alpha_of(image: Image, colour: Image, threads: int | None, given_range: Range = None) -> Alpha | None:
+def alpha_of(image: Image, colour: Image) -> Alpha | None:
     """Return an image's alpha, arranged as the colour that is compared. An opaque image has none."""
     if not has_transparency(image):
         return None
     alpha = alpha_channel(image)
-    shares = repeated(place_mask(alpha, colour, colour.shape), colour.shape)
-    return Alpha(shares, _opaque_value(alpha, given_range, threads), image.is_premultiplied)
+    placed = alpha.replace(source=place_mask(alpha, colour, colour.shape), axes=colour.axes)
+    return Alpha(placed, image.is_premultiplied)
 
 
-def _opaque_value(alpha: Image, given_range: Range, threads: int | None) -> float:
+def with_ends(alphas: Alphas, options: ScoringOptions) -> Alphas:
+    """Find which values each side's alpha runs between. The prediction's own range comes first."""
+    first, second = (
+        alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, options.get("threads")))
+        for alpha, name, given in (
+            (alphas[0], "data_range", options.get("data_range")),
+            (alphas[1], "prediction_range", options.get("prediction_range", options.get("data_range"))),
+        )
+    )
+    return first, second
+
+
+def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tuple[float, float]:
+    """`name` is that of the option which gives this side's range."""
     if alpha.white or alpha.dtype.char in "?B":
-        return float(alpha.white or full_scale(alpha.dtype))
+        return 0.0, float(alpha.white or full_scale(alpha.dtype))
     extent = extent_of(alpha.values, threads)
-    _, white = black_and_white(given_range)
-    is_16_bit = alpha.dtype.char == "H"
+    black, white = black_and_white(given)
+    is_16_bit, slack = alpha.dtype.char == "H", _SLACK * (white - black)
     if not is_16_bit and extent.is_within(-_SLACK, 1 + _SLACK):
-        return 1.0
+        return 0.0, 1.0
     if extent.is_within(0, white):  # as in 12 bits
-        return white
+        return 0.0, white
+    if alpha.dtype.kind == "f" and extent.is_within(black - slack, white + slack):  # as from a network
+        return black, white
     if is_16_bit and not 0 < extent.maximum <= FULL_16_BIT_PEAK:
-        return float(full_scale(alpha.dtype))
+        return 0.0, float(full_scale(alpha.dtype))
     if not is_16_bit and extent.minimum >= 0 and extent.maximum in (255, 65535):
-        return extent.maximum
-    advice = ", or give the image's white with " + option("data_range") if math.isnan(white) else ""
+        return 0.0, extent.maximum
     raise InputError(
-        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. Make that channel "
-        "floats from 0 to 1" + advice + "."
+        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. If it is on the "
+        "scale of the colour, give that image's black and white with "
+        + option(name)
+        + ". If not, make that channel floats from 0 to 1."
     )
 
 
@@ -83,14 +102,22 @@ def laid_over(colour: Source, alpha: Alpha | None, level: float, black: float) -
     """Lay a side over a background of one level."""
     if alpha is None:
         return colour
-    lay = functools.partial(_lay, alpha.opaque, alpha.is_premultiplied, level, black)
-    return Combined([colour, alpha.shares], lay, float_type(colour.dtype), is_portable=True)
+    lay = functools.partial(_lay, alpha.ends, alpha.is_premultiplied, level, black)
+    shares = repeated(alpha.channel.source, colour.shape)
+    return Combined([colour, shares], lay, float_type(colour.dtype), is_portable=True)
 
 
 def _lay(
-    opaque: float, is_premultiplied: bool, level: float, black: float, _: Region, colour: Array, alpha: Array
+    ends: tuple[float, float],
+    is_premultiplied: bool,
+    level: float,
+    black: float,
+    _: Region,
+    colour: Array,
+    alpha: Array,
 ) -> Array:
-    values, share = as_floats(colour), (as_floats(alpha) / opaque).clip(0, 1)
+    clear, opaque = ends
+    values, share = as_floats(colour), ((as_floats(alpha) - clear) / (opaque - clear)).clip(0, 1)
     laid: Array = (
         values + (1 - share) * (level - black) if is_premultiplied else values * share + (1 - share) * level
     )

@@ -15,7 +15,7 @@ from imgmetrics._core.views import arranged, window
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import slices_of
 from imgmetrics._inputs.axis_order import check_axis_order, is_order_assumed
-from imgmetrics._inputs.background import Alpha, alpha_channel, alpha_of, background_advice, has_transparency
+from imgmetrics._inputs.background import Alphas, alpha_channel, alpha_of, background_advice, has_transparency
 from imgmetrics._inputs.channels import has_alpha, without_alpha
 from imgmetrics._inputs.cropping import central_square, to_multiple
 from imgmetrics._inputs.dimensions import match_dimensions
@@ -54,7 +54,7 @@ class Matched(NamedTuple):
     may_be_batch: bool
     """Whether there are four or more axes, and nothing says that the first does not count images."""
     labels: Labels | None = None
-    alphas: tuple[Alpha | None, Alpha | None] = (None, None)
+    alphas: Alphas = (None, None)
     """The alpha of each side that is to be laid over a `background`."""
 
     def images(self) -> Iterator[Matched]:
@@ -74,7 +74,13 @@ class Matched(NamedTuple):
             mask = None if masks is None else arranged(next(masks), others)
             labels = self.labels and self.labels.map(functools.partial(image_of, index))
             first, second = (
-                each and each._replace(shares=image_of(index, each.shares)) for each in self.alphas
+                each
+                and each._replace(
+                    channel=each.channel.replace(
+                        source=image_of(index, each.channel.source), axes=reference.axes
+                    )
+                )
+                for each in self.alphas
             )
             yield Matched(
                 reference, prediction, mask, self.selection, self.notes, False, labels, (first, second)
@@ -136,11 +142,7 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     counts = None if mask is None else mask_source(mask, reference, shape)
     labels = labels_on(regions, reference, shape, options.get("threads")) if regions else None
     may_be_batch = most_axes >= 4 and _may_be_batch(reference, prediction, options)
-    ranges = options.get("data_range"), options.get("prediction_range", options.get("data_range"))
-    first, second = (
-        alpha_of(side, reference, options.get("threads"), given) if lays_alpha else None
-        for side, given in zip(with_alpha, ranges, strict=True)
-    )
+    first, second = (alpha_of(side, reference) if lays_alpha else None for side in with_alpha)
     return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
 
 

@@ -17,7 +17,7 @@ from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.background import Alpha, laid_over
+from imgmetrics._inputs.background import Alpha, laid_over, with_ends
 from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
 from imgmetrics._inputs.clipping import clip_sides, is_clipping
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
@@ -90,7 +90,8 @@ class Pairs:
         ranges: Sequence[Range] = (),
     ) -> None:
         """`ranges` gives each image of a batch its own data range."""
-        self._matched = matched = match_inputs(inputs, options)
+        matched = match_inputs(inputs, options)
+        self._matched = matched = matched if ranges else _with_alpha_ends(matched, options)
         self.reference = reference = matched.reference
         self._options, self._ranges = options, ranges
         self._needs_range = needs_range or "prediction_range" in options or is_clipping(options)
@@ -128,11 +129,12 @@ class Pairs:
         """Make the pairs as a `survey` of these and other images decides. A batch stays whole if it can."""
         if not self._ranges:
             return self._batches(self._matched, self._options, survey)
+        own_options = (
+            cast(ScoringOptions, overruled(self._options, {"data_range": each})) for each in self._ranges
+        )
         return itertools.chain.from_iterable(
-            self._batches(
-                image, cast(ScoringOptions, overruled(self._options, {"data_range": data_range})), survey
-            )
-            for image, data_range in zip(self._matched.images(), self._ranges, strict=True)
+            self._batches(_with_alpha_ends(image, options), options, survey)
+            for image, options in zip(self._matched.images(), own_options, strict=True)
         )
 
     def _batches(self, matched: Matched, options: ScoringOptions, survey: Survey) -> Iterable[Pair]:
@@ -194,6 +196,10 @@ class Pairs:
         for margin in margins(pair.corner or (), values.shape):
             extent = extent.merge(extent_of(window(values, margin), threads))
         return extent
+
+
+def _with_alpha_ends(matched: Matched, options: ScoringOptions) -> Matched:
+    return matched._replace(alphas=with_ends(matched.alphas, options)) if any(matched.alphas) else matched
 
 
 def _refuse_two_scales(scale: str | None) -> None:

@@ -195,3 +195,44 @@ def test_the_assertion_fills_outside_a_mask_as_ssim_does(rng, background, level)
     truth = filled_ssim(x, y, mask, level)
     limits = f"ssim>={truth - 1e-6:.9f}", f"ssim<={truth + 1e-6:.9f}"
     im.testing.assert_images_close(x, y, mask=mask, background=background, limits=limits)
+
+
+def renders(rng, opacity=1.0):
+    """Return a render and a noisy copy, both from 0 to 1, and their PSNR over white."""
+    truth = rng.random((32, 32, 4)) * [1, 1, 1, opacity]
+    noisy = (truth + rng.normal(0, 0.02, truth.shape)).clip(0, 1)
+    x, y = (side[..., :3] * side[..., 3:] + 1 - side[..., 3:] for side in (truth, noisy))
+    return truth, noisy, -10 * np.log10(np.mean((x - y) ** 2))
+
+
+def test_each_image_of_an_update_has_the_alpha_of_its_own_range(rng):
+    truth, noisy, expected = renders(rng)
+    whites = [1023, 4095, 65535]
+    scores = im.Accumulator("psnr", axes="NHWC", background="white", prediction_range=1)
+    scores.update(np.stack([np.uint16((truth * w).round()) for w in whites]), [noisy] * 3, data_range=whites)
+    assert [each["psnr"] for each in scores.result().images.values()] == pytest.approx(
+        [expected] * 3, abs=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("opacity", "encode", "own_range"),
+    [
+        (0.4, lambda x: np.uint16((x * 65535).round()), 65535),
+        (1, lambda x: np.uint16((x * 4095).round()), 4095),
+        (1, lambda x: 2 * x - 1, (-1, 1)),
+    ],
+)
+def test_an_unclear_alpha_of_the_prediction_asks_for_its_own_range(rng, opacity, encode, own_range):
+    truth, noisy, expected = renders(rng, opacity)
+    with pytest.raises(im.InputError, match="alpha") as refusal:
+        im.psnr(truth, encode(noisy), background="white")
+    assert ("prediction_range" in str(refusal.value), "data_range" in str(refusal.value)) == (True, False)
+    found = im.psnr(truth, encode(noisy), background="white", prediction_range=own_range)
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_alpha_from_minus_1_is_read_on_both_sides(rng):
+    truth, noisy, expected = renders(rng)
+    found = im.psnr(2 * truth - 1, 2 * noisy - 1, background="white", data_range=(-1, 1))
+    assert found == pytest.approx(expected)
