@@ -148,8 +148,9 @@ class Accumulator:
                 raise reading.contradiction(later.readings[kinds]).refusal()
         if earlier.is_overruled_by(survey, options):
             raise RangeNeededError(
-                "These references contradict the data range that the first ones settled. "
-                + likely_ranges(survey.extents)
+                "These references contradict the data range that the first ones settled, so the scores so "
+                "far are in doubt too. Start again, and give the range when you make the Accumulator or "
+                "ImageMetrics. " + likely_ranges(survey.extents)
             )
         return survey
 

@@ -15,6 +15,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import as_floats, namespace_of
+from imgmetrics._core.text import number
 from imgmetrics._core.views import Combined, repeated
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
@@ -81,6 +82,14 @@ def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tupl
     black, white = black_and_white(given)
     is_16_bit, slack = alpha.dtype.char == "H", _SLACK * (white - black)
     if not is_16_bit and extent.is_within(-_SLACK, 1 + _SLACK):
+        is_whole_span = extent.minimum <= _SLACK and extent.maximum >= 1 - _SLACK
+        if black < 0 and abs(white - 1) <= _SLACK and not is_whole_span:
+            raise InputError(
+                f"The alpha of {alpha.name} is {extent}. It could run from 0 to 1, or from {number(black)} "
+                "to 1 as the colour does. Bring the colour and the alpha to 0 to 1, and leave out "
+                + option(name)
+                + "."
+            )
         return 0.0, 1.0
     if extent.is_within(0, white):  # as in 12 bits
         return 0.0, white

@@ -69,7 +69,9 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
         is_target = "prediction_range" in options
         doubt = "it is not known what the prediction's black and white stand for"
         return DataRange(
-            advice=ends_needed(kind, extents[kind], doubt) if is_target else range_needed(extents)
+            advice=ends_needed(kind, extents[kind], doubt, may_be_maximum=True)
+            if is_target
+            else range_needed(extents)
         )
     if (
         not isinstance(given, str)

@@ -15,6 +15,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.sources import Sources
+from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.background import Alpha, laid_over, with_ends
@@ -231,8 +232,22 @@ def _target_of(
             )
         return default
     if options.get("data_range") in MEASURED_RULES:
-        return _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
+        return _measured_target(image, options, survey)
     return shared
+
+
+def _measured_target(image: Matched, options: ScoringOptions, survey: Survey) -> DataRange:
+    """A rule measures what the crop leaves, but a prediction may have been scaled by the whole image."""
+    target = _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
+    if options.get("crop") not in (None, 0, "square"):
+        whole = _own_range(_prepare(image, options | {"crop": None}, survey, KnownExtent(), NO_RANGE))
+        if whole != target:
+            raise InputError(
+                f"The crop changes the range of {image.reference.name} from {number(whole.value)} to "
+                f"{number(target.value)}, and the prediction's white could stand for either. Give the one "
+                "by which it was scaled as a number, or as black and white, in " + option("data_range") + "."
+            )
+    return target
 
 
 def _own_range(pair: Pair) -> DataRange:

@@ -15,9 +15,11 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
     return "PSNR, SSIM and the other window metrics need a data range. " + likely_ranges(extents)
 
 
-def ends_needed(kind: str, extent: Extent, doubt: str) -> str:
+def ends_needed(kind: str, extent: Extent, doubt: str, *, may_be_maximum: bool = False) -> str:
     """Ask for black and white themselves. A window or a measured rule would not say where they are."""
     scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
+    if may_be_maximum and extent.minimum >= 0:
+        scales.append(("max", "if white is each reference's own maximum"))
     readings = [
         option("data_range", value) + " " + words
         for value, words in scales

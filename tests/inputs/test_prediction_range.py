@@ -165,3 +165,22 @@ def test_a_bad_model_is_scored(rng, black, white):
     found = im.evaluate([x], models, metrics="mse", prediction_range=(black, white))
     for name, y in outputs.items():
         assert found.models[name].mean["mse"] == precisely(np.mean((x - y) ** 2)), name
+
+
+def test_a_crop_does_not_change_what_the_predictions_white_stands_for(rng):
+    scan = 360 * rng.random((20, 20))
+    scan[0, 0] = 900
+    options = {"prediction_range": 1, "crop": 4}
+    with pytest.raises(im.InputError, match="from 900 to"):
+        im.rmse(scan, scan / 900, data_range="max", **options)
+    assert im.rmse(scan, scan / 900, data_range=900, **options) == pytest.approx(0, abs=1e-12)
+
+
+def test_a_scan_without_a_bit_depth_is_offered_its_own_maximum(rng):
+    activity = 9000 * rng.random((8, 8))
+    pair = activity, activity / activity.max()
+    with pytest.raises(im.InputError) as refusal:
+        im.rmse(*pair, prediction_range=1)
+    assert im.rmse(*pair, prediction_range=1, **dict(refusal.value.options[-1:])) == pytest.approx(
+        0, abs=1e-11
+    )
