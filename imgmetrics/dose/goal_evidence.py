@@ -24,6 +24,7 @@ from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 
 _COVERED_ALIKE = 0.99
+_LEAST_ADDED_BEAM = 1.05  # the prediction over the reference, which two calculations of one beam stay below
 _MOST_PRESCRIPTIONS = 10
 _LEAST_LOWER_LIMIT = 1 / 20  # of the reference's maximum
 # Hardly any course gives more. A dose that does, even with a hot spot, may be one fraction in cGy.
@@ -58,7 +59,7 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
             if (
                 doubt := _wrong_level(doses)
                 or _less_covered(*dvhs)
-                or _one_beam(goal, doses)
+                or _some_beams(goal, doses)
                 or _zero_filled(goal, doses)
             ):
                 evidence = Evidence(evidence.value, doubt)
@@ -175,14 +176,18 @@ def _wrong_level(doses: Doses) -> str:
     return mismatch.message if mismatch else ""
 
 
-def _one_beam(goal: Goal, doses: Doses) -> str:
-    """One beam keeps a plan's upper limits with ease, and only the plan can show that it has no other."""
-    are_beams = all(
-        side.dose_tags and side.dose_tags.summation.startswith("BEAM") for side in doses.sides.values()
-    )
-    if are_beams and goal.requirement.is_upper_limit and not doses.plan:
+def _some_beams(goal: Goal, doses: Doses) -> str:
+    """Some beams keep a plan's upper limits with ease. A dose without tags is taken to be like the other."""
+    if not goal.requirement.is_upper_limit:
+        return ""
+    lacking = missing_beams(doses.plan, doses.sides, "reference", doses.level_ratio)
+    if lacking and (not doses.prediction.dose_parts or doses.level_ratio < _LEAST_ADDED_BEAM):
+        return "Nothing shows that the prediction has more beams than the reference. " + lacking
+    summations = [side.dose_tags.summation for side in doses.sides.values() if side.dose_tags]
+    stated = [summation for summation in summations if summation]
+    if stated and all(summation.startswith("BEAM") for summation in stated) and not doses.plan:
         return (
-            "Each dose is that of one beam. Pass all the beams, or "
+            "The doses are of one beam, as far as their files say. Pass all the beams, or "
             + option("plan")
             + " to show that there is no other."
         )

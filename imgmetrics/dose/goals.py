@@ -17,6 +17,10 @@ UNITS = {"gy": "Gy", "cgy": "cGy", "%": "%", "cc": "cc", "cm3": "cc", "cm³": "c
 RELATION = r"(?:[<>]=?|[≤≥]|(?<![a-z])within(?![a-z]))"
 _RATE = r"(?:gamma[ _])?pass[ _]rate"
 METRIC = rf"(?:[dv][ _]?[\d.,]|d?(?:mean|min|max|median)|volume|g?eud|[hcg]i\b|{_RATE})"
+_INDICES_UNDER_1 = {
+    "ci": "CI is Paddick's here, which is 1 at best. Write a lower limit, such as 'CI >= 0.8'.",
+    "hi": "HI is (D2% - D98%) / D50% here. For the maximum over the prescription, write 'max <= 120%'.",
+}
 _GOAL = re.compile(
     rf"(?P<name>.+?)\s*[:;,\t]\s*(?P<metric>{METRIC}[^:;\t<>]*?)[\s;,]*(?P<relation>{RELATION})[\s;,±]*"
     rf"(?P<threshold>(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[+-]?\d+)?)[\s;,]*(?P<unit>{'|'.join(UNITS)})?[\s;,]*",
@@ -77,6 +81,10 @@ def goal_of(text: object, headed_units: Collection[str] = ()) -> Goal:
     if is_difference and metric == PASS_RATE:
         raise InputError(
             f"In {text!r}, a pass rate has no reference value. Write it as '{PASS_RATE} >= 95%'."
+        )
+    if relation.startswith("<") and threshold >= 1 and (ours := _INDICES_UNDER_1.get(metric.lower())):
+        raise InputError(
+            f"In {text!r}, the limit seems to be for another definition, and would always hold. {ours}"
         )
     requirement = Requirement(
         metric,

@@ -47,7 +47,7 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
 def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:
     """Refuse a normalisation that is above the prediction's maximum and changes the result."""
     dose, protocol = found.conventions["normalization_dose"], protocol_for(doses, criteria)
-    if not found.passed:
+    if not found.evaluated or (not found.passed and doses.level_mismatch()):  # other findings say why
         return []
     if criteria.normalization_dose is not None and not protocol:
         message = (

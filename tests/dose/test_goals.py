@@ -125,6 +125,8 @@ def test_the_reference_tells_which_beams_there_are(patient):
         ("PTV: V6,000cGy >= 95%", {}, "thousands"),
         ("PTV: D95% within 2", {}, "Gy or cGy or %"),
         ("PTV: HI <= 10%", {}, "not in %"),
+        ("PTV: CI <= 1.2", {"prescription": 58}, "Paddick"),
+        ("PTV: HI < 1.2", {}, "another definition"),
     ],
 )
 def test_a_goal_with_two_readings_is_refused(patient, goal, options, words):
@@ -206,6 +208,21 @@ def test_a_small_beam_that_is_missing_passes_no_protocol(patient):
     result = im.compare_dose(whole, most, **options)
     assert (result["gamma_pass_rate"], result.verdict) == (100, "fail")
     assert im.compare_dose(DOSE, most, **options).verdict == "pass"
+
+
+@pytest.mark.parametrize("has_plan", [True, False])
+@pytest.mark.parametrize("step", [1, -1])
+def test_one_beam_keeps_no_upper_limit_if_the_other_dose_has_no_tags(patient, has_plan, step):
+    options = {"plan": write_plan("plan.dcm", {}, 1, (1, 2))} if has_plan else {}
+    found = judged(*(write_beam("1.dcm", DOSE, 1), 1.005 * DOSE)[::step], "PTV: max <= 63", **options)
+    assert (found.outcome, "beam" in found.reason) == ("fail", True)
+
+
+def test_a_whole_plan_keeps_its_limit_against_one_beam_only_if_it_has_more_dose(patient):
+    beam, plan = write_beam("1.dcm", 0.7 * DOSE, 1), write_plan("plan.dcm", {}, 1, (1, 2))
+    for share, outcome in ((0.7, "fail"), (1, "pass")):
+        whole = write_beam("sum.dcm", share * DOSE, summation="PLAN")
+        assert judged(beam, whole, "PTV: max <= 63", plan=plan).outcome == outcome
 
 
 def test_a_setup_field_is_no_missing_beam(patient):

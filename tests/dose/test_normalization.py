@@ -228,3 +228,9 @@ def test_a_normalisation_of_the_whole_course_is_not_blamed_on_the_cutoff():
     (finding, *_) = im.gamma(field(), field(), spacing=PITCH, normalization_dose=60).findings
     assert "as many fractions" in finding.message
     assert "Lower" not in finding.message
+
+
+def test_a_detector_so_hot_that_it_alone_is_analysed_is_named():
+    with_spike = with_hot_chamber(1, 20)
+    result = im.compare_dose(with_spike, field(), spacing=PITCH, protocol="tg218")
+    assert (result.verdict, "normalization-high" in codes(result)) == ("fail", True)
