@@ -27,6 +27,8 @@ class Extent(NamedTuple):
 
     minimum: float = math.inf
     maximum: float = -math.inf
+    unit: str = ""
+    """Set by a caller who knows that the values are measurements, and not the levels of a picture."""
 
     @property
     def ptp(self) -> float:
@@ -36,7 +38,9 @@ class Extent(NamedTuple):
         return low <= self.minimum and self.maximum <= high
 
     def merge(self, other: Extent) -> Extent:
-        return Extent(min(self.minimum, other.minimum), max(self.maximum, other.maximum))
+        return Extent(
+            min(self.minimum, other.minimum), max(self.maximum, other.maximum), self.unit or other.unit
+        )
 
     def __str__(self) -> str:
         return (

@@ -15,7 +15,7 @@ from imgmetrics._core.errors import RangeNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of
+from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of, unit_of
 from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.range_advice import ends_needed, likely_ranges, range_needed
 from imgmetrics._inputs.scale import MEASURED_SCALES
@@ -138,6 +138,7 @@ def range_of(image: Image, options: Mapping[str, Any]) -> DataRange:
     kind, given = kind_of(image.dtype), options.get("data_range")
     is_needed = given in MEASURED_RULES or needs_extent(kind, options)
     extent = extent_of(image.values, options.get("threads")) if is_needed else Extent()
+    extent = extent._replace(unit=unit_of(image))
     if given in MEASURED_RULES:
         return measured_range(given, image.dtype, extent)
     return shared_range({kind: extent}, kind, options)

@@ -32,7 +32,7 @@ from imgmetrics._inputs.data_range import (
     shared_range,
     white_range,
 )
-from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, kind_of
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, kind_of, unit_of
 from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
 from imgmetrics._inputs.opening import Inputs
@@ -104,7 +104,7 @@ class Pairs:
         if "N" in reference.axes:
             self.batch_axis = reference.axis("N")
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
-        self._known = KnownExtent()
+        self._known = KnownExtent(unit_of(reference))
         check_black_is_known(matched, options, self._known)
         if "prediction_range" in options:
             _refuse_two_scales(scale)
@@ -120,7 +120,7 @@ class Pairs:
             self._as_stored = _new_pair(matched, _stored_sources(matched, options), STORED, options)
         if self._needs_range or self._needs_white:
             kind = kind_of(reference.source.dtype)
-            self.survey = Survey({kind: self._reference_extent(kind)})
+            self.survey = Survey({kind: self._reference_extent(kind)._replace(unit=unit_of(reference))})
 
     def __iter__(self) -> Iterator[Pair]:
         """Yield each image alone."""
@@ -172,7 +172,8 @@ class Pairs:
         kinds = kind_of(reference.dtype), kind_of(prediction.dtype)
         is_wanted = self._needs_range or self._needs_white
         return Survey(
-            {kinds[0]: extents[0]} if is_wanted else {}, {kinds: reading_of(reference, prediction, extents)}
+            {kinds[0]: extents[0]._replace(unit=unit_of(reference))} if is_wanted else {},
+            {kinds: reading_of(reference, prediction, extents)},
         )
 
     def _reference_extent(self, kind: str) -> Extent:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK
+from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, HOUNSFIELD
 
-_HOUNSFIELD, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
+_CT_SCALE, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
 _FILL_VALUE = -9000  # and below, as -9999 and -32768 are
 
 
@@ -18,7 +18,7 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
 def ends_needed(kind: str, extent: Extent, doubt: str, *, may_be_maximum: bool = False) -> str:
     """Ask for black and white themselves. A window or a measured rule would not say where they are."""
     scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
-    if may_be_maximum and extent.minimum >= 0:
+    if may_be_maximum and extent.minimum >= 0 and not _is_hounsfield(extent):
         scales.append(("max", "if white is each reference's own maximum"))
     readings = [
         option("data_range", value) + " " + words
@@ -66,9 +66,9 @@ def likely_ends(extent: Extent, width: float) -> str:
     """Say where a range of a given width is likely to lie."""
     readings: dict[object, str] = {}
     if _is_hounsfield(extent):
-        if width < _HOUNSFIELD[1] / 2:
+        if width < _CT_SCALE[1] / 2:
             readings[_window(width)] = "for a window about soft tissue"
-        readings[_HOUNSFIELD] = "for the whole scale of Hounsfield units"
+        readings[_CT_SCALE] = "for the whole scale of Hounsfield units"
     elif extent.minimum < 0:
         readings[-width / 2, width / 2] = "if it lies about 0"
         if extent.maximum > width / 2 * 1.1:
@@ -87,7 +87,7 @@ def likely_prediction_ranges(kind: str, extent: Extent) -> list[str]:
 
 
 def _is_hounsfield(extent: Extent) -> bool:
-    return -3100 <= extent.minimum <= -900
+    return extent.unit == HOUNSFIELD or -3100 <= extent.minimum <= -900
 
 
 def _window(width: float) -> tuple[float, float]:
@@ -96,8 +96,10 @@ def _window(width: float) -> tuple[float, float]:
 
 
 def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
-    low, high = extent
+    low, high = extent.minimum, extent.maximum
     is_positive = low >= -0.1 * max(high, 1) or low <= _FILL_VALUE
+    if extent.unit and high > 2:
+        return
     if kind == "uint8":
         yield 255, "for an 8-bit picture"
         return
@@ -115,11 +117,11 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
 
 
 def _whole_ct_scale(extent: Extent) -> list[tuple[object, str]]:
-    return [(_HOUNSFIELD, "for CT in Hounsfield units")] if _is_hounsfield(extent) else []
+    return [(_CT_SCALE, "for CT in Hounsfield units")] if _is_hounsfield(extent) else []
 
 
 def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
-    low, high = extent
+    low, high = extent.minimum, extent.maximum
     yield from _picture_scales(kind, extent)
     yield from _whole_ct_scale(extent)
     if _is_hounsfield(extent):

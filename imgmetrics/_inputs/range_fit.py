@@ -9,7 +9,7 @@ from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.data_range import DataRange
-from imgmetrics._inputs.kinds import kind_of
+from imgmetrics._inputs.kinds import HOUNSFIELD, kind_of
 from imgmetrics._inputs.matching import Matched
 from imgmetrics._inputs.options import Range, ScoringOptions, black_and_white, is_from_preset
 from imgmetrics._inputs.range_advice import ends_needed, is_signed, likely_ends
@@ -26,9 +26,12 @@ class KnownExtent:
     _source: Source | None = None
     _extent = Extent()
 
+    def __init__(self, unit: str = "") -> None:
+        self._unit = unit
+
     def of(self, source: Source, threads: int | None) -> Extent:
         if source is not self._source:
-            self._source, self._extent = source, extent_of(source, threads)
+            self._source, self._extent = source, extent_of(source, threads)._replace(unit=self._unit)
         return self._extent
 
 
@@ -43,7 +46,8 @@ def check_ends(
         return
     extent, width = (known or KnownExtent()).of(reference, threads), data_range.value
     is_own_span = extent.minimum > 0.1 * width and extent.maximum > width and extent.ptp <= width
-    if extent.ptp >= 0 and (is_own_span or extent.minimum >= width or extent.minimum < -0.1 * width):
+    is_outside = extent.minimum >= width or extent.minimum < -0.1 * width
+    if extent.ptp >= 0 and (is_own_span or is_outside or extent.unit == HOUNSFIELD):
         raise InputError(
             f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. "
             + likely_ends(extent, width)

@@ -428,7 +428,11 @@ class Doses:
             return option(f"{role}_factor", float(number(self.options.get(f"{role}_factor", 1) * factor)))
 
         if 80 < apart < 125:
-            message = f"{start}, as Gy is to cGy. If so, pass " + times(larger, 0.01) + "."
+            # Scale the dose whose unit was only assumed, so that the results keep the unit that they state.
+            assumed = [role for role in ROLES if not self.scalings[role].stored_unit]
+            role = assumed[0] if len(assumed) == 1 else smaller if self.unit == "cGy" else larger
+            remedy = times(role, 0.01 if role == larger else 100)
+            message = f"{start}, as Gy is to cGy. If so, pass " + remedy + "."
             return Finding("scale-mismatch", "warning", message)
         if apart >= 50:
             return Finding("scale-mismatch", "warning", f"{start}. Check their units and their fractions.")

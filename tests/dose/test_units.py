@@ -7,7 +7,7 @@ import pytest
 
 import imgmetrics as im
 from imgmetrics._core.declarations import DoseTags
-from tests.dose.files import write_beam, write_plan
+from tests.dose.files import write_beam, write_dose, write_plan
 from tests.helpers import codes, command, precisely
 
 GRAY = np.linspace(1, 2, 64).reshape(4, 4, 4)
@@ -123,3 +123,15 @@ def test_the_command_takes_and_shows_the_units(here):
         "PTV: max[%] <= 99% 100 % fail 100 %, fail",
     ]
     assert {"Prescription 200 cGy to PTV", "Normalisation 200 cGy"} <= set(rows)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("is_tagged", [True, False])
+def test_advice_on_a_slip_of_100_keeps_the_unit_of_the_results(here, step, is_tagged):
+    gray = np.broadcast_to(np.linspace(1, 2, 5), (5, 5, 5))
+    right = write_dose("gy.dcm", gray, 2.0 * np.arange(5)) if is_tagged else 100 * gray
+    pair, options = (right, gray)[::step], {"dose_unit": "cGy", "structures": {"all": gray > 0}}
+    options |= {} if is_tagged else {"spacing": 2}
+    (slip,) = (each for each in im.compare_dose(*pair, **options).findings if each.code == "scale-mismatch")
+    result = im.compare_dose(*pair, goals="all: max <= 150 cGy", **options, **dict(slip.options))
+    assert (result.verdict, result.record["limits"][0].value) == ("fail", pytest.approx(200))

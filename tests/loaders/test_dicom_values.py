@@ -1,6 +1,7 @@
 """The units, the real-world mappings and the padding of DICOM images."""
 
 import numpy as np
+import pydicom.data
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -127,3 +128,30 @@ def test_padding_is_left_out_where_both_declare_it(volume, tags):
     with pytest.raises(im.InputError, match='nan="omit"'):
         im.mae("a", "b")
     assert im.mae("a", "b", nan="omit") == 2
+
+
+def rescaled_sample(name, stored, **tags):
+    sample = pydicom.dcmread(pydicom.data.get_testdata_file(name))
+    sample.set_pixel_data(stored, "MONOCHROME2", 12)
+    sample.update(tags)
+    sample.save_as(name)
+    return name
+
+
+@pytest.mark.parametrize("options", [{}, {"data_range": 4095}], ids=str)
+def test_a_ct_without_air_is_offered_the_scale_of_its_unit(here, rng, options):
+    stored = rng.integers(900, 2200, (16, 16), np.uint16)
+    pair = rescaled_sample("CT_small.dcm", stored), (stored + 10) / 4095
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(*pair, prediction_range=1, **options)
+    (advice,) = (each for each in refusal.value.options if each.value is not ...)
+    assert im.psnr(*pair, prediction_range=1, **dict([advice])) == pytest.approx(20 * np.log10(409.5))
+
+
+def test_a_rescaled_scan_is_offered_no_bit_depth(here, rng):
+    scan = rescaled_sample(
+        "MR_small.dcm", rng.integers(0, 2000, (8, 8), np.uint16), RescaleSlope=1.7, RescaleIntercept=0
+    )
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(scan, scan)
+    assert [each.value for each in refusal.value.options] == ["max", "max-min"]
