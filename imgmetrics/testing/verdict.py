@@ -64,16 +64,17 @@ class Verdict:
     def pairs(
         self, metrics: Sequence[AnyMetric] = (), data_range: Range = None, limits: Sequence[Limit] = ()
     ) -> list[Pair]:
-        """Return the images as the metrics take them. What is ignored is made equal, so no window sees it."""
+        """Return the pairs to score. For `metrics`, what is ignored is made equal, so no window sees it."""
         reference, prediction = (
             samples_of(side).replace(channel_names=self.reference.channel_names)
             for side in (self.reference, self.prediction)
         )
         mask = None
         if self.counts is not None:
-            parents = reference.source, prediction.source, self.counts
-            prediction = prediction.replace(source=Combined(parents, _equal_outside, parents[0].dtype))
             mask = Image.bare(self.counts, "the mask")
+            if metrics:
+                parents = reference.source, prediction.source, self.counts
+                prediction = prediction.replace(source=Combined(parents, _equal_outside, parents[0].dtype))
         config = ScoringConfig(
             metrics,
             resolve_options(

@@ -269,3 +269,21 @@ def test_a_slight_blur_of_a_smooth_dose_is_named(sigma):
     assert codes(im.compare(dose, ndimage.gaussian_filter(dose, sigma), metrics="rmse", diagnose=True)) == [
         "blur"
     ]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_moving_an_artefact_out_of_the_mask_is_no_cause(seed):
+    reference = data.moon()[:200, :200]
+    top, left = np.random.default_rng(seed).integers(0, 136, 2)
+    mask, prediction = np.zeros(reference.shape, bool), reference.copy()
+    mask[top : top + 64, left : left + 64] = True
+    prediction[top + 5 : top + 25, left + 5 : left + 25] = 255
+    found = im.compare(reference, prediction, mask=mask, diagnose=True).findings
+    assert {each.code for each in found}.isdisjoint({"flipped", "shift"})
+
+
+def test_a_flip_is_named_in_a_test_that_has_a_mask():
+    reference, mask = data.camera(), np.zeros((512, 512), bool)
+    mask[50:250, 100:300] = True
+    with pytest.raises(AssertionError, match=r"left to right \(axis 1\), the RMSE would be 0,"):
+        im.testing.assert_images_close(reference, reference[:, ::-1], mask=mask)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, Source
+from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Computed, arranged, flipped
 from imgmetrics._diagnosis.residuals.one_pass import without_it
 from imgmetrics._engine.reduce import squares_of
@@ -63,12 +64,23 @@ def _best(
     if (
         after.samples < moments.samples / 2
         or after.squared_sum / after.samples > _REMAINING * moments.squared_sum / moments.samples
+        or only_moves_errors_out(pair.sources, options[words], pair.threads)
     ):
         return None
     message = (
         f"With the prediction{words}, {without_it(moments, after.squared_sum, after.samples)}. {advice}."
     )
     return Finding(code, "warning", message)
+
+
+def only_moves_errors_out(sources: Sources, moved: Source, threads: int | None) -> bool:
+    """Tell whether a moved prediction is better within the mask only because its fault then lies outside."""
+    if sources.mask is None:
+        return False
+    before, after = (
+        squares_of(Sources(sources.reference, side), threads) for side in (sources.prediction, moved)
+    )
+    return bool(after.squared_sum >= before.squared_sum * (1 - 1e-9))
 
 
 def _turns(pair: Pair) -> Iterator[tuple[str, Source]]:

@@ -12,7 +12,7 @@ from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.views import Combined, window
-from imgmetrics._diagnosis.residuals.arrangement import around
+from imgmetrics._diagnosis.residuals.arrangement import around, only_moves_errors_out
 from imgmetrics._diagnosis.residuals.fitted import Cause
 from imgmetrics._diagnosis.residuals.one_pass import without_it
 from imgmetrics._engine.reduce import squares_of
@@ -57,6 +57,7 @@ def shift_cause(pair: Pair, worst: Sequence[int]) -> Cause | None:
         if (
             after.samples
             and after.squared_sum * before.samples < _REMAINING * before.squared_sum * after.samples
+            and not only_moves_errors_out(sources, moved, pair.threads)
         ):
             how = "moved back" if all(step.is_integer() for step in offset) else "interpolated back"
             message = (
