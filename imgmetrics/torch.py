@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from imgmetrics._api.accumulator import Accumulator
-from imgmetrics._api.evaluation import Evaluation
-from imgmetrics._api.plain_data import as_line, from_lines
-from imgmetrics._catalog.config import Metrics
+from imgmetrics._evaluate.accumulator import Accumulator
+from imgmetrics._evaluate.evaluation import Evaluation
+from imgmetrics._evaluate.plain_data import as_line, from_lines
+from imgmetrics._compare.config import Metrics
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.metric import MetricInfo

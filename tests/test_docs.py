@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from imgmetrics._catalog.keys import built_in
+from imgmetrics.metrics._keys import built_in
 from scripts.validation import table
 from tests.helpers import ROOT, command
 

@@ -262,7 +262,7 @@ def test_idle_dose_options_are_refused_and_those_of_a_preset_are_not(folders):
 
 
 def test_a_fault_of_ours_is_no_failed_check(monkeypatch):
-    monkeypatch.setattr("imgmetrics._api.compare.assess", None)
+    monkeypatch.setattr("imgmetrics._compare.compare.assess", None)
     run = command("compare", *PHOTO)
     assert (run.exit_code, "TypeError" in run.stderr) == (2, True)
 

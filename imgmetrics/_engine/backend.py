@@ -95,7 +95,7 @@ def run_triton(name: str, array: Any, *arguments: Any) -> Any:
 
 
 def _function(name: str) -> Any:
-    module, _, function = name.partition(".")
+    module, _, function = name.rpartition(".")
     return getattr(importlib.import_module(f"imgmetrics._engine.{module}"), function)
 
 

@@ -20,8 +20,8 @@ from imgmetrics._engine.devices import device_of, device_regions, packed, placed
 from imgmetrics._engine.flatten import flatten, with_gaps_as_nan
 from imgmetrics._engine.groups import By, Reduction, first_group, merge_all, reduction_of
 from imgmetrics._engine.materialize import materialize_sources, split
-from imgmetrics._engine.moment_sums import Moments, Squares
-from imgmetrics._engine.moments import MOMENTS, SQUARES
+from imgmetrics._engine.moments.sums import Moments, Squares
+from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._engine.threads import default_threads, map_in_threads
 

@@ -7,7 +7,7 @@ from imgmetrics._core.axes import UNNAMED
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.clipping import is_clipping
 from imgmetrics._inputs.pair import Pair
 

@@ -6,7 +6,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import counted
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._engine.moment_sums import Moments, Squares
+from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._engine.reduce import moments_along, moments_of
 from imgmetrics._engine.unmatched import first_unmatched
 from imgmetrics._inputs.pair import Pair

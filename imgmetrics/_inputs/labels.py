@@ -20,7 +20,7 @@ from imgmetrics._engine.blocks import regions_of
 from imgmetrics._engine.devices import array_on_device
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.groups import By
-from imgmetrics._engine.moments import MOMENTS
+from imgmetrics._engine.moments.plain import MOMENTS
 from imgmetrics._engine.reduce import over_samples
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._inputs.masks import mask_source, place_mask

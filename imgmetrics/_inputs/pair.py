@@ -11,7 +11,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.source import Region
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import window
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.data_range import DataRange
 from imgmetrics._inputs.labels import Labels
 from imgmetrics._inputs.options import ScoringOptions

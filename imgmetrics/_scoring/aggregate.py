@@ -7,7 +7,7 @@ from typing import NamedTuple
 from imgmetrics._core.metric import AnyMetric, MetricInfo
 from imgmetrics._core.text import counted
 from imgmetrics._engine.groups import merge_all
-from imgmetrics._engine.moments import MOMENTS, is_from_moments
+from imgmetrics._engine.moments.plain import MOMENTS, is_from_moments
 from imgmetrics._inputs.labels import Label
 from imgmetrics._scoring.score import value_of
 from imgmetrics._scoring.scores import Row, Scores, Values, scores_like

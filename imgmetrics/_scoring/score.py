@@ -17,7 +17,7 @@ from imgmetrics._core.source import as_whole
 from imgmetrics._core.tensors import as_floats, namespace_of
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.groups import By, Columns
-from imgmetrics._engine.moments import MOMENTS, SQUARES
+from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
 from imgmetrics._engine.reduce import over_parts, over_samples, over_windows
 from imgmetrics._engine.samples import real
 from imgmetrics._engine.threads import default_threads

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from imgmetrics._core.errors import MissingMetricError
 from imgmetrics._core.finding import Finding
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.labels import Label
 from imgmetrics._scoring.requirements import Evidence
 

@@ -23,7 +23,7 @@ from imgmetrics._core.text import counted, number, percentage
 from imgmetrics._engine.backend import require_compiler
 from imgmetrics._engine.blocks import small_regions
 from imgmetrics._engine.extent import extent_of
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_of, squares_of
 from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._inputs.clipping import is_clipping
@@ -62,7 +62,7 @@ from imgmetrics.dose.registration import best_shift, check_max_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
 from imgmetrics.dose.units import Scaling, in_one_unit, without_own_unit
-from imgmetrics.loaders.dicom import TreatmentPlan
+from imgmetrics.loaders.medical.dicom import TreatmentPlan
 from imgmetrics.loaders.formats import read_plan
 
 ROLES = "reference", "prediction"

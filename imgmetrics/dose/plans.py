@@ -9,7 +9,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import folded, number, percentage, some
 from imgmetrics.dose.structures import Structure
-from imgmetrics.loaders.dicom import TreatmentPlan
+from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
 _WHOLE = 0.95
 

@@ -11,7 +11,7 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.sources import Sources
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._scoring.score import value_of
 from imgmetrics._scoring.scores import Values

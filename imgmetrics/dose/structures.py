@@ -29,7 +29,7 @@ from imgmetrics.dose.grid import Grid
 from imgmetrics.dose.sampling import NOTHING, Sampled, sample_mask, sample_solid
 from imgmetrics.dose.slabs import Slabs, planes_of, slabs_of
 from imgmetrics.loaders import openkbp
-from imgmetrics.loaders.dicom import Outline
+from imgmetrics.loaders.medical.dicom import Outline
 from imgmetrics.loaders.formats import keys_of, read_outlines, segments_of
 from imgmetrics.loaders.given_files import is_file, resolve_file
 

@@ -10,7 +10,7 @@ from imgmetrics._core.dose_units import GRAYS, converted, unit_named
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._inputs.options import check_positive
-from imgmetrics.loaders.dicom import TreatmentPlan
+from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
 _CONVERSIONS = {("Gy", 100): "cGy", ("cGy", 0.01): "Gy"}
 FRACTIONS_ADVICE = (

@@ -15,7 +15,13 @@ from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
-from imgmetrics.loaders import dicom, dicom_series, hdf5, itk, numpy_files, openkbp, zarr_folders
+from imgmetrics.loaders import openkbp
+from imgmetrics.loaders.medical import dicom
+from imgmetrics.loaders.medical import dicom_series
+from imgmetrics.loaders.arrays import hdf5
+from imgmetrics.loaders.medical import itk
+from imgmetrics.loaders.arrays import numpy_files
+from imgmetrics.loaders.arrays import zarr_folders
 from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
 from imgmetrics.loaders.request import Key, Request, decoding
 
@@ -29,41 +35,41 @@ class _Format(NamedTuple):
 
 
 _TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
-_HDF5 = _Format("HDF5", hdf5.SIGNATURE, "hdf5", has_keys=True)
+_HDF5 = _Format("HDF5", hdf5.SIGNATURE, "arrays.hdf5", has_keys=True)
 _FORMATS = (
-    _Format("PNG", rb"\x89PNG", "png"),
-    _Format("DICOM", rb"(?!\x93NUMPY).{128}DICM", "dicom"),  # its preamble may look like another format
-    _Format("TIFF", rb"II[*+]\0|MM\0[*+]", "tiff", has_keys=True),
-    _Format(".npy", rb"\x93NUMPY", "numpy_files", "read_npy"),
-    _Format(".npz", rb"PK\x03\x04|PK\x05\x06", "numpy_files", "read_npz", has_keys=True),
-    _Format("JPEG", rb"\xff\xd8\xff", "pillow", "read_jpeg"),
-    _Format("BMP", rb"BM.{13}\0{3}", "pillow", "read_bmp"),
-    _Format("WebP", rb"RIFF.{4}WEBP", "pillow", "read_webp"),
-    _Format("GIF", rb"GIF8[79]a", "pillow", "read_gif"),
-    _Format("QOI", rb"qoif", "pillow", "read_qoi"),
-    _Format("FITS", rb"SIMPLE  =", "fits", has_keys=True),
-    _Format("EXR", rb"v/1\x01", "exr", has_keys=True),
-    _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", "radiance"),
-    _Format("PFM", rb"P[Ff]\s", "netpbm"),
-    _Format("PPM", rb"P[2356]\s", "netpbm"),
-    _Format("PBM", rb"P[14]\s", "pillow", "read_pbm"),
-    _Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", "avif"),
-    _Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", "jpeg_xl"),
-    _Format("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", "jpeg_2000"),
+    _Format("PNG", rb"\x89PNG", "pictures.png"),
+    _Format("DICOM", rb"(?!\x93NUMPY).{128}DICM", "medical.dicom"),  # its preamble may look like another format
+    _Format("TIFF", rb"II[*+]\0|MM\0[*+]", "tiff.stacks", has_keys=True),
+    _Format(".npy", rb"\x93NUMPY", "arrays.numpy_files", "read_npy"),
+    _Format(".npz", rb"PK\x03\x04|PK\x05\x06", "arrays.numpy_files", "read_npz", has_keys=True),
+    _Format("JPEG", rb"\xff\xd8\xff", "pictures.pillow", "read_jpeg"),
+    _Format("BMP", rb"BM.{13}\0{3}", "pictures.pillow", "read_bmp"),
+    _Format("WebP", rb"RIFF.{4}WEBP", "pictures.pillow", "read_webp"),
+    _Format("GIF", rb"GIF8[79]a", "pictures.pillow", "read_gif"),
+    _Format("QOI", rb"qoif", "pictures.pillow", "read_qoi"),
+    _Format("FITS", rb"SIMPLE  =", "arrays.fits", has_keys=True),
+    _Format("EXR", rb"v/1\x01", "pictures.exr", has_keys=True),
+    _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", "pictures.radiance"),
+    _Format("PFM", rb"P[Ff]\s", "pictures.netpbm"),
+    _Format("PPM", rb"P[2356]\s", "pictures.netpbm"),
+    _Format("PBM", rb"P[14]\s", "pictures.pillow", "read_pbm"),
+    _Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", "pictures.avif"),
+    _Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", "pictures.jpeg_xl"),
+    _Format("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", "pictures.jpeg_2000"),
     _HDF5,
-    _Format(".mat", rb"MATLAB 5", "matlab", "read_version_5", has_keys=True),
-    _Format(".mat", rb"MATLAB 7", "matlab", "read_version_7", has_keys=True),
-    _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", "nifti"),
-    _Format("NIfTI", rb"\x1f\x8b", "nifti", "read_compressed"),
-    _Format("DICOM", dicom.SIGNATURE, "dicom"),
-    _Format("NRRD", rb"NRRD000", "itk", "read_nrrd"),
-    _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", "itk", "read_mha"),
+    _Format(".mat", rb"MATLAB 5", "arrays.matlab", "read_version_5", has_keys=True),
+    _Format(".mat", rb"MATLAB 7", "arrays.matlab", "read_version_7", has_keys=True),
+    _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", "medical.nifti"),
+    _Format("NIfTI", rb"\x1f\x8b", "medical.nifti", "read_compressed"),
+    _Format("DICOM", dicom.SIGNATURE, "medical.dicom"),
+    _Format("NRRD", rb"NRRD000", "medical.itk", "read_nrrd"),
+    _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", "medical.itk", "read_mha"),
     _Format("PTW .mcc", rb"(?:\xef\xbb\xbf)?\s*BEGIN_SCAN_DATA", "ptw", has_keys=True),
     _Format("OpenKBP CSV", openkbp.SIGNATURE, "openkbp"),
-    _Format("TGA", _TGA_HEADER, "pillow", "read_tga"),  # last, as it has no signature
+    _Format("TGA", _TGA_HEADER, "pictures.pillow", "read_tga"),  # last, as it has no signature
 )
 
-_ZARR = _Format("Zarr", b"", "zarr_folders", has_keys=True)
+_ZARR = _Format("Zarr", b"", "arrays.zarr_folders", has_keys=True)
 _TABLE = _Format("CSV", b"", "dose_tables")
 TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat"
 

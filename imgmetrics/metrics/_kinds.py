@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.metric import Colour, Layout, Metric, State
-from imgmetrics._engine.moments import MOMENTS
+from imgmetrics._engine.moments.plain import MOMENTS
 
 
 class PixelMetric(Metric[Any]):

@@ -15,12 +15,12 @@ from imgmetrics._core.metric import Colour, Direction, Light
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.tensors import root_of
 from imgmetrics._core.text import percentage
-from imgmetrics._engine.filters import plane_mask
+from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._engine.flatten import with_gaps_as_nan
 from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 
 if TYPE_CHECKING:
-    from imgmetrics._networks.distances import Network, Pictures
+    from imgmetrics.metrics._networks.distances import Network, Pictures
 
 LUMINANCE_WEIGHTS = 0.212656, 0.715158, 0.072186
 """Of linear light with the primaries of BT.709."""
@@ -96,8 +96,8 @@ class LearnedMetric(PictureMetric):
         self._network().load()
 
     def _network(self, inputs_device: Any = "cpu") -> "Network":
-        from imgmetrics._networks.distances import Network
-        from imgmetrics._networks.weights import folder_of
+        from imgmetrics.metrics._networks.distances import Network
+        from imgmetrics.metrics._networks.weights import folder_of
 
         return Network(
             self.network, folder_of(self.weights), str(inputs_device if self.device is None else self.device)
@@ -107,7 +107,7 @@ class LearnedMetric(PictureMetric):
         raise NotImplementedError
 
     def score_plane(self, block: Block) -> float:
-        from imgmetrics._networks.distances import Pictures
+        from imgmetrics.metrics._networks.distances import Pictures
 
         mask = plane_mask(block.stored)
         if mask is not None and not mask.any():

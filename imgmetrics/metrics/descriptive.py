@@ -3,7 +3,7 @@
 from typing import Any
 
 from imgmetrics._core.elementwise import ratio
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics.metrics._kinds import PixelMetric
 
 

@@ -14,7 +14,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.metric import Light
 from imgmetrics._core.text import number
-from imgmetrics._engine.filters import plane_mask
+from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import (
     Channels,

@@ -19,12 +19,12 @@ from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LearnedMetric
 
 if TYPE_CHECKING:
-    from imgmetrics._networks.distances import Network, Pictures
+    from imgmetrics.metrics._networks.distances import Network, Pictures
 
 
 class LPIPS(LearnedMetric):
     def distance(self, network: Network, pictures: Pictures) -> float:
-        from imgmetrics._networks.distances import lpips_of
+        from imgmetrics.metrics._networks.distances import lpips_of
 
         return lpips_of(network, pictures)
 

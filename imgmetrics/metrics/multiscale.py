@@ -7,8 +7,8 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from imgmetrics._core.block import Block
-from imgmetrics._engine.filters import levelled, shrunk_plane
-from imgmetrics._engine.windows import mean_of_each_plane
+from imgmetrics._engine.windows.filters import levelled, shrunk_plane
+from imgmetrics._engine.windows.plain import mean_of_each_plane
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import (
     Channels,

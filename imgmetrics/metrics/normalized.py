@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.metric import Direction
-from imgmetrics._engine.moment_sums import Moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName, check_choice
 from imgmetrics._scoring.measure import measure

@@ -19,10 +19,10 @@ from imgmetrics._core.source import Region
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import dimensions
 from imgmetrics._engine.blocks import tiles_of
-from imgmetrics._engine.filters import Border, shrunk_plane, with_border
+from imgmetrics._engine.windows.filters import Border, shrunk_plane, with_border
 from imgmetrics._engine.reduce import indexed_parts
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._engine.windows import Window, block_in, mean_over_tiles, mean_score, mean_scores, scores_of
+from imgmetrics._engine.windows.plain import Window, block_in, mean_over_tiles, mean_score, mean_scores, scores_of
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import check_gaps, with_any_moments
 from imgmetrics._inputs.keywords import with_shared_parameters

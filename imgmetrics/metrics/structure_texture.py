@@ -18,14 +18,14 @@ from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LearnedMetric
 
 if TYPE_CHECKING:
-    from imgmetrics._networks.distances import Network, Pictures
+    from imgmetrics.metrics._networks.distances import Network, Pictures
 
 
 class DISTS(LearnedMetric):
     label, network, least_size = "DISTS", "dists", 2
 
     def distance(self, network: Network, pictures: Pictures) -> float:
-        from imgmetrics._networks.distances import dists_of
+        from imgmetrics.metrics._networks.distances import dists_of
 
         return dists_of(network, pictures)
 

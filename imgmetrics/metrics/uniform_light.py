@@ -14,10 +14,10 @@ from imgmetrics._core.metric import Layout, Metric
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed
-from imgmetrics._engine.filters import in_memory, plane_mask, with_border
+from imgmetrics._engine.windows.filters import in_memory, plane_mask, with_border
 from imgmetrics._engine.flatten import with_gaps_as_nan
 from imgmetrics._engine.samples import real
-from imgmetrics._engine.windows import mean_over_tiles
+from imgmetrics._engine.windows.plain import mean_over_tiles
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import (
     Channels,

@@ -3,7 +3,7 @@
 import filecmp
 from pathlib import Path
 
-from imgmetrics.loaders.png_chunks import is_intact_png
+from imgmetrics.loaders.pictures.png_chunks import is_intact_png
 from imgmetrics.testing.tolerance import Tolerance
 
 NO_DIFFERENCES = {"differing_pixels": 0, "max_error": 0.0, "rmse": 0.0, "mae": 0.0}

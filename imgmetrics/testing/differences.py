@@ -16,7 +16,7 @@ from imgmetrics._core.source import Region, Source, as_whole, in_whole, is_strea
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import arranged
 from imgmetrics._engine.blocks import small_regions
-from imgmetrics._engine.moment_sums import NO_MOMENTS, Moments, merge_moments
+from imgmetrics._engine.moments.sums import NO_MOMENTS, Moments, merge_moments
 from imgmetrics._engine.samples import Samples
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._scoring.score import value_of

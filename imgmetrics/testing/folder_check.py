@@ -11,8 +11,8 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import is_streamed
 from imgmetrics._core.text import some
-from imgmetrics._datasets.cases import is_path
-from imgmetrics._datasets.folders import Listing, has_image_suffix, listing_of
+from imgmetrics._evaluate.pairing.cases import is_path
+from imgmetrics._evaluate.pairing.folders import Listing, has_image_suffix, listing_of
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._inputs.opening import open_image, open_images

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from imgmetrics._catalog.config import ScoringConfig
+from imgmetrics._compare.config import ScoringConfig
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
@@ -18,7 +18,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.views import Combined
-from imgmetrics._diagnosis.doubts import with_doubts
+from imgmetrics._compare.doubts import with_doubts
 from imgmetrics._engine import backend
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, without_alpha
@@ -104,7 +104,7 @@ class Verdict:
         sources = self.reference.source, self.prediction.source, self.counts
         if self.differences is None or not self.differences.max_error or is_streamed(*sources):
             return []
-        from imgmetrics._diagnosis.residuals.causes import diagnosis_of
+        from imgmetrics._compare.diagnosis.causes import diagnosis_of
 
         try:
             with backend.deferred():

@@ -30,7 +30,7 @@ def lpips() -> None:
     import lpips as package
     import torch
 
-    from imgmetrics._networks.weights import convolution_weights
+    from imgmetrics.metrics._networks.weights import convolution_weights
 
     with warnings.catch_warnings(action="ignore"):
         peer = package.LPIPS(net="vgg", pnet_rand=True, verbose=False)

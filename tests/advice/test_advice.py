@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import imgmetrics as im
-from imgmetrics._cli import main
+from imgmetrics.__main__ import main
 from imgmetrics._cli.output import as_typed
 from imgmetrics._core import advice
 from tests.advice.cases import CASES

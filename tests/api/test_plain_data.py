@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import imgmetrics as im
-from imgmetrics._api.plain_data import as_line, from_lines
+from imgmetrics._evaluate.plain_data import as_line, from_lines
 from tests.helpers import DOSE, PHOTO, PLAIN_KEYS, run_python
 
 
@@ -53,7 +53,7 @@ def test_a_process_that_has_written_nothing_reads_every_kind_of_row(here):
         states.append((accumulator._rows, accumulator._survey))
     Path("state").write_bytes(b"".join(map(as_line, states)))
     run_python(
-        "import pickle, imgmetrics as im; from imgmetrics._api.plain_data import from_lines\n"
+        "import pickle, imgmetrics as im; from imgmetrics._evaluate.plain_data import from_lines\n"
         f"im.Accumulator({[*PLAIN_KEYS, 'gamma_pass_rate']})\n"
         "pickle.dump(list(from_lines(open('state', 'rb').read())), open('found', 'wb'))"
     )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import imgmetrics as im
-from imgmetrics._diagnosis.tables.headers import column_of
+from imgmetrics._identify.tables.headers import column_of
 from tests.helpers import CT, command, peer_metrics
 
 KEYS = "mse", "rmse", "mae", "max_error", "bias", "nmse", "nrmse_euclidean", "psnr", "r2"

@@ -1,7 +1,7 @@
 import pytest
 
 import imgmetrics as im
-from imgmetrics._diagnosis.printed import parse
+from imgmetrics._identify.printed import parse
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import numba
 import numpy as np
 import pytest
 
-from imgmetrics._engine import jit, moments_kernel, numba_internals
+from imgmetrics._engine import jit, numba_internals
+from imgmetrics._engine.moments import numba_kernel as moments_kernel
 from imgmetrics._engine.fingerprint import fingerprint
 from imgmetrics.dose import cell_kernel, gamma_kernel
 from tests.helpers import ROOT, run_python
@@ -44,7 +45,7 @@ def test_copies_share_the_cache_until_a_helper_changes(tmp_path):
     first, second = installed_copy(tmp_path / "first"), installed_copy(tmp_path / "second")
     # Another program edits the file after its import. The old code must not be filed as the new.
     edit = (
-        "import pathlib, imgmetrics._engine.moment_sums as sums\n"
+        "import pathlib, imgmetrics._engine.moments.sums as sums\n"
         f"path = pathlib.Path(sums.__file__); path.write_bytes(path.read_bytes().replace(*{FORGETFUL}))\n"
     )
     assert run_copy(first, edit + MSE, tmp_path) == "1.0"

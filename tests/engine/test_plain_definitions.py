@@ -10,8 +10,8 @@ import pytest
 import imgmetrics as im
 from imgmetrics._core.memory import check_memory
 from imgmetrics._engine import backend, threads
-from imgmetrics._engine.moments import ByRow, plain_moments
-from imgmetrics._engine.windows import Window, plain_scores
+from imgmetrics._engine.moments.plain import ByRow, plain_moments
+from imgmetrics._engine.windows.plain import Window, plain_scores
 from tests.helpers import DOSE, PHOTO, PLAIN_KEYS, precisely, run_python
 
 pytestmark = pytest.mark.window_kernels
@@ -111,7 +111,7 @@ def test_without_numba(start, variables):
     ],
 )
 def test_a_small_job_that_runs_once_starts_no_compiler(job):
-    start = "import sys, imgmetrics as im\nfrom imgmetrics._cli import main\n"
+    start = "import sys, imgmetrics as im\nfrom imgmetrics.__main__ import main\n"
     code = f"{start}{job}\nprint('numba' in sys.modules)"
     assert run_python(PAIR + code).endswith("False")
 

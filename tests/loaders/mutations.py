@@ -21,7 +21,7 @@ import SimpleITK
 import tifffile
 from astropy.io import fits
 
-from imgmetrics._cli import main
+from imgmetrics.__main__ import main
 from imgmetrics._inputs import opening
 from tests.dose.files import square, write_dose, write_structures
 from tests.helpers import command

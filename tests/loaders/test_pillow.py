@@ -6,7 +6,7 @@ import PIL.Image
 import pytest
 
 import imgmetrics as im
-from imgmetrics._datasets.folders import has_image_suffix, stem_of
+from imgmetrics._evaluate.pairing.folders import has_image_suffix, stem_of
 from tests.helpers import PHOTO, run_python
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import imgmetrics as im
-from imgmetrics._catalog.keys import for_images
+from imgmetrics.metrics._keys import for_images
 from tests.helpers import PLAIN_KEYS, codes, peer_metrics, precisely
 
 REAL_TYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "g"]

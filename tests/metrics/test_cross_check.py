@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 import imgmetrics as im
-from imgmetrics._cli import main
-from imgmetrics._diagnosis.cross_check import cross_check
+from imgmetrics.__main__ import main
+from imgmetrics._compare.cross_check import cross_check
 from tests.helpers import CT, DOSE, PHOTO
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from imgmetrics._engine import materialize, slabs
 from imgmetrics._inputs import opening
-from imgmetrics.loaders import zarr_folders
+from imgmetrics.loaders.arrays import zarr_folders
 
 
 @pytest.fixture

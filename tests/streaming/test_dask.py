@@ -13,7 +13,7 @@ from skimage.metrics import structural_similarity
 
 import imgmetrics as im
 from imgmetrics._cli import cluster
-from imgmetrics._datasets import rows
+from imgmetrics._evaluate import rows
 from imgmetrics.loaders.stored import StoredImage
 from tests.helpers import SAMPLES, command, peer_metrics, precisely
 from tests.streaming.files import volumes, written

@@ -137,7 +137,7 @@ def test_limits_in_compare_and_evaluate(folders):
 
 def test_an_exact_verdict_needs_no_compiler():
     code = (
-        f"import sys; from imgmetrics._cli import main; main(['check', *{list(map(str, PHOTO))}], "
+        f"import sys; from imgmetrics.__main__ import main; main(['check', *{list(map(str, PHOTO))}], "
         "standalone_mode=False); print('numba' in sys.modules)"
     )
     assert run_python(code).endswith("False")

@@ -10,9 +10,10 @@ from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 import imgmetrics as im
-from imgmetrics._catalog.keys import for_images
+from imgmetrics.metrics._keys import for_images
 from imgmetrics._core import tensors
-from imgmetrics._engine import backend, devices, filters, reduce
+from imgmetrics._engine import backend, devices, reduce
+from imgmetrics._engine.windows import filters
 from tests.helpers import PLAIN_KEYS, ROOT, run_python
 
 torch = pytest.importorskip("torch")
@@ -238,7 +239,8 @@ if IS_INTERPRETED:
 COMPILE = """
 import types, torch, triton
 from triton.backends.compiler import GPUTarget
-from imgmetrics._engine import moments_triton, window_triton
+from imgmetrics._engine.moments import triton_kernel as moments_triton
+from imgmetrics._engine.windows import triton_kernel as window_triton
 from imgmetrics.metrics.structural import WANG
 
 def compile_only(kernel, *arguments, warmup, **named):

@@ -1,1 +1,0 @@
-"""Whole jobs, and their results."""

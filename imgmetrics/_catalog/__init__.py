@@ -1,1 +1,0 @@
-"""From what a caller asks for to metrics: ours by key, and the caller's own."""

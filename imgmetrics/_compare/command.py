@@ -1,0 +1,75 @@
+"""imgmetrics compare"""
+
+from typing import Any
+
+import click
+
+from imgmetrics._cli.cluster import connected, scheduler_option
+from imgmetrics._cli.dose_options import dose_options
+from imgmetrics._cli.output import json_option, print_result
+from imgmetrics._cli.pair_options import (
+    given,
+    labels_option,
+    limit_option,
+    metrics_option,
+    pair_arguments,
+    pair_options,
+    predictors_option,
+)
+from imgmetrics._cli.progress import progress_bar
+from imgmetrics._core.errors import InputError
+
+
+@click.command()
+@metrics_option("Report only these.")
+@labels_option
+@click.option("--cross-check", is_flag=True, help="Recompute with scikit-image and verify the identities.")
+@click.option("--per-channel", is_flag=True, help="Also score each channel.")
+@click.option("--per-slice", is_flag=True, help="Also score each slice or page.")
+@click.option("--diagnose", is_flag=True, help="List the largest errors, and look for their causes.")
+@click.option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg.")
+@click.option("--report", metavar="FILE", help="Write a self-contained HTML page; implies --diagnose.")
+@predictors_option
+@limit_option
+@scheduler_option
+@json_option
+@pair_arguments
+@pair_options
+@dose_options
+def compare(
+    as_json: bool,
+    plot: str | None,
+    report: str | None,
+    diagnose: bool,
+    scheduler: str | None,
+    **arguments: Any,
+) -> None:
+    """Measure how far PREDICTION is from REFERENCE.
+
+    Reads PNG, TIFF, JPEG, EXR and other pictures, array files, NIfTI, and DICOM files or folders. Large .npy,
+    TIFF, HDF5 and Zarr images are streamed.
+    """
+    from imgmetrics._compare.compare import compare as compare_pair
+    from imgmetrics._engine import backend
+    from imgmetrics._report.saving import PAGE, PLOT, check_output
+
+    inputs = [arguments[role] for role in ("reference", "prediction", "mask") if arguments[role]]
+    labels = arguments["labels"] or {}
+    inputs += [labels] if isinstance(labels, str) else labels.values()
+    for path, kind in ((plot, PLOT), (report, PAGE)):
+        if path is not None:
+            check_output(path, kind, inputs)
+    click.get_current_context().with_resource(backend.deferred())
+    with connected(scheduler) as client, progress_bar("Comparing") as advance:
+        result = compare_pair(
+            diagnose=diagnose or report is not None, client=client, progress=advance, **given(arguments)
+        )
+    try:
+        if plot:
+            result.plot(plot)
+        if report:
+            result.report(report)
+    except InputError:  # too large to draw, which is no reason to lose the numbers
+        print_result(result, [], as_json)
+        raise
+    print_result(result, result.findings, as_json)

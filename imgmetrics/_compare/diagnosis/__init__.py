@@ -1,0 +1,1 @@
+"""Find the causes of the errors in a pair."""

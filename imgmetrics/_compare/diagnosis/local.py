@@ -1,0 +1,128 @@
+"""A change in one small part of the image, or in a few."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.source import Region, bounded, sides_of
+from imgmetrics._core.text import percentage
+from imgmetrics._compare.diagnosis.extremes import Residuals
+from imgmetrics._compare.diagnosis.one_pass import without_it
+from imgmetrics._engine.samples import Samples, map_samples
+from imgmetrics._inputs.pair import Pair
+
+_CELLS, _SMALLEST_CELL = 1 << 14, 4
+_MOST_PLACES, _FEWEST_PIXELS, _FEWEST_SAMPLES = 3, 3, 100
+_LEAST_SHARE, _LARGEST_PART = 0.5, 0.1
+_NOISE_MEDIANS = 6  # four standard deviations of Gaussian noise
+
+
+class LocalChange(NamedTuple):
+    share: float
+    finding: Finding
+    is_one_level: bool
+    """Whether most of the error is where the reference has one value, as on a button."""
+
+
+def local_change(pair: Pair, residuals: Residuals) -> LocalChange | None:
+    from scipy import ndimage  # slow to import
+
+    moments = pair.moments
+    floor = max(_NOISE_MEDIANS * residuals.percentiles["50%"], moments.max_error / 20)
+    if moments.samples < _FEWEST_SAMPLES or residuals.percentiles["90%"] > floor:
+        return None
+    sides = _cell_sides(pair)
+    energy = _large_errors_by_cell(pair, sides, floor)
+    labels, count = ndimage.label(energy > 0, np.ones((3,) * energy.ndim))
+    sums, boxes = np.bincount(labels.ravel(), energy.ravel())[1:], ndimage.find_objects(labels)
+    regions = [
+        bounded(
+            tuple(
+                slice(part.start * side, part.stop * side)
+                for part, side in zip(boxes[index], sides, strict=True)
+            ),
+            pair.shape,
+        )
+        for index in np.argsort(-sums)[:_MOST_PLACES]
+        if sums[index] >= 0.05 * moments.squared_sum
+    ]
+    if not count or sum(math.prod(sides_of(region)) for region in regions) > 2 * _LARGEST_PART * math.prod(
+        pair.shape
+    ):
+        return None
+    places = [place for region in regions if (place := _place_in(pair, region, floor))]
+    share = sum(place.squared_sum for place in places) / moments.squared_sum
+    part = sum(math.prod(sides_of(place.box)) for place in places) / math.prod(pair.shape)
+    if share < _LEAST_SHARE or part > _LARGEST_PART:
+        return None
+    where = " and ".join(_box_words(pair, place.box) for place in places)
+    message = (
+        f"The change is local: {percentage(min(share, 1))} of the MSE lies in {percentage(part)} of the "
+        f"image, at {where}; without it {without_it(moments, max(1 - share, 0) * moments.squared_sum)}. Look "
+        "there."
+    )
+    return LocalChange(share, Finding("local-change", "warning", message), places[0].is_one_level)
+
+
+def _cell_sides(pair: Pair) -> list[int]:
+    """Cut the spatial axes into cells, which join the strokes of a letter. A cell has all the channels."""
+    spatial = pair.spatial_axes
+    side = (math.prod(pair.shape[axis] for axis in spatial) / _CELLS) ** (1 / max(len(spatial), 1))
+    return [
+        size if axis == pair.channel_axis else max(round(side), _SMALLEST_CELL) if axis in spatial else 1
+        for axis, size in enumerate(pair.shape)
+    ]
+
+
+def _large_errors_by_cell(pair: Pair, sides: list[int], floor: float) -> Array:
+    cells = [-(-size // side) for size, side in zip(pair.shape, sides, strict=True)]
+
+    def sums_of(block: Samples) -> tuple[Array, Array]:
+        errors = block.errors()
+        index = np.nonzero(np.abs(errors) > floor)
+        places = (
+            (along + part.start) // side for along, part, side in zip(index, block.region, sides, strict=True)
+        )
+        sums = np.bincount(np.ravel_multi_index(tuple(places), cells), errors[index] ** 2)
+        return np.flatnonzero(sums), sums[sums > 0]
+
+    places, sums = map(np.concatenate, zip(*map_samples(sums_of, pair.sources, pair.threads), strict=True))
+    return np.bincount(places, sums, math.prod(cells)).reshape(cells)
+
+
+class _Place(NamedTuple):
+    box: Region
+    squared_sum: float
+    is_one_level: bool
+
+
+def _place_in(pair: Pair, region: Region, floor: float) -> _Place | None:
+    """Return None for a pixel or two, which are outliers."""
+    block = Samples.of(pair.sources, region)
+    squares = np.nan_to_num(block.errors() ** 2)
+    is_large = squares > floor**2
+    by_pixel = squares if pair.channel_axis is None else squares.sum(pair.channel_axis)
+    if np.count_nonzero(by_pixel > by_pixel.max() / 25) < _FEWEST_PIXELS:
+        return None
+    index = np.nonzero(is_large)
+    box = tuple(
+        slice(part.start + int(along.min()), part.start + int(along.max()) + 1)
+        for part, along in zip(region, index, strict=True)
+    )
+    by_level = np.sort(np.bincount(np.unique(block.reference[index], return_inverse=True)[1], squares[index]))
+    channels = 1 if pair.channel_axis is None else pair.shape[pair.channel_axis]
+    return _Place(box, float(squares[index].sum()), bool(by_level[-channels:].sum() > by_level.sum() / 2))
+
+
+def _box_words(pair: Pair, box: Region) -> str:
+    starts = pair.position(tuple(part.start for part in box))
+    parts = (
+        ":" if axis == pair.channel_axis else f"{start}:{start + size}"
+        for axis, (start, size) in enumerate(zip(starts, sides_of(box), strict=True))
+    )
+    return f"[{', '.join(parts)}]"

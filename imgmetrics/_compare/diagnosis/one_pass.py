@@ -1,0 +1,149 @@
+"""The findings that the one-pass moments give, and that are therefore always on."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.elementwise import ratio
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import number, percentage
+from imgmetrics._engine.extent import Extent
+from imgmetrics._engine.moments.sums import Moments
+from imgmetrics._inputs.data_range import DataRange, default_range
+from imgmetrics._inputs.kinds import kind_of
+from imgmetrics.metrics.normalized import Normalized, NRMSEMinMax
+
+SIGNIFICANT = 4.0
+"""Standard errors that an effect must reach, so that a few random samples raise no finding."""
+
+_ROUNDING = 1e-6  # of the data's magnitude: errors below this come from float32, and have no cause to seek
+_DARK = 0.05
+_FAR_APART = 20
+_KNOWN_FACTORS = {
+    100: "Gy against cGy, or a fraction against a percentage",
+    255: "0 to 1 against 0 to 255, or 8 bits against 16",
+    1000: "a unit against its thousandth",
+    4095: "0 to 1 against 12 bits",
+    65535: "0 to 1 against 16 bits",
+}
+
+
+def is_rounding(moments: Moments) -> bool:
+    """Tell whether the errors are too small, or too large, to have a cause worth seeking."""
+    rmse = moments.rmse
+    return not _ROUNDING * (moments.std or abs(moments.mean)) < rmse < math.inf
+
+
+def without_it(moments: Moments, squared_sum: float, samples: int | None = None) -> str:
+    """Word the error that would remain."""
+    rmse = math.sqrt(squared_sum / (samples or moments.samples))
+    before = moments.rmse
+    return f"the RMSE would be {number(rmse if rmse > 1e-7 * before else 0, 4)}, not {number(before, 4)}"
+
+
+def may_have_error_findings(moments: Moments) -> Array:
+    """Rule out most images of a batch at once: a finding needs a bias, or very large errors."""
+    with np.errstate(all="ignore"):
+        is_biased = 4 * moments.bias * moments.error_sum >= moments.squared_sum
+        return np.asarray(is_biased | (2 * moments.squared_sum > moments.m2))
+
+
+def error_findings(moments: Moments) -> list[Finding]:
+    if is_rounding(moments):
+        return []
+    mismatch = scale_mismatch_finding(moments)
+    return [
+        finding
+        for finding in (mismatch, _worse_than_mean(moments), mismatch is None and bias_finding(moments))
+        if finding
+    ]
+
+
+def denominator_findings(
+    moments: Moments,
+    metrics: Sequence[Normalized],
+    data_range: DataRange,
+    dtype: np.dtype[np.generic],
+) -> Iterator[Finding]:
+    """Remark on the denominators of the normalised errors that are reported."""
+    if not moments.squared_sum:
+        return
+    if ones := [metric.label for metric in metrics if abs(metric.denominator(moments) - 1) <= 0.005]:
+        message = (
+            f"The denominator of {' and '.join(ones)} is 1 to within 0.5%, so it equals the RMSE here and a "
+            "mix-up of the two would not show. Test your own formulas on data of another range."
+        )
+        yield Finding("nrmse-equals-rmse", "note", message)
+    white = _white(moments, data_range, dtype)
+    if 0 < moments.root_mean_square < _DARK * white and any(
+        not isinstance(metric, NRMSEMinMax) for metric in metrics
+    ):
+        message = (
+            f"The reference is dark: its root mean square is {number(moments.root_mean_square, 3)} of a "
+            "possible "
+            f"{number(white)}, which inflates the normalised errors. Report the RMSE, "
+            f"{number(moments.rmse, 4)}, beside them, or mask the background."
+        )
+        yield Finding("low-signal", "warning", message)
+
+
+def _white(moments: Moments, data_range: DataRange, dtype: np.dtype[np.generic]) -> float:
+    """Return the white against which a reference is dark; NaN for labels, and floats of unknown scale."""
+    if moments.ptp == moments.maximum == 1 or data_range.black:
+        return math.nan
+    if data_range.rule and not data_range.advice:
+        return data_range.value
+    by_type = default_range(kind_of(dtype), Extent(moments.minimum, moments.maximum), {})
+    if by_type:
+        return by_type.value
+    return 255 if dtype.kind in "ui" else math.nan  # no integer type has a lower white
+
+
+def scale_mismatch_finding(moments: Moments) -> Finding | None:
+    level = math.hypot(moments.mean + moments.bias, math.sqrt(moments.prediction_m2 / moments.samples))
+    factor = ratio(level, moments.root_mean_square)
+    apart = max(factor, ratio(1, factor))
+    # A prediction that has nothing to do with the reference is a failure, whatever its scale.
+    if not _FAR_APART <= apart < math.inf or (moments.m2 and not moments.correlation >= 0.5):
+        return None
+    cause = "".join(f" ({words}?)" for known, words in _KNOWN_FACTORS.items() if 0.8 < apart / known < 1.25)
+    message = (
+        f"The prediction is about {number(apart, 5 if apart > 1000 else 3)} times "
+        f"{'larger' if factor > 1 else 'smaller'} than the "
+        f"reference{cause}, so the errors measure their units. Bring both to one scale; with the best gain "
+        "and "
+        f"offset {without_it(moments, moments.unfitted_sum)}."
+    )
+    return Finding("scale-mismatch", "warning", message)
+
+
+def _worse_than_mean(moments: Moments) -> Finding | None:
+    if not 0 < moments.m2 * (1 + 1e-9) < moments.squared_sum:
+        return None
+    message = (
+        f"R² is {number(1 - moments.squared_sum / moments.m2, 4)}: a constant at the reference's mean "
+        "would "
+        f"do better, and {without_it(moments, moments.m2)}. Check that the images belong together; "
+        "compare with " + option("diagnose", True) + " names any flip, shift or gain."
+    )
+    return Finding("worse-than-mean", "warning", message)
+
+
+def bias_finding(moments: Moments) -> Finding | None:
+    explained = moments.bias * moments.error_sum
+    if (
+        explained < moments.squared_sum / 4
+        or explained * (moments.samples - 1) <= SIGNIFICANT**2 * moments.error_m2
+    ):
+        return None
+    message = (
+        f"The prediction is {number(abs(moments.bias), 4)} too {'high' if moments.bias > 0 else 'low'} on "
+        "average, "
+        f"which makes {percentage(explained / moments.squared_sum)} of the MSE; without that "
+        f"{without_it(moments, moments.error_m2)}. Look for an offset, a gain, or truncation in place "
+        "of rounding."
+    )
+    return Finding("bias", "warning", message)

@@ -1,0 +1,61 @@
+"""Find the scores that rest on partial evidence, so that no limit passes by what was left out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.text import percentage
+from imgmetrics._compare.window_shares import with_window_shares
+from imgmetrics._inputs.counting import with_any_moments
+from imgmetrics._inputs.pair import Pair
+from imgmetrics._scoring.requirements import Evidence
+from imgmetrics._scoring.scores import Row
+
+_MOST_LACKING = 0.1  # of the samples that the reference has
+
+
+def with_doubts(rows: list[Row], pair: Pair, metrics: Sequence[AnyMetric]) -> list[Row]:
+    """Add to each image's row what leaves the metrics in doubt."""
+    # Gamma leaves out no gap of the prediction: the point fails. Its doubts are its own.
+    others = [metric for metric in metrics if not metric.is_gamma]
+    rates: dict[str, Evidence] = {}
+    if pair.doses:
+        from imgmetrics.dose.metrics import doubted_rates
+
+        rates = doubted_rates(pair.doses, metrics)
+    uncovered = pair.doses.uncovered_field() if pair.doses else ""
+    doubted = []
+    for row, lack in zip(with_window_shares(rows, pair, others), _lacks(pair), strict=True):
+        doubts = {each.key: uncovered or lack or _lost_windows(each, row) for each in others}
+        errors = {key: Evidence(row.values[key], doubt) for key, doubt in doubts.items() if doubt}
+        doubted.append(row._replace(doubts=errors | rates))
+    return doubted
+
+
+def _lost_windows(metric: AnyMetric, row: Row) -> str:
+    lost = 1 - row.window_shares.get(metric.key, 1)
+    if lost <= _MOST_LACKING:
+        return ""
+    return (
+        f"The gaps in the prediction remove {percentage(lost)} of the windows of {metric.label}. Fill them "
+        "in, or pass a " + option("mask") + " that leaves out all within a window's reach of a gap."
+    )
+
+
+def _lacks(pair: Pair) -> list[str]:
+    """Say of each image whether `nan="omit"` left out too much that only the prediction lacks."""
+    scored = offered = np.atleast_1d(pair.moments.samples)
+    if np.any(pair.moments.unmatched):
+        alone = pair._replace(
+            sources=pair.sources._replace(prediction=pair.sources.reference), known_moments=None
+        )
+        offered = np.atleast_1d(with_any_moments(alone).moments.samples)
+    return [
+        f"The prediction has no value for {percentage(1 - own / whole)} of the reference's samples, which "
+        "may be the hard ones. Fill them in, or leave them out on purpose with a " + option("mask") + "."
+        if whole - own > _MOST_LACKING * whole
+        else ""
+        for own, whole in zip(scored.tolist(), offered.tolist(), strict=True)
+    ]

@@ -1,1 +1,0 @@
-"""Whole data sets: pairing files, scoring them, summing up, and comparing models and runs."""

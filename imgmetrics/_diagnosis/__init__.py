@@ -1,1 +1,0 @@
-"""Explain numbers: which formula gave one, whether a table is possible, and what causes an error."""

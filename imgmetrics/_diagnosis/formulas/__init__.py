@@ -1,1 +1,0 @@
-"""`identify`: find the formula behind a reported number."""

@@ -1,1 +1,0 @@
-"""`audit`: tell whether a table of results is possible."""

@@ -1,0 +1,1 @@
+"""Sliding windows and filters: their plain definitions and their kernels."""

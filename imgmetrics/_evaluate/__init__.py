@@ -1,0 +1,1 @@
+"""Evaluate data sets, batch by batch or from files."""

@@ -1,0 +1,248 @@
+"""Score a data set batch by batch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike
+
+from imgmetrics._evaluate.evaluation import Evaluation
+from imgmetrics._evaluate.repeats import each_once
+from imgmetrics._evaluate.update_ranges import check_one_for_each, ranges_in
+from imgmetrics._compare.config import DataSetOptions, Metrics, PairSource, ScoringConfig, config_of
+from imgmetrics._core.advice import option
+from imgmetrics._core.errors import InputError, RangeNeededError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.text import counted
+from imgmetrics._evaluate.pairing.cases import SOLE_MODEL, Plan
+from imgmetrics._evaluate.record import limit_findings, record_of
+from imgmetrics._evaluate.rows import rows_in
+from imgmetrics._inputs.keywords import with_shared_parameters
+from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
+from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
+from imgmetrics._inputs.pair import Pair
+from imgmetrics._inputs.prepare import Pairs
+from imgmetrics._inputs.range_advice import likely_ranges
+from imgmetrics._inputs.survey import Survey
+from imgmetrics._scoring.scores import Row
+
+
+class Accumulator:
+    """Collect the scores of images or batches as they come, with the same result as `evaluate`.
+
+    It keeps a row of numbers for each image and no pixels, and can be pickled and merged.
+
+    With `batch_axis`, or an N in `axes`, each update is a batch; otherwise it is one image. The first update
+    settles the default data range and the scale, and one that contradicts it is refused. A name that
+    comes again counts once if its scores are the same; otherwise `result` refuses it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> scores = Accumulator("psnr", batch_axis=0)
+    >>> for error in (0.1, 0.01):
+    ...     scores.update(np.full((3, 4, 4), 0.5), np.full((3, 4, 4), 0.5 + error))
+    >>> round(scores.result()["psnr"], 2), len(scores)
+    (30.0, 6)
+    """
+
+    @with_shared_parameters
+    def __init__(
+        self,
+        metrics: Metrics = None,
+        *,
+        limits: str | Iterable[str] | None = None,
+        labels: ImageLike | Mapping[str, ImageLike] | None = None,
+        predictors: int | None = None,
+        mask: ImageLike | None = None,
+        data_range: Range = None,
+        axes: str | None = None,
+        channels: Channels | None = None,
+        crop: Crop = None,
+        scale: ScaleName | None = None,
+        preset: str | None = None,
+        **options: Unpack[DataSetOptions],
+    ) -> None:
+        """Choose the metrics and their options.
+
+        Parameters
+        ----------
+        metrics, limits, predictors
+            As for `evaluate`.
+        """
+        given = options_in_call(locals())
+        self._config = config_of(metrics, limits, given | {"predictors": predictors}, with_ssim=True)
+        self._labels, self._says_one_image = labels, "batch_axis" in given
+        self._rows: list[Row] = []
+        self._survey = Survey()
+
+    def __len__(self) -> int:
+        """Count the images. A name that comes again counts once."""
+        return len({row.name or index for index, row in enumerate(self._rows)})
+
+    def update(
+        self,
+        reference: ImageLike,
+        prediction: ImageLike,
+        *,
+        mask: ImageLike | None = None,
+        labels: ImageLike | Mapping[str, ImageLike] | None = None,
+        structures: Any = None,
+        names: str | Iterable[object] | None = None,
+        data_range: Range | ArrayLike = None,
+    ) -> None:
+        """Add an image or a batch, with any mask, regions or names of its own. A refused one adds nothing.
+
+        Parameters
+        ----------
+        data_range : number, (black, white), rule, or a list, array or tensor, optional
+            For this update, in place of the Accumulator's. A list, array or tensor has one for each image.
+        """
+        config = self._config if mask is None else self._config.with_options(mask=mask)
+        if structures is not None:
+            config = config.with_options(structures=structures)
+            if not config.needs_geometry:
+                raise InputError(
+                    "Structures are for dose metrics. Make the Accumulator with one, or pass labels."
+                )
+        reference, prediction = (
+            config.one_image(reference, "reference"),
+            config.one_image(prediction, "prediction"),
+        )
+        regions = open_labels(self._labels if labels is None else labels, config.options)
+        inputs = open_inputs(reference, prediction, config.options)._replace(labels=regions)
+        ranges = [] if data_range is None else ranges_in(data_range)
+        if ranges:
+            config = config.with_options(data_range=ranges[0])
+        pairs = _pairs_with(ranges, inputs, config) if len(ranges) > 1 else config.pairs(inputs, reference)
+        is_unclear = pairs.batch_axis is None and not self._says_one_image and pairs.reference.is_bare
+        if is_unclear and len(pairs.reference.axes) >= 4:
+            raise InputError(
+                "The reference has four or more axes, and a batch scored as one image gives other means. "
+                "Make the Accumulator with "
+                + option("axes", "NCHW")
+                + " or "
+                + option("batch_axis", 0)
+                + ", or with "
+                + option("batch_axis", None)
+                + " if each update is one image."
+            )
+        # References with a range of their own have no say in the default one.
+        survey = self._settle(pairs.survey._replace(extents={}) if ranges else pairs.survey)
+        deciding = survey._replace(extents=pairs.survey.extents) if ranges else survey
+        rows = [row for pair in pairs.batches(deciding) for row in self._rows_in(pair, config, is_unclear)]
+        self._rows += rows if names is None else _with_names(rows, names)
+        self._survey = survey
+
+    def _settle(self, later: Survey) -> Survey:
+        """Add a survey of later images, which must not change how the earlier ones were read."""
+        earlier, options = self._survey, self._config.options
+        survey = earlier.merge(later)
+        if any(data_range.advice for data_range in earlier.ranges(options).values()):
+            survey = survey._replace(extents={**later.extents, **earlier.extents})  # none stays none
+        for kinds, reading in earlier.readings.items():
+            if survey.readings[kinds].scale != reading.scale:
+                raise reading.contradiction(later.readings[kinds]).refusal()
+        if earlier.is_overruled_by(survey, options):
+            raise RangeNeededError(
+                "These references contradict the data range that the first ones settled, so the scores so "
+                "far are in doubt too. Start again, and give the range when you make the Accumulator or "
+                "ImageMetrics. " + likely_ranges(survey.extents)
+            )
+        return survey
+
+    def _rows_in(self, pair: Pair, config: ScoringConfig, is_unclear: bool) -> list[Row]:
+        rows = rows_in(pair, config, str)
+        if (
+            is_unclear
+            and len(pair.spatial_axes) == 3
+            and "channel_axis" not in pair.options
+            and not pair.doses
+        ):
+            return [row._replace(findings=[*row.findings, _batch_or_volume()]) for row in rows]
+        return rows
+
+    def merge(self, other: Accumulator) -> Accumulator:
+        """Add the images of another that has the same metrics and options, and return this one."""
+        if self._settings() != other._settings():
+            raise InputError(
+                "These accumulators have different metrics or options. Make both in the same way."
+            )
+        survey = self._settle(other._survey)
+        if other._survey.is_overruled_by(survey, self._config.options):
+            other._settle(self._survey)  # which words most contradictions
+            raise InputError(
+                "These accumulators settled on different data ranges or scales. Make both with "
+                + option("data_range")
+                + " and "
+                + option("scale")
+                + "."
+            )
+        self._rows += other._rows
+        self._survey = survey
+        return self
+
+    def reset(self) -> None:
+        self._rows, self._survey = [], Survey()
+
+    def result(self) -> Evaluation:
+        if not self._rows:
+            raise InputError("There are no images yet. Call update first.")
+        rows = each_once(self._rows, self._config.metrics)
+        if len({"data_range" in row.conventions for row in rows}) > 1:
+            raise RangeNeededError(
+                "Some updates had a data range, and others have none. Pass "
+                + option("data_range")
+                + " to each."
+            )
+        # If no update used the default range, then ranges that differ were asked for.
+        config = self._config if self._survey.extents else self._config.with_options(data_range=None)
+        record = record_of({SOLE_MODEL: rows}, {SOLE_MODEL: config}, Plan([SOLE_MODEL]))
+        record.findings.extend(limit_findings(record, self._config.limits))
+        return Evaluation(**vars(record))
+
+    def _settings(self) -> tuple[Any, ...]:
+        config = self._config
+        options = {
+            name: repr(value)
+            for name, value in config.options.items()
+            if name not in ("threads", "mask", "batch_axis")
+        }
+        return list(map(_identity, config.metrics)), options, "mask" in config.options
+
+
+def _batch_or_volume() -> Finding:
+    return Finding(
+        "batch-or-volume",
+        "warning",
+        "An update of three axes was scored as one volume. If it is a batch of grey images, make the "
+        "Accumulator with " + option("batch_axis", 0) + "; if not, with " + option("axes", "DHW") + ".",
+    )
+
+
+def _pairs_with(ranges: list[Range], inputs: Inputs, config: ScoringConfig) -> PairSource:
+    if config.needs_geometry:
+        raise InputError("Doses take one data range for each update. Add one patient at a time.")
+    pairs = Pairs(inputs, config.options, needs_range=config.needs_range, ranges=ranges)
+    check_one_for_each(ranges, pairs)
+    return pairs
+
+
+def _with_names(rows: list[Row], names: Any) -> list[Row]:
+    listed = (
+        [names] if isinstance(names, str) else list(names.tolist() if hasattr(names, "tolist") else names)
+    )
+    if len(listed) != len(rows):
+        raise InputError(
+            f"There are {counted(len(listed), 'name')} for {counted(len(rows), 'image')}. Pass one for each."
+        )
+    return [row._replace(name=str(name)) for row, name in zip(rows, listed, strict=True)]
+
+
+def _identity(metric: AnyMetric) -> str:
+    """Describe a metric in words that are the same in another process."""
+    attributes = {name: getattr(value, "__qualname__", value) for name, value in sorted(vars(metric).items())}
+    return re.sub(r" at 0x\w+|\.function\b", "", repr((type(metric).__qualname__, attributes)))

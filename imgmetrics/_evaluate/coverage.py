@@ -1,0 +1,154 @@
+"""Find how much of each image a model was scored on, as leaving out hard samples flatters a model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.metric import MetricInfo
+from imgmetrics._core.text import counted
+from imgmetrics._evaluate.summary import Summary
+from imgmetrics._scoring.aggregate import rows_by_label
+from imgmetrics._scoring.scores import Row
+
+_LARGEST_GAP = 0.01 + 1e-12  # exactly 1% is within it, however it is rounded
+
+
+def with_coverage(
+    models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]], lead: str
+) -> dict[str, Summary]:
+    """Add each model's coverage and whether it is ranked: in all images, in each group and in each label.
+
+    `lead` is the key of the metric that ranks.
+    """
+    covered = _covered(models, rows, lead)
+    by_label = {model: rows_by_label(own) for model, own in rows.items() if models[model].per_label}
+    groups = {
+        group: _covered(
+            {model: each.groups[group] for model, each in models.items() if group in each.groups}, rows, lead
+        )
+        for group in {group for each in models.values() for group in each.groups}
+    }
+    labels = {
+        label: _covered(
+            {model: each.per_label[label] for model, each in models.items() if label in each.per_label},
+            {model: own.get(label, []) for model, own in by_label.items()},
+            lead,
+        )
+        for label in {label for each in models.values() for label in each.per_label}
+    }
+    return {
+        model: replace(
+            summary,
+            groups={group: groups[group][model] for group in summary.groups},
+            per_label={label: labels[label][model] for label in summary.per_label},
+        )
+        for model, summary in covered.items()
+    }
+
+
+def _covered(
+    models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]], lead: str
+) -> dict[str, Summary]:
+    kept = {
+        model: {row.name: row for row in rows[model] if row.name in summary.images}
+        for model, summary in models.items()
+    }
+    # One size serves all models, so that the same samples give the same coverage.
+    sizes: dict[str, int] = {}
+    for own in kept.values():
+        for name, row in own.items():
+            sizes[name] = max(sizes.get(name, 0), row.moments.samples + row.moments.unmatched)
+    found = {
+        model: _with_shares(
+            models[model], own, sizes if models[model].mean else {name: sizes[name] for name in own}, lead
+        )
+        for model, own in kept.items()
+    }
+    rivals = {model: summary for model, summary in found.items() if summary.mean}
+    return {
+        model: replace(summary, is_ranked=not any(_shortfalls(summary, rivals, lead)))
+        for model, summary in found.items()
+    }
+
+
+def _with_shares(summary: Summary, rows: Mapping[str, Row], sizes: Mapping[str, int], lead: str) -> Summary:
+    samples = {name: rows[name].moments.samples if name in rows else 0 for name in sizes}
+    windows = {name: row.window_shares for name, row in rows.items() if row.window_shares}
+    scored = sum(size * windows.get(name, {}).get(lead, 1) for name, size in sizes.items())
+    total = sum(sizes.values())
+    return replace(
+        summary,
+        coverage=min(sum(samples.values()), scored) / total if total else 1.0,
+        _partly_covered={name: count / sizes[name] for name, count in samples.items() if count < sizes[name]},
+        _window_shares=windows,
+        _lead=lead,
+    )
+
+
+class _Shortfall(NamedTuple):
+    """A model's share of the samples or windows of one image, where a rival's is over 1% larger."""
+
+    image: str
+    is_of_windows: bool
+    share: float
+    rival: str
+    rival_share: float
+
+
+def _shortfalls(summary: Summary, rivals: Mapping[str, Summary], key: str) -> Iterator[_Shortfall]:
+    """Compare the samples and a metric's windows apart, as one could hide a difference in the other."""
+    for image in summary.partly_scored():
+        for rival, other in rivals.items():
+            pairs = zip(
+                (False, True), summary.shares_of(image, key), other.shares_of(image, key), strict=True
+            )
+            for is_of_windows, share, rival_share in pairs:
+                if rival_share - share > _LARGEST_GAP:
+                    yield _Shortfall(image, is_of_windows, share, rival, rival_share)
+
+
+def covers_enough(summary: Summary, rivals: Mapping[str, Summary], key: str) -> bool:
+    """Tell whether a metric scored as much of each image as for any rival. One image can move a mean."""
+    return not any(_shortfalls(summary, rivals, key))
+
+
+def are_comparable(first: Summary, second: Summary, key: str = "") -> bool:
+    """Tell whether two models cover each image alike under a metric.
+
+    A ranked model and an unranked one may be judged by different figures, and so are never compared.
+    """
+    both = {"first": first, "second": second}
+    return first.is_ranked == second.is_ranked and all(
+        covers_enough(each, both, key) for each in both.values()
+    )
+
+
+def coverage_text(coverage: float) -> str:
+    """Spell a coverage, which is never rounded up to the whole."""
+    return "100%" if coverage == 1 else f"{min(coverage, 0.999):.1%}"
+
+
+def coverage_findings(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> Iterator[Finding]:
+    """Name each model that covers too little under the first metric, which ranks, or else under another."""
+    whole = {model: summary for model, summary in models.items() if summary.mean}
+    for model, summary in whole.items():
+        metric = next((each for each in metrics if not covers_enough(summary, whole, each.key)), None)
+        if metric is None:
+            continue
+        shortfalls = list(_shortfalls(summary, whole, metric.key))
+        worst = max(shortfalls, key=lambda each: each.rival_share - each.share)
+        what = f"the windows of {metric.label}" if worst.is_of_windows else "the samples"
+        has_windows = any(each.is_of_windows for each in shortfalls)
+        message = (
+            f"{model} is not ranked{f' by {metric.label}' if summary.is_ranked else ''}, as it covers over "
+            f"1% less than another model in {counted(len({each.image for each in shortfalls}), 'image')}. In "
+            f"image {worst.image} it was scored on {coverage_text(worst.share)} of {what}, and {worst.rival} "
+            f"on {coverage_text(worst.rival_share)}. The samples that it left out may be the hard ones. Fill "
+            "them in, or pass a "
+            + option("mask")
+            + " of the samples that all models cover"
+            + (", less those within a window's reach of a gap." if has_windows else ".")
+        )
+        yield Finding("coverage-differs", "warning", message)

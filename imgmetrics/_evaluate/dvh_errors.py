@@ -1,0 +1,101 @@
+"""Sum up a cohort's DVH errors by structure, and test them between models."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from imgmetrics._core.text import folded
+from imgmetrics._evaluate.coverage import are_comparable
+from imgmetrics._evaluate.models import Difference, PairedScores, gap_between, tested_differences
+from imgmetrics._evaluate.summary import Summary
+from imgmetrics._scoring.scores import Row
+
+
+@dataclass(frozen=True, slots=True)
+class DvhError:
+    """One DVH metric of one structure under one model, over the patients that have it."""
+
+    structure: str
+    metric: str
+    model: str
+    errors: dict[str, float]
+    """The prediction's value minus the reference's, by patient."""
+    bias: float
+    mean_absolute: float
+    std_absolute: float
+    largest: float
+    differences: list[Difference]
+    """Of the absolute errors, against each model that is ranked after this one."""
+
+
+def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Summary]) -> list[DvhError]:
+    """Names that differ only in their letter case are one structure."""
+    spellings: dict[str, str] = {}
+    found: dict[str, dict[str, dict[str, dict[str, float]]]] = {}
+    for model, own in rows.items():
+        for row in own:
+            for name, metrics in row.dvh.items():
+                has_twin = sum(folded(other) == folded(name) for other in row.dvh) > 1
+                by_metric = found.setdefault(
+                    name if has_twin else spellings.setdefault(folded(name), name), {}
+                )
+                for metric, (reference, prediction) in metrics.items():
+                    if not math.isnan(reference):
+                        by_metric.setdefault(metric, {}).setdefault(model, {})[row.name] = (
+                            prediction - reference
+                        )
+    return [
+        error
+        for name, metrics in found.items()
+        for metric, models in metrics.items()
+        for error in _summed_up(name, metric, models, summaries)
+    ]
+
+
+def _paired(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> PairedScores:
+    """Pair two models' errors by patient. One that only one model has makes the pair undefined."""
+    advantages = np.array(
+        [
+            gap_between(abs(others.get(name, math.nan)), abs(errors.get(name, math.nan)))
+            for name in {**errors, **others}
+        ]
+    )
+    lead = float(advantages.mean())
+    return PairedScores(-lead, lead, advantages) if is_fair else PairedScores(-lead, math.nan, None)
+
+
+def _summed_up(
+    structure: str, metric: str, models: Mapping[str, dict[str, float]], summaries: Mapping[str, Summary]
+) -> list[DvhError]:
+    sizes = {model: np.abs(list(errors.values())) for model, errors in models.items()}
+    order = sorted(
+        (model for model in models if summaries[model].is_ranked),
+        key=lambda model: np.nan_to_num(sizes[model].mean(), nan=np.inf),
+    )
+    order += [model for model in models if model not in order]
+    contests = {
+        (model, other): _paired(
+            models[model], models[other], is_fair=are_comparable(summaries[model], summaries[other])
+        )
+        for model, other in itertools.combinations(order, 2)
+    }
+    differences = tested_differences(f"{structure}: {metric}", contests)
+    return [
+        DvhError(
+            structure,
+            metric,
+            model,
+            models[model],
+            float(np.mean(list(models[model].values()))),
+            float(sizes[model].mean()),
+            float(sizes[model].std(ddof=1)) if sizes[model].size > 1 else math.nan,
+            float(sizes[model].max()),
+            [each for each in differences if each.model == model],
+        )
+        for model in order
+    ]

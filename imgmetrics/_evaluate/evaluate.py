@@ -1,0 +1,145 @@
+"""Score a whole data set."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Unpack
+
+from imgmetrics._evaluate.evaluation import Evaluation, IncompleteError
+from imgmetrics._compare.config import DataSetOptions, Metrics, config_of
+from imgmetrics._core.advice import option
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.stores import Progress
+from imgmetrics._core.text import choices, folded
+from imgmetrics._evaluate.pairing.cases import add_regions, models_of, plan_of
+from imgmetrics._evaluate.pairing.manifest import plan_from
+from imgmetrics._evaluate.record import Record, limit_findings, record_of
+from imgmetrics._evaluate.rows import Configs, score_plan
+from imgmetrics._inputs.keywords import with_shared_parameters
+from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
+
+
+def _configs_of(
+    metrics: Metrics, limits: Any, given: dict[str, Any], predictors: Any, models: Sequence[str]
+) -> Configs:
+    if not isinstance(predictors, Mapping):
+        return dict.fromkeys(
+            models, config_of(metrics, limits, given | {"predictors": predictors}, with_ssim=True)
+        )
+    if set(predictors) != set(models):
+        raise InputError(
+            f"predictors names {choices(predictors)}, but the models are {choices(models)}. Give a count for "
+            "each."
+        )
+    metrics, limits = (list(each) if isinstance(each, Iterator) else each for each in (metrics, limits))
+    return {
+        model: config_of(metrics, limits, given | {"predictors": predictors[model]}, with_ssim=True)
+        for model in models
+    }
+
+
+def _names_never_found(record: Record, given: Mapping[str, Any]) -> Iterator[Finding]:
+    """One patient may lack a structure. If all do, its name is mistyped."""
+    names, prescription = given.get("structure_names") or (), given.get("prescription")
+    names = [*([names] if isinstance(names, str) else names)]
+    if not names and isinstance(prescription, Mapping):
+        names = list(prescription)
+    found = {folded(name) for rows in record.rows.values() for row in rows for name in row.dvh}
+    if missing := [name for name in names if folded(name) not in found]:
+        yield Finding("structure-not-found", "error", f"No patient has the structures {choices(missing)}.")
+
+
+@with_shared_parameters
+def evaluate(
+    references: Any,
+    predictions: Any,
+    *,
+    metrics: Metrics = None,
+    limits: str | Iterable[str] | None = None,
+    labels: ImageLike | Mapping[str, ImageLike] | None = None,
+    manifest: str | os.PathLike[str] | None = None,
+    group_by: str | None = None,
+    predictors: int | Mapping[str, int] | None = None,
+    structures: Any = None,
+    title: str | None = None,
+    progress: Progress | None = None,
+    mask: ImageLike | None = None,
+    data_range: Range = None,
+    axes: str | None = None,
+    channels: Channels | None = None,
+    crop: Crop = None,
+    scale: ScaleName | None = None,
+    preset: str | None = None,
+    **options: Unpack[DataSetOptions],
+) -> Evaluation:
+    """Score every image of a data set under one or more models.
+
+    Parameters
+    ----------
+    references : folder, pattern, list, dict or stacked array
+        Folders pair by name, patterns such as "data/*/ct.nii.gz" by what the stars stand for, dicts by key,
+        and lists and stacks by position. A stack's images lie along `batch_axis`, by default the first.
+    predictions : the same, or a dict of those by model, or a list of folders
+    metrics : list of keys, functions or Metric instances, optional
+        The first with a direction ranks the models. By default the pixel metrics and SSIM, ranked by PSNR; or
+        without a data range, all but PSNR and SSIM, ranked by RMSE.
+    limits : list of str, optional
+        "psnr>=30" holds for every image, and "mean psnr>=30" for the mean. A broken one gives a finding.
+    manifest : path, optional
+        A table with the columns "reference" and "prediction", whose paths start from the folders.
+    group_by : str, optional
+        The manifest's column that groups the images. Without a manifest, subfolders do.
+    predictors : int, or dict of int by model, optional
+        Adds `adjusted_r2`.
+    structures : folder, or as for `compare_dose`, optional
+        A folder has each patient's RTSTRUCT, label map or folder of masks, by name. So may `plan`.
+    title : str, optional
+        For the page, and kept in the conventions.
+    progress : callable, optional
+        Called with the number of references done, and their total; for a single one, as by `compare`.
+    **options
+        As for `compare` or, with dose metrics, `compare_dose`. All images share one default data
+        range and one reading of the scale. `mask` and `labels` may be a folder, or a list or dict
+        with one for each image.
+
+    Raises
+    ------
+    IncompleteError
+        An `InputError` that lists every file that could not be paired or scored, and holds the finished rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.full((2, 4, 4), 0.5)
+    >>> scores = evaluate(x, x + [[[0.1]], [[0.01]]], metrics="psnr")
+    >>> round(scores.mean["psnr"], 2), round(scores.pooled["psnr"], 2)
+    (30.0, 22.97)
+    """
+    given, models = options_in_call(locals()), models_of(references, predictions)
+    configs = _configs_of(metrics, limits, given | {"structures": structures}, predictors, list(models))
+    configs = {model: config.with_options("structures", "plan") for model, config in configs.items()}
+    if len(configs) > 1:
+        configs = {model: config.as_gate() for model, config in configs.items()}
+    if manifest is not None:
+        plan = plan_from(manifest, references, models, group_by, mask)
+    elif group_by is not None:
+        raise InputError(
+            option("group_by") + " names a column of a manifest. Without one, subfolders are the groups."
+        )
+    else:
+        plan = plan_of(references, models, mask, is_for_doses=next(iter(configs.values())).needs_geometry)
+    add_regions(plan, mask, structures, given.get("plan"), labels)
+    rows, surveys = score_plan(plan, configs, progress)
+    record = record_of(rows, configs, plan)
+    if title:
+        record.conventions["title"] = str(title)
+    record.findings.extend(_names_never_found(record, given))
+    record.findings.extend(limit_findings(record, configs[plan.models[0]].limits))
+    # The client may be closed by the time that a report is drawn.
+    configs = {model: config.with_options("client") for model, config in configs.items()}
+    evaluation = Evaluation(**vars(record), _cases=plan.cases, _configs=configs, _surveys=surveys)
+    if plan.incomplete:
+        raise IncompleteError(evaluation)
+    return evaluation

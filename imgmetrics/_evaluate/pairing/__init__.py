@@ -1,0 +1,1 @@
+"""Pair the files of references and predictions."""

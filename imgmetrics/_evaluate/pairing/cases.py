@@ -1,0 +1,290 @@
+"""Decide which prediction of each model belongs to which reference."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import counted, some
+from imgmetrics._evaluate.pairing.folders import (
+    Listing,
+    is_one_image,
+    is_pattern,
+    listing_by_pattern,
+    listing_of,
+    stem_of,
+    tables_as_images,
+)
+from imgmetrics._evaluate.pairing.names import match_names
+from imgmetrics.loaders.medical.dicom_series import is_series
+from imgmetrics.loaders.given_files import is_file
+
+SOLE_MODEL = "prediction"
+FAILURES = "unpaired", "ambiguous", "not-scored"
+
+
+@dataclass
+class Case:
+    """One reference, with each model's prediction of it."""
+
+    name: str
+    reference: Any
+    predictions: dict[str, Any] = field(default_factory=dict)
+    group: str | None = None
+    mask: Any = None
+    structures: Any = None
+    plan: Any = None
+    labels: Any = None
+    is_alone: bool = False
+    """Whether it is one array or file that stands for the whole data set, and so may be a stack."""
+
+    def with_absolute_paths(self) -> Case:
+        """Return the case for a process that works in another folder."""
+
+        def absolute(given: Any) -> Any:
+            if isinstance(given, Mapping):
+                return {name: absolute(each) for name, each in given.items()}
+            return Path(given).absolute() if is_path(given) else given
+
+        roles = "reference", "predictions", "mask", "structures", "plan", "labels"
+        return replace(self, **{role: absolute(getattr(self, role)) for role in roles})
+
+
+@dataclass
+class Plan:
+    models: list[str]
+    cases: list[Case] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    incomplete: set[str] = field(default_factory=set)
+    """The models for which an error was found."""
+    pairing: dict[str, str] = field(default_factory=dict)
+    is_for_doses: bool = False
+
+    def fail(self, models: Sequence[str], code: str, message: str) -> None:
+        self.findings.append(Finding(code, "error", message))
+        self.incomplete.update(models)
+
+
+def is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def is_folder(given: Any) -> bool:
+    """A pattern counts as a folder, and a folder of DICOM slices as one image."""
+    return is_path(given) and (is_pattern(given) or not (is_one_image(Path(given)) or is_series(Path(given))))
+
+
+def models_of(references: Any, predictions: Any) -> dict[str, Any]:
+    """Name each model's predictions. A folder gives as much of its path as tells it apart."""
+    if isinstance(predictions, Mapping) and not (
+        isinstance(references, Mapping) and references.keys() & predictions.keys()
+    ):
+        if not predictions:
+            raise InputError("There are no predictions. Pass a folder, a list or an array for each model.")
+        return {str(name): each for name, each in predictions.items()}
+    several = is_path(references) and isinstance(predictions, list | tuple)
+    listed = list(predictions) if several else [predictions]
+    if not listed or not all(map(is_path, listed)):
+        return {SOLE_MODEL: predictions}
+    paths = [Path(os.path.normpath(Path(each).absolute())).parts for each in listed]
+    for depth in range(1, max(map(len, paths)) + 1):
+        names = ["/".join(parts[-depth:]) for parts in paths]
+        if len(set(names)) == len(names):
+            return dict(zip(names, listed, strict=True))
+    raise InputError("The same predictions were given twice. Name each model once.")
+
+
+def plan_of(references: Any, models: dict[str, Any], mask: Any, *, is_for_doses: bool) -> Plan:
+    plan, sides = Plan(list(models), is_for_doses=is_for_doses), [references, *models.values()]
+    for given in filter(is_path, sides):
+        if not is_pattern(given):
+            Path(given).stat()
+    if all(map(is_folder, sides)):
+        _pair_folders(plan, Path(references), models, mask)
+    elif any(map(is_folder, [*sides, mask])):
+        raise InputError("Some inputs are folders and some are not. Pass folders for all, or for none.")
+    elif all(map(is_path, sides)):
+        plan.cases.append(Case(stem_of(Path(references).name), references, models, mask=mask, is_alone=True))
+    elif all(hasattr(given, "shape") or is_file(given) for given in sides):
+        plan.cases.append(Case("", references, models, mask=mask, is_alone=True))
+    else:
+        _pair_collections(plan, references, models, mask)
+    return plan
+
+
+def add_regions(plan: Plan, mask: Any, structures: Any, treatment: Any, labels: Any) -> None:
+    """Give each case its own from a folder, a list or a dict of cases, or else the same to all."""
+    masks, own_structures = (
+        _by_case(plan, mask, "mask") if _is_by_case(plan, mask) else {},
+        _by_case(plan, structures, "structures"),
+    )
+    own_labels, plans = _by_case(plan, labels, "label map"), _by_case(plan, treatment, "plan")
+    is_named = isinstance(labels, Mapping) and not _is_by_case(plan, labels)
+    named = {name: _by_case(plan, each, f"mask {name}") for name, each in labels.items()} if is_named else {}
+    for case in plan.cases:
+        case.mask, case.labels = masks.get(case.name, case.mask), own_labels.get(case.name)
+        if case.structures is None:  # a manifest may have named them
+            case.structures = own_structures.get(case.name)
+        case.plan = case.plan or plans.get(case.name)
+        if named:
+            case.labels = {name: own[case.name] for name, own in named.items() if case.name in own} or None
+
+
+def _is_by_case(plan: Plan, given: Any) -> bool:
+    if any(case.is_alone for case in plan.cases):
+        return False
+    if isinstance(given, Mapping):
+        return bool(given) and set(map(str, given)) == {case.name for case in plan.cases}
+    is_listed = isinstance(given, list | tuple) and len(given) == len(plan.cases)
+    return is_listed and all(
+        is_file(each) or isinstance(each, Mapping) or getattr(each, "shape", ()) for each in given
+    )
+
+
+def _by_case(plan: Plan, given: Any, role: str) -> Mapping[str, Any]:
+    names = [case.name for case in plan.cases]
+    is_own = role == "structures" and len(plan.cases) == 1 and plan.cases[0].is_alone
+    if is_folder(given) and not is_own:
+        references = Listing({name: [Path(name)] for name in names}, [])
+        return _partners(plan, references, Path(given), plan.models, role)[0]
+    if not _is_by_case(plan, given):
+        return dict.fromkeys(names, given)
+    return (
+        {str(key): each for key, each in given.items()}
+        if isinstance(given, Mapping)
+        else dict(zip(names, given, strict=True))
+    )
+
+
+def _pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -> None:
+    references = _listed(plan, folder, plan.models)
+    if not references.files:
+        raise InputError(f"There are no images in {folder}. Name the folder that holds the references.")
+    cases = {
+        name: Case(name, paths[0], group=name.rpartition("/")[0] or None, mask=mask)
+        for name, paths in references.files.items()
+        if len(paths) == 1
+    }
+    for model, predictions in models.items():
+        found, plan.pairing[model] = _partners(plan, references, Path(predictions), [model], "prediction")
+        for name in cases.keys() & found.keys():
+            cases[name].predictions[model] = found[name]
+    if is_folder(mask):
+        masks, _ = _partners(plan, references, Path(mask), plan.models, "mask")
+        cases = {name: case for name, case in cases.items() if name in masks}
+        for name, case in cases.items():
+            case.mask = masks[name]
+    plan.cases = list(cases.values())
+
+
+def _listed(plan: Plan, folder: Path, models: list[str], whole: Collection[str] = ()) -> Listing:
+    """The subfolders that are named in `whole` are one item each."""
+
+    def is_one(path: Path) -> bool:
+        if is_one_image(path) or path.relative_to(folder).as_posix() in whole:
+            return True
+        if not plan.is_for_doses:
+            return is_series(path)
+        from imgmetrics.dose.beams import is_folder_of_beams
+
+        return is_folder_of_beams(path)
+
+    listing = listing_by_pattern(folder) if is_pattern(folder) else listing_of(folder, is_one)
+    if plan.is_for_doses and not listing.files:
+        listing = tables_as_images(listing, folder)
+    for paths in listing.files.values():
+        if len(paths) > 1:
+            plan.fail(
+                models, "ambiguous", f"{' and '.join(map(str, paths))} have one name. Keep one of them."
+            )
+    if listing.documents:
+        names = some([path.name for path in listing.documents])
+        plan.findings.append(
+            Finding("not-images", "note", f"Passed over in {folder.name}, as not images: {names}.")
+        )
+    return listing
+
+
+def _partners(
+    plan: Plan, references: Listing, folder: Path, models: list[str], role: str
+) -> tuple[dict[str, Path], str]:
+    """Return each reference's file in another folder, and the rule that found them."""
+    files = _listed(plan, folder, models, references.files if role == "structures" else ()).files
+    matching = match_names(references.files, files)
+    if matching.rival:
+        message = (
+            f"The names in {folder} match the references in two ways: {matching.rule}, and {matching.rival}."
+        )
+        plan.fail(
+            models,
+            "ambiguous",
+            f"{message} Keep one set of files in the folder, or pass " + option("manifest") + ".",
+        )
+        return {}, "ambiguous"
+    for name in (name for name in references.files if name not in matching.pairs):
+        plan.fail(models, "unpaired", f"{references.files[name][0]} has no {role} in {folder}.")
+    for name in sorted(files.keys() - matching.pairs.values()) if role == "prediction" else ():
+        plan.fail(models, "unpaired", f"{files[name][0]} has no reference.")
+    return {
+        name: files[other][0] for name, other in matching.pairs.items() if len(files[other]) == 1
+    }, matching.rule
+
+
+def _pair_collections(plan: Plan, references: Any, models: dict[str, Any], mask: Any) -> None:
+    """Pair mappings by their keys, and sequences by position."""
+    by_key = _by_key(references, "references")
+    stems = {key: stem_of(Path(given).name) for key, given in by_key.items() if is_path(given)}
+    is_named = not isinstance(references, Mapping) and len(set(stems.values())) == len(by_key)
+    cases = {key: Case(stems[key] if is_named else key, given, mask=mask) for key, given in by_key.items()}
+    for model, predictions in models.items():
+        others = _by_key(predictions, f"predictions of {model}")
+        if not isinstance(references, Mapping) and len(others) != len(cases):
+            raise InputError(
+                f"There are {counted(len(cases), 'reference')} but {model} has {len(others)}. Lists pair by "
+                "position, so pass one prediction for each reference, or pass folders."
+            )
+        if is_named:
+            _check_order(stems, others)
+        for key in sorted(cases.keys() ^ others.keys()):
+            plan.fail(
+                [model],
+                "unpaired",
+                f"{key} has no {'prediction from ' + model if key in cases else 'reference'}.",
+            )
+        for key in cases.keys() & others.keys():
+            cases[key].predictions[model] = others[key]
+        plan.pairing[model] = "the same key" if isinstance(references, Mapping) else "position"
+    plan.cases = list(cases.values())
+
+
+def _by_key(given: Any, role: str) -> dict[str, Any]:
+    try:
+        items = {
+            str(key): item
+            for key, item in (given.items() if isinstance(given, Mapping) else enumerate(given))
+        }
+    except TypeError:
+        items = {}
+    if not items or is_file(given):
+        raise InputError(
+            f"The {role} must be a folder, a stacked array, or a list or dict that holds images."
+        )
+    return items
+
+
+def _check_order(stems: dict[str, str], predictions: dict[str, Any]) -> None:
+    """Refuse two lists of files that were sorted differently, or of which each lacks another."""
+    others = {key: stem_of(Path(given).name) for key, given in predictions.items() if is_path(given)}
+    matching = match_names(list(stems.values()), set(others.values()))
+    for key, stem in stems.items():
+        if matching.pairs.get(stem, others.get(key)) != others.get(key) and not matching.rival:
+            raise InputError(
+                f"At position {key} the lists pair {stem} with {others.get(key)}, but its name belongs with "
+                f"{matching.pairs[stem]}. Put the lists in one order, or pass folders or dicts."
+            )

@@ -1,0 +1,1 @@
+"""An evaluation as tables, files, figures and a page."""

@@ -1,0 +1,395 @@
+"""Word an evaluation as tables of text."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from imgmetrics import __version__
+from imgmetrics._core.metric import MetricInfo
+from imgmetrics._core.text import counted, number, percentage, some
+from imgmetrics._evaluate.coverage import coverage_text
+from imgmetrics._evaluate.models import LEVEL, Difference, contenders, lead_of, why_no_lead, winners
+from imgmetrics._evaluate.record import Record, sets_of
+from imgmetrics._evaluate.summary import CONFIDENCE, Summary
+from imgmetrics._compare.sections import device_rows, method_rows
+from imgmetrics._report.section import Row, Section, findings_section, numeric_table
+
+_DECIMALS = {"gamma_pass_rate": 2, "psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim": 4, "haarpsi": 4, "vifp": 4}
+_DECIMALS |= {"pu21_psnr": 2, "delta_e": 2} | dict.fromkeys(
+    ("pu21_ssim", "lpips_vgg", "lpips_alex", "dists", "flip", "hdr_flip"), 4
+)
+
+
+def heading(metric: MetricInfo) -> str:
+    return metric.label + {"dB": " (dB)", "percent": " (%)", "radians": " (rad)"}.get(metric.unit, "")
+
+
+def _shown(record: Record) -> list[MetricInfo]:
+    return [record.metric_info[key] for key in record.headline]
+
+
+def _headings(record: Record) -> list[str]:
+    return list(map(heading, _shown(record)))
+
+
+def rounded(key: str, value: float) -> str:
+    """Spell a score as papers do."""
+    key = "gamma_pass_rate" if key.startswith("gamma_pass_rate") else key  # under any criterion
+    return f"{value:.{_DECIMALS[key]}f}" if key in _DECIMALS and math.isfinite(value) else number(value, 4)
+
+
+def _with_spread(summary: Summary, metric: MetricInfo, column: Iterable[Summary]) -> str:
+    """Spell a mean and its deviation with their column's decimals: four digits of its smallest mean."""
+    key = metric.key
+    mean, spread = summary.mean[key], summary.std[key]
+    least = min((abs(each.mean[key]) for each in column if 0 < abs(each.mean[key]) < math.inf), default=0)
+    figures = [mean, spread] if math.isfinite(spread) and not metric.reports_largest else [mean]
+    if (
+        key.startswith("gamma_pass_rate")
+        or key in _DECIMALS
+        or not (math.isfinite(mean) and least >= 1e-4 and abs(mean) < 1e7)
+    ):
+        return " ± ".join(rounded(key, figure) for figure in figures)
+    return " ± ".join(f"{figure:.{max(0, 3 - math.floor(math.log10(least)))}f}" for figure in figures)
+
+
+def _whole(record: Record) -> dict[str, Summary]:
+    return {name: summary for name, summary in record.models.items() if summary.mean}
+
+
+def _coverage_heading(record: Record) -> list[str]:
+    """Tables have this column only if some samples were left out."""
+    return ["coverage"] if any(summary.coverage < 1 for summary in record.models.values()) else []
+
+
+def _unranked(models: Mapping[str, Summary]) -> str:
+    names = [name for name, summary in models.items() if not summary.is_ranked]
+    if not names:
+        return ""
+    if len(models) - len(names) < 2:
+        return "The models are not ranked, as their coverage of an image differs by over 1%"
+    verb = "is not ranked, as it covers" if len(names) == 1 else "are not ranked, as they cover"
+    return f"{some(names)} {verb} over 1% less of an image than another model"
+
+
+def _why_unranked(record: Record, models: Mapping[str, Summary]) -> Iterator[str]:
+    return filter(None, [why_no_lead(models, _shown(record)), _unranked(models)])
+
+
+def ranking_section(record: Record) -> Section:
+    models, keys, infos = _whole(record), record.headline, record.metric_info
+    coverage = _coverage_heading(record)
+    rules = {key: rule for key, rule in record.conventions["ranked_by"].items() if key in keys}
+    rows = [
+        (
+            name,
+            str(len(summary.images)),
+            *(coverage_text(summary.coverage) for _ in coverage),
+            *(_with_spread(summary, infos[key], models.values()) for key in keys),
+            *(rounded(key, summary.judged[key]) for key in rules),
+        )
+        for name, summary in models.items()
+    ]
+    columns = {key: column for column, key in enumerate([*keys, *rules], 2 + len(coverage))}
+    best = frozenset(
+        (list(models).index(name), column)
+        for key, column in columns.items()
+        for name in winners(models, infos[key])
+    )
+    title = "Mean ± standard deviation over images"
+    if len(contenders(models)) > 1 and (lead := lead_of(models, _shown(record))):
+        title += f", ranked by {lead.label}"
+    title += "".join(f". {infos[key].label} is judged by {rule}" for key, rule in rules.items())
+    title += "".join(f". {words}" for words in _why_unranked(record, models))
+    headings = ["images", *coverage, *_headings(record), *(f"judged {heading(infos[key])}" for key in rules)]
+    return numeric_table(title, ("model",), headings, rows)._replace(bold=best)
+
+
+def sets_section(record: Record) -> Section:
+    """The table of a paper: models by data sets, with each metric under each set."""
+    sets, models, infos = sets_of(record.models), list(_whole(record)), record.metric_info
+    coverage = _coverage_heading(record)
+    keys = [*(None for _ in coverage), *record.headline]
+    columns = [(name, members, key) for name, members in sets.items() for key in keys]
+
+    def cell(summary: Summary, key: str | None) -> str:
+        return rounded(key, summary.mean[key]) if key else coverage_text(summary.coverage)
+
+    rows = [(model, *(cell(members[model], key) for _, members, key in columns)) for model in models]
+    best = frozenset(
+        (models.index(model), column)
+        for column, (_, members, key) in enumerate(columns, 1)
+        for model in (winners(members, infos[key]) if key else ())
+    )
+    counts = ", ".join(f"{len(members[models[0]].images):,} in {name}" for name, members in sets.items())
+    title = f"Mean over the images of each set ({counts})"
+    for name, _, key in columns if len(models) > 1 else ():
+        if key and (rule := record.conventions["ranked_by"].get(f"{key} in {name}")):
+            title += f". In {name}, {infos[key].label} is judged by {rule}"
+    title += "".join(
+        f". In {name}: {words}" for name, members in sets.items() for words in _why_unranked(record, members)
+    )
+    table = numeric_table(title, ("model",), [*coverage, *_headings(record)] * len(sets), rows)
+    return table._replace(bold=best, above=("", *(name for name, _, _ in columns)))
+
+
+def leads_section(record: Record) -> Section:
+    """Say whether the best model's lead over the next could be chance, or why there is no lead."""
+    shown, sets, rows = _shown(record), sets_of(record.models), []
+    for name, differences in (record.group_differences or {"": record.differences}).items():
+        models, where = sets[name] if name else _whole(record), name and f"In {name}: "
+        if len(contenders(models)) > 1 and (metric := lead_of(models, shown)):
+            lead = next(each for each in differences if each.metric == metric.key)
+            is_plain = f"{metric.key}{name and f' in {name}'}" not in record.conventions["ranked_by"]
+            rows.append((where + _lead_in_words(lead, metric, models, is_plain=is_plain),))
+        if undefined := why_no_lead(models, shown):
+            rows.append((f"{where}{undefined}.",))
+        if unranked := _unranked(models):
+            rows.append((f"{where}{unranked}. The finding coverage-differs says what would settle it.",))
+    return Section(f"The lead, at the level of {LEVEL}", rows)
+
+
+def _lead_in_words(
+    lead: Difference, metric: MetricInfo, models: Mapping[str, Summary], *, is_plain: bool
+) -> str:
+    p_holm, count = f"Holm's p = {number(lead.p_holm, 2)}", len(models[lead.model].images)
+    if lead.outcome == "undefined":
+        verdict = "It is not tested, as some scores are undefined"
+    elif not lead.lead:
+        verdict = "They tie"
+    elif lead.significant:
+        verdict = f"The lead is significant ({p_holm})"
+    elif lead.outcome == "test and mean disagree":
+        verdict = (
+            "The lead is not significant, as the test and the mean disagree: the test favours "
+            f"{lead.against} ({p_holm}), which is better on {lead.losses:,} of {counted(count, 'image')}"
+        )
+    else:
+        verdict = f"The lead is not significant ({p_holm}, n = {count:,})"
+    figure = ("" if is_plain else "judged ") + heading(metric)
+    if metric.better == "nearer zero":
+        figure = f"the magnitude of {figure}"
+    gap = lead.lead if metric.better == "higher" else 0.0 - lead.lead
+    return f"{lead.model} against {lead.against}, the next best: {gap:+.4g} in {figure}. {verdict}."
+
+
+def _summary_section(name: str, summary: Summary, metrics: Sequence[MetricInfo]) -> Section:
+    rows = []
+    for metric in metrics:
+        key = metric.key
+        low, high = summary.interval[key]
+        figures = (number(each[key], 5) for each in (summary.mean, summary.std, summary.median))
+        interval = f"{number(low, 5)} to {number(high, 5)}" if low == low else "undefined"
+        rows.append(
+            (
+                heading(metric) + (", the largest" if metric.reports_largest else ""),
+                *figures,
+                interval,
+                number(summary.pooled[key], 5) if key in summary.pooled else "",
+            )
+        )
+    title = f"{name}: over {counted(len(summary.images), 'image')}, and pooled (all samples as one image)"
+    if summary.coverage < 1:
+        title += f", with a coverage of {coverage_text(summary.coverage)}"
+    return numeric_table(title, ("",), ["mean", "std", "median", f"{CONFIDENCE}% interval", "pooled"], rows)
+
+
+def _parts_section(record: Record, noun: str, parts: Mapping[str, Mapping[Any, Summary]]) -> Section:
+    """`parts` has each model's summaries by group, or by label."""
+    column = [summary for own in parts.values() for summary in own.values()]
+    coverage = _coverage_heading(record)
+    rows = [
+        (
+            model,
+            str(name),
+            str(len(summary.images)),
+            *(coverage_text(summary.coverage) for _ in coverage),
+            *(_with_spread(summary, record.metric_info[key], column) for key in record.headline),
+        )
+        for model, own in parts.items()
+        for name, summary in own.items()
+    ]
+    return numeric_table(
+        f"By {noun}: mean ± standard deviation",
+        ("model", noun),
+        ["images", *coverage, *_headings(record)],
+        rows,
+    )
+
+
+def _differences_section(record: Record) -> Section:
+    by_set = record.group_differences or {"": record.differences}
+    listed = [(name, each) for name, differences in by_set.items() for each in differences]
+    rows = [
+        (
+            *([name] if name else []),
+            heading(record.metric_info[each.metric]),
+            f"{each.model} - {each.against}",
+            number(each.mean, 4),
+            *(("", "") if each.outcome == "coverage differs" else (str(each.wins), str(each.losses))),
+            _p_in_words(each.p_value),
+            _p_in_words(each.p_holm),
+        )
+        for name, each in listed
+    ]
+    table = numeric_table(
+        "Paired differences, with Wilcoxon's signed-rank test",
+        ("set", "metric", "models")[not record.group_differences :],
+        ["mean difference", "wins", "losses", "p", "Holm's p"],
+        rows,
+    )
+    return _with_outcomes(table, [_outcome_in_words(each) for _, each in listed])
+
+
+def _outcome_in_words(difference: Difference) -> str:
+    if difference.significant:
+        return f"yes, for {difference.model if difference.lead > 0 else difference.against}"
+    return {
+        "test and mean disagree": "no: the test and the mean disagree",
+        "coverage differs": "not tested: the coverage differs",
+        "undefined": "not tested: a score is undefined",
+    }.get(difference.outcome, "no")
+
+
+def _p_in_words(p_value: float) -> str:
+    return "" if math.isnan(p_value) else number(p_value, 3)
+
+
+def _with_outcomes(table: Section, outcomes: Sequence[str]) -> Section:
+    rows = [(*row, outcome) for row, outcome in zip(table.rows, outcomes, strict=True)]
+    return table._replace(rows=rows, header=(*table.header, "significant"))
+
+
+def _dvh_section(record: Record) -> Section:
+    against_first = {
+        (each.metric, each.against): each
+        for error in reversed(record.dvh_errors)
+        for each in error.differences
+    }
+    tests = [
+        against_first.get((f"{each.structure}: {each.metric}", each.model)) for each in record.dvh_errors
+    ]
+    rows = []
+    for each, test in zip(record.dvh_errors, tests, strict=True):
+        spread = f" ± {number(each.std_absolute, 3)}" if len(each.errors) > 1 else ""
+        figures = (
+            str(len(each.errors)),
+            number(each.mean_absolute, 3) + spread,
+            number(each.bias, 3),
+            number(each.largest, 3),
+        )
+        p_holm = [_p_in_words(test.p_holm) if test else ""] if against_first else []
+        rows.append((each.structure, each.metric, each.model, *figures, *p_holm))
+    rival = "first" if _unranked(_whole(record)) else "best"
+    headings = ["patients", "absolute error", "bias", "largest"]
+    table = numeric_table(
+        "DVH errors: prediction - reference, in each metric's unit",
+        ("structure", "metric", "model"),
+        [*headings, *([f"Holm's p against the {rival}"] if against_first else [])],
+        rows,
+    )
+    if not against_first:
+        return table
+    return _with_outcomes(table, [_outcome_in_words(test) if test else "" for test in tests])
+
+
+def images_section(record: Record, *, only_worst: bool = False) -> Section:
+    coverage = _coverage_heading(record)
+    rows = [
+        (
+            model,
+            name,
+            *(coverage_text(summary.coverage_of(name)) for _ in coverage),
+            *(rounded(key, summary.images[name][key]) for key in record.headline),
+        )
+        for model, summary in record.models.items()
+        for name in (summary.worst if only_worst and summary.mean else summary.images)
+    ]
+    is_worst = only_worst and len(_whole(record)) == len(record.models)
+    lead = record.metric_info[record.headline[0]]
+    title = f"Worst images by {lead.label if lead.better else 'RMSE'}" if is_worst else "Images"
+    return numeric_table(title, ("model", "image"), [*coverage, *_headings(record)], rows)
+
+
+def convention_rows(conventions: Mapping[str, Any], infos: Mapping[str, MetricInfo]) -> Iterator[Row]:
+    if "scale" in conventions:
+        yield from method_rows(conventions)
+    methods = conventions.get("methods", {})
+    for each in methods if isinstance(methods, list) else [methods]:
+        yield from ((infos[key].label, words) for key, words in (each or {}).items())
+    if conventions["masked"]:
+        yield "Samples", "within the mask"
+    if conventions["predictors"]:
+        yield (
+            "Predictors",
+            ", ".join(f"{count} for {name}" for name, count in conventions["predictors"].items()),
+        )
+
+
+def methods_sentence(record: Record, *, with_tests: bool = True) -> str:
+    labels = [record.metric_info[key].label for key in record.headline]
+    named = " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
+    how = "; ".join(
+        f"{name if name[1:2].isupper() else name.lower()} {words}"
+        for name, words in convention_rows(record.conventions, record.metric_info)
+    )
+    counts = {len(summary.images) for summary in record.models.values()}
+    groups = max(len(summary.groups) for summary in record.models.values())
+    averaged = tested = ""
+    if len(_whole(record)) == len(record.models):
+        averaged = f", and averaged over {counted(max(counts), 'image')}"
+        averaged += f" of {groups} groups together" if groups > 1 else ""
+    if averaged and record.group_differences:
+        averaged = ", and averaged within each set"
+    if record.differences and with_tests:
+        tested = " Models were compared by Wilcoxon's signed-rank test with Holm's correction."
+    verb = "were" if len(labels) > 1 else "was"
+    return f"{named} {verb} computed for each image with imgmetrics {__version__} ({how}){averaged}.{tested}"
+
+
+def evaluation_sections(record: Record, *, all_images: bool = False) -> list[Section]:
+    models = _whole(record)
+    pairing = [("Pairing", f"{name}: by {rule}") for name, rule in record.conventions["pairing"].items()]
+    gaps = [
+        (name, split, percentage(gap))
+        for name, splits in record.gaps.items()
+        for split, gap in splits.items()
+    ]
+    sections = [
+        *(
+            [sets_section(record)]
+            if record.group_differences
+            else [ranking_section(record)]
+            if all_images or len(record.models) > 1
+            else []
+        ),
+        leads_section(record),
+        *(
+            _summary_section(
+                name,
+                summary,
+                [record.metric_info[key] for key in (record.headline if len(record.models) > 1 else summary)],
+            )
+            for name, summary in models.items()
+        ),
+        _parts_section(record, "group", {name: summary.groups for name, summary in models.items()}),
+        _parts_section(record, "label", {name: summary.per_label for name, summary in models.items()}),
+        numeric_table(
+            "Mean error on held-out images, above that on training images", ("model", "group"), ["gap"], gaps
+        ),
+        _differences_section(record),
+        _dvh_section(record),
+        images_section(record, only_worst=not all_images),
+        Section(
+            "Conventions",
+            [
+                *convention_rows(record.conventions, record.metric_info),
+                *pairing,
+                *device_rows(record.conventions),
+                ("Interval", record.conventions["interval"]),
+            ],
+        ),
+        Section("Methods", [(methods_sentence(record),)]),
+        findings_section(record.findings),
+    ]
+    return [section for section in sections if section.rows]

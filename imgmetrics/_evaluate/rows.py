@@ -1,0 +1,250 @@
+"""Score cases into rows, holding only the images that are being scored."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from imgmetrics._compare.config import ScoringConfig
+from imgmetrics._core.arrays import type_name
+from imgmetrics._core.errors import InputError, reason_of
+from imgmetrics._core.sources import Sources
+from imgmetrics._core.stores import Progress
+from imgmetrics._evaluate.pairing.cases import Case, Plan, is_path
+from imgmetrics._evaluate.pairing.stacks import with_stack_axis
+from imgmetrics._compare.assessment import assess
+from imgmetrics._compare.window_shares import with_window_shares
+from imgmetrics._engine.moments.sums import Moments
+from imgmetrics._engine.reduce import moments_of
+from imgmetrics._engine.threads import default_threads, map_with_progress
+from imgmetrics._inputs.counting import with_moments
+from imgmetrics._inputs.opening import Inputs, open_image, open_labels
+from imgmetrics._inputs.pair import Pair
+from imgmetrics._inputs.survey import Survey
+from imgmetrics._scoring.scores import Row
+from imgmetrics.loaders.formats import can_stream
+from imgmetrics.loaders.given_files import is_file
+
+Configs = Mapping[str, ScoringConfig]
+"""By model. They differ in nothing but the number of predictors."""
+
+_RECORDED = (
+    *(
+        "preset",
+        "scale",
+        "prediction_range",
+        "channels",
+        "crop",
+        "modcrop",
+        "background",
+        "nan",
+        "clip",
+        "quantize",
+        "magnitude",
+        "orientation",
+    ),
+    *("data_range", "data_range_rule", "black", "methods", "computed_on", "unit"),
+)
+
+
+def rows_in(
+    pair: Pair, config: ScoringConfig, name_of: Callable[[], str], group: str | None = None
+) -> list[Row]:
+    """Return a row for each image, with the conventions that a data set records."""
+    rows, shared, kept = [], None, {}
+    pair, pooling = with_moments(pair), {metric.key for metric in config.metrics if metric.pools}
+    for row in with_window_shares(assess(pair, config), pair, config.metrics):
+        if row.conventions is not shared:
+            shared, kept = (
+                row.conventions,
+                {key: row.conventions[key] for key in _RECORDED if key in row.conventions},
+            )
+            kept["reference_type"] = type_name(pair.reference.dtype)
+        moments = _moments_with_uncovered(row.moments, pair)
+        row = _with_states_of(pooling, row)
+        rows.append(row._replace(moments=moments, conventions=kept, name=name_of(), group=group))
+    return rows
+
+
+def _with_states_of(keys: set[str], row: Row) -> Row:
+    """Drop the other states, which may be large and are not needed again."""
+    if keys.issuperset(row.states) and not row.per_label:
+        return row
+    return row._replace(
+        states={key: state for key, state in row.states.items() if key in keys},
+        per_label={label: _with_states_of(keys, part) for label, part in row.per_label.items()},
+    )
+
+
+def _moments_with_uncovered(moments: Moments, pair: Pair) -> Moments:
+    """Count the voxels outside the prediction's grid as left out, just as its NaNs are."""
+    if not (pair.doses and pair.doses.uncovered):
+        return moments
+    reference = pair.sources.reference
+    offered = moments_of(Sources(reference, reference, pair.doses.mask), pair.threads).samples
+    return moments._replace(unmatched=max(moments.unmatched, offered - moments.samples))
+
+
+class CasePairs:
+    """A case's pair under one model, or the pairs of its batch."""
+
+    def __init__(self, case: Case, model: str, config: ScoringConfig, loaded: dict[str, Any]) -> None:
+        """`loaded` keeps what the models share."""
+        for role, given in (("reference", case.reference), ("mask", case.mask)):
+            if role not in loaded and given is not None:
+                loaded[role] = open_image(
+                    given if role == "mask" else config.one_image(given, role), role, config.options
+                )
+        if "labels" not in loaded:
+            loaded["labels"] = open_labels(case.labels, config.options)
+        prediction = open_image(
+            config.one_image(case.predictions[model], "prediction"), "prediction", config.options
+        )
+        if own := {
+            name: value for name in ("structures", "plan") if (value := getattr(case, name)) is not None
+        }:
+            config = config.with_options(**own)
+        if len(case.predictions) > 1 and any(metric.reads == "planes" for metric in config.metrics):
+            config = config.with_options(memo=loaded.setdefault("memo", {}))
+        if case.is_alone:
+            config = with_stack_axis(
+                config,
+                loaded["reference"],
+                is_file=all(map(is_file, [case.reference, *case.predictions.values()])),
+            )
+        inputs = Inputs(loaded["reference"], prediction, loaded.get("mask"), loaded["labels"])
+        self._case, self._config = case, config
+        self.pairs = config.pairs(inputs, case.reference)
+
+    def names(self) -> Iterator[str]:
+        if self.pairs.batch_axis is None:
+            return iter([self._case.name])
+        return (f"{self._case.name}/{index}".removeprefix("/") for index in itertools.count())
+
+    def rows(self, survey: Survey) -> list[Row]:
+        name_of = self.names().__next__
+        return [
+            row
+            for pair in self.pairs.batches(survey)
+            for row in rows_in(pair, self._config, name_of, self._case.group)
+        ]
+
+
+class _Outcome(NamedTuple):
+    """Of one case under one model."""
+
+    survey: Survey
+    rows: Sequence[Row] = ()
+    refusal: str = ""
+
+
+def _score(configs: Configs, surveys: Mapping[str, Survey], case: Case) -> dict[str, _Outcome]:
+    """Score a case by each model's survey of the data set or, if there is none yet, by its own."""
+    outcomes: dict[str, _Outcome] = {}
+    loaded: dict[str, Any] = {}
+    for model in case.predictions:
+        own = Survey()
+        try:
+            pairs = CasePairs(case, model, configs[model], loaded)
+            own = pairs.pairs.survey
+            outcomes[model] = _Outcome(own, pairs.rows(surveys.get(model, own)))
+        except (InputError, OSError) as error:
+            outcomes[model] = _Outcome(own, refusal=reason_of(error))
+    return outcomes
+
+
+def _score_cases(
+    cases: Sequence[Case], configs: Configs, surveys: Mapping[str, Survey], progress: Progress | None
+) -> list[dict[str, _Outcome]]:
+    def scorer(*left_out: str, **options: Any) -> Callable[[Case], dict[str, _Outcome]]:
+        changed = {model: config.with_options(*left_out, **options) for model, config in configs.items()}
+        return functools.partial(_score, changed, surveys)
+
+    config = next(iter(configs.values()))
+    client, threads = config.options.get("client"), config.options.get("threads") or default_threads()
+    if client is not None and _are_tasks(cases, config, client):
+        from imgmetrics._engine.cluster import map_on_cluster
+
+        score = scorer("client", "mask", threads=1)  # a case has its own mask
+        return map_on_cluster(score, [case.with_absolute_paths() for case in cases], client, progress)
+    if len(cases) == 1:
+        outcomes = scorer(progress=progress)(cases[0])
+        if progress:
+            progress(1, 1)
+        return [outcomes]
+    # Whole images are the better unit for threads, as their decoding runs in parallel too.
+    return map_with_progress(
+        scorer(threads=max(1, threads // max(1, len(cases)))), cases, threads, progress, may_hold_lock=True
+    )
+
+
+def _are_tasks(cases: Sequence[Case], config: ScoringConfig, client: Any) -> bool:
+    """Tell whether to send a cluster whole cases of files, or else the slabs of too few to keep it busy."""
+    if not all(is_path(given) for case in cases for given in (case.reference, *case.predictions.values())):
+        return False
+    if config.needs_geometry or len(cases) >= max(2, sum(client.nthreads().values())):
+        return True
+    with contextlib.suppress(InputError, OSError):  # which scoring the case will report
+        return not all(can_stream(case.reference) for case in cases)
+    return True
+
+
+def _surveys_of(models: Sequence[str], outcomes: Sequence[Mapping[str, _Outcome]]) -> dict[str, Survey]:
+    """All models share the references' range. Each has its own reading of the scale."""
+    surveys = {
+        model: functools.reduce(
+            Survey.merge, (each[model].survey for each in outcomes if model in each), Survey()
+        )
+        for model in models
+    }
+    extents = functools.reduce(Survey.merge, surveys.values()).extents
+    return {model: survey._replace(extents=extents) for model, survey in surveys.items()}
+
+
+def _check_range(survey: Survey, config: ScoringConfig) -> None:
+    """Refuse a data set once, and not each of its images."""
+    if config.insists_on_range or (config.needs_range and "data_range" in config.options):
+        for data_range in survey.ranges(config.options).values():
+            data_range.required()
+
+
+def score_plan(
+    plan: Plan, configs: Configs, progress: Progress | None
+) -> tuple[dict[str, list[Row]], dict[str, Survey]]:
+    """Score every case that can be scored, and add those that cannot to the plan's findings.
+
+    Each case is first scored as if alone, so that most are read only once. Those that the whole data set
+    reads in another way, such as a dark image, are scored again.
+    """
+    config = configs[plan.models[0]]
+    outcomes = _score_cases(plan.cases, configs, {}, progress)
+    surveys = _surveys_of(plan.models, outcomes)
+    _check_range(surveys[plan.models[0]], config)
+    overruled = {}
+    for index, (case, found) in enumerate(zip(plan.cases, outcomes, strict=True)):
+        models = [
+            model for model in found if found[model].survey.is_overruled_by(surveys[model], config.options)
+        ]
+        if models:
+            overruled[index] = replace(case, predictions={model: case.predictions[model] for model in models})
+    if overruled:
+        for index, again in zip(
+            overruled, _score_cases(list(overruled.values()), configs, surveys, None), strict=True
+        ):
+            outcomes[index] |= again
+    rows: dict[str, list[Row]] = {model: [] for model in plan.models}
+    for case, found in zip(plan.cases, outcomes, strict=True):
+        for model, (_, own_rows, refusal) in found.items():
+            rows[model] += own_rows
+            if refusal:
+                is_shared = any(reading.reason in refusal for reading in surveys[model].readings.values())
+                is_named = is_shared or case.name in refusal
+                message = refusal if is_named else f"{case.name}: " + refusal
+                # A fault that all models have, such as one in the reference, is listed once.
+                is_common = sum(other.refusal == refusal for other in found.values()) == len(plan.models)
+                plan.fail([model], "not-scored", message if is_common else f"{model}: " + message)
+    return rows, surveys

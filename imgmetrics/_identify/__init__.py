@@ -1,0 +1,1 @@
+"""Check numbers that others have reported."""

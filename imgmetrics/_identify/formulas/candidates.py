@@ -1,0 +1,102 @@
+"""Cross the metrics with the usual deviations, finishing each from statistics that they share."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from imgmetrics._core.arrays import full_scale
+from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.text import number
+from imgmetrics._identify.formulas.lookalikes import LOOKALIKES, Lookalike
+from imgmetrics._identify.formulas.views import Deviation, Grouping
+from imgmetrics._engine.moments.plain import is_from_moments
+from imgmetrics._inputs.pair import Pair
+from imgmetrics._scoring.aggregate import aggregate
+from imgmetrics._scoring.score import value_of
+from imgmetrics.metrics.normalized import Normalized
+
+_POWERS = {"data": 1, "data squared": 2}
+USUAL_RANGES = (1.0, 2.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)
+
+
+class Candidate(NamedTuple):
+    key: str
+    metric: AnyMetric
+    value: float
+    deviations: tuple[Deviation, ...] = ()
+    denominator: float | None = None
+    data_range: float | None = None
+    method: str = ""
+
+    @property
+    def cost(self) -> int:
+        """How much must have been done differently. Another formula counts as one thing."""
+        return len(self.deviations) + isinstance(self.metric, Lookalike)
+
+    def with_deviation(self, deviation: Deviation, value: float) -> "Candidate":
+        return self._replace(value=value, deviations=(*self.deviations, deviation))
+
+
+def candidates_of(
+    views: Iterable[Grouping], pairs: Sequence[Pair], metrics: Iterable[AnyMetric]
+) -> Iterator[Candidate]:
+    """List what each view gives. There are several pairs where the inputs are a batch."""
+    declared, scales = list(filter(is_from_moments, metrics)), _other_scales(pairs[0])
+    for view in views:
+        if not view.parts:
+            continue
+        images = (pairs[index * len(pairs) // len(view.parts)] for index in range(len(view.parts)))
+        defaults = [view.data_range or pair.data_range.value for pair in images]
+        for metric in (*declared, *(() if view.key_suffix else LOOKALIKES)):
+            plain = finished(metric, view, defaults)
+            yield plain
+            if metric.needs_range:
+                yield from _with_other_ranges(plain, view)
+            elif metric.unit in _POWERS and not view.data_range:
+                for factor, words in scales.items():
+                    yield plain.with_deviation(Deviation(words), plain.value * factor ** _POWERS[metric.unit])
+
+
+def finished(metric: AnyMetric, view: Grouping, ranges: Sequence[float]) -> Candidate:
+    scores = [
+        value_of(metric.with_range(data_range) if metric.needs_range else metric, part)
+        for part, data_range in zip(view.parts, ranges, strict=True)
+    ]
+    return Candidate(
+        metric.key + view.key_suffix,
+        metric,
+        aggregate(metric, scores),
+        view.deviations,
+        metric.denominator(view.parts[0]) if isinstance(metric, Normalized) and len(scores) == 1 else None,
+        ranges[0] if len(set(ranges)) == 1 else None,
+    )
+
+
+def _with_other_ranges(plain: Candidate, view: Grouping) -> Iterator[Candidate]:
+    ranges: dict[str, list[float]] = {
+        f"with a data range of {number(value)}": [value] * len(view.parts) for value in USUAL_RANGES
+    }
+    ranges["with the reference's maximum as the data range"] = [part.maximum for part in view.parts]
+    ranges["with the reference's max - min as the data range"] = [part.ptp for part in view.parts]
+    for words, values in ranges.items():
+        if min(values) > 0:
+            other = finished(plain.metric, view, values)
+            yield other.with_deviation(Deviation(words), other.value)
+
+
+def _other_scales(pair: Pair) -> dict[float, str]:
+    """Return the factors to other scales, from what the reference's own scale seems to be."""
+    moments = pair.moments
+    white = float(full_scale(pair.reference_type))
+    if pair.reference_type.kind in "fc" and moments.maximum > 2:
+        white = 255 if moments.maximum < 300 else 65535
+    scales = {top / white: f"on a 0 to {top} scale" for top in (1, 255)}
+    scales[65535 / white] = "on a 0 to 65535 scale, as ImageMagick prints it"
+    scales.setdefault(1 / 255, "divided by 255")
+    scales.setdefault(255, "multiplied by 255")
+    if pair.scale.name == "full-scale" and isinstance(pair.scale.prediction.value, float):
+        scales[1 / pair.scale.prediction.value] = "on the prediction's scale"
+    if 0 < moments.maximum < math.inf:
+        scales.setdefault(1 / moments.maximum, "with both images over the reference's maximum")
+    scales.pop(1.0, None)
+    return scales

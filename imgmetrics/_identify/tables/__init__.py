@@ -1,0 +1,1 @@
+"""Check a table of results without its images."""

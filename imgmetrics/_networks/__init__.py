@@ -1,1 +1,0 @@
-"""The pretrained networks of the learned metrics. Only this package and `imgmetrics.torch` import PyTorch."""

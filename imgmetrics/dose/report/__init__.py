@@ -1,0 +1,1 @@
+"""A comparison of doses as tables, figures and a page."""

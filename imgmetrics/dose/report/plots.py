@@ -1,0 +1,197 @@
+"""Draw two doses at their true aspect ratio, with gamma, profiles and dose-volume histograms."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.text import number
+from imgmetrics.dose.report.scene import PLANE_NAMES, SHOWN_SHARE, Axis, Scene
+from imgmetrics._report.plots import ERROR_LABEL, INK, Plot, error_colours, gamma_colours
+from imgmetrics.dose.gamma import Gamma
+from imgmetrics.dose.grid import as_volume
+
+_SECOND_INK, _LEGEND_ROWS = "#d6604d", 16
+
+
+def _unit_of(scene: Scene) -> str:
+    return scene.unit and f" ({scene.unit})"
+
+
+def _first_cut(scene: Scene) -> tuple[int, int, str] | None:
+    """Return the axis, the index and the title of the plane to show. A profile has none."""
+    axes, shape = scene.axes, scene.doses.grids[0].shape
+    cuts = [axis for axis in range(3) if min(np.delete(shape, axis)) > 1]
+    if not cuts:
+        return None
+    axis = max(cuts, key=lambda axis: axes[axis].rank)
+    index, is_in_patient = scene.hot_spot[axis], scene.doses.geometry.directions
+    place = f"{axes[axis].name} = {number(axes[axis].centres[index], 4)} mm"
+    if is_in_patient:
+        return axis, index, f"{PLANE_NAMES[axes[axis].rank]}, {place}"
+    return axis, index, place if len(cuts) > 1 else "The plane"
+
+
+def _extent(axis: Axis, is_dosed: Any) -> list[float]:
+    """Return the part of an axis that has dose, with a margin."""
+    dosed = np.flatnonzero(is_dosed) if is_dosed.any() else np.arange(is_dosed.size)
+    margin = is_dosed.size // 10
+    return sorted(axis.edges[[max(dosed[0] - margin, 0), min(dosed[-1] + 1 + margin, is_dosed.size)]])
+
+
+def draw_plane(scene: Scene, axis: int, index: int, panels: list[Axes]) -> None:
+    doses, axes = scene.doses, scene.axes
+    across, up = sorted((other for other in range(3) if other != axis), key=lambda other: axes[other].rank)
+
+    def plane(volume: Array) -> Array:
+        return np.asarray(as_volume(volume).transpose(axis, up, across)[index])
+
+    x, y = plane(doses.reference.pixels), plane(doses.resampled[0])
+    errors = y - x
+    limit = float(np.abs(errors[np.isfinite(errors)]).max(initial=0)) or 1.0
+    unit = _unit_of(scene)
+    layers = [
+        (f"Reference{unit}", x, mpl.colormaps["magma"], Normalize(0, doses.maximum)),
+        (
+            f"Prediction{unit}",
+            y,
+            mpl.colormaps["magma"].with_extremes(bad="#b0b0b0"),
+            Normalize(0, doses.maximum),
+        ),
+        (ERROR_LABEL.capitalize() + unit, errors, error_colours(), Normalize(-limit, limit)),
+        (
+            f"Gamma, {scene.gammas[0].label}",
+            plane(scene.gammas[0].map),
+            gamma_colours(),
+            Normalize(0, 2 + 1e-9),
+        ),
+    ]
+    outlines, dosed = [], np.fmax(x, y) >= SHOWN_SHARE * doses.maximum
+    for name, colour in scene.colours.items():
+        at = np.unravel_index(scene.voxels[name], doses.grids[0].shape)
+        inside = np.zeros(x.shape)
+        inside[at[up][at[axis] == index], at[across][at[axis] == index]] = 1
+        outlines += [(inside, colour)] if 0 < inside.sum() < inside.size else []
+    for panel, (title, values, colours, norm) in zip(panels, layers, strict=True):
+        mesh = panel.pcolormesh(
+            axes[across].edges, axes[up].edges, values, cmap=colours, norm=norm, rasterized=True
+        )
+        for inside, colour in outlines:
+            panel.contour(
+                axes[across].centres, axes[up].centres, inside, [0.5], colors=[colour], linewidths=0.9
+            )
+        panel.set(
+            title=title, aspect="equal", xlabel=f"{axes[across].name} (mm)", ylabel=f"{axes[up].name} (mm)"
+        )
+        panel.set_xlim(*_extent(axes[across], dosed.any(axis=0)))
+        panel.set_ylim(*_extent(axes[up], dosed.any(axis=1))[:: -1 if axes[up].runs_down else 1])
+        panel.figure.colorbar(mesh, cax=panel.inset_axes((1.03, 0, 0.04, 1)))
+
+
+def draw_gamma_histogram(gamma: Gamma, panel: Axes) -> None:
+    edges = np.linspace(0, 2, 41)
+    # Each bin includes its upper end, so that a gamma of 1 is shown as a pass.
+    counts = np.bincount(np.searchsorted(edges[1:-1], gamma.map[~np.isnan(gamma.map)]), minlength=40)
+    panel.bar(edges[:-1], counts, 0.05, align="edge", color=[INK] * 20 + [_SECOND_INK] * 20)
+    panel.set(title=f"Gamma, {gamma.label}", xlabel="gamma (the last bar holds all above)", ylabel="voxels")
+
+
+def _line_along(scene: Scene, axis: int) -> tuple[int | slice, ...]:
+    return tuple(slice(None) if other == axis else at for other, at in enumerate(scene.hot_spot))
+
+
+def _position_label(scene: Scene, axis: int) -> str:
+    return "row of the table, from 0" if scene.doses.geometry.points else f"{scene.axes[axis].name} (mm)"
+
+
+def draw_profile(scene: Scene, axis: int, panel: Axes) -> None:
+    """The reference is drawn as its samples, as it may be a measurement."""
+    along, line, is_scattered = scene.axes[axis], _line_along(scene, axis), scene.doses.geometry.points
+    reference, prediction = (
+        as_volume(each)[line] for each in (scene.doses.reference.pixels, scene.doses.resampled[0])
+    )
+    panel.plot(along.centres, prediction, "+" if is_scattered else "-", color=_SECOND_INK, label="prediction")
+    panel.plot(along.centres, reference, "o", markersize=2.5, color=INK, label="reference")
+    title = "Dose at each detector" if is_scattered else f"Profile along {along.name}"
+    panel.set(title=title, xlabel=_position_label(scene, axis), ylabel=f"dose{_unit_of(scene)}")
+    panel.legend(fontsize="small")
+
+
+def draw_gamma_profile(scene: Scene, axis: int, panel: Axes) -> None:
+    centres, line = scene.axes[axis].centres, _line_along(scene, axis)
+    for gamma in scene.gammas:
+        panel.plot(centres, as_volume(gamma.map)[line], "o", markersize=2.5, label=gamma.label)
+    panel.axhline(1, color=_SECOND_INK, linewidth=1, linestyle="--")
+    panel.update_datalim([(centres[0], 0), (centres[-1], 1)])
+    panel.autoscale_view()
+    panel.set(title="Gamma against position", xlabel=_position_label(scene, axis), ylabel="gamma")
+    panel.legend(fontsize="small")
+
+
+def draw_histograms(scene: Scene, panel: Axes) -> None:
+    colours, levels = scene.colours, scene.dose_levels(400)
+    for name, colour in colours.items():
+        for histogram, style in zip(scene.histograms[name], ("-", "--"), strict=True):
+            panel.plot(levels, histogram.curve(levels), style, color=colour, linewidth=1.2)
+    keys = [Line2D([], [], color=colour) for colour in colours.values()]
+    legend = panel.legend(
+        keys,
+        [name[:30] for name in colours],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        fontsize="small",
+        frameon=False,
+        ncols=-(-len(colours) // _LEGEND_ROWS),
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    panel.set(
+        title="DVHs: reference solid, prediction dashed",
+        xlabel=f"dose{_unit_of(scene)}",
+        ylabel="% of the covered volume",
+    )
+
+
+def page_figures(scene: Scene) -> Iterator[tuple[str, list[Plot]]]:
+    """Return titled groups of figures, for a page to arrange."""
+    profiles = [
+        Plot(figsize=(12 / max(len(scene.long_axes), 1.6), 5), layout="constrained") for _ in scene.long_axes
+    ]
+    for axis, figure in zip(scene.long_axes, profiles, strict=True):
+        doses, gammas = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+        draw_profile(scene, axis, doses)
+        draw_gamma_profile(scene, axis, gammas)
+        doses.label_outer()
+    if profiles:
+        yield "Profiles through the high dose" if len(profiles) > 1 else "Along the measurement", profiles
+    histograms = [Plot(figsize=(4, 3), layout="constrained") for _ in scene.gammas]
+    for gamma, figure in zip(scene.gammas, histograms, strict=True):
+        draw_gamma_histogram(gamma, figure.subplots())
+    yield "Gamma histograms", histograms
+
+
+def overview_figure(scene: Scene) -> Plot:
+    cut = _first_cut(scene)
+    columns = 4 if cut else 3 + bool(scene.colours)
+    figure = Plot(figsize=(4 * columns, 7.6 if cut else 3.8), layout="constrained")
+    rows = figure.subplots(2 if cut else 1, columns, squeeze=False)
+    if cut:
+        draw_plane(scene, *cut[:2], list(rows[0]))
+        figure.suptitle(cut[2])
+    draw_gamma_histogram(scene.gammas[0], rows[-1][0])
+    panels = list(rows[-1][1:])
+    if scene.colours:
+        draw_histograms(scene, panels.pop())
+    if not cut and scene.long_axes:
+        draw_gamma_profile(scene, scene.long_axes[0], panels.pop())
+    for panel, along in itertools.zip_longest(panels, scene.long_axes[-len(panels) :]):
+        panel.remove() if along is None else draw_profile(scene, along, panel)
+    return figure

@@ -1,0 +1,1 @@
+"""Readers of DICOM, NIfTI, MHA and NRRD."""

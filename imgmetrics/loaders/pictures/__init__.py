@@ -1,0 +1,1 @@
+"""Readers of everyday and HDR pictures."""

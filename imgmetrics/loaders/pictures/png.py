@@ -1,0 +1,106 @@
+"""Read PNG and animated PNG at full depth."""
+
+import contextlib
+import logging
+import struct
+import zlib
+
+import imagecodecs
+import numpy as np
+
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.declarations import GREY_ALPHA, RGB, RGBA, SRGB
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.geometry import Geometry
+from imgmetrics._core.image import Image
+from imgmetrics.loaders.pictures.animated_png import decode_animation, durations_of
+from imgmetrics.loaders.pictures.display import colour_space_of, orientation_in
+from imgmetrics.loaders.pictures.palettes import labels_of
+from imgmetrics.loaders.pictures.png_chunks import SIGNATURE, Chunk, chunks_of
+from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
+
+_STORED_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
+_PALETTE = 3
+_NAMES = {2: GREY_ALPHA, 3: RGB, 4: RGBA}
+_DECLARING = b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"sCAL", b"pCAL"
+_SRGB_CODES, _IN_METRES = bytes([1, 13, 0, 1]), b"\x01"
+_LARGEST_PROFILE = 1 << 24
+
+# libpng remarks on interlacing and on colour profiles, neither of which changes the samples.
+logging.getLogger("imagecodecs").addFilter(lambda record: not record.getMessage().startswith("PNG warning"))
+
+
+def read(request: Request) -> Image:
+    width, height, bits, colour_type = struct.unpack_from(">IIBB", request.file.read(26), 16)
+    stored_channels = _STORED_CHANNELS[colour_type]
+    channels = 3 if colour_type == _PALETTE else stored_channels
+    itemsize = 2 if bits == 16 else 1
+    request.admit((height, width, channels), itemsize)
+    request.admit((height, width), stored_channels * bits / 8, request.size * MAX_DEFLATE_RATIO)
+    request.file.seek(0)
+    data = request.file.read()
+    chunks = list(chunks_of(data))
+    if not chunks or chunks.pop().kind != b"IEND":
+        raise request.damaged("it ends before its last PNG chunk")
+    kinds = [chunk.kind for chunk in chunks]
+    channels += b"tRNS" in kinds and colour_type in (0, 2, _PALETTE)
+    animated = b"acTL" in kinds and b"fdAT" in kinds
+    request.admit((kinds.count(b"fcTL") if animated else 1, height, width, channels), itemsize)
+    if request.as_labels and stored_channels == 1 and not animated:
+        pixels = _stored_numbers(chunks, bits)
+        if colour_type == _PALETTE:
+            pixels = labels_of(pixels, list(chunks[kinds.index(b"PLTE")].content), request.name)
+    else:
+        pixels = decode_animation(chunks) if animated else imagecodecs.png_decode(data)
+    names = None if pixels.ndim == 2 + animated else _NAMES[pixels.shape[-1]]
+    axes = "YXC" if names else "YX"
+    image = Image.declared(pixels, "T" + axes if animated else axes, channel_names=names)
+    if animated:
+        image = image.replace(frame_durations=durations_of(chunks))
+    return _describe(request, image, {kind: bytes(data) for kind, data, _ in chunks if kind in _DECLARING})
+
+
+def _stored_numbers(chunks: list[Chunk], bits: int) -> Array:
+    """Decode indices or greys as plain grey, and undo the decoder's scaling of fewer than 8 bits."""
+    header = bytearray(chunks[0].content)
+    header[9] = 0  # the colour type
+    plain = SIGNATURE + _packed(b"IHDR", bytes(header))
+    plain += b"".join(
+        _packed(kind, content, checksum) for kind, content, checksum in chunks if kind == b"IDAT"
+    )
+    pixels: Array = imagecodecs.png_decode(plain + _packed(b"IEND", b""))
+    return pixels // (255 // (2**bits - 1)) if bits < 8 else pixels
+
+
+def _packed(kind: bytes, content: bytes | memoryview, checksum: int | None = None) -> bytes:
+    checksum = zlib.crc32(content, zlib.crc32(kind)) if checksum is None else checksum
+    return struct.pack(">I4s", len(content), kind) + content + checksum.to_bytes(4)
+
+
+def _describe(request: Request, image: Image, chunks: dict[bytes, bytes]) -> Image:
+    if b"pCAL" in chunks:
+        raise InputError(
+            f"{request.name} has a calibration (pCAL), which is not applied. Save its values as TIFF or .npy."
+        )
+    if chunks.get(b"sCAL", b"").startswith(_IN_METRES):
+        across, down = (1000 * float(size) for size in chunks[b"sCAL"][1:].split(b"\0"))
+        image = image.replace(geometry=Geometry.of((down, across), None, 2))
+    if b"eXIf" in chunks:
+        image = image.replace(orientation=orientation_in(chunks[b"eXIf"]))
+    return image.replace(colour_space=_colour_space(chunks))
+
+
+def _colour_space(chunks: dict[bytes, bytes]) -> str | None:
+    """Follow the order of precedence of the PNG specification."""
+    if b"cICP" in chunks:
+        return SRGB if chunks[b"cICP"] == _SRGB_CODES else f"cICP {'/'.join(map(str, chunks[b'cICP']))}"
+    if b"iCCP" in chunks:
+        packed = chunks[b"iCCP"].partition(b"\0")[2][1:]
+        with contextlib.suppress(zlib.error):  # decoders pass over a damaged profile
+            return colour_space_of(zlib.decompressobj().decompress(packed, _LARGEST_PROFILE))
+    if b"sRGB" in chunks:
+        return SRGB
+    gamma, primaries = (
+        (np.frombuffer(chunks.get(kind, b""), ">u4") / 1e5).tolist() for kind in (b"gAMA", b"cHRM")
+    )
+    return colour_space_of(None, gamma[0] if gamma else None, primaries)

@@ -1,0 +1,1 @@
+"""The reader of TIFF, with its conventions for stacks and maps."""

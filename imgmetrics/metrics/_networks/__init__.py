@@ -1,0 +1,1 @@
+"""The weights, backbones and distances of the learned metrics."""
