@@ -129,7 +129,10 @@ def test_config_with_overrides_under_the_command_line(folders):
 def test_limits_in_compare_and_evaluate(folders):
     write_png("new/same.png", X + 2)
     limits = "rmse<=2", "rmse<2", "mean rmse<2", "ssim>=1", "nrmse<1"
-    assert [command("evaluate", *folders, "--limit", limit).exit_code for limit in limits] == [0, 1, 0, 1, 2]
+    assert [command("evaluate", *folders, "--limit", limit).exit_code for limit in limits] == [0, 1, 1, 1, 2]
+    for side in folders:  # in one data set, the other image makes up for it
+        Path(side, ODD).rename(f"{side}/other.png")
+    assert command("evaluate", *folders, "--limit", "mean rmse<2").exit_code == 0
     assert [
         command("compare", "old/same.png", "new/same.png", "--limit", limit).exit_code for limit in limits
     ] == [0, 1, 1, 1, 2]
