@@ -1,30 +1,24 @@
 """The `imgmetrics` process."""
 
-
-import os
-from typing import Any
-
-import click
-
-from imgmetrics import __version__
-from imgmetrics._identify.commands import audit
-from imgmetrics.testing.command import check
-from imgmetrics._compare.command import compare
-from imgmetrics.dose.command import dose
-from imgmetrics._evaluate.commands import evaluate
-from imgmetrics._evaluate.commands import history
-from imgmetrics._identify.commands import identify
-from imgmetrics._cli.output import as_typed
-from imgmetrics._core.advice import spell, spelled_as
-from imgmetrics._core.errors import CrossCheckError, InputError, reason_of
-
 import gc
 import io
 import os
 import signal
 import sys
 import threading
+from typing import Any
 
+import click
+
+from imgmetrics import __version__
+from imgmetrics._cli.output import as_typed
+from imgmetrics._compare.command import compare
+from imgmetrics._core.advice import spell, spelled_as
+from imgmetrics._core.errors import CrossCheckError, InputError, reason_of
+from imgmetrics._evaluate.commands import evaluate, history
+from imgmetrics._identify.commands import audit, identify
+from imgmetrics.dose.command import dose
+from imgmetrics.testing.command import check
 
 
 class _BadInput(click.ClickException):
@@ -78,8 +72,6 @@ def main() -> None:
 
     Exit status: 0 if all is well, 1 if a check fails, 2 for bad input or any other error.
     """
-
-
 
 
 def _repeat_lost_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:

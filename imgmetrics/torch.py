@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from imgmetrics._evaluate.accumulator import Accumulator
-from imgmetrics._evaluate.evaluation import Evaluation
-from imgmetrics._evaluate.plain_data import as_line, from_lines
 from imgmetrics._compare.config import Metrics
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import dimensions
+from imgmetrics._evaluate.accumulator import Accumulator
+from imgmetrics._evaluate.evaluation import Evaluation
+from imgmetrics._evaluate.plain_data import as_line, from_lines
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.scores import Row
 
@@ -36,7 +36,7 @@ class _Scorer(Accumulator):
 
     def packed(self, reference: Any, prediction: Any, **extras: Any) -> bytes:
         # The axes overrule what a preset says of the channels.
-        self._config = self._config.with_options("channel_axis", axes=_AXES[reference.ndim])
+        self._config = self._config.with_options(channel_axis="auto", axes=_AXES[reference.ndim])
         self.update(reference, prediction, **extras)
         rows, self._rows = self._rows, []
         try:

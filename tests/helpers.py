@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from skimage import metrics as skimage_metrics
 from sklearn import metrics as sklearn_metrics
 
-from imgmetrics.metrics._keys import for_images
 from imgmetrics.__main__ import main
+from imgmetrics.metrics._keys import for_images
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_images"

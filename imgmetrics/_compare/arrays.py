@@ -7,19 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from imgmetrics._core.arrays import Array, float_type
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.source import whole
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import open_inputs
-from imgmetrics._inputs.options import (
-    Channels,
-    Crop,
-    ImageLike,
-    OtherOptions,
-    Range,
-    ScaleName,
-    options_in_call,
-    resolve_options,
-)
+from imgmetrics._inputs.options import OtherOptions, options_in_call, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._compare.config import ScoringConfig
-from imgmetrics._core.advice import option
-from imgmetrics._core.finding import Finding
-from imgmetrics._core.metric import AnyMetric
-from imgmetrics._core.tensors import root_of
-from imgmetrics._core.text import some
-from imgmetrics._compare.doubts import with_doubts
 from imgmetrics._compare.diagnosis.one_pass import (
     denominator_findings,
     error_findings,
     may_have_error_findings,
 )
+from imgmetrics._compare.doubts import with_doubts
+from imgmetrics._core.advice import option
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.tensors import root_of
+from imgmetrics._core.text import some
 from imgmetrics._engine.devices import device_of
 from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._inputs.conventions import conventions_of, counts_of, omission_finding
@@ -112,7 +112,7 @@ def _with_dose_verdicts(row: Row, pair: Pair, config: ScoringConfig) -> Row:
 
 def full_conventions(row: Row, config: ScoringConfig) -> dict[str, Any]:
     """Add what a `Result` records of each image: the samples counted, and the denominators."""
-    moments, predictors = row.moments, config.options.get("predictors")
+    moments, predictors = row.moments, config.options.others.get("predictors")
     conventions = {**row.conventions, **counts_of(math.prod(row.conventions["shape"]), moments)}
     if predictors is not None:
         conventions["predictors"] = predictors

@@ -6,22 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from imgmetrics._compare.assessment import assess, full_conventions
 from imgmetrics._compare.batches import merge_results
+from imgmetrics._compare.config import CallOptions, Metrics, ScoringConfig, config_of
 from imgmetrics._compare.origin import Origin
 from imgmetrics._compare.result import Result
-from imgmetrics._compare.config import CallOptions, Metrics, ScoringConfig, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.stores import Progress
-from imgmetrics._compare.assessment import assess, full_conventions
 from imgmetrics._engine.groups import By
 from imgmetrics._inputs.conventions import input_record
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import open_inputs, open_labels
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
+from imgmetrics._inputs.options import options_in_call
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.parts import each_image, split_pair
 from imgmetrics._inputs.prepare import with_own_range
@@ -193,7 +194,7 @@ def _along(pair: Pair, axis: int | None, metrics: Sequence[AnyMetric], whole: Va
 def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], whole: Values) -> dict[str, Values]:
     axis = pair.channel_axis
     if axis is None:
-        if len(pair.shape) > 2 and pair.reference.is_bare and "channel_axis" not in pair.options:
+        if len(pair.shape) > 2 and pair.reference.is_bare and pair.options.channel_axis == "auto":
             raise InputError(
                 f"It is not known which axis of {pair.reference.name} holds channels. Pass "
                 + option("axes")
@@ -202,7 +203,7 @@ def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], whole: Values) -> dic
                 + "."
             )
         return {"grey": _along(pair, None, metrics, whole)[0]}
-    if pair.options.get("data_range") in ("max", "max-min") and pair.data_range.rule:
+    if pair.options.data_range in ("max", "max-min") and pair.data_range.rule:
         channels = map(with_own_range, split_pair(pair.as_measured or pair, axis))
         scores = [_along(channel, axis, metrics, whole)[0] for channel in channels]
     else:

@@ -8,21 +8,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
-from imgmetrics.metrics._functions import FunctionMetric, check_declarations
-from imgmetrics.metrics._keys import built_in, find
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.metric import AnyMetric, Metric, MetricInfo
+from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import (
-    IS_GATE,
     SCORING,
     SHARED,
     MetricOptions,
     OtherOptions,
-    ScoringOptions,
-    overruled,
     resolve_options,
 )
 from imgmetrics._inputs.pair import Pair
@@ -39,6 +35,8 @@ from imgmetrics.dose.options import (
     GammaOptions,
     PlacementOptions,
 )
+from imgmetrics.metrics._functions import FunctionMetric, check_declarations
+from imgmetrics.metrics._keys import built_in, find
 
 MetricLike: TypeAlias = str | AnyMetric | Callable[..., Any]
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | None
@@ -87,7 +85,7 @@ class ScoringConfig:
     """What to compute for each image."""
 
     metrics: Sequence[AnyMetric]
-    options: ScoringOptions
+    options: ResolvedOptions
     is_chosen: bool = True
     """False for the default metrics, of which those that do not apply are left out."""
     limits: Sequence[Limit] = ()
@@ -109,18 +107,15 @@ class ScoringConfig:
         """Whether a metric that needs a range was asked for by name."""
         return self.needs_range if self.is_chosen else any(limit.metric.needs_range for limit in self.limits)
 
-    def with_options(self, *left_out: str, **changes: Any) -> ScoringConfig:
-        options: Any = {
-            name: value for name, value in overruled(self.options, changes).items() if name not in left_out
-        }
-        return replace(self, options=options)
+    def with_options(self, **changes: Any) -> ScoringConfig:
+        return replace(self, options=self.options.replace(**changes))
 
     def as_gate(self) -> ScoringConfig:
-        return self.with_options(**{IS_GATE: True})
+        return self.with_options(is_gate=True)
 
     @property
     def reviews_structures(self) -> bool:
-        return self.needs_geometry and not self.options.keys().isdisjoint(DVH | {"structures"})
+        return self.needs_geometry and not self.options.others.keys().isdisjoint(DVH | {"structures"})
 
     def one_image(self, given: Any, role: str) -> Any:
         """Where doses are compared, a folder or a list of beams stands for their sum."""
@@ -139,7 +134,10 @@ class ScoringConfig:
         if not (self.reviews_structures or any("structures" in metric.options for metric in self.metrics)):
             return DosePairs(inputs, self.options, self.limits)
         return DosePairs(
-            inputs, self.options, self.limits, structures_for(self.options.get("structures"), reference)
+            inputs,
+            self.options,
+            self.limits,
+            structures_for(self.options.others.get("structures"), reference),
         )
 
 
@@ -180,7 +178,7 @@ def _usual_keys(with_ssim: bool, has_predictors: bool) -> list[str]:
 @functools.cache
 def _usual_config(with_ssim: bool) -> ScoringConfig:
     return ScoringConfig(
-        Chooser({}).add_all(_usual_keys(with_ssim, has_predictors=False)), {}, is_chosen=False
+        Chooser({}).add_all(_usual_keys(with_ssim, has_predictors=False)), DEFAULTS, is_chosen=False
     )
 
 
@@ -195,7 +193,7 @@ class Chooser:
         """The options that a chosen metric takes from the call."""
         self._sources: dict[str, Any] = {}
 
-    def options(self) -> ScoringOptions:
+    def options(self) -> ResolvedOptions:
         """Return the call's options, now that it is known which its metrics add."""
         if self._given.keys() - _ALLOWED:
             return resolve_options(self._given, _ALLOWED | self.used)
@@ -247,7 +245,7 @@ class Chooser:
     def _made(self, source: Any) -> AnyMetric:
         if isinstance(source, type) and issubclass(source, Metric):
             self.used.update(source.options)
-            options: Mapping[str, Any] = self._options
+            options = self._options.chosen() if source.options else {}
             metric: AnyMetric = source(**{name: options[name] for name in source.options if name in options})
             if source.__module__.startswith("imgmetrics."):
                 return metric

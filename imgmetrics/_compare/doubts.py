@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from imgmetrics._compare.window_shares import with_window_shares
 from imgmetrics._core.advice import option
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import percentage
-from imgmetrics._compare.window_shares import with_window_shares
 from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.requirements import Evidence

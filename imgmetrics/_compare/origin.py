@@ -28,12 +28,12 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, reference: Any, prediction: Any, inputs: Inputs, config: ScoringConfig) -> "Origin":
         """Keep paths for files, and otherwise the arrays alone, without a tensor's graph."""
-        if "client" in config.options:  # which may be closed by the time that a picture is drawn
-            config = config.with_options("client")
+        if config.options.client is not None:  # which may be closed by the time that a picture is drawn
+            config = config.with_options(client=None)
         return cls(_kept(reference, inputs.reference), _kept(prediction, inputs.prediction), config, [])
 
     def names(self) -> list[str]:
-        given = self.reference, self.prediction, self.config.options.get("mask")
+        given = self.reference, self.prediction, self.config.options.mask
         return [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
 
     def worst_index(self) -> int:

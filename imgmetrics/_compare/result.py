@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imgmetrics._report.views import ReprMixin
 from imgmetrics._compare.origin import Origin
+from imgmetrics._compare.record import Comparison
+from imgmetrics._compare.sections import sections_of
 from imgmetrics._core.errors import InputError
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report import strict_json
-from imgmetrics._compare.sections import sections_of
-from imgmetrics._compare.record import Comparison
 from imgmetrics._report.saving import PAGE, PLOT, FilePath, check_output, write_atomically
 from imgmetrics._report.section import Section
+from imgmetrics._report.views import ReprMixin
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from imgmetrics._compare.config import PIXEL_KEYS
+from imgmetrics._compare.record import Comparison
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import amount, counted, dimensions, number, percentage, setting
 from imgmetrics._inputs.brightness import BRIGHTNESS
-from imgmetrics._compare.record import Comparison
 from imgmetrics._report.section import Row, Section, findings_section
 from imgmetrics._scoring.scores import Values
 

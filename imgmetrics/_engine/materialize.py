@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.limits import MAX_GB
 from imgmetrics._core.memory import STREAMING_ADVICE, check_memory
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region, Source, along, as_whole, chunkings_of, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import DaskArray, stores_of
@@ -23,13 +22,13 @@ from imgmetrics._engine.threads import map_in_threads
 
 
 def materialize(
-    sources: Sequence[Source], work: str, options: Mapping[str, Any], extra_bytes: int = 0
+    sources: Sequence[Source], work: str, options: ResolvedOptions, extra_bytes: int = 0
 ) -> list[Source]:
     """Read sources whole for `work` that cannot stream and needs `extra_bytes` a sample, or refuse."""
     sizes = [source.size * source.dtype.itemsize for source in sources if is_streamed(source)]
     if not sizes:
         return list(sources)
-    limit = options.get("max_gb", MAX_GB) * 1e9
+    limit = options.max_gb * 1e9
     if max(sizes) > limit:
         raise InputError(
             f"{work} cannot stream, and would hold {gigabytes(max(sizes))} of one image, over the size "
@@ -38,11 +37,11 @@ def materialize(
             + f". {STREAMING_ADVICE}"
         )
     check_memory(sum(sizes) + extra_bytes * sources[0].size, f"{work} cannot stream. It")
-    return [_read_whole(source, options.get("threads")) for source in sources]
+    return [_read_whole(source, options.threads) for source in sources]
 
 
 def materialize_sources(
-    sources: Sources, work: str, options: Mapping[str, Any], extra_bytes: int = 0
+    sources: Sources, work: str, options: ResolvedOptions, extra_bytes: int = 0
 ) -> Sources:
     if not is_streamed(*sources):
         return sources

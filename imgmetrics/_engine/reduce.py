@@ -6,11 +6,12 @@ The cut never depends on the thread count, so neither does a result.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from imgmetrics._core.block import Block
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region, along, bounded, is_streamed, sides_of, whole
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Computed, arranged, window
@@ -20,8 +21,8 @@ from imgmetrics._engine.devices import device_of, device_regions, packed, placed
 from imgmetrics._engine.flatten import flatten, with_gaps_as_nan
 from imgmetrics._engine.groups import By, Reduction, first_group, merge_all, reduction_of
 from imgmetrics._engine.materialize import materialize_sources, split
-from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
+from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._engine.threads import default_threads, map_in_threads
 
@@ -185,14 +186,14 @@ def over_windows(
 def over_parts(
     statistic: AnyMetric,
     sources: Sources,
-    options: Mapping[str, Any],
+    options: ResolvedOptions,
     by: By | None,
     kept: Sequence[int | None],
     work: str,
     **facts: Any,
 ) -> Any:
     """Reduce parts that are each read whole: the `kept` axes, for each index of the others."""
-    reduction, axis, threads = reduction_of(statistic, by), by.axis if by else None, options.get("threads")
+    reduction, axis, threads = reduction_of(statistic, by), by.axis if by else None, options.threads
     sources = _with_labels(sources, by)
     if root := device_of(sources) if statistic.stays_on_device else None:
         sources, threads = sources.map(lambda source: placed(source, root)), 1
@@ -206,7 +207,7 @@ def over_parts(
         part = materialize_sources(indexed[1], work, options, _PLANE_BYTES)
         if root:
             part = part.map(lambda source: placed(source, root))
-        return reduction.update(Block(part, threads=threads, memo=options.get("memo"), **facts), indexed[0])
+        return reduction.update(Block(part, threads=threads, memo=options.memo, **facts), indexed[0])
 
     if is_streamed(*sources):
         return reduction.merge(*(of_part(part, threads) for part in parts))

@@ -8,21 +8,22 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from imgmetrics._evaluate.evaluation import Evaluation
-from imgmetrics._evaluate.repeats import each_once
-from imgmetrics._evaluate.update_ranges import check_one_for_each, ranges_in
 from imgmetrics._compare.config import DataSetOptions, Metrics, PairSource, ScoringConfig, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, RangeNeededError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.text import counted
+from imgmetrics._evaluate.evaluation import Evaluation
 from imgmetrics._evaluate.pairing.cases import SOLE_MODEL, Plan
 from imgmetrics._evaluate.record import limit_findings, record_of
+from imgmetrics._evaluate.repeats import each_once
 from imgmetrics._evaluate.rows import rows_in
+from imgmetrics._evaluate.update_ranges import check_one_for_each, ranges_in
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
+from imgmetrics._inputs.options import options_in_call
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._inputs.range_advice import likely_ranges
@@ -159,7 +160,7 @@ class Accumulator:
         if (
             is_unclear
             and len(pair.spatial_axes) == 3
-            and "channel_axis" not in pair.options
+            and pair.options.channel_axis == "auto"
             and not pair.doses
         ):
             return [row._replace(findings=[*row.findings, _batch_or_volume()]) for row in rows]
@@ -208,10 +209,10 @@ class Accumulator:
         config = self._config
         options = {
             name: repr(value)
-            for name, value in config.options.items()
+            for name, value in config.options.chosen().items()
             if name not in ("threads", "mask", "batch_axis")
         }
-        return list(map(_identity, config.metrics)), options, "mask" in config.options
+        return list(map(_identity, config.metrics)), options, config.options.mask is not None
 
 
 def _batch_or_volume() -> Finding:

@@ -1,10 +1,5 @@
 """imgmetrics evaluate"""
 
-
-import click
-
-from imgmetrics._cli.output import json_option, print_result
-
 from typing import Any
 
 import click
@@ -75,10 +70,10 @@ def evaluate(
     a pattern in quotes, such as 'data/*/ct.nii.gz', pairs by what its stars stand for. If any file cannot be
     paired or scored, all such are listed, the finished rows are written, and the exit status is 2.
     """
+    from imgmetrics._engine import backend
     from imgmetrics._evaluate.evaluate import evaluate as evaluate_folders
     from imgmetrics._evaluate.evaluation import IncompleteError
     from imgmetrics._evaluate.run_log import check_log
-    from imgmetrics._engine import backend
     from imgmetrics._report.saving import PAGE, PLOT, TABLE, check_output
 
     kept = [path for path in (arguments["manifest"], log) if path]
@@ -117,8 +112,6 @@ def evaluate(
         print_result(evaluation, [] if failure else evaluation.findings, as_json)
     if failure:
         raise failure
-
-
 
 
 @click.command()

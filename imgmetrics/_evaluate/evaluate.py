@@ -6,19 +6,20 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
-from imgmetrics._evaluate.evaluation import Evaluation, IncompleteError
 from imgmetrics._compare.config import DataSetOptions, Metrics, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import choices, folded
+from imgmetrics._evaluate.evaluation import Evaluation, IncompleteError
 from imgmetrics._evaluate.pairing.cases import add_regions, models_of, plan_of
 from imgmetrics._evaluate.pairing.manifest import plan_from
 from imgmetrics._evaluate.record import Record, limit_findings, record_of
 from imgmetrics._evaluate.rows import Configs, score_plan
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, Range, ScaleName, options_in_call
+from imgmetrics._inputs.options import options_in_call
 
 
 def _configs_of(
@@ -119,7 +120,7 @@ def evaluate(
     """
     given, models = options_in_call(locals()), models_of(references, predictions)
     configs = _configs_of(metrics, limits, given | {"structures": structures}, predictors, list(models))
-    configs = {model: config.with_options("structures", "plan") for model, config in configs.items()}
+    configs = {model: config.with_options(structures=None, plan=None) for model, config in configs.items()}
     if len(configs) > 1:
         configs = {model: config.as_gate() for model, config in configs.items()}
     if manifest is not None:
@@ -138,7 +139,7 @@ def evaluate(
     record.findings.extend(_names_never_found(record, given))
     record.findings.extend(limit_findings(record, configs[plan.models[0]].limits))
     # The client may be closed by the time that a report is drawn.
-    configs = {model: config.with_options("client") for model, config in configs.items()}
+    configs = {model: config.with_options(client=None) for model, config in configs.items()}
     evaluation = Evaluation(**vars(record), _cases=plan.cases, _configs=configs, _surveys=surveys)
     if plan.incomplete:
         raise IncompleteError(evaluation)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from imgmetrics._report.views import ReprMixin
 from imgmetrics._core.advice import join, option
 from imgmetrics._core.errors import InputError, MissingMetricError
 from imgmetrics._core.extras import optional
@@ -15,6 +14,8 @@ from imgmetrics._core.text import choices, some
 from imgmetrics._evaluate import run_log
 from imgmetrics._evaluate.pairing.cases import FAILURES, Case, is_path
 from imgmetrics._evaluate.record import Record
+from imgmetrics._evaluate.report.files import as_document, as_file, image_records
+from imgmetrics._evaluate.report.sections import evaluation_sections, methods_sentence
 from imgmetrics._evaluate.rows import CasePairs, Configs
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._inputs.counting import with_moments
@@ -23,10 +24,9 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.parts import each_image, pair_in_memory
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._report import strict_json
-from imgmetrics._evaluate.report.files import as_document, as_file, image_records
-from imgmetrics._evaluate.report.sections import evaluation_sections, methods_sentence
 from imgmetrics._report.saving import PAGE, PLOT, TABLE, FilePath, check_output, write_atomically
 from imgmetrics._report.section import Section
+from imgmetrics._report.views import ReprMixin
 from imgmetrics._scoring.scores import Values
 
 if TYPE_CHECKING:

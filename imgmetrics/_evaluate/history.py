@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from imgmetrics._report.views import ReprMixin
-from imgmetrics.metrics._keys import built_in
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import number
+from imgmetrics._evaluate.report.sections import heading, rounded
 from imgmetrics._evaluate.run_log import Run, changes_between, read_log, series_of, tailedness
 from imgmetrics._report import strict_json
-from imgmetrics._evaluate.report.sections import heading, rounded
 from imgmetrics._report.saving import FilePath
 from imgmetrics._report.section import Section, findings_section
+from imgmetrics._report.views import ReprMixin
+from imgmetrics.metrics._keys import built_in
 
 _SHOWN = "psnr", "ssim", "ms_ssim", "gamma_pass_rate", "rmse", "mae"
 

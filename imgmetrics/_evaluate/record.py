@@ -16,7 +16,6 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding, gathered
 from imgmetrics._core.metric import AnyMetric, MetricInfo
 from imgmetrics._core.text import in_natural_order, number, percentage, some
-from imgmetrics._evaluate.pairing.cases import Plan
 from imgmetrics._evaluate.coverage import coverage_findings, with_coverage
 from imgmetrics._evaluate.dvh_errors import DvhError, dvh_errors_of
 from imgmetrics._evaluate.models import (
@@ -30,6 +29,7 @@ from imgmetrics._evaluate.models import (
     winners,
     with_shared_blanks,
 )
+from imgmetrics._evaluate.pairing.cases import Plan
 from imgmetrics._evaluate.rows import Configs
 from imgmetrics._evaluate.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
 from imgmetrics._scoring.limits import Limit
@@ -86,11 +86,11 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
         "pairing": plan.pairing,
         "ranked_by": ranked_by,
         "predictors": {
-            model: each.options.get("predictors")
+            model: each.options.others["predictors"]
             for model, each in configs.items()
-            if "predictors" in each.options
+            if "predictors" in each.options.others
         },
-        "masked": any(case.mask is not None for case in plan.cases) or "mask" in config.options,
+        "masked": any(case.mask is not None for case in plan.cases) or config.options.mask is not None,
         "interval": f"{CONFIDENCE}% percentile bootstrap of the mean, {RESAMPLES} resamples, seed {SEED}",
     }
     gaps = {model: gap for model, found in rows.items() if models[model].mean and (gap := _gaps(found))}
@@ -203,7 +203,7 @@ def _shared(values: Iterable[Any]) -> Any:
 def _differing(conventions: Mapping[str, Any], config: ScoringConfig) -> Iterator[Finding]:
     differing = [words for key, words in _MUST_AGREE.items() if isinstance(conventions.get(key), list)]
     if differing:
-        was_asked = differing == ["data range"] and "data_range" in config.options
+        was_asked = differing == ["data range"] and config.options.data_range is not None
         message = f"The images differ in their {' and '.join(differing)}."
         if "data range" in differing:
             message += (

@@ -7,8 +7,8 @@ from typing import Any
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import number
-from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.moments.plain import is_from_moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._scoring.scores import Row
 
 # A network's output changes in its last digits with the size of its batch, and with its device.

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from imgmetrics._compare.assessment import assess
 from imgmetrics._compare.config import ScoringConfig
+from imgmetrics._compare.window_shares import with_window_shares
 from imgmetrics._core.arrays import type_name
 from imgmetrics._core.errors import InputError, reason_of
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
-from imgmetrics._evaluate.pairing.cases import Case, Plan, is_path
-from imgmetrics._evaluate.pairing.stacks import with_stack_axis
-from imgmetrics._compare.assessment import assess
-from imgmetrics._compare.window_shares import with_window_shares
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
+from imgmetrics._evaluate.pairing.cases import Case, Plan, is_path
+from imgmetrics._evaluate.pairing.stacks import with_stack_axis
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import Inputs, open_image, open_labels
 from imgmetrics._inputs.pair import Pair
@@ -160,16 +160,16 @@ def _score(configs: Configs, surveys: Mapping[str, Survey], case: Case) -> dict[
 def _score_cases(
     cases: Sequence[Case], configs: Configs, surveys: Mapping[str, Survey], progress: Progress | None
 ) -> list[dict[str, _Outcome]]:
-    def scorer(*left_out: str, **options: Any) -> Callable[[Case], dict[str, _Outcome]]:
-        changed = {model: config.with_options(*left_out, **options) for model, config in configs.items()}
+    def scorer(**options: Any) -> Callable[[Case], dict[str, _Outcome]]:
+        changed = {model: config.with_options(**options) for model, config in configs.items()}
         return functools.partial(_score, changed, surveys)
 
     config = next(iter(configs.values()))
-    client, threads = config.options.get("client"), config.options.get("threads") or default_threads()
+    client, threads = config.options.client, config.options.threads or default_threads()
     if client is not None and _are_tasks(cases, config, client):
         from imgmetrics._engine.cluster import map_on_cluster
 
-        score = scorer("client", "mask", threads=1)  # a case has its own mask
+        score = scorer(client=None, mask=None, threads=1)  # a case has its own mask
         return map_on_cluster(score, [case.with_absolute_paths() for case in cases], client, progress)
     if len(cases) == 1:
         outcomes = scorer(progress=progress)(cases[0])
@@ -207,7 +207,7 @@ def _surveys_of(models: Sequence[str], outcomes: Sequence[Mapping[str, _Outcome]
 
 def _check_range(survey: Survey, config: ScoringConfig) -> None:
     """Refuse a data set once, and not each of its images."""
-    if config.insists_on_range or (config.needs_range and "data_range" in config.options):
+    if config.insists_on_range or (config.needs_range and config.options.data_range is not None):
         for data_range in survey.ranges(config.options).values():
             data_range.required()
 

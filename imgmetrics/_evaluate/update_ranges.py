@@ -5,8 +5,9 @@ from typing import Any
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.options import Range
 from imgmetrics._core.text import counted
-from imgmetrics._inputs.options import Range, plain_numbers, resolve_options
+from imgmetrics._inputs.options import plain_numbers, resolve_options
 from imgmetrics._inputs.prepare import Pairs
 
 
@@ -36,7 +37,7 @@ def ranges_in(given: Any) -> list[Range]:
 def _checked(value: Any) -> Range:
     while isinstance(value, list) and len(value) == 1:  # as from amax(..., keepdim=True)
         (value,) = value
-    return resolve_options({"data_range": value})["data_range"]
+    return resolve_options({"data_range": value}).data_range
 
 
 def check_one_for_each(ranges: Sequence[Range], pairs: Pairs) -> None:

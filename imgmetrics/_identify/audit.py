@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from imgmetrics._report.views import ReprMixin
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import counted
 from imgmetrics._identify.tables.checking import RowsAre, TableCheck, check_table
 from imgmetrics._identify.tables.relations import label_of
 from imgmetrics._report import strict_json
 from imgmetrics._report.section import Section, findings_section
+from imgmetrics._report.views import ReprMixin
 
 
 class Audit(ReprMixin, list[Finding]):

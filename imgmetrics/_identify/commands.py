@@ -1,12 +1,5 @@
 """imgmetrics identify"""
 
-
-from typing import Any
-
-import click
-
-from imgmetrics._cli.output import json_option, print_result
-
 from typing import Any
 
 import click
@@ -34,14 +27,12 @@ def identify(as_json: bool, **arguments: Any) -> None:
 
     Type VALUE as it was reported: 0.0574, 9e-06, 5.74% or 0,0574. Exits with 1 if it is not what is claimed.
     """
-    from imgmetrics._identify.identify import identify as identify_value
     from imgmetrics._engine import backend
+    from imgmetrics._identify.identify import identify as identify_value
 
     with backend.deferred():
         matches = identify_value(**given(arguments))
     print_result(matches, matches.findings, as_json)
-
-
 
 
 @click.command()

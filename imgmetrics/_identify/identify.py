@@ -7,12 +7,11 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
-from imgmetrics._report.views import ReprMixin
 from imgmetrics._compare.config import Chooser, Metrics
-from imgmetrics.metrics._keys import for_images
 from imgmetrics._core.errors import InputError, ScaleNeededError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ResolvedOptions, ScaleName
 from imgmetrics._core.text import number
 from imgmetrics._identify.formulas.search import Match, explanation_of, reported_number, search
 from imgmetrics._identify.formulas.variants import variant_candidates
@@ -23,14 +22,8 @@ from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import Inputs, open_inputs
 from imgmetrics._inputs.options import (
     SCORING,
-    Channels,
-    Crop,
-    ImageLike,
     MetricOptions,
     OtherOptions,
-    Range,
-    ScaleName,
-    ScoringOptions,
     options_in_call,
     resolve_options,
 )
@@ -38,7 +31,9 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._report import strict_json
 from imgmetrics._report.section import Section, findings_section
+from imgmetrics._report.views import ReprMixin
 from imgmetrics._scoring.scores import key_of
+from imgmetrics.metrics._keys import for_images
 
 _SCALES: tuple[ScaleName, ...] = "stored", "unit"
 
@@ -76,13 +71,13 @@ class Matches(ReprMixin, list[Match]):
         return [section for section in sections if section.rows]
 
 
-def _pairs_of(inputs: Inputs, options: ScoringOptions) -> tuple[list[Pair], dict[str, list[Pair]]]:
+def _pairs_of(inputs: Inputs, options: ResolvedOptions) -> tuple[list[Pair], dict[str, list[Pair]]]:
     """Where the sides' common scale is not known, take stored values, and also give the other reading."""
     try:
         return list(map(with_moments, Pairs(inputs, options, needs_range=True))), {}
     except ScaleNeededError:
         stored, unit = (
-            list(map(with_moments, Pairs(inputs, {**options, "scale": scale}, needs_range=True)))
+            list(map(with_moments, Pairs(inputs, options.replace(scale=scale), needs_range=True)))
             for scale in _SCALES
         )
         return stored, {"with integers over their full scale": unit}

@@ -12,6 +12,7 @@ from imgmetrics._core.advice import one_of, option
 from imgmetrics._core.arrays import Array, float_type, full_scale
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import as_floats, namespace_of
@@ -21,7 +22,7 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
 from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
 from imgmetrics._inputs.masks import place_mask
-from imgmetrics._inputs.options import Range, ScoringOptions, black_and_white
+from imgmetrics._inputs.options import black_and_white
 
 _SLACK = 0.1
 _PROBED_SIDE = 100
@@ -62,13 +63,13 @@ def alpha_of(image: Image, colour: Image) -> Alpha | None:
     return Alpha(placed, image.is_premultiplied)
 
 
-def with_ends(alphas: Alphas, options: ScoringOptions) -> Alphas:
+def with_ends(alphas: Alphas, options: ResolvedOptions) -> Alphas:
     """Find which values each side's alpha runs between. The prediction's own range comes first."""
     first, second = (
-        alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, options.get("threads")))
+        alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, options.threads))
         for alpha, name, given in (
-            (alphas[0], "data_range", options.get("data_range")),
-            (alphas[1], "prediction_range", options.get("prediction_range", options.get("data_range"))),
+            (alphas[0], "data_range", options.data_range),
+            (alphas[1], "prediction_range", options.prediction_range or options.data_range),
         )
     )
     return first, second

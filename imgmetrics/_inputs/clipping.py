@@ -1,13 +1,11 @@
 """The options `clip` and `quantize`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import as_floats, namespace_of
@@ -18,18 +16,14 @@ from imgmetrics._inputs.range_fit import KnownExtent, check_ends
 _STEPS = 255
 
 
-def is_clipping(options: Mapping[str, Any]) -> bool:
-    return bool(options.get("clip") or options.get("quantize"))
-
-
 def clip_sides(
-    sources: Sources, data_range: DataRange, options: Mapping[str, Any], known: KnownExtent | None = None
+    sources: Sources, data_range: DataRange, options: ResolvedOptions, known: KnownExtent | None = None
 ) -> Sources:
     if "c" in (sources.reference.dtype.kind, sources.prediction.dtype.kind):
         raise InputError("Complex values cannot be clipped. Pass " + option("magnitude", True) + ".")
-    check_ends(sources.reference, data_range, options.get("threads"), known)
+    check_ends(sources.reference, data_range, options.threads, known)
     reference, prediction = (
-        _clipped(side, data_range, bool(options.get("quantize"))) for side in sources[:2] if side is not None
+        _clipped(side, data_range, bool(options.quantize)) for side in sources[:2] if side is not None
     )
     return Sources(reference, prediction, sources.mask)
 

@@ -8,7 +8,6 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted
 from imgmetrics._engine.moments.sums import Moments
-from imgmetrics._inputs.clipping import is_clipping
 from imgmetrics._inputs.pair import Pair
 
 Conventions = dict[str, Any]
@@ -23,13 +22,13 @@ def input_record(image: Image) -> Conventions:
 
 def conventions_of(pair: Pair) -> Conventions:
     """Describe the pair, or any one image of a batch."""
-    channels, crop = pair.options.get("channels"), pair.options.get("crop") or 0
+    channels, crop = pair.options.channels, pair.options.crop or 0
     shape, axes = list(pair.shape), pair.reference.axes
     if "N" in axes:
         del shape[axes.index("N")]
         shape, axes = shape or [1], axes.replace("N", "") or UNNAMED
     return {
-        "preset": pair.options.get("preset"),
+        "preset": pair.options.preset,
         "shape": shape,
         "reconciled": pair.notes,
         "axes": axes,
@@ -38,20 +37,20 @@ def conventions_of(pair: Pair) -> Conventions:
         if channels is None or isinstance(channels, str)
         else list(pair.channel_labels or ["0"]),
         "crop": crop if crop == "square" else int(crop),
-        "modcrop": int(pair.options.get("modcrop") or 0) or None,
-        "background": pair.options.get("background"),
+        "modcrop": int(pair.options.modcrop or 0) or None,
+        "background": pair.options.background,
         "scale": pair.scale.name,
         **(
-            {"prediction_range": pair.options["prediction_range"]}
-            if "prediction_range" in pair.options
+            {"prediction_range": pair.options.prediction_range}
+            if pair.options.prediction_range is not None
             else {}
         ),
         "scale_factors": {"reference": pair.scale.reference.value, "prediction": pair.scale.prediction.value},
-        "clip": is_clipping(pair.options),
-        "quantize": bool(pair.options.get("quantize")),
-        "magnitude": pair.options.get("magnitude"),
-        "orientation": pair.options.get("orientation"),
-        "nan": pair.options.get("nan", "raise"),
+        "clip": pair.options.is_clipping,
+        "quantize": bool(pair.options.quantize),
+        "magnitude": pair.options.magnitude,
+        "orientation": pair.options.orientation,
+        "nan": pair.options.nan,
     }
 
 

@@ -49,7 +49,7 @@ def _nothing_to_compare(image: Pair) -> InputError:
 def check_gaps(pair: Pair, sums: Moments | Squares) -> None:
     """The `sums` are those of the pair, or of each image of a batch."""
     count = sums.unmatched
-    if not (count if type(count) is int else count.any()) or pair.options.get("nan") == "omit":
+    if not (count if type(count) is int else count.any()) or pair.options.nan == "omit":
         return
     first = int(np.flatnonzero(count)[0])
     image, count = image_at(pair, first), int(np.ravel(count)[first])

@@ -13,6 +13,7 @@ from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import full_scale
 from imgmetrics._core.errors import RangeNeededError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of, unit_of
@@ -50,23 +51,23 @@ class DataRange(NamedTuple):
 _UNIT_FLOATS = DataRange(1.0, "floats from 0 to 1")
 
 
-def needs_extent(kind: str, options: Mapping[str, Any]) -> bool:
+def needs_extent(kind: str, options: ResolvedOptions) -> bool:
     """Tell whether `shared_range` must see the values of references of this kind."""
-    given = options.get("data_range")
+    given = options.data_range
     if given not in (None, "white") or _is_on_unit_scale(kind, options):
         return False
     return kind not in ("bool", "uint8") and (given, kind) != ("white", "uint16")
 
 
-def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> DataRange:
+def shared_range(extents: Extents, kind: str, options: ResolvedOptions) -> DataRange:
     """Return the range of the references of one `kind`, under any option but a measured rule."""
-    given = options.get("data_range")
+    given = options.data_range
     if given is None:
         own = default_range(kind, extents[kind], options)
         others = [default_range(other, extents[other], options) for other in extents if other != kind]
         if own and (not others or all(other and other.value == own.value for other in others)):
             return own
-        is_target = "prediction_range" in options
+        is_target = options.prediction_range is not None
         doubt = "it is not known what the prediction's black and white stand for"
         return DataRange(
             advice=ends_needed(kind, extents[kind], doubt, may_be_maximum=True)
@@ -79,7 +80,7 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
         and np.ptp(black_and_white(given)) > _WIDEST_UNIT_RANGE
     ):
         return DataRange(
-            advice=quoted("scale", options["scale"])
+            advice=quoted("scale", options.scale)
             + " puts the reference on 0 to 1, where "
             + quoted("data_range", given)
             + " would give scores that are far too good. Leave out one of them. For a prediction on another "
@@ -95,7 +96,7 @@ def shared_range(extents: Extents, kind: str, options: Mapping[str, Any]) -> Dat
     return white_range(kind, extents[kind]) if given == "white" else _class_range(kind)
 
 
-def default_range(kind: str, extent: Extent, options: Mapping[str, Any]) -> DataRange | None:
+def default_range(kind: str, extent: Extent, options: ResolvedOptions) -> DataRange | None:
     if _is_on_unit_scale(kind, options):
         return _unit_scale(options)
     if kind in _FULL_SCALES and (kind != "uint16" or extent.maximum > FULL_16_BIT_PEAK):
@@ -133,11 +134,11 @@ def measured_range(rule: str, dtype: np.dtype[Any], extent: Extent) -> DataRange
     )
 
 
-def range_of(image: Image, options: Mapping[str, Any]) -> DataRange:
+def range_of(image: Image, options: ResolvedOptions) -> DataRange:
     """Decide the range of a reference that is not scaled, and is in no batch."""
-    kind, given = kind_of(image.dtype), options.get("data_range")
+    kind, given = kind_of(image.dtype), options.data_range
     is_needed = given in MEASURED_RULES or needs_extent(kind, options)
-    extent = extent_of(image.values, options.get("threads")) if is_needed else Extent()
+    extent = extent_of(image.values, options.threads) if is_needed else Extent()
     extent = extent._replace(unit=unit_of(image))
     if given in MEASURED_RULES:
         return measured_range(given, image.dtype, extent)
@@ -151,13 +152,13 @@ def _is_picture(extent: Extent, white: float) -> bool:
     ) <= extent.maximum <= 11 * tenth * (1 + _SLACK)
 
 
-def _is_on_unit_scale(kind: str, options: Mapping[str, Any]) -> bool:
-    scale = options.get("scale")
+def _is_on_unit_scale(kind: str, options: ResolvedOptions) -> bool:
+    scale = options.scale
     return scale in MEASURED_SCALES or (scale == "unit" and kind != FLOATS)
 
 
-def _unit_scale(options: Mapping[str, Any]) -> DataRange:
-    return DataRange(1.0, f"the scale {options['scale']}")
+def _unit_scale(options: ResolvedOptions) -> DataRange:
+    return DataRange(1.0, f"the scale {options.scale}")
 
 
 @functools.cache

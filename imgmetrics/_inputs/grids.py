@@ -1,8 +1,5 @@
 """The geometry rule: two inputs are compared index by index only where they share one grid."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from imgmetrics._core.advice import option
@@ -10,6 +7,7 @@ from imgmetrics._core.axes import has_plane, spatial_indices
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.geometry import SAME_GRID_VOXELS, Geometry
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import number
 
 _PARALLEL = 0.999
@@ -87,26 +85,24 @@ def check_frame(first: str | None, second: str | None, name: str, other_name: st
         )
 
 
-def check_frames(reference: Image, prediction: Image, options: Mapping[str, Any]) -> None:
+def check_frames(reference: Image, prediction: Image, options: ResolvedOptions) -> None:
     first, second = (
         side.geometry.frame_of_reference if side.geometry else None for side in (reference, prediction)
     )
-    check_frame(
-        first, second, reference.name, prediction.name, bool(options.get("ignore_frame_of_reference"))
-    )
+    check_frame(first, second, reference.name, prediction.name, bool(options.ignore_frame_of_reference))
 
 
-def check_comparable(reference: Image, prediction: Image, options: Mapping[str, Any]) -> None:
+def check_comparable(reference: Image, prediction: Image, options: ResolvedOptions) -> None:
     """Refuse two medical files whose own tags say that they cannot be compared as they are."""
     check_frames(reference, prediction, options)
     one, other = (side.dose_tags and side.dose_tags.unit for side in (reference, prediction))
-    if one and other and one != other and "scale" not in options:
+    if one and other and one != other and options.scale == "auto":
         raise InputError(
             f"The DoseUnits of {reference.name} are {one}, but those of {prediction.name} are {other}. "
             "Compare them with `imgmetrics dose` or compare_dose, which bring doses to one unit."
         )
     one, other = reference.unit, prediction.unit
-    if one and other and one != other and options.get("scale", "auto") in ("auto", "unit"):
+    if one and other and one != other and options.scale in ("auto", "unit"):
         raise InputError(
             f"The values of {reference.name} are in {one}, but those of {prediction.name} are in {other}. "
             "Convert one to the other's unit, or export both in one unit."

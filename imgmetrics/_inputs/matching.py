@@ -10,6 +10,7 @@ from imgmetrics._core.advice import quoted
 from imgmetrics._core.axes import UNNAMED, has_plane
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Source, along
 from imgmetrics._core.views import arranged, window
 from imgmetrics._engine.extent import extent_of
@@ -23,25 +24,11 @@ from imgmetrics._inputs.grids import aligned, check_comparable, check_same_grid
 from imgmetrics._inputs.labels import Labels, labels_on
 from imgmetrics._inputs.masks import mask_source, orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
-from imgmetrics._inputs.naming import adopt_axes, apply_axis_options, name_axes, with_colour_axis
+from imgmetrics._inputs.naming import adopt_axes, apply_axis_options, name_axes
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import ScoringOptions, is_from_preset
 from imgmetrics._inputs.selection import Selection, select_channels
 
 _ALL_CHANNELS = Selection()
-_MATCHING_OPTIONS = frozenset(
-    (
-        "axes",
-        "channel_axis",
-        "batch_axis",
-        "channels",
-        "crop",
-        "modcrop",
-        "magnitude",
-        "background",
-        "prediction_range",
-    )
-)
 
 
 class Matched(NamedTuple):
@@ -94,12 +81,7 @@ def images_of(batch: Image) -> Iterator[Image]:
         yield template.replace(source=arranged(part, others or [0]), name=f"image {index} of {batch.name}")
 
 
-def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
-    if _are_plain_arrays(inputs) and _MATCHING_OPTIONS.isdisjoint(options):
-        reference, prediction = inputs[:2]
-        if len(reference.axes) >= 3:
-            reference, prediction = with_colour_axis(reference), with_colour_axis(prediction)
-        return Matched(reference, prediction, None, _ALL_CHANNELS, [], len(reference.axes) >= 4)
+def match_inputs(inputs: Inputs, options: ResolvedOptions) -> Matched:
     notes: list[str] = []
     reference, prediction, mask, regions = interpret_inputs(inputs, options)
     check_comparable(reference, prediction, options)
@@ -113,9 +95,9 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
     most_axes = max(len(reference.axes), len(prediction.axes))
     mask = mask and _as_the_reference(mask, reference, options)
     regions = {name: _as_the_reference(region, reference, options) for name, region in regions.items()}
-    if options.get("crop") == "square":
+    if options.crop == "square":
         reference, prediction = central_square(reference, reference), central_square(prediction, reference)
-    if factor := options.get("modcrop"):
+    if factor := options.modcrop:
         prediction, mask = (
             to_multiple(prediction, reference, factor),
             mask and to_multiple(adopt_axes(mask, reference), reference, factor),
@@ -127,20 +109,20 @@ def match_inputs(inputs: Inputs, options: ScoringOptions) -> Matched:
         reference = to_multiple(reference, reference, factor)
     with_alpha = _named_as(reference, prediction), _named_as(prediction, reference)
     # A preset's background is for the mask alone.
-    lays_alpha = "background" in options and not is_from_preset("background", options)
+    lays_alpha = options.background is not None and "background" not in options.from_preset
     if lays_alpha:
         _check_alpha_is_no_data(with_alpha, has_mask=mask is not None or bool(regions))
         reference, prediction = map(without_alpha, with_alpha)
     else:
         _check_alpha_needs_no_background(*with_alpha, options)
-    reference, prediction, selection = select_channels(reference, prediction, options.get("channels"), notes)
+    reference, prediction, selection = select_channels(reference, prediction, options.channels, notes)
     check_same_grid(reference, prediction)
     if any(assumed):
         medical, array = (prediction, reference) if assumed[0] else (reference, prediction)
-        check_axis_order(medical, array, options.get("threads"))
+        check_axis_order(medical, array, options.threads)
     shape = selection.shape_of(reference)
     counts = None if mask is None else mask_source(mask, reference, shape)
-    labels = labels_on(regions, reference, shape, options.get("threads")) if regions else None
+    labels = labels_on(regions, reference, shape, options.threads) if regions else None
     may_be_batch = most_axes >= 4 and _may_be_batch(reference, prediction, options)
     first, second = (alpha_of(side, reference) if lays_alpha else None for side in with_alpha)
     return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
@@ -163,23 +145,23 @@ def _check_alpha_is_no_data(sides: Sequence[Image], *, has_mask: bool) -> None:
             )
 
 
-def _check_alpha_needs_no_background(reference: Image, prediction: Image, options: ScoringOptions) -> None:
+def _check_alpha_needs_no_background(reference: Image, prediction: Image, options: ResolvedOptions) -> None:
     """Refuse to drop real alpha unasked, or to map it as if it were colour."""
-    if is_from_preset("channels", options) and (
+    if "channels" in options.from_preset and (
         side := next(filter(has_transparency, (reference, prediction)), None)
     ):
         raise InputError(
             f"{side.name} is partly transparent, and "
-            + quoted("preset", options.get("preset"))
+            + quoted("preset", options.preset)
             + " would score the colour that its alpha hides. "
             + background_advice()
         )
-    given = options.get("prediction_range")
+    given = options.prediction_range
     if (
         isinstance(given, tuple)
         and given[0] < -given[1] / 4
-        and "channels" not in options
-        and _has_alpha_from_0(prediction, reference, options.get("threads"))
+        and options.channels is None
+        and _has_alpha_from_0(prediction, reference, options.threads)
     ):
         raise InputError(
             f"The alpha of {prediction.name} is nowhere negative, so "
@@ -194,29 +176,14 @@ def _has_alpha_from_0(image: Image, other: Image, threads: int | None) -> bool:
     return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, threads).minimum >= 0
 
 
-def _as_the_reference(mask: Image, reference: Image, options: ScoringOptions) -> Image:
-    mask = orient_mask(mask, reference, options.get("axes"))
-    return central_square(adopt_axes(mask, reference), reference) if options.get("crop") == "square" else mask
+def _as_the_reference(mask: Image, reference: Image, options: ResolvedOptions) -> Image:
+    mask = orient_mask(mask, reference, options.axes)
+    return central_square(adopt_axes(mask, reference), reference) if options.crop == "square" else mask
 
 
-def _are_plain_arrays(inputs: Inputs) -> bool:
-    """Tell whether no rule has anything to do, which a small comparison would otherwise notice."""
-    reference, prediction, mask, labels = inputs
-    first, second = reference.source, prediction.source
-    return (
-        mask is None
-        and not labels
-        and reference.is_bare
-        and prediction.is_bare
-        and first.shape == second.shape
-        and (first.dtype.kind == "c") == (second.dtype.kind == "c")
-        and not (reference.dimensions or (reference.axes + prediction.axes).strip(UNNAMED))
-    )
-
-
-def _may_be_batch(reference: Image, prediction: Image, options: ScoringOptions) -> bool:
+def _may_be_batch(reference: Image, prediction: Image, options: ResolvedOptions) -> bool:
     axes = reference.axes
     is_volume = not reference.is_bare and (has_plane(axes) or reference.geometry or prediction.geometry)
-    knows_channels = not reference.is_bare or options.get("channel_axis", "auto") != "auto"
+    knows_channels = not reference.is_bare or options.channel_axis != "auto"
     is_one_image = knows_channels and (reference.shape[0] == 1 or len(axes) < 4)
     return UNNAMED in axes and "N" not in axes and not is_volume and not is_one_image

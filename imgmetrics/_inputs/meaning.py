@@ -1,14 +1,12 @@
 """Make sure that the samples of two inputs mean the same, by what their files and types declare."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.declarations import STRUCTURE
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.orientation import ORIENTATIONS, upright
 from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
@@ -20,11 +18,11 @@ from imgmetrics._inputs.opening import Inputs
 _DURATION_TOLERANCE = 0.02  # formats round durations differently
 
 
-def interpret(image: Image, options: Mapping[str, Any]) -> Image:
+def interpret(image: Image, options: ResolvedOptions) -> Image:
     """Apply the options `orientation` and `magnitude`."""
-    if "orientation" in options:
-        image = upright(image, is_applied=options["orientation"] == "applied")
-    if options.get("magnitude") and image.dtype.kind in "ifc":
+    if options.orientation is not None:
+        image = upright(image, is_applied=options.orientation == "applied")
+    if options.magnitude and image.dtype.kind in "ifc":
         dtype = (
             np.dtype(np.int64) if image.dtype.kind == "i" and image.no_data is None else image.values.dtype
         )
@@ -35,19 +33,19 @@ def interpret(image: Image, options: Mapping[str, Any]) -> Image:
     return image
 
 
-def interpret_inputs(inputs: Inputs, options: Mapping[str, Any]) -> Inputs:
+def interpret_inputs(inputs: Inputs, options: ResolvedOptions) -> Inputs:
     """Interpret each input, and refuse a pair that still has two readings."""
     reference, prediction = (interpret(side, options) for side in without_padding(*inputs[:2]))
-    mask = inputs.mask and interpret(inputs.mask, {**options, "magnitude": False})
-    labels = {name: interpret(each, {**options, "magnitude": False}) for name, each in inputs.labels.items()}
+    mask = inputs.mask and interpret(inputs.mask, options.replace(magnitude=False))
+    labels = {name: interpret(each, options.replace(magnitude=False)) for name, each in inputs.labels.items()}
     for other in filter(None, (prediction, mask, *labels.values())):
         check_orientation(reference, other)
-    if "magnitude" not in options:
+    if options.magnitude is None:
         _check_both_complex(reference, prediction)
-    if options.get("scale") != "stored":
-        _check_colour(reference, prediction, is_laid_over="background" in options)
-    if options.get("scale", "auto") == "auto" and "prediction_range" not in options:
-        _check_depth(reference, prediction, options.get("threads"))
+    if options.scale != "stored":
+        _check_colour(reference, prediction, is_laid_over=options.background is not None)
+    if options.scale == "auto" and options.prediction_range is None:
+        _check_depth(reference, prediction, options.threads)
     _check_durations(reference, prediction)
     for listing, other in ((reference, prediction), (prediction, reference)):
         if listing.modality == STRUCTURE and other.dtype.kind == "f":

@@ -1,43 +1,43 @@
 """The axes rule: name each side's axes from the options, from the other side, or from a colour's length."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import axis_index
 from imgmetrics._core.axes import UNNAMED, has_plane, merge_axes
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import dimensions
 
 COLOUR_LENGTHS = 3, 4
 
 
-def name_axes(reference: Image, prediction: Image, options: Mapping[str, Any]) -> tuple[Image, Image]:
+def name_axes(reference: Image, prediction: Image, options: ResolvedOptions) -> tuple[Image, Image]:
     """Name what the options have left unnamed."""
-    if reference.shape == prediction.shape or options.get("crop") == "square":
+    if reference.shape == prediction.shape or options.crop == "square":
         reference, prediction = adopt_axes(reference, prediction), adopt_axes(prediction, reference)
-    if options.get("channel_axis", "auto") == "auto":
+    if options.channel_axis == "auto":
         return with_colour_axis(reference), with_colour_axis(prediction)
     return reference, prediction
 
 
-def apply_axis_options(images: Sequence[Image], options: Mapping[str, Any]) -> Sequence[Image]:
+def apply_axis_options(images: Sequence[Image], options: ResolvedOptions) -> Sequence[Image]:
     """Apply `axes`, `channel_axis` and `batch_axis`."""
-    if "axes" in options:
+    if options.axes is not None:
         named = [_named_by_option(image, options) for image in images]
         if not any(named):
             found = " and ".join(f"{image.name} is {shape_and_axes(image)}" for image in images)
             raise InputError(
-                quoted("axes", options["axes"])
+                quoted("axes", options.axes)
                 + f" fits no input: {found}. Give one letter for each axis of an array. A file that names "
                 "its axes needs none."
             )
         images = [new or image for new, image in zip(named, images, strict=True)]
-    if options.get("channel_axis") not in (None, "auto"):
-        images = list(_with_letter(images, "C", options["channel_axis"]))
-    if "batch_axis" in options:
-        images = list(_with_letter(images, "N", options["batch_axis"]))
+    if options.channel_axis not in (None, "auto"):
+        images = list(_with_letter(images, "C", options.channel_axis))
+    if options.batch_axis is not None:
+        images = list(_with_letter(images, "N", options.batch_axis))
     return images
 
 
@@ -63,7 +63,7 @@ def shape_and_axes(image: Image) -> str:
     return dimensions(image.shape) + (f" ({', '.join(named)})" if named else "")
 
 
-def _named_by_option(image: Image, options: Mapping[str, Any]) -> Image | None:
+def _named_by_option(image: Image, options: ResolvedOptions) -> Image | None:
     """Return None if `axes` cannot be about this image."""
     axes = _letters_for(image, options)
     if axes is None:
@@ -79,21 +79,21 @@ def _named_by_option(image: Image, options: Mapping[str, Any]) -> Image | None:
     return None
 
 
-def _letters_for(image: Image, options: Mapping[str, Any]) -> str | None:
-    axes: str = options["axes"]
+def _letters_for(image: Image, options: ResolvedOptions) -> str | None:
+    axes = options.axes or ""
     ndim = len(image.axes)
-    if "batch_axis" in options and "N" not in axes and len(axes) == ndim - 1:
-        at = axis_index(options["batch_axis"], ndim, "batch_axis", image.name)
+    if options.batch_axis is not None and "N" not in axes and len(axes) == ndim - 1:
+        at = axis_index(options.batch_axis, ndim, "batch_axis", image.name)
         axes = f"{axes[:at]}N{axes[at:]}"
     if len(axes) != ndim:
         return None
-    for letter, name in (("C", "channel_axis"), ("N", "batch_axis")):
-        index = options.get(name, "auto")
+    batch_axis = "auto" if options.batch_axis is None else options.batch_axis
+    for letter, name, index in (("C", "channel_axis", options.channel_axis), ("N", "batch_axis", batch_axis)):
         if index != "auto" and axes.find(letter) != (
             -1 if index is None else axis_index(index, ndim, name, image.name)
         ):
             raise InputError(
-                quoted("axes", options["axes"])
+                quoted("axes", options.axes)
                 + " and "
                 + quoted(name, index)
                 + f" disagree on where {letter} is. Name every axis in "

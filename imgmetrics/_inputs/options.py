@@ -3,38 +3,33 @@
 import math
 import numbers
 import os
-from collections.abc import Collection, Mapping, Sequence
-from typing import IO, Any, Literal, Protocol, TypeAlias, TypedDict, cast, get_args
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import is_whole_number
 from imgmetrics._core.axes import parse_axes
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.options import (
+    DEFAULTS,
+    Background,
+    ChannelAxis,
+    Channels,
+    Crop,
+    ImageLike,
+    NanPolicy,
+    Orientation,
+    Range,
+    RangeRule,
+    ResolvedOptions,
+    ScaleName,
+)
 from imgmetrics._core.text import choices
 from imgmetrics._inputs.keywords import unexpected_keyword
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET, PRESETS
 
-
-class _HasArrayInterface(Protocol):
-    @property
-    def __array_interface__(self) -> Any: ...
-
-
-ImageLike: TypeAlias = str | os.PathLike[str] | IO[bytes] | ArrayLike | _HasArrayInterface
-"""A file (its path, its bytes, or open), an `Image`, or anything that NumPy can turn into an array."""
-ScaleName = Literal["auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"]
-NanPolicy = Literal["raise", "omit"]
-Channels = (
-    Literal["rgb", "luma", "luma-rounded", "luma-709", "rgb2gray", "y", "y-rounded"] | int | Sequence[int]
-)
-ChannelAxis = int | Literal["auto"] | None
-RangeRule = Literal["type", "class", "white", "max", "max-min"]
-Range = float | tuple[float, float] | RangeRule | None
-Crop = int | Literal["square"] | None
-Orientation = Literal["applied", "stored"]
 WindowName = Literal["box", "gaussian", "matlab", "padded"]
 Combination = Literal["product", "sum"]
 
@@ -63,7 +58,7 @@ class PredictionRangeOption(TypedDict, total=False):
 
 
 class BackgroundOption(TypedDict, total=False):
-    background: Literal["black", "white"] | None
+    background: Background | None
     """Lay each side that has alpha over this colour, and fill all outside the mask with it."""
 
 
@@ -128,16 +123,13 @@ class ScoringOptions(Options, MetricOptions, total=False):
 
 
 SHARED, SCORING = frozenset(Options.__annotations__), frozenset(ScoringOptions.__annotations__)
-IS_GATE = "is_gate"
-"""Among the resolved options, it marks a call that limits or ranks."""
-_FROM_PRESET = "from_preset"
 MEANING = frozenset(MeaningOptions.__annotations__)
 _CHOICES: dict[str, Collection[str]] = {
     "preset": PRESETS,
     "scale": get_args(ScaleName),
     "nan": get_args(NanPolicy),
     "orientation": get_args(Orientation),
-    "background": ("black", "white"),
+    "background": get_args(Background),
     "window": get_args(WindowName),
     "combine": get_args(Combination),
 }
@@ -145,39 +137,26 @@ _RANGE_RULES = get_args(RangeRule)
 _LEAST = {"crop": 0, "modcrop": 1, "threads": 1, "window_size": 3}
 
 
-def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED) -> ScoringOptions:
+def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED) -> ResolvedOptions:
     """Check a call's options, and fill in its preset."""
     if not given:
-        return {}
+        return DEFAULTS
     if unknown := given.keys() - allowed:
         raise unexpected_keyword(min(unknown), allowed)
-    options = {
+    own = {
         name: _checked(name, value)
         for name, value in given.items()
         if value is not None or name == "channel_axis"
     }
-    if "key" in options:
-        options = {"reference_key": options["key"], "prediction_key": options["key"], **options}
-    if "preset" in options:
-        preset = PRESETS[options["preset"]]
-        chosen = options.keys() | ({"channel_axis"} if "axes" in options else set())
-        taken = {name: value for name, value in preset.items() if name not in chosen}
-        options = taken | options | {_FROM_PRESET: tuple(taken)}
-    if names_batch(options):
+    if (key := own.get("key")) is not None:
+        own = {"reference_key": key, "prediction_key": key, **own}
+    chosen = own.keys() | ({"channel_axis"} if "axes" in own else set())
+    preset = PRESETS[own["preset"]] if "preset" in own else {}
+    taken = {name: value for name, value in preset.items() if name not in chosen}
+    options = DEFAULTS.replace(**taken, **own, from_preset=frozenset(taken))
+    if options.names_batch:
         _refuse_range_for_each_image(given.get("data_range"))
-    return cast(ScoringOptions, options)
-
-
-def is_from_preset(name: str, options: Mapping[str, Any]) -> bool:
-    return name in options.get(_FROM_PRESET, ())
-
-
-def overruled(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Replace some resolved options, which are then the caller's own."""
-    merged = {**options, **changes}
-    if _FROM_PRESET in options:
-        merged[_FROM_PRESET] = tuple(name for name in options[_FROM_PRESET] if name not in changes)
-    return merged
+    return options
 
 
 def _refuse_range_for_each_image(given: Any) -> None:
@@ -198,10 +177,6 @@ def options_in_call(arguments: Mapping[str, Any]) -> dict[str, Any]:
         if value is not None and name in SCORING:
             options[name] = value
     return options
-
-
-def names_batch(options: Mapping[str, Any]) -> bool:
-    return "batch_axis" in options or "N" in options.get("axes", "")
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -8,13 +8,13 @@ import numpy as np
 
 from imgmetrics._core.axes import in_reading_order
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import window
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.data_range import DataRange
 from imgmetrics._inputs.labels import Labels
-from imgmetrics._inputs.options import ScoringOptions
 from imgmetrics._inputs.scale import Scale
 
 NO_RANGE = DataRange()
@@ -27,7 +27,7 @@ class Pair(NamedTuple):
     reference: Image
     prediction: Image
     scale: Scale
-    options: ScoringOptions
+    options: ResolvedOptions
     notes: list[str]
     channel_labels: tuple[str, ...] | None = None
     may_be_batch: bool = False
@@ -70,7 +70,7 @@ class Pair(NamedTuple):
 
     @property
     def threads(self) -> int | None:
-        return self.options.get("threads")
+        return self.options.threads
 
     @property
     def reference_type(self) -> np.dtype[Any]:

@@ -66,7 +66,7 @@ def within_mask(pair: Pair, mask: Source) -> Pair:
 
 def filled(pair: Pair) -> Pair:
     """Fill all outside the mask with the background, if there is one."""
-    colour, ends = pair.options.get("background"), pair.data_range
+    colour, ends = pair.options.background, pair.data_range
     if colour is None or pair.sources.mask is None:
         return pair
     return pair.with_sources(

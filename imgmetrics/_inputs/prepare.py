@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import float_type
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
@@ -20,7 +20,7 @@ from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.background import Alpha, laid_over, with_ends
 from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
-from imgmetrics._inputs.clipping import clip_sides, is_clipping
+from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
 from imgmetrics._inputs.cropping import crop_region, margins
 from imgmetrics._inputs.data_range import (
@@ -36,14 +36,7 @@ from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, kind_of, unit_of
 from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import (
-    IS_GATE,
-    Range,
-    ScoringOptions,
-    black_and_white,
-    is_from_preset,
-    overruled,
-)
+from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.pair import NO_RANGE, Pair
 from imgmetrics._inputs.parts import each_image, filled
 from imgmetrics._inputs.range_fit import (
@@ -66,7 +59,7 @@ from imgmetrics._inputs.selection import take_channels
 from imgmetrics._inputs.survey import Survey
 
 _NOTHING_SURVEYED = Survey()
-_CHANGING_VALUES = frozenset(("channels", "clip", "quantize", "prediction_range", "background"))
+_WHITE = ResolvedOptions(data_range="white")
 
 
 class Pairs:
@@ -85,7 +78,7 @@ class Pairs:
     def __init__(
         self,
         inputs: Inputs,
-        options: ScoringOptions,
+        options: ResolvedOptions,
         *,
         needs_range: bool = False,
         ranges: Sequence[Range] = (),
@@ -95,28 +88,24 @@ class Pairs:
         self._matched = matched = matched if ranges else _with_alpha_ends(matched, options)
         self.reference = reference = matched.reference
         self._options, self._ranges = options, ranges
-        self._needs_range = needs_range or "prediction_range" in options or is_clipping(options)
+        self._needs_range = needs_range or options.prediction_range is not None or options.is_clipping
         self._needs_white = matched.selection.needs_white or (
-            options.get("background") == "white" and any(matched.alphas)
+            options.background == "white" and any(matched.alphas)
         )
-        self._has_own_ranges = self._needs_range and options.get("data_range") in MEASURED_RULES
-        scale = options.get("scale", "auto")
+        self._has_own_ranges = self._needs_range and options.data_range in MEASURED_RULES
+        scale = options.scale
         if "N" in reference.axes:
             self.batch_axis = reference.axis("N")
             self._is_split = self._has_own_ranges or scale in MEASURED_SCALES or matched.labels is not None
         self._known = KnownExtent(unit_of(reference))
         check_black_is_known(matched, options, self._known)
-        if "prediction_range" in options:
+        if options.prediction_range is not None:
             _refuse_two_scales(scale)
             check_integers_fit(matched.prediction, options)
         elif scale == "auto" and have_two_readings(reference, matched.prediction):
             self.survey = functools.reduce(Survey.merge, map(self._survey_of_both, matched.images()))
             return
-        if (
-            not (self._is_split or ranges)
-            and scale in ("auto", "stored")
-            and _CHANGING_VALUES.isdisjoint(options)
-        ):
+        if not (self._is_split or ranges) and scale in ("auto", "stored") and not _changes_values(options):
             self._as_stored = _new_pair(matched, _stored_sources(matched, options), STORED, options)
         if self._needs_range or self._needs_white:
             kind = kind_of(reference.source.dtype)
@@ -130,19 +119,17 @@ class Pairs:
         """Make the pairs as a `survey` of these and other images decides. A batch stays whole if it can."""
         if not self._ranges:
             return self._batches(self._matched, self._options, survey)
-        own_options = (
-            cast(ScoringOptions, overruled(self._options, {"data_range": each})) for each in self._ranges
-        )
+        own_options = (self._options.replace(data_range=each) for each in self._ranges)
         return itertools.chain.from_iterable(
             self._batches(_with_alpha_ends(image, options), options, survey)
             for image, options in zip(self._matched.images(), own_options, strict=True)
         )
 
-    def _batches(self, matched: Matched, options: ScoringOptions, survey: Survey) -> Iterable[Pair]:
+    def _batches(self, matched: Matched, options: ResolvedOptions, survey: Survey) -> Iterable[Pair]:
         data_range = NO_RANGE
         if self._needs_range and not self._has_own_ranges:
             data_range = shared_range(survey.extents, kind_of(self.reference.source.dtype), options)
-            if "data_range" in options:
+            if options.data_range is not None:
                 data_range.required()
         pairs: Iterable[Pair]
         if stored := self._as_stored:
@@ -162,12 +149,12 @@ class Pairs:
             )
         if self._has_own_ranges:
             pairs = map(_with_required_own_range, pairs)
-        elif "background" in options:
+        elif options.background is not None:
             pairs = map(_with_background, pairs)
         return pairs
 
     def _survey_of_both(self, image: Matched) -> Survey:
-        reference, prediction, threads = image.reference, image.prediction, self._options.get("threads")
+        reference, prediction, threads = image.reference, image.prediction, self._options.threads
         extents = extent_of(reference.values, threads), extent_of(prediction.values, threads)
         kinds = kind_of(reference.dtype), kind_of(prediction.dtype)
         is_wanted = self._needs_range or self._needs_white
@@ -177,10 +164,10 @@ class Pairs:
         )
 
     def _reference_extent(self, kind: str) -> Extent:
-        for_white = self._needs_white and needs_extent(kind, {"data_range": "white"})
+        for_white = self._needs_white and needs_extent(kind, _WHITE)
         if not (for_white or needs_extent(kind, self._options)):
             return Extent()
-        values, pair, threads = self.reference.values, self._as_stored, self._options.get("threads")
+        values, pair, threads = self.reference.values, self._as_stored, self._options.threads
         if (
             kind == "uint16"
             and isinstance(values, np.ndarray)
@@ -200,7 +187,15 @@ class Pairs:
         return extent
 
 
-def _with_alpha_ends(matched: Matched, options: ScoringOptions) -> Matched:
+def _changes_values(options: ResolvedOptions) -> bool:
+    return (
+        options.channels is not None
+        or options.is_clipping
+        or bool(options.prediction_range or options.background)
+    )
+
+
+def _with_alpha_ends(matched: Matched, options: ResolvedOptions) -> Matched:
     return matched._replace(alphas=with_ends(matched.alphas, options)) if any(matched.alphas) else matched
 
 
@@ -215,14 +210,14 @@ def _refuse_two_scales(scale: str | None) -> None:
 
 
 def _target_of(
-    image: Matched, options: ScoringOptions, survey: Survey, shared: DataRange
+    image: Matched, options: ResolvedOptions, survey: Survey, shared: DataRange
 ) -> DataRange | None:
     """Return the range that the prediction is mapped onto, if it has one of its own."""
-    if "prediction_range" not in options:
+    if options.prediction_range is None:
         return None
-    if is_from_preset("data_range", options) and isinstance(options.get("data_range"), str):
+    if "data_range" in options.from_preset and isinstance(options.data_range, str):
         # A preset's rule gives PSNR its peak. It does not say what the prediction's white stands for.
-        default = range_of(image.reference, options | {"data_range": None})
+        default = range_of(image.reference, options.replace(data_range=None))
         if default.advice:
             raise InputError(
                 f"The values of {image.reference.name} do not say what the prediction's white stands for, "
@@ -232,16 +227,16 @@ def _target_of(
                 "yourself, and leave out " + option("prediction_range") + "."
             )
         return default
-    if options.get("data_range") in MEASURED_RULES:
+    if options.data_range in MEASURED_RULES:
         return _measured_target(image, options, survey)
     return shared
 
 
-def _measured_target(image: Matched, options: ScoringOptions, survey: Survey) -> DataRange:
+def _measured_target(image: Matched, options: ResolvedOptions, survey: Survey) -> DataRange:
     """A rule measures what the crop leaves, but a prediction may have been scaled by the whole image."""
     target = _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
-    if options.get("crop") not in (None, 0, "square"):
-        whole = _own_range(_prepare(image, options | {"crop": None}, survey, KnownExtent(), NO_RANGE))
+    if options.crop not in (None, 0, "square"):
+        whole = _own_range(_prepare(image, options.replace(crop=None), survey, KnownExtent(), NO_RANGE))
         if whole != target:
             raise InputError(
                 f"The crop changes the range of {image.reference.name} from {number(whole.value)} to "
@@ -252,12 +247,12 @@ def _measured_target(image: Matched, options: ScoringOptions, survey: Survey) ->
 
 
 def _own_range(pair: Pair) -> DataRange:
-    return measured_range(str(pair.options.get("data_range")), pair.reference_type, reference_extent(pair))
+    return measured_range(str(pair.options.data_range), pair.reference_type, reference_extent(pair))
 
 
 def with_own_range(pair: Pair) -> Pair:
     """Apply a measured rule to one image or channel, and then any clipping and background."""
-    must_clip = is_clipping(pair.options)
+    must_clip = pair.options.is_clipping
     if pair.sources.mask is None and not must_clip:
         pair = with_any_moments(pair)
     pair = measured = pair._replace(data_range=_own_range(pair))
@@ -277,47 +272,47 @@ def _with_required_own_range(pair: Pair) -> Pair:
 
 def _with_background(pair: Pair) -> Pair:
     """Fill all outside the mask. Each label needs a fill of its own, and so becomes a mask."""
-    if pair.labels and "background" in pair.options:
+    if pair.labels and pair.options.background is not None:
         pair = pair._replace(labels=pair.labels.as_masks(pair.sources, pair.threads))
     return filled(pair)
 
 
-def _stored_sources(image: Matched, options: ScoringOptions) -> Sources:
+def _stored_sources(image: Matched, options: ResolvedOptions) -> Sources:
     prediction = image.prediction.values
-    if IS_GATE in options and np.ma.is_masked(prediction):
+    if options.is_gate and np.ma.is_masked(prediction):
         # What only a prediction hides is missing, lest it pass by hiding its errors.
         dtype = float_type(prediction.dtype)
         prediction = Computed(prediction, lambda block: np.ma.filled(block.astype(dtype), np.nan), dtype)
     return Sources(image.reference.values, prediction, image.mask)
 
 
-def _new_pair(image: Matched, sources: Sources, scale: Scale, options: ScoringOptions) -> Pair:
+def _new_pair(image: Matched, sources: Sources, scale: Scale, options: ResolvedOptions) -> Pair:
     reference, prediction, _, selection, notes, may_be_batch, labels, _ = image
     pair = Pair(sources, reference, prediction, scale, options, notes, selection.labels, may_be_batch, labels)
-    crop = options.get("crop")
+    crop = options.crop
     return pair.within(crop_region(reference, crop)) if crop and crop != "square" else pair
 
 
 def _prepare(
     image: Matched,
-    options: ScoringOptions,
+    options: ResolvedOptions,
     survey: Survey,
     known: KnownExtent,
     data_range: DataRange,
     target: DataRange | None = None,
 ) -> Pair:
-    name, sources = options.get("scale") or "auto", _stored_sources(image, options)
-    must_clip = is_clipping(options) and options.get("data_range") not in MEASURED_RULES
+    name, sources = options.scale or "auto", _stored_sources(image, options)
+    must_clip = options.is_clipping and options.data_range not in MEASURED_RULES
     if name in MEASURED_SCALES:
         sources = _select(image, _laid_over(image, sources, options, survey), options, survey)
-        scale = measured_scale(image.reference, image.prediction, sources, name, options.get("threads"))
+        scale = measured_scale(image.reference, image.prediction, sources, name, options.threads)
         sources = scale.apply(sources)
         sources = clip_sides(sources, data_range, options, known) if must_clip else sources
     else:
         scale = _scale_by_type(image, name, survey)
-        if target and (given := options.get("prediction_range")):
+        if target and (given := options.prediction_range):
             unmapped = sources._replace(reference=scale.reference.apply(sources.reference))
-            check_ends(unmapped.reference, target, options.get("threads"), known)
+            check_ends(unmapped.reference, target, options.threads, known)
             check_floats_fit(image, unmapped, target, options)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)
@@ -338,12 +333,12 @@ def _scale_by_type(image: Matched, name: str, survey: Survey) -> Scale:
     return full_to_full(image.reference, image.prediction)
 
 
-def _laid_over(image: Matched, sources: Sources, options: ScoringOptions, survey: Survey) -> Sources:
+def _laid_over(image: Matched, sources: Sources, options: ResolvedOptions, survey: Survey) -> Sources:
     """Lay each transparent side over the background."""
-    black, _ = black_and_white(options.get("data_range"))
+    black, _ = black_and_white(options.data_range)
 
     def laid(source: Source, side: Image, alpha: Alpha | None) -> Source:
-        if alpha is None or options.get("background") == "black":
+        if alpha is None or options.background == "black":
             return laid_over(source, alpha, black, black)
         ends = _black_to_white(side, image.reference, options, survey).required()
         return laid_over(source, alpha, ends.black + ends.value, black)
@@ -355,7 +350,7 @@ def _laid_over(image: Matched, sources: Sources, options: ScoringOptions, survey
     )
 
 
-def _select(image: Matched, sources: Sources, options: ScoringOptions, survey: Survey) -> Sources:
+def _select(image: Matched, sources: Sources, options: ResolvedOptions, survey: Survey) -> Sources:
     selection, axis = image.selection, image.reference.axis("C")
     if axis is None or not (selection.indices or selection.brightness):
         return sources
@@ -376,14 +371,14 @@ def _select(image: Matched, sources: Sources, options: ScoringOptions, survey: S
     )
 
 
-def _black_to_white(side: Image, reference: Image, options: ScoringOptions, survey: Survey) -> DataRange:
+def _black_to_white(side: Image, reference: Image, options: ResolvedOptions, survey: Survey) -> DataRange:
     """Return the ends of the picture, which give a white background and the rounding of brightness."""
-    kind, given = kind_of(reference.dtype), options.get("data_range")
-    if options.get("scale") in MEASURED_SCALES:  # each side is still in its own units
+    kind, given = kind_of(reference.dtype), options.data_range
+    if options.scale in MEASURED_SCALES:  # each side is still in its own units
         if kind_of(side.dtype) != kind:
-            return range_of(side, {"data_range": "white"})
+            return range_of(side, _WHITE)
         return white_range(kind, survey.extents[kind])
     # The range of bytes may be given as that of Y, 219, but their white is still 255.
     if given is None or isinstance(given, str) or (kind == "uint8" and not isinstance(given, tuple)):
         given = "white"
-    return shared_range(survey.extents, kind, {**options, "data_range": given})
+    return shared_range(survey.extents, kind, options.replace(data_range=given))

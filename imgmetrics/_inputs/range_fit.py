@@ -3,6 +3,7 @@
 from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
@@ -11,7 +12,7 @@ from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.data_range import DataRange
 from imgmetrics._inputs.kinds import HOUNSFIELD, kind_of
 from imgmetrics._inputs.matching import Matched
-from imgmetrics._inputs.options import Range, ScoringOptions, black_and_white, is_from_preset
+from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.range_advice import ends_needed, is_signed, likely_ends
 from imgmetrics._inputs.scale import onto_range
 from imgmetrics._inputs.selection import take_channels
@@ -54,33 +55,33 @@ def check_ends(
         )
 
 
-def check_black_is_known(image: Matched, options: ScoringOptions, known: KnownExtent) -> None:
+def check_black_is_known(image: Matched, options: ResolvedOptions, known: KnownExtent) -> None:
     """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
-    given = options.get("data_range")
+    given = options.data_range
     has_regions = image.mask is not None or image.labels is not None
-    is_filled = "background" in options and has_regions and isinstance(given, float)
-    is_mapped = "prediction_range" in options and given == "max" and not is_from_preset("data_range", options)
+    is_filled = options.background is not None and has_regions and isinstance(given, float)
+    is_mapped = (
+        options.prediction_range is not None and given == "max" and "data_range" not in options.from_preset
+    )
     if isinstance(given, tuple) or not (any(image.alphas) or is_filled or is_mapped):
         return
     reference = image.reference
-    if reference.dtype.kind in "if" and is_signed(
-        extent := known.of(reference.values, options.get("threads"))
-    ):
+    if reference.dtype.kind in "if" and is_signed(extent := known.of(reference.values, options.threads)):
         raise InputError(ends_needed(kind_of(reference.dtype), extent, "black may not be 0"))
 
 
-def check_integers_fit(prediction: Image, options: ScoringOptions) -> None:
+def check_integers_fit(prediction: Image, options: ResolvedOptions) -> None:
     """Refuse integers far above their range, as when one of several models wrote bytes."""
-    given = options["prediction_range"]
+    given = options.prediction_range
     _, white = black_and_white(given)
     if prediction.dtype.kind not in "ui":
         return
-    extent = extent_of(prediction.values, options.get("threads"))
+    extent = extent_of(prediction.values, options.threads)
     if extent.maximum > 2 * abs(white):
         raise _on_another_scale(prediction, f"{extent}, far outside ", given)
 
 
-def check_floats_fit(image: Matched, sources: Sources, target: DataRange, options: ScoringOptions) -> None:
+def check_floats_fit(image: Matched, sources: Sources, target: DataRange, options: ResolvedOptions) -> None:
     """Refuse floats that show the reference on another usual scale. The prediction is not mapped yet.
 
     A bad model's floats can lie anywhere, so their extent proves nothing. The other scale must beat a flat
@@ -88,7 +89,7 @@ def check_floats_fit(image: Matched, sources: Sources, target: DataRange, option
     """
     if image.prediction.dtype.kind != "f" or image.reference.dtype.kind == "c":
         return
-    moments = moments_of(_compared_channels(image, sources), options.get("threads"))
+    moments = moments_of(_compared_channels(image, sources), options.threads)
     if not (moments.samples and moments.prediction_varies):
         return
 
@@ -100,7 +101,7 @@ def check_floats_fit(image: Matched, sources: Sources, target: DataRange, option
         scatter = moments.m2 - 2 * gain * covariation + gain * gain * moments.prediction_m2
         return scatter, moments.samples * bias * bias
 
-    given = options["prediction_range"]
+    given = options.prediction_range
     assert given is not None
     best = min(_USUAL_SCALES, key=lambda ends: sum(squared_errors(ends)))
     scatter = squared_errors(given)[0]

@@ -12,11 +12,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from imgmetrics import __version__
+from imgmetrics._compare.diagnosis.extremes import Residuals
 from imgmetrics._core.advice import Message, as_shown
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.marks import BLANK_MARK, signed
 from imgmetrics._core.metric import AnyMetric
-from imgmetrics._compare.diagnosis.extremes import Residuals
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.page_tables import page_tables
 from imgmetrics._report.planes import Planes

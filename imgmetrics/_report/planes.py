@@ -18,9 +18,9 @@ from imgmetrics._core.missing import sort_samples
 from imgmetrics._core.source import Region, as_whole, whole
 from imgmetrics._core.text import number
 from imgmetrics._core.views import arranged
-from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._engine.samples import Samples
 from imgmetrics._engine.threads import map_in_threads
+from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.parts import split_pair

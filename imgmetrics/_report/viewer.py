@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imgmetrics._compare.diagnosis.extremes import Residuals, residuals_of
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import dimensions, number
-from imgmetrics._compare.diagnosis.extremes import Residuals, residuals_of
 from imgmetrics._engine.samples import real
 from imgmetrics._engine.unmatched import first_unmatched
 from imgmetrics._report.display import HDR_GAMMA, Display

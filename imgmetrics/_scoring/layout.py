@@ -15,7 +15,6 @@ from imgmetrics._engine.blocks import memory_order
 from imgmetrics._inputs.background import background_advice, has_transparency
 from imgmetrics._inputs.channels import has_alpha
 from imgmetrics._inputs.naming import COLOUR_LENGTHS
-from imgmetrics._inputs.options import names_batch
 from imgmetrics._inputs.pair import Pair
 
 FLAT = Layout([], [], None)
@@ -53,7 +52,7 @@ def _check_light(pair: Pair, metric: AnyMetric, channel_axis: int | None) -> Non
             f"{metric.label} needs grey or RGB, but the channels of {pair.reference.name} are "
             f"{', '.join(pair.channel_labels or ()) or channels}. " + advice
         )
-    for side in () if pair.options.get("scale") == "stored" else (pair.reference, pair.prediction):
+    for side in () if pair.options.scale == "stored" else (pair.reference, pair.prediction):
         space = side.colour_space or ""
         is_linear = bool(re.search(_LINEAR, space))
         if metric.light == "linear" and is_linear and channels > 1 and not re.search(_BT_709, space):
@@ -172,7 +171,7 @@ def _image_shape(pair: Pair) -> list[int]:
 
 
 def _may_have_channels(pair: Pair) -> bool:
-    return pair.reference.is_bare and pair.options.get("channel_axis", "auto") == "auto"
+    return pair.reference.is_bare and pair.options.channel_axis == "auto"
 
 
 def _refuse_possible_batch(pair: Pair, metric: AnyMetric) -> None:
@@ -181,7 +180,7 @@ def _refuse_possible_batch(pair: Pair, metric: AnyMetric) -> None:
         batch, volume = ("NHWC", "DHWC") if is_colour_last else ("NCHW", "CDHW")
         if len(_image_shape(pair)) > 4:
             batch, volume = "N" + volume, "T" + volume
-        elif names_batch(pair.options):
+        elif pair.options.names_batch:
             batch = "T" + batch[1:]
         raise InputError(
             f"{pair.reference.name} is {dimensions(pair.reference.shape)}, and nothing says what its axes "

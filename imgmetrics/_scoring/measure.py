@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from imgmetrics._core.metric import Metric
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import Inputs, open_inputs
-from imgmetrics._inputs.options import SHARED, ScoringOptions, options_in_call, resolve_options
+from imgmetrics._inputs.options import SHARED, options_in_call, resolve_options
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._scoring.aggregate import aggregate
 from imgmetrics._scoring.score import score
@@ -31,11 +32,11 @@ def measure(metric_type: type[Metric[Any]], arguments: Mapping[str, Any]) -> flo
 
 def open_call(
     metric_type: type[Chosen], arguments: Mapping[str, Any]
-) -> tuple[Chosen, Inputs, ScoringOptions]:
+) -> tuple[Chosen, Inputs, ResolvedOptions]:
     names = metric_type.options
     options = resolve_options(options_in_call(arguments), SHARED.union(names) if names else SHARED)
     metric = (
-        metric_type(**{name: options.get(name, arguments.get(name)) for name in names})
+        metric_type(**{name: options.others.get(name, arguments.get(name)) for name in names})
         if names
         else metric_type()
     )

@@ -9,8 +9,8 @@ import numpy as np
 
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._engine.groups import By, unpack
-from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.moments.plain import MOMENTS, is_from_moments
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_along
 from imgmetrics._inputs.labels import Label
 from imgmetrics._inputs.pair import Pair

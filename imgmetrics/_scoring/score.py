@@ -13,6 +13,7 @@ from imgmetrics._core.arrays import float_type
 from imgmetrics._core.block import Mean
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.metric import AnyMetric, Layout
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.tensors import as_floats, namespace_of
 from imgmetrics._core.views import Computed
@@ -117,9 +118,11 @@ def _run(pair: Pair, statistic: AnyMetric, by: By | None, may_be_small: bool = F
     reads, is_grouped = statistic.reads, by is not None
     if statistic.most_threads:
         threads = min(pair.threads or default_threads(), statistic.most_threads)
-        pair = pair._replace(options={**pair.options, "threads": threads})
+        pair = pair._replace(options=pair.options.replace(threads=threads))
     if statistic.saturate:
-        pair = pair.with_sources(clip_sides(pair.sources, pair.data_range, {"threads": pair.threads}))
+        pair = pair.with_sources(
+            clip_sides(pair.sources, pair.data_range, ResolvedOptions(threads=pair.threads))
+        )
     if reads == "samples":
         return Pass(over_samples(statistic, pair.sources, pair.threads, by), FLAT, is_grouped)
     if statistic.needs_geometry and pair.doses is None:

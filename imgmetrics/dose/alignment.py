@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +15,12 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry, Millimetres
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import dimensions, number
 from imgmetrics._inputs.axis_order import check_axis_order, is_order_assumed
-from imgmetrics._inputs.clipping import clip_sides, is_clipping
+from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.dimensions import differing_dimension, match_dimensions
 from imgmetrics._inputs.grids import aligned
@@ -97,16 +97,16 @@ def _refuse_table(values: Array, name: str) -> None:
 
 
 def lone_dose(
-    given: Any, spacing: Millimetres | None, origin: Millimetres | None, options: Mapping[str, Any]
+    given: Any, spacing: Millimetres | None, origin: Millimetres | None, options: ResolvedOptions
 ) -> Image:
     """Read a dose that is not compared with another."""
-    (stored,) = apply_axis_options([interpret(load_image(given, "dose", {}), options)], options)
+    (stored,) = apply_axis_options([interpret(load_image(given, "dose", DEFAULTS), options)], options)
     dose = as_dose(stored, spacing, origin)
-    return clip_doses(dose, dose, range_of(stored, options), options)[0] if is_clipping(options) else dose
+    return clip_doses(dose, dose, range_of(stored, options), options)[0] if options.is_clipping else dose
 
 
 def clip_doses(
-    reference: Image, prediction: Image, data_range: DataRange, options: Mapping[str, Any]
+    reference: Image, prediction: Image, data_range: DataRange, options: ResolvedOptions
 ) -> tuple[Image, Image]:
     clipped = clip_sides(Sources(reference.source, prediction.source), data_range, options)
     return reference.replace(source=as_whole(clipped.reference)), prediction.replace(
@@ -115,17 +115,17 @@ def clip_doses(
 
 
 def in_one_space(
-    reference: Image, prediction: Image, options: Mapping[str, Any], notes: list[str], doubts: list[Finding]
+    reference: Image, prediction: Image, options: ResolvedOptions, notes: list[str], doubts: list[Finding]
 ) -> tuple[Image, Image]:
     """Complete what each dose says of its place. Doses on one grid then share their geometry."""
     turned = in_order_of(prediction, reference)
     if turned.source is not prediction.source:
         notes.append("the prediction's axes reordered to the reference's orientation")
-    if not options.keys() & {"reference_origin", "prediction_origin"}:
+    if not options.others.keys() & {"reference_origin", "prediction_origin"}:
         check_coordinates(reference, turned)
     for array, medical in itertools.permutations((reference, turned)):
         if is_order_assumed(array, medical) and array.shape == medical.shape:
-            check_axis_order(medical, array, options.get("threads"))
+            check_axis_order(medical, array, options.threads)
     reference, prediction = (
         completed(reference, turned, notes, "reference"),
         completed(turned, reference, notes, "prediction"),
@@ -170,14 +170,14 @@ def geometry_of(side: Image) -> Geometry:
     return side.geometry
 
 
-def check_spacing_is_used(inputs: Inputs, options: Mapping[str, Any]) -> None:
+def check_spacing_is_used(inputs: Inputs, options: ResolvedOptions) -> None:
     """Refuse a spacing that differs from those of the files, and that no dose would get."""
     reference, prediction = (
         side.geometry and side.geometry.spacing for side in (inputs.reference, inputs.prediction)
     )
-    is_taken = prediction or "prediction_spacing" in options
+    is_taken = prediction or "prediction_spacing" in options.others
     for name, own in (("spacing", reference if is_taken else None), ("prediction_spacing", prediction)):
-        given = Geometry.of(options.get(name), None, len(own)) if own else None
+        given = Geometry.of(options.others.get(name), None, len(own)) if own else None
         if own and given and not np.allclose(given.spacing or (), own, rtol=0, atol=TOLERANCE_MM):
             raise InputError(
                 option(name) + f" would be ignored, as the dose has its own spacing, {own}. Leave it out."

@@ -9,12 +9,12 @@ from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import counted, number
 from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.matching import images_of
 from imgmetrics._inputs.naming import apply_axis_options
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import names_batch
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.limits import Limit
@@ -51,8 +51,8 @@ def gamma_words(gamma: Gamma) -> str:
     return f"{gamma.label}, {number(how['cutoff_percent'])}% cut-off, normalised to {norm}, {search}{cap}"
 
 
-def _each_of_stack(inputs: Inputs, options: Any) -> Iterator[Doses]:
-    if not names_batch(options):
+def _each_of_stack(inputs: Inputs, options: ResolvedOptions) -> Iterator[Doses]:
+    if not options.names_batch:
         yield Doses.of(inputs, options)
         return
     references, predictions = apply_axis_options([inputs.reference, inputs.prediction], options)
@@ -64,12 +64,12 @@ def _each_of_stack(inputs: Inputs, options: Any) -> Iterator[Doses]:
         )
 
     def for_each(mask: Image | None) -> list[Any]:
-        mask = mask and orient_mask(mask, references, options.get("axes"))
+        mask = mask and orient_mask(mask, references, options.axes)
         is_stacked = mask and "N" in mask.axes and mask.shape[mask.axes.index("N")] == counts[0]
         return list(images_of(mask)) if mask and is_stacked else [mask] * counts[0]
 
     masks, labels = for_each(inputs.mask), {name: for_each(each) for name, each in inputs.labels.items()}
-    others = {name: value for name, value in options.items() if name not in ("axes", "batch_axis")}
+    others = options.replace(axes=None, batch_axis=None)
     for index, (reference, prediction) in enumerate(
         zip(images_of(references), images_of(predictions), strict=True)
     ):
@@ -82,7 +82,9 @@ class DosePairs:
 
     survey = Survey()
 
-    def __init__(self, inputs: Inputs, options: Any, limits: Sequence[Limit], structures: Any = None) -> None:
+    def __init__(
+        self, inputs: Inputs, options: ResolvedOptions, limits: Sequence[Limit], structures: Any = None
+    ) -> None:
         self._inputs, self._options, self._limits = inputs, options, limits
         self._structures = {} if structures is None else structures_of(structures)
         self.reference = apply_axis_options(inputs[:2], options)[0]

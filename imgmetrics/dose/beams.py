@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,9 @@ import numpy as np
 from imgmetrics._core.declarations import DosePart, DoseTags
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.text import counted, dimensions
 from imgmetrics._inputs.opening import Inputs, load_image
-from imgmetrics._inputs.options import ImageLike
 from imgmetrics.dose.alignment import as_dose
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.units import counts_fractions
@@ -60,7 +60,9 @@ def sum_doses(
             "sum_doses needs doses, and any weights as one number for each. It got "
             f"{counted(len(listed), 'dose')} and weights={weights!r}."
         )
-    first, *others = images = [load_image(given, f"dose {index}", {}) for index, given in enumerate(listed)]
+    first, *others = images = [
+        load_image(given, f"dose {index}", DEFAULTS) for index, given in enumerate(listed)
+    ]
     _check_apart(listed, images)
     tags, first = _shared_tags(images), as_dose(first, None)
     total = first.pixels * np.float64(factors[0])
@@ -90,7 +92,7 @@ def is_folder_of_beams(path: Path) -> bool:
     return any(summation.startswith("BEAM") for summation in dose_files_in(path).values())
 
 
-def as_one_dose(given: Any, role: str, options: Mapping[str, Any]) -> Any:
+def as_one_dose(given: Any, role: str, options: ResolvedOptions) -> Any:
     """Add up a folder, or a list of files or Images. A list of arrays is the planes of one dose."""
     is_listed = (
         isinstance(given, list | tuple)
@@ -99,7 +101,7 @@ def as_one_dose(given: Any, role: str, options: Mapping[str, Any]) -> Any:
     )
     if not (is_listed or (isinstance(given, str | os.PathLike) and _is_folder(Path(given)))):
         return given
-    return sum_doses(given, ignore_frame_of_reference=bool(options.get("ignore_frame_of_reference")))
+    return sum_doses(given, ignore_frame_of_reference=bool(options.ignore_frame_of_reference))
 
 
 def _check_apart(listed: Sequence[Any], images: Sequence[Image]) -> None:
@@ -157,7 +159,9 @@ def _on_grid_of(first: Image, other: Image, ignore_frame: bool) -> Any:
                 "Pass Images with their spacing and origin."
             )
         return as_dose(other, None).pixels
-    values, covered = Doses.of(Inputs(first, other), {"ignore_frame_of_reference": ignore_frame}).resampled
+    values, covered = Doses.of(
+        Inputs(first, other), ResolvedOptions(ignore_frame_of_reference=ignore_frame)
+    ).resampled
     if covered is not None:
         raise InputError(
             f"{other.name} does not cover the grid of {first.name}, so their sum is not known everywhere. "

@@ -48,8 +48,8 @@ def dose(
     Reads DICOM RTDOSE or a folder of beams, NIfTI, MHA, NRRD, OpenKBP's folders, CSV, PTW .mcc, and .npy or
     .npz with --spacing. Give a measurement first.
     """
-    from imgmetrics.dose.compare import compare_dose
     from imgmetrics._report.saving import GAMMA_MAP, PAGE, PLOT, check_output
+    from imgmetrics.dose.compare import compare_dose
 
     if ct and not report:
         raise click.UsageError("--ct is shown in the page. Add --report FILE.")

@@ -8,25 +8,19 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from imgmetrics.dose.record import files_in, record_of
-from imgmetrics.dose.results import DoseResult, GammaResult
-from imgmetrics._compare.result import Result
+from imgmetrics._compare.assessment import assess, full_conventions
 from imgmetrics._compare.config import Metrics, ScoringConfig, config_of
+from imgmetrics._compare.result import Result
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import Millimetres
+from imgmetrics._core.options import DEFAULTS, ImageLike
 from imgmetrics._core.stores import Progress
-from imgmetrics._compare.assessment import assess, full_conventions
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import open_inputs
-from imgmetrics._inputs.options import (
-    MEANING,
-    ImageLike,
-    MeaningOptions,
-    resolve_options,
-)
+from imgmetrics._inputs.options import MEANING, MeaningOptions, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.scores import Row, scores_like
 from imgmetrics.dose import scores
@@ -42,15 +36,19 @@ from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRat
 from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.options import DOSE_OPTIONS, GRID_OPTIONS, DoseOptions, GridOptions
 from imgmetrics.dose.prescriptions import in_unit
+from imgmetrics.dose.record import files_in, record_of
+from imgmetrics.dose.results import DoseResult, GammaResult
 from imgmetrics.dose.review import DvhRequest, review_of
 from imgmetrics.dose.structures import Structure, as_structure, structures_of
 from imgmetrics.dose.units import in_chosen_unit
 
 
-def _opened(reference: ImageLike, prediction: ImageLike, options: Any, allowed: frozenset[str]) -> Doses:
+def _opened(
+    reference: ImageLike, prediction: ImageLike, options: Mapping[str, Any], allowed: frozenset[str]
+) -> Doses:
     checked = resolve_options(options, allowed)
     sides = as_one_dose(reference, "reference", checked), as_one_dose(prediction, "prediction", checked)
-    return Doses.of(open_inputs(*sides, checked), dict(checked))
+    return Doses.of(open_inputs(*sides, checked), checked)
 
 
 def _grid_record(doses: Doses) -> dict[str, Any]:
@@ -167,8 +165,8 @@ def dvh(
     >>> dvh(doses, doses > 0, spacing=10).metric("D95%"), dvh(doses, doses > 0, spacing=10).metric("V8Gy")
     (1.0, 3.0)
     """
-    DvhRequest.of({"prescription": prescription, "interpolation": interpolation})
-    checked = {**resolve_options(options, MEANING), "ignore_frame_of_reference": ignore_frame_of_reference}
+    DvhRequest.of(DEFAULTS.replace(prescription=prescription, interpolation=interpolation))
+    checked = resolve_options(options, MEANING).replace(ignore_frame_of_reference=ignore_frame_of_reference)
     side, structure = (
         lone_dose(as_one_dose(dose, "dose", checked), spacing, origin, checked),
         as_structure(structure, "the structure"),
@@ -209,7 +207,11 @@ def compare_dose(
         `prescription`, `dvh_metrics`, `goals` and `plan`.
     """
     checked = resolve_options(options, DOSE_OPTIONS)
-    criteria, request, config = criteria_in(checked), DvhRequest.of(checked), config_of(metrics, limits, {})
+    criteria, request, config = (
+        criteria_in(checked.others),
+        DvhRequest.of(checked),
+        config_of(metrics, limits, {}),
+    )
     doses = _opened(reference, prediction, options, DOSE_OPTIONS)
     pair, given = with_moments(doses.pair), structures_for(structures, reference)
     doses.structures = {} if given is None else structures_of(given)
@@ -283,7 +285,7 @@ def compare_dose(
         isodose_dice={}
         if doses.geometry.points
         else scores.isodose_dice(scores.in_overlap(doses), doses.grids[0], full_dose),
-        record=record_of(title, judgements, inputs, doses.options),
+        record=record_of(title, judgements, inputs, doses.options.chosen()),
         _scene=(
             doses,
             _worst_first(gammas, rates),

@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region, Source, as_whole
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import counted, number, percentage
@@ -26,7 +27,6 @@ from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_of, squares_of
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._inputs.clipping import is_clipping
 from imgmetrics._inputs.counting import check_gaps
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.grids import check_frames
@@ -35,10 +35,6 @@ from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
 from imgmetrics._inputs.naming import apply_axis_options
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import (
-    SCORING,
-    ScoringOptions,
-)
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.range_fit import check_ends
 from imgmetrics._inputs.scale import STORED, onto_range
@@ -62,8 +58,8 @@ from imgmetrics.dose.registration import best_shift, check_max_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
 from imgmetrics.dose.units import Scaling, in_one_unit, without_own_unit
-from imgmetrics.loaders.medical.dicom import TreatmentPlan
 from imgmetrics.loaders.formats import read_plan
+from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
 ROLES = "reference", "prediction"
 _PROBE_VOXELS = 30_000
@@ -75,7 +71,7 @@ class Doses:
     reference: Image
     prediction: Image
     mask: Array | None
-    options: dict[str, Any]
+    options: ResolvedOptions
     notes: list[str]
     doubts: list[Finding]
     stored: Image
@@ -97,30 +93,30 @@ class Doses:
     _sampled: dict[tuple[str, str], Sampled] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, inputs: Inputs, options: dict[str, Any]) -> Doses:
+    def of(cls, inputs: Inputs, options: ResolvedOptions) -> Doses:
         inputs = interpret_inputs(inputs.in_memory("A dose comparison", options), options)
-        plan = read_plan(options["plan"]) if "plan" in options else None
-        check_max_shift(options)
+        plan = read_plan(options.others["plan"]) if "plan" in options.others else None
+        check_max_shift(options.others)
         check_frames(inputs.reference, inputs.prediction, options)
-        if "prediction_range" in options:
-            inputs = inputs._replace(prediction=without_own_unit(inputs.prediction, options))
-        unit, scalings = in_one_unit(dict(zip(ROLES, inputs[:2], strict=True)), options, plan)
+        if options.prediction_range is not None:
+            inputs = inputs._replace(prediction=without_own_unit(inputs.prediction, options.others))
+        unit, scalings = in_one_unit(dict(zip(ROLES, inputs[:2], strict=True)), options.others, plan)
         factors = [scalings[role].multiplier for role in ROLES]
-        spacing = options.get("spacing")
+        spacing = options.others.get("spacing")
         check_spacing_is_used(inputs, options)
         stored, prediction = apply_axis_options([inputs.reference, inputs.prediction], options)
-        reference = as_dose(stored, spacing, options.get("reference_origin"), factors[0])
+        reference = as_dose(stored, spacing, options.others.get("reference_origin"), factors[0])
         prediction = as_dose(
             prediction,
-            options.get("prediction_spacing", spacing),
-            options.get("prediction_origin"),
+            options.others.get("prediction_spacing", spacing),
+            options.others.get("prediction_origin"),
             factors[1],
         )
         notes, doubts = list[str](), list[Finding]()
-        reference, prediction = place(reference, prediction, options)
+        reference, prediction = place(reference, prediction, options.others)
         if not (reference.geometry and reference.geometry.points):
             reference, prediction = in_one_space(reference, prediction, options, notes, doubts)
-        mask = mask_on(inputs.mask, reference, options.get("axes"))
+        mask = mask_on(inputs.mask, reference, options.axes)
         doses = cls(
             reference,
             prediction,
@@ -135,19 +131,18 @@ class Doses:
         )
         if inputs.labels:
             regions = {
-                name: orient_mask(each, reference, options.get("axes"))
-                for name, each in inputs.labels.items()
+                name: orient_mask(each, reference, options.axes) for name, each in inputs.labels.items()
             }
             doses.labels = labels_on(regions, reference, reference.shape, doses.threads)
-        if given := options.get("prediction_range"):
+        if given := options.prediction_range:
             check_ends(reference.source, doses.data_range, doses.threads)
             factor = onto_range(given, doses.data_range.lowest, doses.data_range.value)
             doses.prediction = prediction = prediction.replace(
                 source=as_whole(factor.apply(prediction.source))
             )
-        if is_clipping(options):
+        if options.is_clipping:
             doses.reference, doses.prediction = clip_doses(reference, prediction, doses.data_range, options)
-        return doses._aligned() if options.get("align") else doses
+        return doses._aligned() if options.others.get("align") else doses
 
     def _aligned(self) -> Doses:
         pixels = (
@@ -179,7 +174,7 @@ class Doses:
 
     @functools.cached_property
     def goals(self) -> list[Goal]:
-        return goals_of(self.options.get("goals"))
+        return goals_of(self.options.others.get("goals"))
 
     def sampled(self, name: str, role: str = "reference") -> Sampled:
         """Return a structure in one of the doses."""
@@ -198,11 +193,11 @@ class Doses:
     @functools.cached_property
     def data_range(self) -> DataRange:
         data_range = range_of(self.stored, self.options)
-        return data_range.required() if "data_range" in self.options else data_range
+        return data_range.required() if self.options.data_range is not None else data_range
 
     @property
     def threads(self) -> int | None:
-        return self.options.get("threads")
+        return self.options.threads
 
     @property
     def geometry(self) -> Geometry:
@@ -280,13 +275,12 @@ class Doses:
         """Both doses on the reference's grid, for the pixel metrics."""
         values, covered = self.resampled
         counts = covered if self.mask is None else self.mask if covered is None else covered & self.mask
-        options = cast(ScoringOptions, {name: self.options[name] for name in self.options.keys() & SCORING})
         return Pair(
             Sources(self.reference.pixels, values, counts),
             self.reference,
             self.prediction,
             STORED,
-            options,
+            self.options,
             self.notes,
             labels=self.labels,
             data_range=self.data_range,
@@ -400,8 +394,8 @@ class Doses:
         first, second, found = self.reference.dose_tags, self.prediction.dose_tags, [*self.doubts]
         if self.plan:
             found += plan_findings(self.plan, self.sides)
-        if "plane" in self.options:
-            found += flip_findings(self.reference.pixels, self.resampled[0], self.options)
+        if "plane" in self.options.others:
+            found += flip_findings(self.reference.pixels, self.resampled[0], self.options.others)
         for tag, name in (("DoseType", "kind"), ("DoseSummationType", "summation")):
             one, other = (getattr(tags, name, "") for tags in (first, second))
             if one and other and one != other:
@@ -425,7 +419,9 @@ class Doses:
         start = f"The {smaller} is {number(apart, 3)} times smaller than the other dose"
 
         def times(role: str, factor: float) -> str:
-            return option(f"{role}_factor", float(number(self.options.get(f"{role}_factor", 1) * factor)))
+            return option(
+                f"{role}_factor", float(number(self.options.others.get(f"{role}_factor", 1) * factor))
+            )
 
         if 80 < apart < 125:
             # Scale the dose whose unit was only assumed, so that the results keep the unit that they state.

@@ -29,13 +29,13 @@ Ruling = tuple[Judgement, list[Finding]]
 
 
 def _is_first(doses: Doses, criteria: Criteria) -> bool:
-    return criteria == criteria_in(doses.options)[0]
+    return criteria == criteria_in(doses.options.others)[0]
 
 
 def protocol_for(doses: Doses, criteria: Criteria) -> Protocol | None:
     """Return the protocol, if there is one and these are its criteria."""
-    has_protocol = "protocol" in doses.options and _is_first(doses, criteria)
-    return PROTOCOLS[doses.options["protocol"]] if has_protocol else None
+    has_protocol = "protocol" in doses.options.others and _is_first(doses, criteria)
+    return PROTOCOLS[doses.options.others["protocol"]] if has_protocol else None
 
 
 def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Ruling]:
@@ -57,7 +57,7 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
             yield judgement, [Finding("out-of-tolerance", "warning", message)]
         else:
             yield _with_error(judgement, f"{start}, and does not reach {name}'s action limit of {action:g}%.")
-    if (least := doses.options.get("min_pass_rate")) is not None:
+    if (least := doses.options.others.get("min_pass_rate")) is not None:
         judgement = judge(
             Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), rate_evidence(doses, gamma)
         )
@@ -105,10 +105,13 @@ def _unequal_beams(doses: Doses) -> str:
 
 def judged_shift(doses: Doses) -> Iterator[Ruling]:
     """Judge the shift of `align` if anything is judged, since it can hide a dose that is out of place."""
-    is_judged = doses.options.keys() & {"protocol", "min_pass_rate", "max_shift_mm"} or doses.limits
+    is_judged = doses.options.others.keys() & {"protocol", "min_pass_rate", "max_shift_mm"} or doses.limits
     if doses.shift_mm is None or not (is_judged or doses.goals):
         return
-    most, length = float(doses.options.get("max_shift_mm", _USUAL_SHIFT_MM)), math.hypot(*doses.shift_mm)
+    most, length = (
+        float(doses.options.others.get("max_shift_mm", _USUAL_SHIFT_MM)),
+        math.hypot(*doses.shift_mm),
+    )
     yield _with_error(
         judge(Requirement("Shift of the reference", "<=", most, "mm"), Evidence(length)),
         f"The reference had to be moved by {amount(length, 'mm', 4)}, but may be moved by {most:g} mm. If "

@@ -45,7 +45,9 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
     if name is None:
         evidence = Evidence(math.nan, "There is no such structure.")
     elif goal.metric == PASS_RATE:
-        evidence = structure_rate_evidence(doses, name, checked_gamma(doses, criteria_in(doses.options)[0]))
+        evidence = structure_rate_evidence(
+            doses, name, checked_gamma(doses, criteria_in(doses.options.others)[0])
+        )
     else:
         assert dvhs, "a goal on a DVH has been refused for a plane or a profile"
         if doses.unit == "relative" and goal.requirement.unit in GRAYS:

@@ -63,7 +63,7 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
         return []
     other = search(doses, replace(criteria, normalization_dose=witness), None)
     failing, failing_too = 100 - found.pass_rate, 100 - other.pass_rate
-    has_gate = bool(protocol) or "min_pass_rate" in doses.options
+    has_gate = bool(protocol) or "min_pass_rate" in doses.options.others
     is_decisive = any(map(is_worse, outcomes_of(doses, criteria, other), outcomes)) or (
         not has_gate
         and dose > _MARGIN_WITHOUT_GATE * witness

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from imgmetrics._core.geometry import Millimetres
-from imgmetrics._inputs.options import ImageLike, LoadingOptions, MeaningOptions, PredictionRangeOption
+from imgmetrics._core.options import ImageLike
+from imgmetrics._inputs.options import LoadingOptions, MeaningOptions, PredictionRangeOption
 from imgmetrics.dose.criteria import Normalization, SearchName
 
 

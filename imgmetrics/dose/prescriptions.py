@@ -87,7 +87,7 @@ class Prescriptions(NamedTuple):
 
     @classmethod
     def of(cls, doses: Doses, names: Sequence[str], *, may_lack: bool) -> Prescriptions:
-        given, findings = doses.options.get("prescription"), list[Finding]()
+        given, findings = doses.options.others.get("prescription"), list[Finding]()
         if given is None and doses.plan and doses.unit != "relative":
             given, findings = prescription_in(doses.plan, doses.structures, doses.unit or "Gy")
         elif isinstance(given, Mapping):

@@ -42,7 +42,7 @@ def record_of(
     overrides = {
         name: _plain(options[name])
         for name in sorted(_OVERRIDES)
-        if options.get(name) is not None and (options[name] is not False or name == "magnitude")
+        if name in options and (options[name] is not False or name == "magnitude")
     }
     return {
         "title": title and str(title),

@@ -5,14 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from imgmetrics._report.views import ReprMixin
 from imgmetrics._compare.result import Result
+from imgmetrics._compare.sections import metrics_section
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.options import DEFAULTS, ImageLike
 from imgmetrics._core.text import number
 from imgmetrics._inputs.opening import load_image
-from imgmetrics._inputs.options import ImageLike
 from imgmetrics._report import strict_json
-from imgmetrics._compare.sections import metrics_section
+from imgmetrics._report.saving import GAMMA_MAP, PAGE, FilePath, check_output, write_atomically
+from imgmetrics._report.section import Section, findings_section, numeric_table
+from imgmetrics._report.views import ReprMixin
+from imgmetrics._scoring.requirements import Outcome, verdict_of
+from imgmetrics._scoring.scores import Values
+from imgmetrics.dose.analysis import gamma_words
+from imgmetrics.dose.gamma import Gamma
+from imgmetrics.dose.histogram import Dvh
 from imgmetrics.dose.report.sections import (
     error_sections,
     gamma_conventions,
@@ -24,14 +31,7 @@ from imgmetrics.dose.report.sections import (
     structure_sections,
     verdict_section,
 )
-from imgmetrics._report.saving import GAMMA_MAP, PAGE, FilePath, check_output, write_atomically
-from imgmetrics._report.section import Section, findings_section, numeric_table
 from imgmetrics.dose.report.volumes import volume_bytes
-from imgmetrics._scoring.requirements import Outcome, verdict_of
-from imgmetrics._scoring.scores import Values
-from imgmetrics.dose.analysis import gamma_words
-from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.histogram import Dvh
 from imgmetrics.dose.scores import StructureScores
 
 if TYPE_CHECKING:
@@ -191,7 +191,7 @@ class DoseResult(Result):
             self.verdict,
             self.findings,
             [*sections, record_section(self.record)],
-            None if ct is None else load_image(ct, "CT", {}),
+            None if ct is None else load_image(ct, "CT", DEFAULTS),
         )
         write_atomically(path, page)
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._inputs.options import check_choice
 from imgmetrics._scoring.requirements import Judgement
 from imgmetrics.dose.coverage import common_part
@@ -37,12 +38,12 @@ class DvhRequest(NamedTuple):
     interpolation: Interpolation = "steps"
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> DvhRequest:
-        names, metrics = options.get("structure_names", ()), options.get("dvh_metrics", ())
-        interpolation = options.get("interpolation", "steps")
+    def of(cls, options: ResolvedOptions) -> DvhRequest:
+        names, metrics = options.others.get("structure_names", ()), options.others.get("dvh_metrics", ())
+        interpolation = options.others.get("interpolation", "steps")
         check_choice("interpolation", interpolation, get_args(Interpolation))
-        check_prescription(options.get("prescription"))
-        goals_of(options.get("goals"))
+        check_prescription(options.others.get("prescription"))
+        goals_of(options.others.get("goals"))
         # A comma before a digit is a decimal one, as in D0,03cc.
         metrics = (
             [name.strip() for name in re.split(r",(?!\d)", metrics) if name.strip()]
@@ -111,7 +112,7 @@ def _check_is_used(doses: Doses, request: DvhRequest, known: Sequence[str]) -> N
     for_structures = for_dvhs | {
         "goals": doses.goals,
         "structure_names": request.names,
-        "prescription": isinstance(doses.options.get("prescription"), Mapping),
+        "prescription": isinstance(doses.options.others.get("prescription"), Mapping),
     }
     if not known and (idle := [name for name, value in for_structures.items() if value]):
         raise InputError(

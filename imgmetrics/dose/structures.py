@@ -17,21 +17,22 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import Millimetres
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.text import choices, counted, folded
 from imgmetrics._inputs.grids import check_frame
 from imgmetrics._inputs.masks import mask_source, plain_mask
 from imgmetrics._inputs.opening import load_image
-from imgmetrics._inputs.options import ImageLike, resolve_options
+from imgmetrics._inputs.options import resolve_options
 from imgmetrics.dose.alignment import in_order_of, lone_dose
 from imgmetrics.dose.contours import Solid
 from imgmetrics.dose.grid import Grid
 from imgmetrics.dose.sampling import NOTHING, Sampled, sample_mask, sample_solid
 from imgmetrics.dose.slabs import Slabs, planes_of, slabs_of
 from imgmetrics.loaders import openkbp
-from imgmetrics.loaders.medical.dicom import Outline
 from imgmetrics.loaders.formats import keys_of, read_outlines, segments_of
 from imgmetrics.loaders.given_files import is_file, resolve_file
+from imgmetrics.loaders.medical.dicom import Outline
 
 _MOST_LABELS = 256
 
@@ -66,7 +67,7 @@ class Structure:
         mask.flat[self.sampled_in(side, options).inside] = True
         return mask
 
-    def sampled_in(self, dose: Image, options: Mapping[str, Any], home: Image | None = None) -> Sampled:
+    def sampled_in(self, dose: Image, options: ResolvedOptions, home: Image | None = None) -> Sampled:
         """A mask that does not say where it is lies on the grid of `home`, which by default is the dose."""
         geometry = dose.geometry
         if geometry and geometry.points:
@@ -74,7 +75,7 @@ class Structure:
                 f"{dose.name} is scattered points, which have no volume. Leave out the structures."
             )
         if self._outline is None:
-            mask, letters = self._mask(), options.get("axes", "").replace("N", "")
+            mask, letters = self._mask(), (options.axes or "").replace("N", "")
             if len(letters) == len(mask.axes) and not mask.axes.strip(UNNAMED):
                 mask = mask.with_axes(letters)
             if home and not (mask.geometry and mask.geometry.origin):
@@ -97,14 +98,12 @@ class Structure:
                 "file, or give the array's spacing and origin in the order z, y, x."
             )
         frames = self._outline.frame_of_reference, geometry.frame_of_reference
-        check_frame(
-            *frames, f"The structure {self.name}", dose.name, bool(options.get("ignore_frame_of_reference"))
-        )
+        check_frame(*frames, f"The structure {self.name}", dose.name, bool(options.ignore_frame_of_reference))
         if self._slabs is None or not self._slabs.planes.are_parallel:
             return NOTHING
         grid = Grid.of(geometry, dose.shape, dose.name).in_patient(geometry, dose.axes)
         solid = Solid(self._outline.polygons, self._slabs, grid, is_even_odd=self._outline.is_even_odd)
-        return sample_solid(solid, dose.pixels, grid, options.get("threads"))
+        return sample_solid(solid, dose.pixels, grid, options.threads)
 
     @property
     def samples(self) -> Array:
@@ -205,7 +204,7 @@ def as_structure(given: Any, name: str) -> Structure:
     return (
         given
         if isinstance(given, Structure)
-        else Structure(name, _labels=plain_mask(load_image(given, f"mask of {name}", {})))
+        else Structure(name, _labels=plain_mask(load_image(given, f"mask of {name}", DEFAULTS)))
     )
 
 
@@ -239,7 +238,7 @@ def load_structures(path: ImageLike, *, names: Mapping[int, str] | None = None) 
 def _found_in(given: Any, names: Mapping[int, str]) -> Iterator[Structure]:
     given = resolve_file(given, "the structures")
     if not is_file(given):
-        yield from _labelled(load_image(given, "label map", {}), names)
+        yield from _labelled(load_image(given, "label map", DEFAULTS), names)
     elif isinstance(given, str | os.PathLike) and Path(given).is_dir():
         folder = Path(given)
         files = (
@@ -252,20 +251,22 @@ def _found_in(given: Any, names: Mapping[int, str]) -> Iterator[Structure]:
         for outline, own in zip(outlines, planes, strict=True):
             yield Structure(outline.name, outline, own and slabs_of(own, [own, *whole_set]))
     elif segments := segments_of(given):
-        layers = load_image(given, "segmentation", {})
+        layers = load_image(given, "segmentation", DEFAULTS)
         for name, layer, label in segments:
             if layer >= layers.channels and layers.source.size > layers.channels:
                 raise InputError(f"{given} lacks the layer of its segment {name}. Save it again.")
             plane = layers.select(layers.axes.index("C"), layer) if "C" in layers.axes else layers
             yield Structure(names.get(label, name), _labels=plane, _label=label)
     elif len(keys := keys_of(given)) > 1 or (keys and not names and _is_named_mask(given, keys[0])):
-        yield from (Structure(key, _labels=load_image(given, "mask", {"mask_key": key})) for key in keys)
+        yield from (
+            Structure(key, _labels=load_image(given, "mask", ResolvedOptions(mask_key=key))) for key in keys
+        )
     else:
         yield from _labelled(plain_mask(_label_map(given)), names)
 
 
 def _label_map(path: Any) -> Image:
-    image = load_image(path, "label map", {})
+    image = load_image(path, "label map", DEFAULTS)
     if image.channels > 1 and not image.channel_names:
         raise InputError(
             f"{path} has {image.channels} layers, but no names for them. Save a label map with one layer."
@@ -274,7 +275,7 @@ def _label_map(path: Any) -> Image:
 
 
 def _is_named_mask(path: Any, key: str) -> bool:
-    return key != "arr_0" and bool(np.isin(load_image(path, "mask", {}).pixels, (0, 1)).all())
+    return key != "arr_0" and bool(np.isin(load_image(path, "mask", DEFAULTS).pixels, (0, 1)).all())
 
 
 def _labelled(side: Image, names: Mapping[int, str]) -> Iterator[Structure]:

@@ -16,13 +16,9 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics.loaders import openkbp
-from imgmetrics.loaders.medical import dicom
-from imgmetrics.loaders.medical import dicom_series
-from imgmetrics.loaders.arrays import hdf5
-from imgmetrics.loaders.medical import itk
-from imgmetrics.loaders.arrays import numpy_files
-from imgmetrics.loaders.arrays import zarr_folders
+from imgmetrics.loaders.arrays import hdf5, numpy_files, zarr_folders
 from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
+from imgmetrics.loaders.medical import dicom, dicom_series, itk
 from imgmetrics.loaders.request import Key, Request, decoding
 
 
@@ -38,7 +34,9 @@ _TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10
 _HDF5 = _Format("HDF5", hdf5.SIGNATURE, "arrays.hdf5", has_keys=True)
 _FORMATS = (
     _Format("PNG", rb"\x89PNG", "pictures.png"),
-    _Format("DICOM", rb"(?!\x93NUMPY).{128}DICM", "medical.dicom"),  # its preamble may look like another format
+    _Format(
+        "DICOM", rb"(?!\x93NUMPY).{128}DICM", "medical.dicom"
+    ),  # its preamble may look like another format
     _Format("TIFF", rb"II[*+]\0|MM\0[*+]", "tiff.stacks", has_keys=True),
     _Format(".npy", rb"\x93NUMPY", "arrays.numpy_files", "read_npy"),
     _Format(".npz", rb"PK\x03\x04|PK\x05\x06", "arrays.numpy_files", "read_npz", has_keys=True),

@@ -16,15 +16,12 @@ from imgmetrics._core.source import Source, as_whole
 from imgmetrics._core.stores import as_source
 from imgmetrics._core.tensors import OnDevice, array_of, like, namespace_of
 from imgmetrics._core.text import dimensions
-from imgmetrics.loaders.medical import dicom
-from imgmetrics.loaders.arrays import hdf5
-from imgmetrics.loaders.medical import itk
-from imgmetrics.loaders.medical import nifti
-from imgmetrics.loaders.pictures import pillow_objects
-from imgmetrics.loaders.arrays import zarr_folders
+from imgmetrics.loaders.arrays import hdf5, zarr_folders
+from imgmetrics.loaders.arrays.labelled_arrays import with_attributes
 from imgmetrics.loaders.formats import read_file
 from imgmetrics.loaders.given_files import is_file, resolve_file
-from imgmetrics.loaders.arrays.labelled_arrays import with_attributes
+from imgmetrics.loaders.medical import dicom, itk, nifti
+from imgmetrics.loaders.pictures import pillow_objects
 from imgmetrics.loaders.request import decoding
 
 _MOST_AXES = 64  # as in NumPy

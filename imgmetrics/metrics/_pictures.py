@@ -15,8 +15,8 @@ from imgmetrics._core.metric import Colour, Direction, Light
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.tensors import root_of
 from imgmetrics._core.text import percentage
-from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._engine.flatten import with_gaps_as_nan
+from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 
 if TYPE_CHECKING:

@@ -10,11 +10,12 @@ import numpy as np
 from imgmetrics._core.block import Block
 from imgmetrics._core.elementwise import maximum, minimum, ratio, sqrt, where
 from imgmetrics._core.metric import Metric
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.source import as_whole
-from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.moments.plain import MOMENTS
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName
+from imgmetrics._inputs.options import OtherOptions
 from imgmetrics._scoring.measure import measure
 
 

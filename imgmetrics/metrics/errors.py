@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from imgmetrics._core.elementwise import sqrt
-from imgmetrics._engine.moments.sums import Moments, Squares
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._engine.moments.plain import SQUARES
+from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName
+from imgmetrics._inputs.options import OtherOptions
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 

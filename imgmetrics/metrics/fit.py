@@ -7,9 +7,10 @@ from typing import Any, Unpack
 from imgmetrics._core.advice import option
 from imgmetrics._core.elementwise import maximum, ratio
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName, check_count
+from imgmetrics._inputs.options import OtherOptions, check_count
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 

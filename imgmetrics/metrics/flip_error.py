@@ -13,18 +13,11 @@ from imgmetrics._core.block import Block
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.metric import Light
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.text import number
 from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import (
-    Channels,
-    Crop,
-    ImageLike,
-    OtherOptions,
-    Range,
-    ScaleName,
-    check_positive,
-)
+from imgmetrics._inputs.options import OtherOptions, check_positive
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LUMINANCE_WEIGHTS, PictureMetric
 

@@ -5,16 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import (
-    Channels,
-    Crop,
-    ImageLike,
-    OtherOptions,
-    Range,
-    ScaleName,
-    check_choice,
-)
+from imgmetrics._inputs.options import OtherOptions, check_choice
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LearnedMetric
 

@@ -7,19 +7,11 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from imgmetrics._core.block import Block
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._engine.windows.filters import levelled, shrunk_plane
 from imgmetrics._engine.windows.plain import mean_of_each_plane
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import (
-    Channels,
-    Combination,
-    Crop,
-    ImageLike,
-    OtherOptions,
-    Range,
-    ScaleName,
-    check_choice,
-)
+from imgmetrics._inputs.options import Combination, OtherOptions, check_choice
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 from imgmetrics.metrics.structural import WANG

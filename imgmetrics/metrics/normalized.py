@@ -6,9 +6,10 @@ from typing import Any, Literal, Unpack
 
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.metric import Direction
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName, check_choice
+from imgmetrics._inputs.options import OtherOptions, check_choice
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 

@@ -12,19 +12,27 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
 from imgmetrics._core.elementwise import ratio
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._engine.blocks import tiles_of
-from imgmetrics._engine.windows.filters import FILTERED_TILE_SAMPLES, Filtered, Padded, in_memory, plane_mask, shrunk
+from imgmetrics._engine.moments.plain import MOMENTS
+from imgmetrics._engine.moments.sums import Moments, merge_moments
+from imgmetrics._engine.threads import map_in_threads
+from imgmetrics._engine.windows.filters import (
+    FILTERED_TILE_SAMPLES,
+    Filtered,
+    Padded,
+    in_memory,
+    plane_mask,
+    shrunk,
+)
 from imgmetrics._engine.windows.gradient_scores import HAAR_WIDTH
 from imgmetrics._engine.windows.gradients import gradient_similarity, haar_maps
-from imgmetrics._engine.moments.sums import Moments, merge_moments
-from imgmetrics._engine.moments.plain import MOMENTS
-from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._engine.windows.plain import Window, block_in, scores_of
 from imgmetrics._inputs.brightness import LUMA_WEIGHTS
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName
+from imgmetrics._inputs.options import OtherOptions
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 

@@ -9,8 +9,9 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.metric import Layout, Metric
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Channels, Crop, ImageLike, OtherOptions, Range, ScaleName
+from imgmetrics._inputs.options import OtherOptions
 from imgmetrics._scoring.measure import measure
 
 

@@ -15,28 +15,26 @@ from imgmetrics._core.axes import in_reading_order, spatial_indices
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.metric import Layout, Reads
+from imgmetrics._core.options import DEFAULTS, Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.source import Region
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import dimensions
 from imgmetrics._engine.blocks import tiles_of
-from imgmetrics._engine.windows.filters import Border, shrunk_plane, with_border
 from imgmetrics._engine.reduce import indexed_parts
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._engine.windows.plain import Window, block_in, mean_over_tiles, mean_score, mean_scores, scores_of
+from imgmetrics._engine.windows.filters import Border, shrunk_plane, with_border
+from imgmetrics._engine.windows.plain import (
+    Window,
+    block_in,
+    mean_over_tiles,
+    mean_score,
+    mean_scores,
+    scores_of,
+)
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import check_gaps, with_any_moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import (
-    Channels,
-    Crop,
-    ImageLike,
-    OtherOptions,
-    Range,
-    ScaleName,
-    WindowName,
-    check_choice,
-    check_count,
-)
+from imgmetrics._inputs.options import OtherOptions, WindowName, check_choice, check_count
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._scoring.layout import layout_of, mean_words
@@ -273,7 +271,7 @@ def _map_of(pair: Pair, metric: SSIM) -> Array:
         target[inner] = found if part.mask is None else np.where(part.mask[inner], found, np.nan)
 
     if metric.saturate:
-        pair = pair.with_sources(clip_sides(pair.sources, pair.data_range, {}))
+        pair = pair.with_sources(clip_sides(pair.sources, pair.data_range, DEFAULTS))
     parts, targets = (
         indexed_parts(each, kept, 1) for each in (from_black(pair).sources, Sources(scores, scores))
     )

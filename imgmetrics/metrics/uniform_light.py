@@ -11,23 +11,16 @@ from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import Layout, Metric
+from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed
-from imgmetrics._engine.windows.filters import in_memory, plane_mask, with_border
 from imgmetrics._engine.flatten import with_gaps_as_nan
 from imgmetrics._engine.samples import real
+from imgmetrics._engine.windows.filters import in_memory, plane_mask, with_border
 from imgmetrics._engine.windows.plain import mean_over_tiles
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import (
-    Channels,
-    Crop,
-    ImageLike,
-    OtherOptions,
-    Range,
-    ScaleName,
-    check_positive,
-)
+from imgmetrics._inputs.options import OtherOptions, check_positive
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LUMINANCE_WEIGHTS
 from imgmetrics.metrics.peak_signal import decibels

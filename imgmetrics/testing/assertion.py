@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from imgmetrics._core.advice import join
+from imgmetrics._core.options import DEFAULTS
 from imgmetrics._inputs.opening import open_images
 from imgmetrics.loaders.given_files import is_file
 from imgmetrics.testing.copies import SAME_FILE
@@ -43,7 +44,7 @@ def assert_images_close(
     tolerance = Tolerance.of(tolerances)
     given = {"reference": as_image(reference, "reference"), "prediction": as_image(prediction, "prediction")}
     keys = {"reference_key": reference_key, "prediction_key": prediction_key}
-    first, second = open_images(given, keys, for_kernels=False)
+    first, second = open_images(given, DEFAULTS.replace(**keys), for_kernels=False)
     paths = [Path(each) for each in given.values() if isinstance(each, str | os.PathLike)]
     if len(paths) == 2 and paths[0].absolute() != paths[1].absolute() and paths[0].samefile(paths[1]):
         raise AssertionError(SAME_FILE)

@@ -99,7 +99,7 @@ def check(
     tolerance_of = functools.partial(defaults.tolerance, given=typed)
     with progress_bar("Checking") as advance:
         outcomes, remarks = check_files(
-            baselines, outputs, tolerance_of, dict(loading), advance, is_updating=update
+            baselines, outputs, tolerance_of, loading, advance, is_updating=update
         )
     applied = defaults.applied(
         (each.name for each in outcomes if each.status not in ("missing", "extra")), typed

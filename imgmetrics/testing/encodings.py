@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from imgmetrics._core.advice import option
 from imgmetrics._core.axes import UNNAMED, merge_axes, order_by_name, spatial_indices
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._core.text import dimensions
 from imgmetrics._inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
 from imgmetrics._inputs.dimensions import match_dimensions
@@ -16,13 +14,13 @@ from imgmetrics._inputs.naming import apply_axis_options, name_axes, shape_and_a
 from imgmetrics._inputs.selection import take_channels
 
 
-def in_one_form(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:
+def in_one_form(reference: Image, prediction: Image, meaning: ResolvedOptions) -> tuple[Image, Image]:
     are_arrays = reference.is_bare and prediction.is_bare  # before any option names their axes
     reference, prediction = interpret(reference, meaning), interpret(prediction, meaning)
     reference, prediction = _as_a_slice(reference, prediction), _as_a_slice(prediction, reference)
     prediction = match_dimensions(prediction, reference)
     reference, prediction = apply_axis_options([reference, prediction], meaning)
-    reference, prediction = name_axes(reference, prediction, {})
+    reference, prediction = name_axes(reference, prediction, DEFAULTS)
     if not are_arrays:  # a change in the shape of arrays is the program's own
         reference, prediction = _without_idle_channels(reference, prediction)
     return _in_one_order(reference, prediction)
@@ -45,11 +43,11 @@ def _in_one_order(reference: Image, prediction: Image) -> tuple[Image, Image]:
     return reference.with_axes(axes), prediction.with_axes(axes)
 
 
-def as_compared(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> tuple[Image, Image]:
+def as_compared(reference: Image, prediction: Image, meaning: ResolvedOptions) -> tuple[Image, Image]:
     """Leave out what `prediction_range` and `background` let differ: the full scale, and alpha."""
-    if "prediction_range" in meaning:
+    if meaning.prediction_range is not None:
         reference, prediction = (side.replace(white=None) for side in (reference, prediction))
-    if "background" in meaning:
+    if meaning.background is not None:
         reference, prediction = (
             without_alpha(side).replace(is_premultiplied=False) for side in (reference, prediction)
         )
@@ -72,8 +70,8 @@ def _without_idle_channels(reference: Image, prediction: Image) -> tuple[Image, 
     return (fewer, reduced) if fewer is reference else (reduced, fewer)
 
 
-def changed_form(reference: Image, prediction: Image, meaning: Mapping[str, Any]) -> str | None:
-    change = _change(reference, prediction, is_mapped="prediction_range" in meaning)
+def changed_form(reference: Image, prediction: Image, meaning: ResolvedOptions) -> str | None:
+    change = _change(reference, prediction, is_mapped=meaning.prediction_range is not None)
     if change is None:
         return None
     message = (

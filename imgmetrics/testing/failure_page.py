@@ -1,12 +1,12 @@
 """One HTML page for all the failures of a run."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._core.text import counted
 from imgmetrics._inputs.naming import with_colour_axis
 from imgmetrics._inputs.opening import load_image
@@ -25,7 +25,7 @@ _MOST_PICTURED, _MOST_LISTED = 30, 1000
 def failure_page(
     outcomes: Sequence[CheckOutcome],
     tolerance_of: Callable[[str], Tolerance] | None = None,
-    loading: Mapping[str, Any] | None = None,
+    loading: ResolvedOptions = DEFAULTS,
 ) -> bytes:
     """Read the failures' files again. Given their tolerances, also look for their causes."""
     failures = [outcome for outcome in outcomes if outcome.has_failed]
@@ -33,7 +33,7 @@ def failure_page(
     for index, outcome in enumerate(failures[:_MOST_LISTED]):
         lines, viewer = outcome.lines, None
         if index < pictured:
-            lines, viewer = _shown(outcome, tolerance_of, loading or {}, room // (pictured - index))
+            lines, viewer = _shown(outcome, tolerance_of, loading, room // (pictured - index))
             room -= viewer.size if viewer else 0
         entries.append({"outcome": outcome, "lines": lines, "viewer": viewer})
     title = f"{len(failures):,} of {counted(len(outcomes), 'image')} failed"
@@ -43,7 +43,7 @@ def failure_page(
 def _shown(
     outcome: CheckOutcome,
     tolerance_of: Callable[[str], Tolerance] | None,
-    loading: Mapping[str, Any],
+    loading: ResolvedOptions,
     budget: int,
 ) -> tuple[list[str], Viewer | None]:
     sides: dict[str, Image] = {}

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from imgmetrics._core.errors import InputError, reason_of
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import is_streamed
 from imgmetrics._core.text import some
-from imgmetrics._evaluate.pairing.cases import is_path
-from imgmetrics._evaluate.pairing.folders import Listing, has_image_suffix, listing_of
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
+from imgmetrics._evaluate.pairing.cases import is_path
+from imgmetrics._evaluate.pairing.folders import Listing, has_image_suffix, listing_of
 from imgmetrics._inputs.opening import open_image, open_images
 from imgmetrics._report.saving import check_is_no_input, write_atomically
 from imgmetrics.loaders.formats import is_folder_of_images, members_of
@@ -95,7 +95,7 @@ def check_files(
     baselines: Path,
     outputs: Path,
     tolerance_of: Callable[[str], Tolerance],
-    loading: dict[str, object],
+    loading: ResolvedOptions,
     progress: Callable[[int, int], object] | None,
     *,
     is_updating: bool,
@@ -104,10 +104,10 @@ def check_files(
     for name, _, output in jobs:
         if is_updating and output:
             check_is_on_one_scale(name, tolerance_of(name))
-    threads: Any = loading.get("threads") or default_threads()
-    loading = {**loading, "threads": max(1, threads // len(jobs))}
+    threads = loading.threads or default_threads()
+    loading = loading.replace(threads=max(1, threads // len(jobs)))
     if len(jobs) == 1:  # whose blocks are then the only progress that there is to show
-        loading, progress = {**loading, "progress": progress}, None
+        loading, progress = loading.replace(progress=progress), None
 
     def check(job: Job) -> CheckOutcome:
         outcome = _checked(job, tolerance_of(job[0]), loading)
@@ -126,7 +126,7 @@ def check_files(
     return [outcomes[job] for job in jobs], _remarks(documents)
 
 
-def _checked(job: Job, tolerance: Tolerance, loading: dict[str, object]) -> CheckOutcome:
+def _checked(job: Job, tolerance: Tolerance, loading: ResolvedOptions) -> CheckOutcome:
     name, baseline, output = job
     outcome = CheckOutcome(
         name, "passed", str(baseline) if baseline else None, str(output) if output else None
@@ -170,7 +170,7 @@ def _accepted(
     target: Path,
     folder: Path | None,
     tolerance: Tolerance,
-    loading: dict[str, object],
+    loading: ResolvedOptions,
 ) -> CheckOutcome:
     """Make an output the baseline, once all of it has been decoded and it would pass against itself."""
     try:
@@ -213,7 +213,7 @@ def _format_named_by(path: Path) -> str:
     return {".tiff": ".tif", ".jpeg": ".jpg", ".hdf5": ".h5"}.get(suffix, suffix)
 
 
-def _check_is_read(baseline: Path, output: Path, loading: dict[str, object]) -> None:
+def _check_is_read(baseline: Path, output: Path, loading: ResolvedOptions) -> None:
     """Refuse a baseline that cannot be read to its end, or whose other members the output would not bring."""
     try:
         source = open_image(baseline, "reference", loading).source

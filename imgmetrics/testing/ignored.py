@@ -10,6 +10,7 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import UNNAMED, in_reading_order
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS
 from imgmetrics._core.source import Region, Source, along, bounded, is_streamed, sides_of
 from imgmetrics._core.views import Combined, repeated, window
 from imgmetrics._inputs.channels import has_alpha
@@ -47,9 +48,9 @@ def _outside_boxes(reference: Image, tolerance: Tolerance) -> Source | None:
     counts = repeated(np.ones([1] * len(shape), bool), shape)
     if tolerance.mask is not None:
         opener = open_image if is_streamed(reference.source) else load_image
-        mask = interpret(opener(tolerance.mask, "mask", {}), {**tolerance.meaning, "magnitude": False})
+        mask = interpret(opener(tolerance.mask, "mask", DEFAULTS), tolerance.meaning.replace(magnitude=False))
         check_orientation(reference, mask)
-        counts = mask_source(orient_mask(mask, reference, tolerance.meaning.get("axes")), reference)
+        counts = mask_source(orient_mask(mask, reference, tolerance.meaning.axes), reference)
     boxes = [_box_in(reference, box) for box in tolerance.ignore]
 
     def without_boxes(region: Region, block: Array) -> Array:

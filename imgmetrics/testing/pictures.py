@@ -11,12 +11,13 @@ import numpy as np
 from imgmetrics._core.declarations import RGBA
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import DEFAULTS
 from imgmetrics._inputs.opening import load_image
 from imgmetrics.loaders.given_files import resolve_file
 
 
 def side_from(given: Any, role: str) -> Image:
-    return load_image(as_image(given, role), role, {})
+    return load_image(as_image(given, role), role, DEFAULTS)
 
 
 def as_image(given: Any, role: str) -> Any:

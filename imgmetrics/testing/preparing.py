@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Source, as_whole
 from imgmetrics._core.tensors import as_floats
 from imgmetrics._core.views import Computed
 from imgmetrics._engine import backend
-from imgmetrics._inputs.clipping import is_clipping
 from imgmetrics._inputs.data_range import MEASURED_RULES, DataRange
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import resolve_options
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics.testing.ignored import counted_mask
 from imgmetrics.testing.tolerance import Tolerance
 
-_APPLIED = "axes", "orientation"  # by `in_one_form`
 
-
-def changes_values(meaning: Mapping[str, Any]) -> bool:
-    return "prediction_range" in meaning or "background" in meaning or is_clipping(meaning)
+def changes_values(meaning: ResolvedOptions) -> bool:
+    return meaning.prediction_range is not None or meaning.background is not None or meaning.is_clipping
 
 
 def samples_of(image: Image) -> Image:
@@ -37,25 +33,25 @@ def samples_of(image: Image) -> Image:
 
 @backend.deferred()
 def prepared(
-    sides: tuple[Image, Image], forms: tuple[Image, Image], tolerance: Tolerance, options: Mapping[str, Any]
+    sides: tuple[Image, Image], forms: tuple[Image, Image], tolerance: Tolerance, options: ResolvedOptions
 ) -> tuple[Image, Image, list[DataRange]]:
     """Return the `forms` with the values that the metrics make of the `sides`, and their data range.
 
     There is a range for each image of a batch if each has its own.
     """
-    meaning = {name: value for name, value in tolerance.meaning.items() if name not in _APPLIED}
+    meaning = tolerance.meaning.replace(axes=None, orientation=None)  # which have been applied
     mask = None
     if (
-        "background" in meaning
+        meaning.background is not None
         and (counts := counted_mask(*forms, replace(tolerance, ignore=()))) is not None
     ):
         mask = Image.declared(counts, forms[0].axes, name="the mask")
     inputs = Inputs(samples_of(sides[0]), samples_of(sides[1]), mask)
-    if "N" in forms[0].axes and meaning.get("data_range") in MEASURED_RULES:
+    if "N" in forms[0].axes and meaning.data_range in MEASURED_RULES:
         inputs = inputs.in_memory("Giving each image of a batch its own range", options)
     route = Pairs(
         inputs,
-        resolve_options({**meaning, "scale": "stored", "threads": options.get("threads")}),
+        meaning.replace(scale="stored", threads=options.threads),
         needs_range=any(metric.needs_range for metric in tolerance.metrics),
     )
     pairs = list(route.batches(route.survey))

@@ -27,7 +27,7 @@ def not_replaced(path: Path, reason: str) -> InputError:
 
 def check_is_on_one_scale(name: str, tolerance: Tolerance) -> None:
     """Refuse to make a baseline of an output that is on another scale."""
-    if "prediction_range" in tolerance.meaning:
+    if tolerance.meaning.prediction_range is not None:
         mapping = quoted("prediction_range")
         raise InputError(
             "An update cannot be combined with "

@@ -8,7 +8,7 @@ import numbers
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,11 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.text import choices
 from imgmetrics._inputs.options import (
     MEANING,
     BackgroundOption,
-    ImageLike,
     MeaningOptions,
     PredictionRangeOption,
     check_count,
@@ -80,7 +80,7 @@ class Tolerance:
     limits: Sequence[Limit] = ()
     metrics: Sequence[AnyMetric] = ()
     """Those that are named or limited."""
-    meaning: Mapping[str, Any] = field(default_factory=dict)
+    meaning: ResolvedOptions = DEFAULTS
     mask: Any = None
     ignore: Sequence[Box] = ()
     ignore_transparent: bool = False
@@ -141,7 +141,7 @@ class Tolerance:
     @property
     def passes_any_copy(self) -> bool:
         """Whether equal images pass for certain. A limit can be undefined, and a mask can leave nothing."""
-        return not self.metrics and self.mask is None and not self.ignore and not self.meaning
+        return not self.metrics and self.mask is None and not self.ignore and not self.meaning.chosen()
 
 
 def _boxes(given: Any) -> list[Box]:

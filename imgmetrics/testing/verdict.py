@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from imgmetrics._compare.config import ScoringConfig
+from imgmetrics._compare.doubts import with_doubts
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import DEFAULTS, Range, ResolvedOptions
 from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.views import Combined
-from imgmetrics._compare.doubts import with_doubts
 from imgmetrics._engine import backend
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, without_alpha
 from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.opening import Inputs, in_memory
-from imgmetrics._inputs.options import Range, resolve_options
+from imgmetrics._inputs.options import resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.parts import each_image
 from imgmetrics._scoring.aggregate import aggregate
@@ -41,7 +41,6 @@ from imgmetrics.testing.preparing import changes_values, prepared, samples_of
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.wording import broken_tolerances, details_of, remedy_of
 
-_NO_OPTIONS: Mapping[str, Any] = {}
 _VAGUE = "outliers", "heavy-outliers", "heteroscedastic"  # true of most failed tests
 
 
@@ -124,7 +123,7 @@ def verdict_on(
     reference: Image,
     prediction: Image,
     tolerance: Tolerance,
-    options: Mapping[str, Any] = _NO_OPTIONS,
+    options: ResolvedOptions = DEFAULTS,
     *,
     has_plain_array: bool = False,
 ) -> Verdict:
@@ -143,7 +142,7 @@ def verdict_on(
     ranges: list[DataRange] = []
     if changes_values(tolerance.meaning):
         reference, prediction, ranges = prepared(sides, (reference, prediction), tolerance, options)
-    judge = functools.partial(_judge_samples, reference, prediction, ranges, options.get("threads"))
+    judge = functools.partial(_judge_samples, reference, prediction, ranges, options.threads)
     verdict = judge(tolerance)
     if verdict.reasons and has_alpha(reference) and not tolerance.ignore_transparent:
         visible = judge(replace(tolerance, ignore_transparent=True))
@@ -204,7 +203,7 @@ def _counted(_: Region, values: Array, counts: Array) -> Array:
 def _apply_limits(verdict: Verdict, tolerance: Tolerance) -> list[tuple[Limit, float]]:
     """Add the limits that broke to the reasons, and return each with the value that broke it."""
     metrics, rows, refusals, broken = tolerance.metrics, list[Row](), dict[str, str](), []
-    for pair in verdict.pairs(metrics, tolerance.meaning.get("data_range"), tolerance.limits):
+    for pair in verdict.pairs(metrics, tolerance.meaning.data_range, tolerance.limits):
         if any(metric.needs_range for metric in metrics):
             pair.data_range.required()
         scored = score(pair, metrics, may_be_small=True)

@@ -8,8 +8,8 @@ import PIL.Image
 import pytest
 
 import imgmetrics as im
-from imgmetrics.metrics._keys import for_images
 from imgmetrics._engine import reduce
+from imgmetrics.metrics._keys import for_images
 from tests.helpers import PHOTO, PLAIN_KEYS, command, message, peer_metrics, precisely, write_png
 
 

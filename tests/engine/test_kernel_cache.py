@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from imgmetrics._engine import jit, numba_internals
-from imgmetrics._engine.moments import numba_kernel as moments_kernel
 from imgmetrics._engine.fingerprint import fingerprint
+from imgmetrics._engine.moments import numba_kernel as moments_kernel
 from imgmetrics.dose import cell_kernel, gamma_kernel
 from tests.helpers import ROOT, run_python
 

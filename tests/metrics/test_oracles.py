@@ -11,8 +11,8 @@ from skimage import color, io
 from skimage.metrics import structural_similarity
 
 import imgmetrics as im
-from imgmetrics.metrics._keys import built_in
 from imgmetrics.metrics import multiscale, perceptual
+from imgmetrics.metrics._keys import built_in
 from imgmetrics.metrics.uniform_light import pu21
 from tests.helpers import DOSE, LEARNED, PHOTO, peer_metrics
 

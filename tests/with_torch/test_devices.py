@@ -10,10 +10,10 @@ from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 import imgmetrics as im
-from imgmetrics.metrics._keys import for_images
 from imgmetrics._core import tensors
 from imgmetrics._engine import backend, devices, reduce
 from imgmetrics._engine.windows import filters
+from imgmetrics.metrics._keys import for_images
 from tests.helpers import PLAIN_KEYS, ROOT, run_python
 
 torch = pytest.importorskip("torch")

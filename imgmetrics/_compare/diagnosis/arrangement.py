@@ -4,11 +4,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
+from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.views import Computed, arranged, flipped
-from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._engine.reduce import squares_of
 from imgmetrics._inputs.pair import Pair
 

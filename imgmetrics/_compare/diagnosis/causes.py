@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.finding import Finding
 from imgmetrics._compare.diagnosis.arrangement import arrangement_findings
 from imgmetrics._compare.diagnosis.extremes import Residuals, outlier_finding, residuals_of
 from imgmetrics._compare.diagnosis.fitted import Cause, FittedCauses
@@ -12,6 +10,8 @@ from imgmetrics._compare.diagnosis.local import LocalChange, local_change
 from imgmetrics._compare.diagnosis.one_pass import is_rounding, scale_mismatch_finding
 from imgmetrics._compare.diagnosis.response import noise_finding
 from imgmetrics._compare.diagnosis.shift import shift_cause
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.pair import Pair

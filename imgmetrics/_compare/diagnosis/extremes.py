@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import counted, number, percentage
-from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.ranks import percentile, ranks_around, values_at_ranks
 from imgmetrics._engine.samples import Samples, map_samples, real

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgmetrics._core.arrays import Array, full_scale
-from imgmetrics._core.elementwise import ratio
-from imgmetrics._core.finding import Finding
-from imgmetrics._core.text import percentage
 from imgmetrics._compare.diagnosis import response
 from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, bias_finding, without_it
 from imgmetrics._compare.diagnosis.probes import Probe
 from imgmetrics._compare.diagnosis.regression import Regression
+from imgmetrics._core.arrays import Array, full_scale
+from imgmetrics._core.elementwise import ratio
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import percentage
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.pair import Pair
 

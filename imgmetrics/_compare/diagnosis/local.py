@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgmetrics._compare.diagnosis.extremes import Residuals
+from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, bounded, sides_of
 from imgmetrics._core.text import percentage
-from imgmetrics._compare.diagnosis.extremes import Residuals
-from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._engine.samples import Samples, map_samples
 from imgmetrics._inputs.pair import Pair
 

@@ -9,6 +9,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.options import DEFAULTS
 from imgmetrics._core.text import number, percentage
 from imgmetrics._engine.extent import Extent
 from imgmetrics._engine.moments.sums import Moments
@@ -96,7 +97,7 @@ def _white(moments: Moments, data_range: DataRange, dtype: np.dtype[np.generic])
         return math.nan
     if data_range.rule and not data_range.advice:
         return data_range.value
-    by_type = default_range(kind_of(dtype), Extent(moments.minimum, moments.maximum), {})
+    by_type = default_range(kind_of(dtype), Extent(moments.minimum, moments.maximum), DEFAULTS)
     if by_type:
         return by_type.value
     return 255 if dtype.kind in "ui" else math.nan  # no integer type has a lower white

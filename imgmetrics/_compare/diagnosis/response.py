@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, without_it
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import number
-from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, without_it
 from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_along

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from imgmetrics._compare.diagnosis.arrangement import around, only_moves_errors_out
+from imgmetrics._compare.diagnosis.fitted import Cause
+from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.views import Combined, window
-from imgmetrics._compare.diagnosis.arrangement import around, only_moves_errors_out
-from imgmetrics._compare.diagnosis.fitted import Cause
-from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._engine.reduce import squares_of
 from imgmetrics._engine.samples import Samples, real
 from imgmetrics._inputs.pair import Pair

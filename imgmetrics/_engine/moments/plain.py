@@ -95,7 +95,9 @@ def _table_of(block: Block, mask: Any, rows: int, is_full: bool) -> Array:
     if labels is None:
         kernel = backend.kernel("moments.numba_kernel.by_row", *variant, is_full)
     else:
-        kernel = None if is_complex else backend.kernel("moments.numba_kernel.by_label", *variant, labels.dtype)
+        kernel = (
+            None if is_complex else backend.kernel("moments.numba_kernel.by_label", *variant, labels.dtype)
+        )
     if kernel:
         table = np.empty((block.label_count or rows, SUMS_IN_KERNEL))
         kernel(x, y, mask, labels, times, over, table)
@@ -119,7 +121,9 @@ def _in_rows(source: Any, rows: int) -> Any:
 
 def _table_on_device(block: Block, mask: Any, rows: int, is_full: bool) -> Array:
     x, y, counts, labels = (_in_rows(each, rows) for each in (*block.stored[:2], mask, block.stored.labels))
-    parts = backend.run_triton("moments.triton_kernel.moments_of_parts", x, y, counts) if labels is None else None
+    parts = (
+        backend.run_triton("moments.triton_kernel.moments_of_parts", x, y, counts) if labels is None else None
+    )
     if parts is not None:
         with np.errstate(all="ignore"):
             return (

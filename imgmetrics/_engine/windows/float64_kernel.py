@@ -10,10 +10,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from imgmetrics._engine.windows import scores as window_scores
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.jit import array_type, compile_kernel, helper, inlined, step
 from imgmetrics._engine.numba_internals import both, either, minus, plus, prefetch, times
+from imgmetrics._engine.windows import scores as window_scores
 from imgmetrics._engine.windows.scores import Score
 
 information, similarity_loss, structure_loss = map(step, window_scores.FORMULAS)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._engine.backend import Kernel
+from imgmetrics._engine.jit import array_type, compile_kernel, inlined
 from imgmetrics._engine.windows.gradient_scores import (
     FORMULAS,
     box_at,
@@ -13,7 +14,6 @@ from imgmetrics._engine.windows.gradient_scores import (
     haar_similarities_at,
     haar_weights_at,
 )
-from imgmetrics._engine.jit import array_type, compile_kernel, inlined
 
 _PLANE, _OUTPUT = array_type(np.float64, 2), array_type(np.float64, 2, readonly=False)
 

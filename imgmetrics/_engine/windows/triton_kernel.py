@@ -11,8 +11,8 @@ import triton
 import triton.language as tl
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._engine.windows import scores as window_scores
 from imgmetrics._engine.triton_launch import formula, loadable, on_device_of
+from imgmetrics._engine.windows import scores as window_scores
 
 LANES, _ROWS, _MOST_AT_ONCE = 128, 96, 4
 _SINGLE_GAINS = 1e-12, 1e12  # within which float32 holds the squares

@@ -22,8 +22,8 @@ from imgmetrics._evaluate.pairing.folders import (
     tables_as_images,
 )
 from imgmetrics._evaluate.pairing.names import match_names
-from imgmetrics.loaders.medical.dicom_series import is_series
 from imgmetrics.loaders.given_files import is_file
+from imgmetrics.loaders.medical.dicom_series import is_series
 
 SOLE_MODEL = "prediction"
 FAILURES = "unpaired", "ambiguous", "not-scored"

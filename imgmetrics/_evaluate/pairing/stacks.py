@@ -6,16 +6,15 @@ from imgmetrics._core.axes import UNNAMED
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._inputs.naming import COLOUR_LENGTHS, shape_and_axes
-from imgmetrics._inputs.options import names_batch
 
 
 def with_stack_axis(config: ScoringConfig, reference: Image, *, is_file: bool) -> ScoringConfig:
     """An array's first axis counts images. Refuse an array or a file that could be one image too."""
     options, axes, shape = config.options, reference.axes, reference.shape
-    if names_batch(options) or "N" in axes:
+    if options.names_batch or "N" in axes:
         return config
     is_picture = reference.is_bare and len(shape) == 3 and shape[-1] in COLOUR_LENGTHS and axes[-1] == UNNAMED
-    is_described = bool(options.keys() & {"axes", "channel_axis"})
+    is_described = options.axes is not None or options.channel_axis != "auto"
     one_image: str
     if is_file:
         if (

@@ -4,8 +4,6 @@ from typing import Any
 
 from imgmetrics._core.marks import BLANK_MARK, MARK_KEY, signed
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.summary import Summary
-from imgmetrics._report import markup, strict_json
 from imgmetrics._evaluate.report.sections import (
     convention_rows,
     evaluation_sections,
@@ -14,6 +12,8 @@ from imgmetrics._evaluate.report.sections import (
     ranking_section,
     sets_section,
 )
+from imgmetrics._evaluate.summary import Summary
+from imgmetrics._report import markup, strict_json
 from imgmetrics._report.saving import TABLE
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from imgmetrics._core.text import some
-from imgmetrics._evaluate.pairing.cases import FAILURES
 from imgmetrics._evaluate.coverage import coverage_text
+from imgmetrics._evaluate.pairing.cases import FAILURES
 from imgmetrics._evaluate.record import Record
-from imgmetrics._inputs.pair import Pair
 from imgmetrics._evaluate.report.sections import evaluation_sections, heading, leads_section, rounded
+from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.page_tables import page_tables
 from imgmetrics._report.pages import embedded, page

@@ -14,9 +14,9 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import dimensions
 from imgmetrics._evaluate.coverage import coverage_text
 from imgmetrics._evaluate.record import Record
+from imgmetrics._evaluate.report.sections import heading, rounded
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.display import Display
-from imgmetrics._evaluate.report.sections import heading, rounded
 from imgmetrics._report.planes import Planes
 from imgmetrics._report.plots import Plot
 from imgmetrics._scoring.aggregate import badness

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from imgmetrics import __version__
+from imgmetrics._compare.sections import device_rows, method_rows
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted, number, percentage, some
 from imgmetrics._evaluate.coverage import coverage_text
 from imgmetrics._evaluate.models import LEVEL, Difference, contenders, lead_of, why_no_lead, winners
 from imgmetrics._evaluate.record import Record, sets_of
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
-from imgmetrics._compare.sections import device_rows, method_rows
 from imgmetrics._report.section import Row, Section, findings_section, numeric_table
 
 _DECIMALS = {"gamma_pass_rate": 2, "psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim": 4, "haarpsi": 4, "vifp": 4}

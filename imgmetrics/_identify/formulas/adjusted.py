@@ -11,10 +11,10 @@ from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.source import Source
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed
-from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate, finished
-from imgmetrics._identify.formulas.views import Deviation, Grouping
 from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.reduce import moments_along, moments_of
+from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate, finished
+from imgmetrics._identify.formulas.views import Deviation, Grouping
 from imgmetrics._inputs.brightness import LUMA_WEIGHTS
 from imgmetrics._inputs.pair import Pair
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from imgmetrics._core.arrays import full_scale
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import number
+from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._identify.formulas.lookalikes import LOOKALIKES, Lookalike
 from imgmetrics._identify.formulas.views import Deviation, Grouping
-from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.aggregate import aggregate
 from imgmetrics._scoring.score import value_of

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.metric import Metric, Unit
-from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.moments.plain import MOMENTS
+from imgmetrics._engine.moments.sums import Moments
 
 
 class Lookalike(Metric[Moments]):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._identify.formulas.adjusted import adjusted_candidates
 from imgmetrics._identify.formulas.candidates import Candidate, candidates_of
 from imgmetrics._identify.formulas.lookalikes import Lookalike
 from imgmetrics._identify.formulas.views import Deviation, costly_views_of, views_of
 from imgmetrics._identify.printed import Printed, parse
-from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._inputs.pair import Pair
 
 _PERCENT = Deviation("as a percentage")

@@ -3,25 +3,25 @@
 import contextlib
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, cast
+from typing import Any
 
-from imgmetrics.metrics._keys import for_images
 from imgmetrics._core.advice import options_in
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.options import ResolvedOptions
+from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate
 from imgmetrics._identify.formulas.views import Deviation
 from imgmetrics._identify.printed import Printed
-from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._inputs.brightness import BRIGHTNESS
 from imgmetrics._inputs.opening import Inputs
-from imgmetrics._inputs.options import ScoringOptions
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._inputs.presets import PRESETS
 from imgmetrics._scoring.aggregate import aggregate
 from imgmetrics._scoring.score import score
+from imgmetrics.metrics._keys import for_images
 from imgmetrics.metrics.learned_patches import LPIPS
 
 _Variant = tuple[tuple[str, ...], dict[str, Any], list[str]]  # its deviations, its options and its metrics
@@ -44,7 +44,7 @@ def variant_candidates(
         yield from _unscaled(learned, inputs, first)
     for words, changes, keys in _with_ranges(_variants(first.options, costly), first, metrics):
         for key in keys:
-            metric, options = metrics[key], cast(ScoringOptions, {**first.options, **changes})
+            metric, options = metrics[key], first.options.replace(**changes)
             is_ours = type(metric) is for_images().get(key)
             if key in named and not words and not is_ours:
                 yield _candidate(metric, inputs, options, words)
@@ -57,7 +57,7 @@ def _unscaled(metric: LPIPS, inputs: Inputs, first: Pair) -> Iterator[Candidate]
     """A network that takes 0 to 1 for -1 to 1 sees the picture in the upper half of a range twice as wide."""
     if not first.data_range.advice:
         black, width = first.data_range.black, first.data_range.value
-        options = cast(ScoringOptions, {**first.options, "data_range": (black - width, black + width)})
+        options = first.options.replace(data_range=(black - width, black + width))
         with contextlib.suppress(InputError):
             found = _candidate(metric, inputs, options, ())._replace(method="")
             yield found.with_deviation(
@@ -109,7 +109,7 @@ def _could_be(metric: AnyMetric, value: float, plain: dict[str, Candidate]) -> b
     return 0 <= value < 0.4 if key == "gmsd" else -1 <= value <= (1.5 if key == "vifp" else 1)
 
 
-def _variants(options: ScoringOptions, costly: list[str]) -> Iterator[_Variant]:
+def _variants(options: ResolvedOptions, costly: list[str]) -> Iterator[_Variant]:
     yield (), {}, costly
     yield ("with Wang's Gaussian window",), _WANG, ["ssim"]
     yield ("as Wang's ssim.m, which shrinks first",), _WANG | {"downsample": True}, ["ssim"]
@@ -125,13 +125,13 @@ def _variants(options: ScoringOptions, costly: list[str]) -> Iterator[_Variant]:
         if name == "wang":
             yield (words, "shrunk first as by ssim.m"), preset | {"downsample": True}, ["ssim"]
             yield (words, "as a weighted sum"), preset | {"combine": "sum"}, ["ms_ssim"]
-        if str(preset.get("channels")).startswith("y") and not options.get("crop"):
+        if str(preset.get("channels")).startswith("y") and not options.crop:
             for crop in _USUAL_CROPS:
                 yield (f"{words} and a crop of {crop}",), preset | {"crop": crop}, ["psnr", "ssim"]
 
 
 def _candidate(
-    metric: AnyMetric, inputs: Inputs, options: ScoringOptions, words: tuple[str, ...]
+    metric: AnyMetric, inputs: Inputs, options: ResolvedOptions, words: tuple[str, ...]
 ) -> Candidate:
     values, method, data_range = [], "", math.nan
     for pair in Pairs(inputs, options, needs_range=metric.needs_range):

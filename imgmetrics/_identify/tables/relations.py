@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from imgmetrics.metrics._keys import for_images
 from imgmetrics._core.finding import Severity
 from imgmetrics._core.text import number
 from imgmetrics._identify.printed import Printed
 from imgmetrics._identify.tables.rows import TableRow
+from imgmetrics.metrics._keys import for_images
 
 # A mean of roots is this share of the root of the mean when one image in 4, or in 100, has all the error.
 _UNUSUAL_SPREAD, _ABSURD_SPREAD = 0.5, 0.1

@@ -8,11 +8,11 @@ from matplotlib.ticker import MaxNLocator
 
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
+from imgmetrics._report.pages import embedded, page
+from imgmetrics._report.section import Section
 from imgmetrics.dose.report.plots import page_figures
 from imgmetrics.dose.report.scene import Scene
 from imgmetrics.dose.report.viewer import dose_viewer
-from imgmetrics._report.pages import embedded, page
-from imgmetrics._report.section import Section
 
 _UNDEFINED = (
     "the figure has no value here. The structure is smaller than the volume that is asked for, has no voxel "

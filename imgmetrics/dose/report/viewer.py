@@ -14,12 +14,12 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions, number
 from imgmetrics._inputs.grids import check_frame
-from imgmetrics.dose.report.scene import PLANE_NAMES, SHOWN_SHARE, Scene
 from imgmetrics._report.packing import PAGE_BYTES, Arrays
 from imgmetrics._report.planes import largest_of_cells
 from imgmetrics._report.viewer import Plain, Viewer
 from imgmetrics.dose.grid import Grid, as_volume
 from imgmetrics.dose.interpolation import interpolate
+from imgmetrics.dose.report.scene import PLANE_NAMES, SHOWN_SHARE, Scene
 from imgmetrics.dose.scores import ISODOSE_PERCENTS
 
 _ENDS = "RL", "AP", "SI"
@@ -259,7 +259,7 @@ def _grid_of(ct: Image, scene: Scene) -> Grid:
             f"{ct.name} cannot be placed under the doses. Pass a volume with a place in the patient, as the "
             "doses must have too, or an array of the reference's shape."
         )
-    ignore = bool(doses.options.get("ignore_frame_of_reference"))
+    ignore = bool(doses.options.ignore_frame_of_reference)
     check_frame(
         geometry.frame_of_reference, doses.geometry.frame_of_reference, ct.name, "the reference", ignore
     )

@@ -14,8 +14,8 @@ from imgmetrics._core.declarations import UPRIGHT, Calibration
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.extras import optional
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.calibration import decode_values
 from imgmetrics.loaders.arrays.numpy_files import bare_image
+from imgmetrics.loaders.calibration import decode_values
 from imgmetrics.loaders.request import Request
 
 _BLOCK_BYTES = 2880

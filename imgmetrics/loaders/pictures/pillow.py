@@ -19,8 +19,8 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.pictures.display import colour_space_of
 from imgmetrics.loaders.pictures.netpbm import GAP
-from imgmetrics.loaders.pictures.plain import unread
 from imgmetrics.loaders.pictures.pillow_objects import described, from_pillow, loaded_mode
+from imgmetrics.loaders.pictures.plain import unread
 from imgmetrics.loaders.request import Request
 
 _JPEG_SCAN = 0xDA

@@ -1,0 +1,112 @@
+"""The options of one call, once they are checked and its preset is filled in."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import IO, Any, Literal, Protocol, Self, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from imgmetrics._core.limits import MAX_GB
+from imgmetrics._core.stores import Progress
+
+
+class _HasArrayInterface(Protocol):
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+ImageLike: TypeAlias = str | os.PathLike[str] | IO[bytes] | ArrayLike | _HasArrayInterface
+"""A file (its path, its bytes, or open), an `Image`, or anything that NumPy can turn into an array."""
+ScaleName = Literal["auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"]
+NanPolicy = Literal["raise", "omit"]
+Channels = (
+    Literal["rgb", "luma", "luma-rounded", "luma-709", "rgb2gray", "y", "y-rounded"] | int | Sequence[int]
+)
+ChannelAxis = int | Literal["auto"] | None
+RangeRule = Literal["type", "class", "white", "max", "max-min"]
+Range = float | tuple[float, float] | RangeRule | None
+Crop = int | Literal["square"] | None
+Orientation = Literal["applied", "stored"]
+Background = Literal["black", "white"]
+Key = str | int | None
+
+
+@dataclass(frozen=True, eq=False)
+class ResolvedOptions:
+    """`imgmetrics.Options` describes the shared options. Each has its default here unless it was given."""
+
+    axes: str | None = None
+    channel_axis: ChannelAxis = "auto"
+    batch_axis: int | None = None
+    orientation: Orientation | None = None
+    magnitude: bool | None = None
+
+    data_range: Range = None
+    prediction_range: float | tuple[float, float] | None = None
+    scale: ScaleName = "auto"
+    clip: bool = False
+    quantize: bool = False
+    background: Background | None = None
+
+    mask: ImageLike | None = None
+    channels: Channels | None = None
+    crop: Crop = None
+    modcrop: int | None = None
+    nan: NanPolicy = "raise"
+
+    key: Key = None
+    reference_key: Key = None
+    prediction_key: Key = None
+    mask_key: Key = None
+    ignore_frame_of_reference: bool = False
+    max_gb: float = MAX_GB
+    threads: int | None = None
+    client: Any = None
+    """A dask.distributed Client."""
+    progress: Progress | None = None
+
+    preset: str | None = None
+    from_preset: frozenset[str] = frozenset()
+    """The names of the options that the preset has set."""
+    is_gate: bool = False
+    """Whether the call limits or ranks."""
+    memo: dict[Any, Any] | None = None
+    """What the models of one image share. See `Block.memo`."""
+    others: Mapping[str, Any] = field(default_factory=dict)
+    """The options of particular metrics, which the shared layers only hand on."""
+
+    @property
+    def is_clipping(self) -> bool:
+        return self.clip or self.quantize
+
+    @property
+    def names_batch(self) -> bool:
+        return self.batch_axis is not None or "N" in (self.axes or "")
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some options changed, which are then the caller's own and not the preset's."""
+        copy = object.__new__(type(self))  # several times faster than dataclasses.replace
+        own = {name: value for name, value in changes.items() if name in FIELDS}
+        if len(own) < len(changes):
+            merged = {**self.others, **{name: changes[name] for name in changes.keys() - own}}
+            own["others"] = {name: value for name, value in merged.items() if value is not None}
+        vars(copy).update({**vars(self), "from_preset": self.from_preset.difference(changes), **own})
+        return copy
+
+    def chosen(self) -> dict[str, Any]:
+        """Return the options that differ from their defaults, by name."""
+        changed = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("others", "from_preset") and _differs(value, getattr(DEFAULTS, name))
+        }
+        return {**changed, **self.others}
+
+
+def _differs(value: object, default: object) -> bool:
+    return value is not default and (default is None or value != default)  # a mask has no plain `!=`
+
+
+FIELDS = frozenset(each.name for each in fields(ResolvedOptions))
+DEFAULTS = ResolvedOptions()
