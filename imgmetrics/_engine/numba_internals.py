@@ -53,7 +53,7 @@ class _FolderByName(caching._CacheLocator):  # type: ignore[misc]
 
     @classmethod
     def from_function(cls, function: Kernel, source: str) -> "_FolderByName | None":
-        roots = numba.config.CACHE_DIR, user_cache_dir("numba", False), Path(source).with_name("__pycache__")
+        roots = numba.config.CACHE_DIR, user_cache_dir("numba", False), Path(__file__).with_name("__pycache__")
         for root in filter(None, roots):
             with contextlib.suppress(OSError):
                 locator = cls(Path(root, "imgmetrics", function.__qualname__), source)

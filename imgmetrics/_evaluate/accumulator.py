@@ -200,8 +200,10 @@ class Accumulator:
                 + " to each."
             )
         # If no update used the default range, then ranges that differ were asked for.
-        config = self._config if self._survey.extents else self._config.with_options(data_range=None)
-        record = record_of({SOLE_MODEL: rows}, {SOLE_MODEL: config}, Plan([SOLE_MODEL]))
+        rows_by_model, configs = {SOLE_MODEL: rows}, {SOLE_MODEL: self._config}
+        record = record_of(
+            rows_by_model, configs, Plan([SOLE_MODEL]), has_own_ranges=not self._survey.extents
+        )
         record.findings.extend(limit_findings(record, self._config.limits))
         return Evaluation(**vars(record))
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from imgmetrics._compare.config import ScoringConfig
 from imgmetrics._core.advice import option
 from imgmetrics._core.dose_units import GRAYS, unit_named
 from imgmetrics._core.elementwise import ratio
@@ -60,7 +59,9 @@ class Record:
     """As `differences`, within each group. It has every group if they are few enough to be data sets."""
 
 
-def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Record:
+def record_of(
+    rows: dict[str, list[Row]], configs: Configs, plan: Plan, *, has_own_ranges: bool = False
+) -> Record:
     config, everything = configs[plan.models[0]], [row for found in rows.values() for row in found]
     metrics = {metric.key: metric for metric in config.metrics}
     infos = dict(config.infos)
@@ -96,7 +97,7 @@ def record_of(rows: dict[str, list[Row]], configs: Configs, plan: Plan) -> Recor
     gaps = {model: gap for model, found in rows.items() if models[model].mean and (gap := _gaps(found))}
     findings = [
         *plan.findings,
-        *_differing(conventions, config),
+        *_differing(conventions, has_own_ranges or config.options.data_range is not None),
         *_gap_findings(gaps),
         *(
             finding.with_prefix(name and f"In {name}: ")
@@ -200,10 +201,10 @@ def _shared(values: Iterable[Any]) -> Any:
     return distinct[0] if len(distinct) == 1 else distinct
 
 
-def _differing(conventions: Mapping[str, Any], config: ScoringConfig) -> Iterator[Finding]:
+def _differing(conventions: Mapping[str, Any], is_range_given: bool) -> Iterator[Finding]:
     differing = [words for key, words in _MUST_AGREE.items() if isinstance(conventions.get(key), list)]
     if differing:
-        was_asked = differing == ["data range"] and config.options.data_range is not None
+        was_asked = differing == ["data range"] and is_range_given
         message = f"The images differ in their {' and '.join(differing)}."
         if "data range" in differing:
             message += (

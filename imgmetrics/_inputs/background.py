@@ -16,7 +16,6 @@ from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Region, Source, is_streamed
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import as_floats, namespace_of
-from imgmetrics._core.text import number
 from imgmetrics._core.views import Combined, repeated
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
@@ -65,14 +64,37 @@ def alpha_of(image: Image, colour: Image) -> Alpha | None:
 
 def with_ends(alphas: Alphas, options: ResolvedOptions) -> Alphas:
     """Find which values each side's alpha runs between. The prediction's own range comes first."""
+    names, threads = ("data_range", "prediction_range"), options.threads
+    ranges = options.data_range, options.prediction_range or options.data_range
     first, second = (
-        alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, options.threads))
-        for alpha, name, given in (
-            (alphas[0], "data_range", options.data_range),
-            (alphas[1], "prediction_range", options.prediction_range or options.data_range),
-        )
+        alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, threads))
+        for alpha, name, given in zip(alphas, names, ranges, strict=True)
     )
+    for alpha, other, name, given in zip((first, second), (second, first), names, ranges, strict=True):
+        black, white = black_and_white(given)
+        if (
+            alpha
+            and alpha.ends == (0, 1)
+            and alpha.channel.dtype.kind == "f"
+            and black < 0
+            and abs(white - 1) <= _SLACK
+        ):
+            _check_runs_from_0(alpha, other if name == "prediction_range" else None, name, threads)
     return first, second
+
+
+def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, name: str, threads: int | None) -> None:
+    """Beside a signed colour, an alpha of 0 could be half opaque. The reference may show that it is."""
+    extent = extent_of(alpha.channel.values, threads)
+    is_whole_span = extent.minimum <= _SLACK and extent.maximum >= 1 - _SLACK
+    if is_whole_span and reference:
+        clear, opaque = reference.ends
+        is_whole_span = extent_of(reference.channel.values, threads).minimum <= clear + (opaque - clear) / 4
+    if not is_whole_span:
+        raise InputError(
+            f"The alpha of {alpha.channel.name} is {extent}. It could run from 0 to 1, or from below 0 as "
+            "the colour does. Bring the colour and the alpha to 0 to 1, and leave out " + option(name) + "."
+        )
 
 
 def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tuple[float, float]:
@@ -83,14 +105,6 @@ def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tupl
     black, white = black_and_white(given)
     is_16_bit, slack = alpha.dtype.char == "H", _SLACK * (white - black)
     if not is_16_bit and extent.is_within(-_SLACK, 1 + _SLACK):
-        is_whole_span = extent.minimum <= _SLACK and extent.maximum >= 1 - _SLACK
-        if black < 0 and abs(white - 1) <= _SLACK and not is_whole_span:
-            raise InputError(
-                f"The alpha of {alpha.name} is {extent}. It could run from 0 to 1, or from {number(black)} "
-                "to 1 as the colour does. Bring the colour and the alpha to 0 to 1, and leave out "
-                + option(name)
-                + "."
-            )
         return 0.0, 1.0
     if extent.is_within(0, white):  # as in 12 bits
         return 0.0, white

@@ -8,9 +8,10 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from imgmetrics._core.advice import join, one_of, option
+from imgmetrics._core.advice import join, one_of, option, quoted
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import Range
 from imgmetrics._engine.extent import Extent
 from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, kind_of
 from imgmetrics._inputs.range_advice import likely_prediction_ranges
@@ -64,7 +65,9 @@ class Reading(NamedTuple):
         return ScaleNeededError(self.reason + self.advice)
 
 
-def reading_of(reference: Image, prediction: Image, extents: tuple[Extent, Extent]) -> Reading:
+def reading_of(
+    reference: Image, prediction: Image, extents: tuple[Extent, Extent], data_range: Range
+) -> Reading:
     """Read a pair. One that is in doubt, and not merely dark, is refused here, as no other can settle it."""
     kinds = kind_of(reference.dtype), kind_of(prediction.dtype)
     scale, doubt = _scale_and_doubt(
@@ -85,17 +88,24 @@ def reading_of(reference: Image, prediction: Image, extents: tuple[Extent, Exten
     evidence = Evidence.DARK if is_dark else Evidence.CLEAR
     if scale:
         return Reading(scale, Evidence.BLANK if any(map(_is_blank, extents)) else evidence, reason)
-    reading = Reading(None, evidence, reason, _advice(kinds[1], *extents))
+    reading = Reading(None, evidence, reason, _advice(kinds[1], *extents, data_range))
     if not is_dark:
         raise reading.refusal()
     return reading
 
 
-def _advice(prediction_kind: str, reference: Extent, prediction: Extent) -> str:
+def _advice(prediction_kind: str, reference: Extent, prediction: Extent, data_range: Range) -> str:
     """Offer each scale that the prediction could be on, and stored values only if the sides are alike."""
     sentences = [""]
     if ranges := likely_prediction_ranges(prediction_kind, prediction):
         sentences.append("Say where the prediction's black and white are: pass " + one_of(ranges) + ".")
+        if data_range in ("max", "max-min"):
+            sentences.append(
+                "Under "
+                + quoted("data_range", data_range)
+                + " that is right only if each prediction was scaled by its own reference. If all were "
+                "scaled by one number, such as 4095, multiply them by it instead."
+            )
     low, high = sorted((reference.maximum, prediction.maximum))
     if high <= _ALIKE * low or high <= 1:
         sentences.append("If both are in one unit, such as counts, pass " + option("scale", "stored") + ".")

@@ -160,7 +160,7 @@ class Pairs:
         is_wanted = self._needs_range or self._needs_white
         return Survey(
             {kinds[0]: extents[0]._replace(unit=unit_of(reference))} if is_wanted else {},
-            {kinds: reading_of(reference, prediction, extents)},
+            {kinds: reading_of(reference, prediction, extents, self._options.data_range)},
         )
 
     def _reference_extent(self, kind: str) -> Extent:
@@ -233,15 +233,17 @@ def _target_of(
 
 
 def _measured_target(image: Matched, options: ResolvedOptions, survey: Survey) -> DataRange:
-    """A rule measures what the crop leaves, but a prediction may have been scaled by the whole image."""
+    """A rule measures what is compared, but a prediction may have been scaled by the whole image."""
     target = _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
-    if options.crop not in (None, 0, "square"):
-        whole = _own_range(_prepare(image, options.replace(crop=None), survey, KnownExtent(), NO_RANGE))
+    if options.scale != "unit" and (options.crop or options.channels is not None):
+        whole = range_of(image.reference, options)
         if whole != target:
             raise InputError(
-                f"The crop changes the range of {image.reference.name} from {number(whole.value)} to "
-                f"{number(target.value)}, and the prediction's white could stand for either. Give the one "
-                "by which it was scaled as a number, or as black and white, in " + option("data_range") + "."
+                f"The range of {image.reference.name} is {number(whole.value)}, but {number(target.value)} "
+                "after the crop and the choice of channels. The prediction's white could stand for either. "
+                "Give the one by which it was scaled as a number, or as black and white, in "
+                + option("data_range")
+                + "."
             )
     return target
 
@@ -313,6 +315,9 @@ def _prepare(
         if target and (given := options.prediction_range):
             unmapped = sources._replace(reference=scale.reference.apply(sources.reference))
             check_ends(unmapped.reference, target, options.threads, known)
+            if must_clip:  # a prediction of a window is like the reference within that window
+                clipped = clip_sides(unmapped, data_range, options, known)
+                unmapped = unmapped._replace(reference=clipped.reference)
             check_floats_fit(image, unmapped, target, options)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)

@@ -1,6 +1,6 @@
 """Refuse a given range that does not fit the values."""
 
-from imgmetrics._core.advice import quoted
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
@@ -107,7 +107,8 @@ def check_floats_fit(image: Matched, sources: Sources, target: DataRange, option
     scatter = squared_errors(given)[0]
     if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
         fact = f"and fits the reference on a scale of {best[0]} to {best[1]} far better than under "
-        raise _on_another_scale(image.prediction, fact, given)
+        advice = " If it is the only one, pass " + option("prediction_range", best) + "."
+        raise InputError(_on_another_scale(image.prediction, fact, given).message + advice)
 
 
 def _compared_channels(image: Matched, sources: Sources) -> Sources:

@@ -57,7 +57,7 @@ from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.registration import best_shift, check_max_shift
 from imgmetrics.dose.sampling import Sampled
 from imgmetrics.dose.structures import Structure
-from imgmetrics.dose.units import Scaling, in_one_unit, without_own_unit
+from imgmetrics.dose.units import Scaling, in_one_unit, is_conversion, without_own_unit
 from imgmetrics.loaders.formats import read_plan
 from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
@@ -419,9 +419,12 @@ class Doses:
         start = f"The {smaller} is {number(apart, 3)} times smaller than the other dose"
 
         def times(role: str, factor: float) -> str:
-            return option(
-                f"{role}_factor", float(number(self.options.others.get(f"{role}_factor", 1) * factor))
-            )
+            given = self.options.others.get(f"{role}_factor", 1)
+            if all(each.stored_unit for each in self.scalings.values()) and is_conversion(
+                self.scalings[role].stored_unit, given
+            ):
+                given = 1  # two stated units are converted without it
+            return option(f"{role}_factor", float(number(given * factor)))
 
         if 80 < apart < 125:
             # Scale the dose whose unit was only assumed, so that the results keep the unit that they state.

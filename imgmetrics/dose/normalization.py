@@ -98,7 +98,8 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
         doses.prediction_at(peak),
         normalization / (_MARGIN if is_judged else _MARGIN_WITHOUT_GATE),
     )
-    if at_peak >= level:  # the usual case, for which nothing need be resampled
+    # In the usual case both doses peak together, and nothing need be resampled.
+    if level <= at_peak <= _UNSHARED * max(normalization, doses.maximum):
         return None
     # The margin allows for noise on a true peak. A peak where the prediction has none gets no margin.
     if is_judged and normalization == doses.maximum > _MARGIN_WITHOUT_GATE * at_peak:

@@ -51,6 +51,10 @@ def without_own_unit(prediction: Image, options: Mapping[str, Any]) -> Image:
     return prediction.replace(dose_tags=None)
 
 
+def is_conversion(unit: str, factor: float) -> bool:
+    return (unit, factor) in _CONVERSIONS
+
+
 def counts_fractions(factor: float) -> bool:
     """Tell a number of fractions from a correction, such as 1.02 for the output or 1.1 for the RBE."""
     return factor == 1 or factor >= 2

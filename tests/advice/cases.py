@@ -74,6 +74,12 @@ def whole(values, white, dtype):
 # Scales and ranges
 
 
+@cases()
+def a_bright_picture_from_minus_1(rng):
+    x, y = (0.55 + 0.4 * side for side in unit_pair(rng))
+    return Case(x, 2 * y - 1, {"prediction_range": (-1, 1)}, mse(x, y), options={"prediction_range": 1})
+
+
 @cases(
     twelve_bits=(4095, "u2", (0, 1), {"prediction_range": 1, "data_range": 4095}),
     fourteen_bits=(16383, "u2", (0, 1), {"prediction_range": 1, "data_range": 16383}),

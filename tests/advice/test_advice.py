@@ -123,7 +123,7 @@ def test_every_suggestion_leads_to_the_right_score(tmp_path, monkeypatch, subtes
     suggestions = {
         (path, call.lineno): ast.unparse(call)
         for path, call in calls_of_option()
-        if len(call.args) > 1 and path.parts[0] not in WITH_TORCH
+        if len(call.args) > 1 and path.parent.name not in WITH_TORCH
     }
     assert {site: text for site, text in suggestions.items() if site not in followed} == {}
     assert len(suggestions) > 50

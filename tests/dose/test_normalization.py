@@ -234,3 +234,10 @@ def test_a_detector_so_hot_that_it_alone_is_analysed_is_named():
     with_spike = with_hot_chamber(1, 20)
     result = im.compare_dose(with_spike, field(), spacing=PITCH, protocol="tg218")
     assert (result.verdict, "normalization-high" in codes(result)) == ("fail", True)
+
+
+def test_a_mark_on_the_plans_own_marker_passes_no_protocol():
+    measured, plan = 0.9 * field(), field()
+    measured[:2, :2], plan[0, 0] = 8, 25560
+    with pytest.raises(im.InputError, match=r"normalization_dose=2\.0"):
+        im.compare_dose(measured, plan, spacing=PITCH, protocol="tg218")

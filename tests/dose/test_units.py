@@ -135,3 +135,13 @@ def test_advice_on_a_slip_of_100_keeps_the_unit_of_the_results(here, step, is_ta
     (slip,) = (each for each in im.compare_dose(*pair, **options).findings if each.code == "scale-mismatch")
     result = im.compare_dose(*pair, goals="all: max <= 150 cGy", **options, **dict(slip.options))
     assert (result.verdict, result.record["limits"][0].value) == ("fail", pytest.approx(200))
+
+
+def test_advice_on_fractions_replaces_a_factor_that_only_converts(here):
+    x = np.arange(-50, 51, 2.0)
+    for name, unit, times in (("one.csv", "cGy", 100), ("all.csv", "Gy", 30)):
+        table = np.c_[x, times * 2 * np.exp(-((x / 30) ** 2))]
+        np.savetxt(name, table, delimiter=",", header=f"x,dose ({unit})", comments="")
+    found = im.compare_dose("one.csv", "all.csv", reference_factor=0.01).findings
+    (slip,) = (each for each in found if each.code == "fraction-against-plan")
+    assert im.compare_dose("one.csv", "all.csv", protocol="tg218", **dict(slip.options)).verdict == "pass"

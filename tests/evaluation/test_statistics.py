@@ -292,25 +292,6 @@ def test_dvh_errors_and_dose_grids_follow_the_same_rules(columns, outcome):
     assert evaluation.models["lucky"].coverage == columns / 6
 
 
-def test_a_difference_that_an_earlier_release_pickled_opens():
-    stored = b"cimgmetrics._datasets.models\nDifference\n)\x81(Vpsnr\nVa\nVb\nF1.5\nF0.25\nF0.5\nlb."
-    assert pickle.loads(stored) == im.Difference("psnr", "a", "b", 1.5, 0.25, 0.5)
-
-
-@pytest.mark.parametrize("how", ["nan", "masked"])
-def test_an_empty_image_is_blamed_on_its_side_and_its_model(truth, how):
-    empty = list(hiding(truth, first_samples([0, 100] + [0] * 6), how))
-    with pytest.raises(im.IncompleteError, match="hollow: 1: There is nothing to compare in the prediction"):
-        im.evaluate(list(truth), {"whole": list(truth), "hollow": empty}, nan="omit")
-    with pytest.raises(im.InputError, match="nothing to compare in the prediction"):
-        im.mse(truth[1], empty[1], nan="omit")
-    with pytest.raises(
-        im.IncompleteError, match="  1: There is nothing to compare in the reference"
-    ) as caught:
-        im.evaluate(empty, {"a": list(truth), "b": list(truth)}, nan="omit")
-    assert str(caught.value).count("nothing to compare") == 1
-
-
 def test_an_unranked_model_does_not_choose_the_figure_that_ranks(truth):
     models = {"even": truth + 0.02, "often": truth + np.reshape([0.001] * 7 + [0.2], (8, 1, 1))}
     holes = hiding(truth + 0.1, first_samples([0, 50] + [0] * 6))

@@ -238,9 +238,9 @@ def test_alpha_from_minus_1_is_read_on_both_sides(rng):
     assert found == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("level", [120, 180, 250])
+@pytest.mark.parametrize("level", [120, 128, 180, 250])
 def test_alpha_that_could_run_from_0_or_from_minus_1_is_refused(rng, level):
     glass = rng.integers(0, 256, (16, 16, 4), np.uint8)
-    glass[..., 3] = level
+    glass[:8, :, 3], glass[8:, :, 3] = level, 255
     with pytest.raises(im.InputError, match="as the colour does"):
         im.rmse(glass, glass / 127.5 - 1, prediction_range=(-1, 1), background="white")

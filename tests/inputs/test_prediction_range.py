@@ -171,7 +171,7 @@ def test_a_crop_does_not_change_what_the_predictions_white_stands_for(rng):
     scan = 360 * rng.random((20, 20))
     scan[0, 0] = 900
     options = {"prediction_range": 1, "crop": 4}
-    with pytest.raises(im.InputError, match="from 900 to"):
+    with pytest.raises(im.InputError, match="is 900, but"):
         im.rmse(scan, scan / 900, data_range="max", **options)
     assert im.rmse(scan, scan / 900, data_range=900, **options) == pytest.approx(0, abs=1e-12)
 
@@ -184,3 +184,17 @@ def test_a_scan_without_a_bit_depth_is_offered_its_own_maximum(rng):
     assert im.rmse(*pair, prediction_range=1, **dict(refusal.value.options[-1:])) == pytest.approx(
         0, abs=1e-11
     )
+
+
+def test_a_prediction_of_a_window_is_checked_against_that_window(rng):
+    ct = np.where(rng.random((32, 32)) < 0.3, -900, rng.normal(40, 30, (32, 32)))
+    window = (ct.clip(-160, 240) + 160) / 400
+    output = 0.98 * window + 0.01
+    found = im.psnr(ct, 2 * output - 1, data_range=(-160, 240), clip=True, prediction_range=(-1, 1))
+    assert found == pytest.approx(-10 * np.log10(np.mean((output - window) ** 2)))
+
+
+def test_advice_under_a_rule_says_when_it_holds(rng):
+    scan = rng.integers(0, 2800, (8, 8), np.uint16)
+    with pytest.raises(im.InputError, match="only if each prediction was scaled by its own reference"):
+        im.psnr(scan, scan / 4095, data_range="max")

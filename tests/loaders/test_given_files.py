@@ -14,6 +14,7 @@ import SimpleITK
 from numpy.testing import assert_array_equal
 
 import imgmetrics as im
+from imgmetrics._core.options import DEFAULTS
 from imgmetrics._inputs import opening
 from imgmetrics.testing import assert_images_close
 from tests.dose.files import square, write_dose, write_structures
@@ -47,7 +48,7 @@ def test_every_format_is_read_from_bytes(here, name, monkeypatch):
     content, expected = Path(name).read_bytes(), im.load(name).pixels
     Path(name).unlink()
     monkeypatch.setattr(opening, "STREAM_ABOVE_BYTES", 0)  # there is no path to stream from
-    assert_array_equal(opening.open_image(content, "reference", {}).pixels, expected, strict=True)
+    assert_array_equal(opening.open_image(content, "reference", DEFAULTS).pixels, expected, strict=True)
 
 
 @pytest.fixture(params=["bytes", "bytearray", "buffer", "BytesIO", "open", "temporary", "zip"])
