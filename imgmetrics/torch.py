@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from imgmetrics._compare.config import Metrics
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import dimensions
 from imgmetrics._evaluate.accumulator import Accumulator

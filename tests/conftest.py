@@ -27,10 +27,12 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=IS_LOWEST)
 def plain_windows(request, monkeypatch):
     """Leave the window kernels, which take most of the compiler's time, to the tests that are about them."""
-    kernel, slow = backend.kernel, ("windows.float64_kernel.build", "windows.float32_kernel.build")
+    kernel, slow = backend.kernel, ("float64_kernel", "float32_kernel")
     if not request.node.get_closest_marker("window_kernels"):
         monkeypatch.setattr(
-            backend, "kernel", lambda name, *variant: None if name in slow else kernel(name, *variant)
+            backend,
+            "kernel",
+            lambda build, *variant: None if build.__module__.endswith(slow) else kernel(build, *variant),
         )
 
 

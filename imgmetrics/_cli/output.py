@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
 import click
@@ -44,7 +45,7 @@ def as_typed(option: Option) -> str:
 
 
 def print_sections(sections: Iterable[Section]) -> None:
-    from imgmetrics._report.terminal import as_text
+    from imgmetrics._report.section import as_text
 
     worded = (
         section._replace(rows=[tuple(map(as_shown, row)) for row in section.rows]) for section in sections
@@ -65,3 +66,22 @@ def print_result(result: _Printable, findings: Iterable[Finding], as_json: bool)
         print_sections(result.sections())
     if any(finding.severity == "error" for finding in findings):
         click.get_current_context().exit(1)
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Return a function to call with the work done and its total."""
+    bars: list[Any] = []
+    with contextlib.ExitStack() as stack:
+
+        def advance(done: int, total: int) -> None:
+            if not bars and done < total and sys.stderr.isatty():
+                bars.append(
+                    stack.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
+                )
+            for bar in bars:
+                # The next of several jobs or passes starts anew.
+                bar.pos, bar.length, bar.finished = min(bar.pos, done), total, False
+                bar.update(done - bar.pos)
+
+        yield advance

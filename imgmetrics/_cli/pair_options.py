@@ -1,12 +1,14 @@
 """The options of every command that scores pairs."""
 
+import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET, PRESETS
 
@@ -214,3 +216,31 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     """Turn a command's arguments into a function's, leaving out those that were not typed."""
     typed = {name: value for name, value in arguments.items() if value not in (None, ())}
     return typed | ({"channel_axis": None} if typed.get("channel_axis") == _NO_CHANNELS else {})
+
+
+_CONNECT_SECONDS = 10
+
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler, as in tcp://host:8786."
+)
+
+
+@contextlib.contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    """Return a client of the scheduler, or None for no address."""
+    if address is None:
+        yield None
+        return
+    distributed = optional("distributed", "scale", "--scheduler")
+    if not address.strip():
+        raise InputError("--scheduler is empty. Give the address that `dask scheduler` prints.")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}: {error}. Give the address that `dask scheduler` prints."
+        ) from error
+    with client:
+        if not client.nthreads():
+            click.echo(f"Waiting for a worker to join {address}.", err=True)
+        yield client

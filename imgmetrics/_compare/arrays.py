@@ -7,29 +7,17 @@ from typing import Any, Unpack
 import numpy as np
 
 from imgmetrics._core.arrays import Array, float_type
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._core.source import whole
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import open_inputs
-from imgmetrics._inputs.options import OtherOptions, options_in_call, resolve_options
+from imgmetrics._inputs.options import Options, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 
 
 @with_shared_parameters
-def load_pair(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> tuple[Array, Array]:
+def load_pair(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> tuple[Array, Array]:
     """Return the two arrays on which every metric is defined: float64, of one shape and one scale.
 
     Returns
@@ -43,7 +31,7 @@ def load_pair(
     >>> load_pair(np.array([0, 255], np.uint8), [0.2, 1.0])
     (array([  0., 255.]), array([ 51., 255.]))
     """
-    checked = resolve_options(options_in_call(locals()))
+    checked = resolve_options(options)
     inputs = open_inputs(reference, prediction, checked, for_kernels=False)
     pairs = Pairs(inputs.in_memory("load_pair", checked, extra_bytes=16), checked)
     arrays: list[Any] = list(map(_as_floats, pairs))

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from imgmetrics._cli.cluster import connected, scheduler_option
 from imgmetrics._cli.dose_options import dose_options
-from imgmetrics._cli.output import json_option, print_result
+from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
+    connected,
     given,
     labels_option,
     limit_option,
@@ -15,8 +15,8 @@ from imgmetrics._cli.pair_options import (
     pair_arguments,
     pair_options,
     predictors_option,
+    scheduler_option,
 )
-from imgmetrics._cli.progress import progress_bar
 from imgmetrics._core.errors import InputError
 
 

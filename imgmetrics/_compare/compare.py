@@ -7,25 +7,22 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from imgmetrics._compare.assessment import assess, full_conventions
-from imgmetrics._compare.batches import merge_results
 from imgmetrics._compare.config import CallOptions, Metrics, ScoringConfig, config_of
-from imgmetrics._compare.origin import Origin
-from imgmetrics._compare.result import Result
+from imgmetrics._compare.result import Origin, Result
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.finding import Finding
+from imgmetrics._core.finding import Finding, gathered
 from imgmetrics._core.metric import AnyMetric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._core.stores import Progress
 from imgmetrics._engine.groups import By
 from imgmetrics._inputs.conventions import input_record
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import open_inputs, open_labels
-from imgmetrics._inputs.options import options_in_call
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import each_image, split_pair
+from imgmetrics._inputs.pair import Pair, each_image, split_pair
 from imgmetrics._inputs.prepare import with_own_range
+from imgmetrics._scoring.aggregate import aggregate_all, rows_by_label
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Values, scores_by_group
@@ -48,13 +45,6 @@ def compare(
     diagnose: bool = False,
     predictors: int | None = None,
     progress: Progress | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
     **options: Unpack[CallOptions],
 ) -> Result:
     """Measure every pixel metric in one pass, or the metrics named, and record how.
@@ -78,7 +68,7 @@ def compare(
     progress : callable, optional
         In each pass over streamed images, called with the number of tasks done, and their total.
     **options
-        Those of `imgmetrics.OtherOptions`, and those of the metrics that are named by key, such as `window`.
+        Those of `imgmetrics.Options`, and those of the metrics that are named by key, such as `window`.
 
     Examples
     --------
@@ -86,7 +76,7 @@ def compare(
     >>> result["rmse"], result.per_label[2]["mae"], result.conventions["denominators"]["nrmse_mean"]
     (1.5, 2.0, 3.0)
     """
-    given = options_in_call(locals())
+    given = dict(options)
     if given and (idle := [name for name in DVH if given.get(name) is not None]):
         raise InputError(
             option(min(idle)) + " is for DVHs, which compare does not give. Use compare_dose or evaluate."
@@ -137,7 +127,7 @@ def compare(
         result.findings.extend(_limit_findings(limit, rows, is_batch=pairs.batch_axis is not None))
     if pairs.batch_axis is not None:
         result.conventions.update(
-            batch_axis=int(given.get("batch_axis") or pairs.batch_axis), axes=pairs.reference.axes
+            batch_axis=int(config.options.batch_axis or pairs.batch_axis), axes=pairs.reference.axes
         )
     return result
 
@@ -209,3 +199,59 @@ def _per_channel(pair: Pair, metrics: Sequence[AnyMetric], whole: Values) -> dic
     else:
         scores = _along(pair, axis, metrics, whole)
     return dict(zip(pair.channel_labels or map(str, range(pair.shape[axis])), scores, strict=True))
+
+
+_COUNTS = ("samples", "masked_out", "no_data", "omitted")
+
+
+def merge_results(images: Sequence[Result], rows: Sequence[Row], origin: Origin) -> Result:
+    first, metrics = images[0], images[0].metric_info.values()
+    conventions = {
+        key: _convention(key, [image.conventions[key] for image in images]) for key in first.conventions
+    }
+    conventions["aggregation"] = "mean of the images' scores; max_error is the largest"
+    if first.residuals:
+        conventions["residuals_of_image"] = origin.worst_index()
+    checks = zip(*(image.cross_check for image in images), strict=True)
+    slices = zip(*(image.per_slice for image in images), strict=True)
+    channels = [name for name in first.per_channel if all(name in image.per_channel for image in images)]
+    computed = [
+        metric
+        for metric in metrics
+        if all(metric.key in part for part in (*first.per_slice, *first.per_channel.values()))
+    ]
+    return Result(
+        metrics=aggregate_all(metrics, [image.metrics for image in images]),
+        conventions=conventions,
+        findings=_findings(images, conventions),
+        metric_info=first.metric_info,
+        cross_check=[max(same, key=lambda check: check.difference) for same in checks],
+        per_channel={
+            name: aggregate_all(computed, [image.per_channel[name] for image in images]) for name in channels
+        },
+        per_slice=[aggregate_all(computed, same) for same in slices],
+        per_image=[image.metrics for image in images],
+        per_label={
+            label: aggregate_all(metrics, [row.values for row in own])
+            for label, own in rows_by_label(rows).items()
+        },
+        residuals=images[origin.worst_index()].residuals,
+        _origin=origin,
+    )
+
+
+def _convention(key: str, values: list[Any]) -> Any:
+    """Return one value where the images agree, otherwise a list with one for each."""
+    if key in _COUNTS:
+        return sum(values)
+    if key == "reconciled":
+        return list(dict.fromkeys(note for notes in values for note in notes))
+    return values[0] if values.count(values[0]) == len(values) else values
+
+
+def _findings(images: Sequence[Result], conventions: dict[str, Any]) -> list[Finding]:
+    findings = gathered({str(index): image.findings for index, image in enumerate(images)})
+    if isinstance(conventions.get("data_range"), list):
+        message = "Each image has its own data range, so the means mix unlike scores."
+        findings.append(Finding("conventions-differ", "note", message))
+    return findings

@@ -18,7 +18,7 @@ from imgmetrics._inputs.options import (
     SCORING,
     SHARED,
     MetricOptions,
-    OtherOptions,
+    Options,
     resolve_options,
 )
 from imgmetrics._inputs.pair import Pair
@@ -64,7 +64,7 @@ _BY_POSITION = DOSE_OPTIONS | {"batch_axis", "client", "structures"}
 _FOR_DOSES = PLACEMENT | GAMMA | DVH | {"structures"}
 
 
-class CallOptions(OtherOptions, MetricOptions, PlacementOptions, GammaOptions, total=False):
+class CallOptions(Options, MetricOptions, PlacementOptions, GammaOptions, total=False):
     """What `compare`, `evaluate` and `Accumulator` take beside the keywords that they spell out."""
 
 
@@ -187,7 +187,7 @@ class Chooser:
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._given = given
-        self._options = resolve_options(given, given.keys())
+        self._options = resolve_options(given, frozenset(given))
         self.chosen: dict[str, AnyMetric] = {}
         self.used: set[str] = set()
         """The options that a chosen metric takes from the call."""

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgmetrics._core.arrays import Array, float_type
+from imgmetrics._core.conversion import AS_STORED, Conversions
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.missing import sort_samples
 from imgmetrics._core.source import as_whole, whole
-from imgmetrics._core.sources import Sources
+from imgmetrics._core.sources import Sources, sort_samples
 
 
 class Mean(NamedTuple):
@@ -43,8 +43,8 @@ class Block:
     stored: Sources
     """The same samples in their own types, with nothing left out. A compiled kernel reads these."""
     is_flat: bool = False
-    gain: tuple[float, float] = (1.0, 1.0)
-    """The stored prediction must be multiplied by the first number, and divided by the second."""
+    conversions: Conversions = AS_STORED
+    """What the stored sides still need. Only the statistics of the moments are ever left any."""
     label_count: int = 0
     """For `update_groups`, the number of labels in `stored.labels`. If 0, the first axis counts groups."""
     halo: int | None = None
@@ -74,7 +74,7 @@ class Block:
         for source, values in zip(self.stored, (x, y), strict=False):
             if counts is not None and np.ma.isMaskedArray(source):
                 values[np.ma.getmaskarray(source)] = np.nan
-        return x, y if self.gain == (1, 1) else y * self.gain[0] / self.gain[1], counts
+        return x, y, counts
 
     @property
     def reference(self) -> Array:

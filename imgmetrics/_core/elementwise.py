@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from imgmetrics._core.tensors import namespace_of
+
 
 def ratio(numerator: Any, denominator: Any) -> float:
     """Divide. A zero denominator gives NaN, never 0 or infinity."""
@@ -19,7 +21,14 @@ def ratio(numerator: Any, denominator: Any) -> float:
 def where(condition: Any, first: Any, second: Any) -> Any:
     if type(condition) is np.ndarray:
         return np.where(condition, first, second)
+    if getattr(condition, "ndim", 0):  # on a device
+        return namespace_of(condition).where(condition, first, second)
     return first if condition else second
+
+
+def rounded(values: Any) -> Any:
+    """Round to whole numbers, and halves to the even one."""
+    return namespace_of(values).round(values)
 
 
 def maximum(first: Any, second: Any) -> Any:

@@ -1,5 +1,8 @@
 """The exceptions that callers can catch."""
 
+import importlib
+from typing import Any
+
 from imgmetrics._core.advice import Option, options_in
 
 
@@ -46,3 +49,13 @@ def reason_of(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error)
+
+
+def optional(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'{purpose} needs {module.partition(".")[0]}. Install it with pip install "imgmetrics[{extra}]", '
+            f'or from a clone with pip install ".[{extra}]".'
+        ) from error

@@ -27,6 +27,8 @@ from imgmetrics._core.stores import as_source
 from imgmetrics._core.text import dimensions
 from imgmetrics._core.views import Computed, arranged, flipped, window
 
+_FACTS_OF_BARE = {"source", "axes", "name", "is_bare"}
+
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Image:
@@ -135,15 +137,13 @@ class Image:
     @classmethod
     def bare(cls, source: Source, name: str) -> Image:
         """Make the image of an array that says nothing about itself."""
-        image = object.__new__(cls)
-        facts = image.__dict__  # set one by one, as a small comparison would notice a call
-        facts["source"], facts["axes"], facts["name"], facts["is_bare"] = (
-            source,
-            UNNAMED * source.ndim,
-            name,
-            True,
-        )
-        return image
+        return cls.declared(source, UNNAMED * source.ndim, name=name, is_bare=True)
+
+    @property
+    def plain_array(self) -> Array | None:
+        """The samples, if they are a NumPy array and nothing else is known of them."""
+        is_plain = vars(self).keys() == _FACTS_OF_BARE and self.is_bare and not self.axes.strip(UNNAMED)
+        return self.source if is_plain and type(self.source) is np.ndarray else None
 
     def replace(self, **changes: Any) -> Image:
         image = object.__new__(type(self))
@@ -271,3 +271,33 @@ class Image:
         }
         known = "".join(f", {name}={value}" for name, value in facts.items() if value)
         return f"Image({dimensions(self.shape)}, {self.dtype.name}{known})"
+
+
+ORIENTATIONS = {
+    1: "upright",
+    2: "mirrored",
+    3: "turned by 180 degrees",
+    4: "mirrored top to bottom",
+    5: "transposed",
+    6: "turned right",
+    7: "transposed and turned by 180 degrees",
+    8: "turned left",
+}
+_FLIPS = {2: "X", 3: "YX", 4: "Y", 5: "", 6: "X", 7: "YX", 8: "Y"}  # after the tags from 5 up transpose
+
+
+def upright(image: Image, *, is_applied: bool) -> Image:
+    """Return the image without a tag: as it is shown if the tag `is_applied`, or else as it is stored."""
+    tag = image.orientation
+    if tag == UPRIGHT:
+        return image
+    image = image.replace(orientation=UPRIGHT)
+    if not is_applied:
+        return image
+    if tag >= 5:
+        swapped = image.axes.translate(str.maketrans("YX", "XY"))
+        order = [swapped.index(letter) if letter in "YX" else axis for axis, letter in enumerate(image.axes)]
+        image = image.transpose(order).replace(axes=image.axes)
+    for letter in _FLIPS[tag]:
+        image = image.flip(image.axes.index(letter))
+    return image

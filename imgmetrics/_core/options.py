@@ -1,7 +1,8 @@
 """The options of one call, once they are checked and its preset is filled in."""
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import IO, Any, Literal, Protocol, Self, TypeAlias
 
@@ -30,6 +31,8 @@ Crop = int | Literal["square"] | None
 Orientation = Literal["applied", "stored"]
 Background = Literal["black", "white"]
 Key = str | int | None
+_PLAIN = frozenset({type(None), bool, int, float, str})
+_NO_PART_IN_PLANS = frozenset({"mask", "client", "progress", "memo"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,17 +94,44 @@ class ResolvedOptions:
         if len(own) < len(changes):
             merged = {**self.others, **{name: changes[name] for name in changes.keys() - own}}
             own["others"] = {name: value for name, value in merged.items() if value is not None}
-        vars(copy).update({**vars(self), "from_preset": self.from_preset.difference(changes), **own})
+        facts = vars(copy)
+        facts.update(vars(self), from_preset=self.from_preset.difference(changes))
+        facts.update(own)
+        if not _NO_PART_IN_PLANS.issuperset(changes):
+            facts.pop("plan_key", None)
         return copy
+
+    @functools.cached_property
+    def plan_key(self) -> Hashable:
+        """What a plan for these options is cached by. It is None if one of them could change its value."""
+        chosen = self.chosen()
+        key = cache_key({name: chosen[name] for name in chosen.keys() & FIELDS - _NO_PART_IN_PLANS})
+        return key if key is None else (key, self.from_preset)
 
     def chosen(self) -> dict[str, Any]:
         """Return the options that differ from their defaults, by name."""
         changed = {
             name: value
             for name, value in vars(self).items()
-            if name not in ("others", "from_preset") and _differs(value, getattr(DEFAULTS, name))
+            if name not in ("others", "from_preset", "plan_key") and _differs(value, getattr(DEFAULTS, name))
         }
         return {**changed, **self.others}
+
+
+def cache_key(options: Mapping[str, object]) -> tuple[object, ...] | None:
+    """Return a key for options by which they can be cached, or None unless all are plain values.
+
+    The types are a part of it, as `clip=1` is refused though it equals `clip=True`.
+    """
+    key: tuple[object, ...] = ()
+    for name, value in options.items():
+        if type(value) in _PLAIN:
+            key += name, value, type(value)
+        elif type(value) is tuple and _PLAIN.issuperset(types := tuple(map(type, value))):
+            key += name, value, types
+        else:
+            return None
+    return key
 
 
 def _differs(value: object, default: object) -> bool:

@@ -58,7 +58,7 @@ class Lazy:
     """One for each store that it is read from; none if it is computed from arrays in memory."""
     parents: tuple[Source, ...] = ()
     is_portable = False
-    """Whether `on_device` can make it."""
+    """Whether `made_of` can make it."""
 
     @property
     def ndim(self) -> int:
@@ -71,9 +71,40 @@ class Lazy:
     def __getitem__(self, region: Region, /) -> Array:
         raise NotImplementedError
 
-    def on_device(self, place: Place) -> Any:
-        """Make the whole on a device, where `place` gives the array of any other source."""
+    def made_of(self, place: Place) -> Any:
+        """Make the whole from the arrays that `place` gives for its parents, which may be on a device."""
         raise NotImplementedError
+
+
+class Spec(NamedTuple):
+    """All that a plan may know of an array."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype[Any]
+    is_aligned: bool = True
+
+
+def spec_of(array: Array) -> Spec:
+    # Made as a plain tuple is, which takes half the time.
+    return tuple.__new__(Spec, (array.shape, array.strides, array.dtype, array.flags.aligned))
+
+
+class NeedsValuesError(Exception):
+    """A rule has read a placeholder, so its outcome cannot be planned."""
+
+
+class Placeholder(Lazy):
+    """Stands for an array while a call is planned. It has no values, so no plan can keep any."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.shape, self.strides, self.dtype, _ = self.spec = spec
+
+    def __getitem__(self, region: Region, /) -> Array:
+        raise NeedsValuesError
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Array:
+        raise NeedsValuesError
 
 
 def chunkings_of(sources: Iterable[Source | None]) -> tuple[Chunking, ...]:

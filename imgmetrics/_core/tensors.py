@@ -30,7 +30,7 @@ class OnDevice(Lazy):
     def __getitem__(self, region: Region, /) -> Array:
         return to_host(self.array[region]).astype(self.dtype, copy=False)
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         return self.array
 
 

@@ -30,6 +30,8 @@ Step = Callable[..., Source]
 class View(Lazy):
     widening = 1.0
     """How many samples of a parent one of its own needs."""
+    is_by_sample = False
+    """Whether a part of it is the same view of that part of its parent."""
 
     def plan(self, region: Region) -> tuple[Step, Sequence[Region]]:
         """Return the function that makes a region, and what it needs of each parent.
@@ -49,9 +51,6 @@ class Computed(View):
 
     `compute` keeps every axis. It may change the length of `axis`, of which it is given the whole.
     """
-
-    fraction: tuple[float, float] | None = None
-    """Set where `compute` does nothing but multiply real values by one number, and divide by another."""
 
     def __init__(
         self,
@@ -79,11 +78,10 @@ class Computed(View):
 
     def plan(self, region: Region) -> tuple[Step, Sequence[Region]]:
         compute, dtype, axis, length = self._compute, self.dtype, self._axis, self.shape[self._axis or 0]
-        fraction, is_portable = self.fraction, self.is_portable
+        is_portable = self.is_portable
 
         def step(part: Source) -> Source:  # still lazy, as a large part would grow eightfold in float64
             computed = Computed(part, compute, dtype, axis, length, is_portable=is_portable)
-            computed.fraction = fraction
             return computed if axis is None else window(computed, along(axis, region[axis], len(region)))
 
         return step, [self._needed(region)]
@@ -92,7 +90,7 @@ class Computed(View):
         block = self._compute(self.parents[0][self._needed(region)])
         return block if self._axis is None else block[along(self._axis, region[self._axis], len(region))]
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         return self._compute(place(self.parents[0]))
 
 
@@ -128,7 +126,7 @@ class Combined(View):
 
         return step, [region] * len(self.parents)
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         return self._combine(bounded(whole(self.ndim), self.shape), *map(place, self.parents))
 
 
@@ -152,7 +150,7 @@ class _Window(View):
             tuple(slice(outer.start + inner.start, outer.start + inner.stop) for outer, inner in parts)
         ]
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         return place(self.parents[0])[self._region]
 
 
@@ -162,8 +160,9 @@ def _same(part: Source) -> Source:
 
 def window(source: Source, region: Region) -> Source:
     """Return a part of a source without reading it."""
-    if isinstance(source, Computed) and source.fraction:  # which stays in sight
-        return source.plan(region)[0](window(source.parents[0], region))
+    if isinstance(source, View) and source.is_by_sample:
+        step, needs = source.plan(region)
+        return step(*map(window, source.parents, needs))
     return source[region] if isinstance(source, np.ndarray) else _Window(source, region)
 
 
@@ -184,12 +183,14 @@ class _Arranged(View):
         need = tuple(parts.get(axis, slice(None)) for axis in range(self.parents[0].ndim))
         return functools.partial(arranged, axes=self._axes), [need]
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         return _rearranged(place(self.parents[0]), self._axes)
 
 
 def arranged(source: Source, axes: Sequence[int | None]) -> Source:
     """Put axes in a new order, with None for a new one. Those that are left out must have length 1."""
+    if list(axes) == list(range(source.ndim)):
+        return source
     if not isinstance(source, np.ndarray):
         return _Arranged(source, axes)
     moved: Source = _rearranged(source, axes)
@@ -252,9 +253,16 @@ class _Repeated(View):
         need = tuple(part if size > 1 else slice(None) for part, size in parts)
         return functools.partial(repeated, shape=sides_of(bounded(region, self.shape))), [need]
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         array = place(self.parents[0])
         return namespace_of(array).broadcast_to(array, self.shape)
+
+
+def is_rearranged(source: Source) -> bool:
+    """Tell whether a source only picks and orders the samples of another, as a view in NumPy does."""
+    if not isinstance(source, View):
+        return True
+    return isinstance(source, _Window | _Arranged | _Repeated) and is_rearranged(source.parents[0])
 
 
 def repeated(source: Source, shape: tuple[int, ...]) -> Source:

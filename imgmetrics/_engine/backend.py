@@ -2,24 +2,25 @@
 
 import contextlib
 import functools
-import importlib
 import importlib.util
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar, TypeVarTuple
 
 from imgmetrics._core.errors import InputError
 
 Kernel = Callable[..., Any]
+Outcome = TypeVar("Outcome")
+Variant = TypeVarTuple("Variant")
 _WORTH_STARTING = 20_000_000  # samples, whose plain moments take as long as it takes to start numba
-_TRITON_FAILED = ("Triton",)
 
 _kernels: dict[tuple[Any, ...], Kernel | None] = {}
 _is_working: bool | None = None
 """None until numba has been started."""
 _deferrals: list[None] = []
 _plain_work = 0.0
+_has_triton_failed = False
 
 
 @contextlib.contextmanager
@@ -63,20 +64,21 @@ def require_compiler(work: str) -> None:
         raise InputError(f"{work} needs numba's compiler. Unset NUMBA_DISABLE_JIT, or install another numba.")
 
 
-def kernel(name: str, *variant: Any) -> Kernel | None:
-    """Return the kernel that "module.function" builds for a variant; None if the plain definition must do."""
-    if not (_is_working or is_compiled()):
-        return None
-    key = name, variant
+def kernel(build: Callable[[*Variant], Kernel | None], *variant: *Variant) -> Kernel | None:
+    """Return the kernel that a function builds for a variant, or None if numba fails to compile it.
+
+    Import the function only once `is_compiled()` is true, as its module imports numba.
+    """
+    key = build, variant
     if key not in _kernels:
-        _kernels[key] = _guarded(lambda: _function(name)(*variant))
+        _kernels[key] = _guarded(lambda: build(*variant))
     return _kernels[key]
 
 
 def has_triton(array: Any) -> bool:
     """Tell whether Triton's kernels can read an array: a tensor on a GPU, or any under its interpreter."""
     is_tensor = hasattr(array, "is_cuda") and (array.is_cuda or os.environ.get("TRITON_INTERPRET") == "1")
-    return is_tensor and _is_triton_installed() and _TRITON_FAILED not in _kernels
+    return is_tensor and _is_triton_installed() and not _has_triton_failed
 
 
 @functools.cache
@@ -84,30 +86,27 @@ def _is_triton_installed() -> bool:
     return importlib.util.find_spec("triton") is not None
 
 
-def run_triton(name: str, array: Any, *arguments: Any) -> Any:
-    """Return what "module.function" makes of an array; None if the plain definition must do."""
-    if not has_triton(array):
-        return None
-    found = _guarded(lambda: _function(name)(array, *arguments), "Triton")
-    if found is None:
-        _kernels[_TRITON_FAILED] = None
+def run_triton(launch: Callable[[], Outcome]) -> Outcome | None:
+    """Return what a Triton kernel gives. If it fails, return None, and do not use Triton again."""
+    global _has_triton_failed
+    found = _guarded(launch, "Triton")
+    _has_triton_failed = found is None
     return found
-
-
-def _function(name: str) -> Any:
-    module, _, function = name.rpartition(".")
-    return getattr(importlib.import_module(f"imgmetrics._engine.{module}"), function)
 
 
 def _start() -> None:
     global _is_working
     is_disabled = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
-    _is_working = not is_disabled and bool(
-        _guarded(lambda: importlib.import_module("imgmetrics._engine.numba_internals").load_compiler())
-    )
+    _is_working = not is_disabled and bool(_guarded(_load_compiler))
 
 
-def _guarded(build: Callable[[], Any], compiler: str = "numba") -> Any:
+def _load_compiler() -> bool:
+    from imgmetrics._engine.numba_internals import load_compiler
+
+    return load_compiler()
+
+
+def _guarded(build: Callable[[], Outcome], compiler: str = "numba") -> Outcome | None:
     try:
         return build()
     except Exception as error:  # a change inside a compiler can raise nearly any type

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import optional
 from imgmetrics._core.source import Region, bounded, crossed, sides_of
 from imgmetrics._core.stores import DaskArray, Progress, as_declared
 

@@ -1,6 +1,5 @@
 """Bring the sources of a pair to one device, and cut and reduce them there."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from imgmetrics._core.source import Lazy, Region, Source, as_whole, is_streamed,
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import OnDevice, has_float64, like, namespace_of, root_of
 from imgmetrics._engine import backend
+from imgmetrics._engine.blocks import memory_order, runs
 
 _PLAIN_SAMPLES = 1 << 22  # whose temporary arrays take some 400 MB, and whose count float32 holds exactly
 _KERNEL_SAMPLES = 1 << 30
@@ -56,7 +56,7 @@ def placed(source: Source, root: OnDevice) -> OnDevice:
 
     def place(each: Source) -> Any:
         return like(
-            root.array, each.on_device(place) if isinstance(each, Lazy) and root_of(each) else as_whole(each)
+            root.array, each.made_of(place) if isinstance(each, Lazy) and root_of(each) else as_whole(each)
         )
 
     return OnDevice(place(source))
@@ -80,18 +80,7 @@ def device_regions(sources: Sources, overlaps: Sequence[int], *, has_kernel: boo
     assert isinstance(sources.reference, OnDevice)
     is_fused = has_kernel and sources.labels is None and backend.has_triton(sources.reference.array)
     most = _KERNEL_SAMPLES if is_fused else _PLAIN_SAMPLES
-    if sources.reference.size <= most:
-        return [tuple(slice(0, size) for size in sources.reference.shape)]
-    inner = [size - overlap for size, overlap in zip(sources.reference.shape, overlaps, strict=True)]
-    sides = list(inner)
-    for axis in sorted(range(len(sides)), key=lambda axis: -sources.reference.strides[axis]):
-        room = most // (math.prod(sides) // sides[axis])
-        sides[axis] = min(sides[axis], max(room, 2 * overlaps[axis], 1))
-    cuts = (
-        [slice(start, min(start + side, size) + overlap) for start in range(0, size, side)]
-        for size, side, overlap in zip(inner, sides, overlaps, strict=True)
-    )
-    return list(itertools.product(*cuts))
+    return runs(sources.reference.shape, memory_order(sources.reference), most, overlaps)
 
 
 class ByLabelOnDevice:

@@ -5,25 +5,38 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._engine import backend
 
-_KERNEL_TYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfdFD")
+KERNEL_TYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfdFD")
 _STAND_INS = {"e": "f", "g": "d", "G": "D"}
 
 _GATHER_MIN_SAMPLES = 1 << 16  # below this NumPy's copy costs too little to compile a kernel for
+_WIDEN_MIN_SAMPLES = 1 << 10
 _LONG_RUN_BYTES = 64  # NumPy copies runs this long at memory speed
 _MAX_CHANNELS, _MAX_FIXED_STEP = 4, 8
 
 
 def is_kernel_ready(array: Array) -> bool:
-    return array.dtype in _KERNEL_TYPES and array.flags.aligned
+    return array.dtype in KERNEL_TYPES and array.flags.aligned
 
 
 def flatten(block: Array) -> Array:
     """List a block's samples in C order. Contiguous blocks of a native type are not copied."""
-    if not block.flags.c_contiguous and block.size >= _GATHER_MIN_SAMPLES:
+    if not block.flags.c_contiguous and block.size >= _GATHER_MIN_SAMPLES and backend.is_compiled():
         block = _gathered(block)
     if not is_kernel_ready(block):
-        block = block.astype(_STAND_INS.get(block.dtype.char, block.dtype.char), order="C")
+        return _in_kernel_type(block)
     return block.ravel()
+
+
+def _in_kernel_type(block: Array) -> Array:
+    is_large_half = block.dtype == np.float16 and block.flags.aligned and block.size >= _WIDEN_MIN_SAMPLES
+    if is_large_half and backend.is_compiled():
+        from imgmetrics._engine import copy_kernels
+
+        if widen := backend.kernel(copy_kernels.widening):
+            values = np.empty(block.size, np.float32)
+            widen(block.ravel().view(np.uint16), values)
+            return values
+    return block.astype(_STAND_INS.get(block.dtype.char, block.dtype.char), order="C").ravel()
 
 
 def _gathered(block: Array) -> Array:
@@ -41,9 +54,13 @@ def _gathered(block: Array) -> Array:
     for length, step in axes:
         row_starts = np.add.outer(row_starts, np.arange(length) * step).ravel()
     # Small steps are compiled in, for vector shuffles. Larger ones vary with the image's size.
-    fixed = (step if abs(step) <= _MAX_FIXED_STEP else None for step in (pixel_step, channel_step))
+    by_pixel, by_channel = (
+        step if abs(step) <= _MAX_FIXED_STEP else None for step in (pixel_step, channel_step)
+    )
     bits = block.view(f"u{itemsize}")
-    kernel = backend.kernel("gather_kernel.build", bits.dtype, channels, *fixed)
+    from imgmetrics._engine import copy_kernels
+
+    kernel = backend.kernel(copy_kernels.gathered, bits.dtype, channels, by_pixel, by_channel)
     if kernel is None:
         return block
     packed = np.empty((row_starts.size, pixels * channels), bits.dtype)

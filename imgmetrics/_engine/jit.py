@@ -13,6 +13,7 @@ import numba.extending
 import numpy as np
 
 from imgmetrics._core import elementwise
+from imgmetrics._core.conversion import Conversion, converted
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.fingerprint import fingerprint
 from imgmetrics._engine.numba_internals import (
@@ -46,6 +47,7 @@ _overload(
 )
 _overload(elementwise.maximum, lambda first, second: lambda first, second: larger(first, second))
 _overload(elementwise.minimum, lambda first, second: lambda first, second: smaller(first, second))
+_overload(elementwise.rounded, lambda values: lambda values: np.rint(values))
 
 
 def helper(**options: Any) -> Callable[[Function], Function]:
@@ -62,6 +64,16 @@ def helper(**options: Any) -> Callable[[Function], Function]:
 
 inlined = helper(forceinline=True, _nrt=False)
 """For a helper in an inner loop, which allocates nothing."""
+
+
+# Compiled strictly, so that a sample is rounded as it is in NumPy, and before anything is subtracted from it.
+helper(forceinline=True, fastmath=False)(converted)
+
+
+@inlined
+def conversion_in(numbers: Any) -> Conversion:
+    """Read a conversion from an array, which numba takes faster than it takes a tuple."""
+    return Conversion(numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5])
 
 
 def step(function: Function) -> Function:

@@ -16,8 +16,7 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import DaskArray, stores_of
 from imgmetrics._core.text import gigabytes
 from imgmetrics._core.views import window
-from imgmetrics._engine.blocks import memory_order, regions_of
-from imgmetrics._engine.slabs import LARGEST_BYTES
+from imgmetrics._engine.blocks import LARGEST_BYTES, memory_order, regions_of
 from imgmetrics._engine.threads import map_in_threads
 
 

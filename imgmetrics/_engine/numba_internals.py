@@ -53,7 +53,11 @@ class _FolderByName(caching._CacheLocator):  # type: ignore[misc]
 
     @classmethod
     def from_function(cls, function: Kernel, source: str) -> "_FolderByName | None":
-        roots = numba.config.CACHE_DIR, user_cache_dir("numba", False), Path(__file__).with_name("__pycache__")
+        roots = (
+            numba.config.CACHE_DIR,
+            user_cache_dir("numba", False),
+            Path(__file__).with_name("__pycache__"),
+        )
         for root in filter(None, roots):
             with contextlib.suppress(OSError):
                 locator = cls(Path(root, "imgmetrics", function.__qualname__), source)
@@ -133,6 +137,22 @@ def _either(typing_context: Any, condition: Any, first: Any, second: Any) -> Any
 
 
 either: Kernel = intrinsic(_either)
+
+
+def can_widen_halves() -> bool:
+    """Without an instruction for it, the compiler would call a library that numba does not link."""
+    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return "+f16c" in features or triple.startswith(("aarch64", "arm64"))
+
+
+def _from_half(typing_context: Any, bits: Any) -> Any:
+    """Read 16 bits as a float16, a type that numba does not have."""
+    return numba.float32(numba.uint16), lambda context, builder, signature, arguments: builder.fpext(
+        builder.bitcast(arguments[0], ir.HalfType()), ir.FloatType()
+    )
+
+
+from_half: Kernel = intrinsic(_from_half)
 
 
 def _narrow(instruction: str) -> Kernel:

@@ -7,180 +7,162 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
+
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
+from imgmetrics._core.conversion import AS_STORED, Conversions
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.source import Region, along, bounded, is_streamed, sides_of, whole
+from imgmetrics._core.source import Region, along, as_whole, bounded, is_streamed, sides_of, spec_of, whole
 from imgmetrics._core.sources import Sources
-from imgmetrics._core.views import Computed, arranged, window
+from imgmetrics._core.views import arranged
 from imgmetrics._engine import backend
-from imgmetrics._engine.blocks import memory_order, regions_of, small_regions, window_regions
+from imgmetrics._engine.blocks import memory_order, regions_of, runs, window_regions
+from imgmetrics._engine.convert import before_conversion
 from imgmetrics._engine.devices import device_of, device_regions, packed, placed
 from imgmetrics._engine.flatten import flatten, with_gaps_as_nan
-from imgmetrics._engine.groups import By, Reduction, first_group, merge_all, reduction_of
+from imgmetrics._engine.groups import By, first_group, merge_all, reduction_of
 from imgmetrics._engine.materialize import materialize_sources, split
-from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
+from imgmetrics._engine.moments.in_place import plan_in_place
+from imgmetrics._engine.moments.plain import MOMENTS, SQUARES, OnePass
 from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._engine.threads import default_threads, map_in_threads
 
-_ONE_BLOCK_SAMPLES = 1 << 15  # fits a block in any type
 _PLAIN_BLOCK_SAMPLES = 1 << 16  # whose temporary arrays in float64 stay in cache
 _PLANE_BYTES = 24  # for each sample, in the scales that a metric keeps as float64
 _DEVICE_PLANE_SAMPLES = 1 << 25  # whose copies in float64 take about 1 GB
 _WINDOW_WORK = 10  # what a sample costs under a window, against the pixel metrics
-_NO_GAIN = 1.0, 1.0
 
 
 def moments_of(sources: Sources, threads: int | None) -> Moments:
-    moments: Moments = over_samples(MOMENTS, sources, threads)
+    moments: Moments = over_blocks(MOMENTS, sources, threads)
     return moments
 
 
 def squares_of(sources: Sources, threads: int | None) -> Squares:
-    squares: Squares = over_samples(SQUARES, sources, threads)
+    squares: Squares = over_blocks(SQUARES, sources, threads)
     return squares
 
 
 def moments_along(sources: Sources, axis: int, threads: int | None) -> Moments:
     """Return arrays, with the moments of each index of an axis."""
-    moments: Moments = over_samples(MOMENTS, sources, threads, By(sources.reference.shape[axis], axis)).state
+    moments: Moments = over_blocks(MOMENTS, sources, threads, By(sources.reference.shape[axis], axis)).state
     return moments
 
 
-def over_samples(
+def over_blocks(
     statistic: AnyMetric,
     sources: Sources,
     threads: int | None,
     by: By | None = None,
-    *,
-    pixel_axes: Sequence[int] | None = None,
+    window_axes: Sequence[int] = (),
+    channel_axis: int | None = None,
 ) -> Any:
-    """Reduce flat samples or, with `pixel_axes` (the channel axis, if there is one), whole pixels."""
-    reduction, shape = reduction_of(statistic, by), sources.reference.shape
-    if statistic.stays_on_device and pixel_axes is None and (root := device_of(_with_labels(sources, by))):
-        return _samples_on_device(
-            reduction, _with_labels(sources, by).map(lambda each: placed(each, root)), by
-        )
-    size = math.prod(shape)
-    backend.start_for(size)
-    if by is None and pixel_axes is None and size <= _ONE_BLOCK_SAMPLES and not is_streamed(*sources):
-        x, y, mask = sources.read(whole(len(shape)))
-        return reduction.update(
-            Block(Sources(flatten(x), flatten(y), None if mask is None else flatten(mask)), True)
-        )
-    axis = by.axis if by else None
+    """Reduce the samples, the pixels or the windows that a statistic reads, as `Block` lays them out.
+
+    Blocks overlap along `window_axes`, so that each whole window is in one. They span the `channel_axis`.
+    """
+    reduction, group_axis, sources = (
+        reduction_of(statistic, by),
+        by.axis if by else None,
+        _with_labels(sources, by),
+    )
+    has_windows, has_channels = statistic.reads == "windows", statistic.reads != "samples"
+    first, last = ([] if axis is None else [axis] for axis in (group_axis, channel_axis))
+    overlaps = [2 * statistic.halo * (axis in window_axes) for axis in range(sources.reference.ndim)]
+    if root := device_of(sources) if statistic.stays_on_device and statistic.reads != "pixels" else None:
+        sources = sources.map(lambda source: placed(source, root))
+    else:
+        backend.start_for(sources.reference.size * (_WINDOW_WORK if has_windows else 1))
 
     def of_slab(slab: Sources, place: Region, threads: int | None) -> Any:
-        slab, gain = _without_gain(slab)
-        first, last = [] if axis is None else [axis], pixel_axes or []
-        order = [
-            *first,
-            *(each for each in memory_order(slab.reference) if each not in (*first, *last)),
-            *last,
-        ]
+        conversions = AS_STORED
+        if isinstance(statistic, OnePass) and not root:
+            slab, conversions = before_conversion(slab)
+            if (found := _in_place(statistic, slab, conversions, group_axis, threads)) is not None:
+                start = first_group(group_axis, place)
+                return found._replace(groups=found.groups + start) if start else found
+        stacked = [axis for axis in memory_order(slab.reference) if axis not in (*window_axes, *last)]
+        inner = [axis for axis in stacked if axis != group_axis]
+        # The axes that are joined into each axis of a block.
+        joined = [*([first] if first else []), inner, *([axis] for axis in window_axes)]
+        joined += [last] if has_channels else []
+        order = [axis for axes in joined for axis in axes]
 
         def of_region(region: Region) -> Any:
-            labels = None if slab.labels is None else slab.labels[region]
-            block = Sources(*slab.read(region), labels)
-            sides = block.reference.shape
-            channels = [] if pixel_axes is None else [math.prod(sides[each] for each in last)]
-            flat = [*(sides[each] for each in first), -1, *channels]
-            block = block.map(lambda array: flatten(array.transpose(order)).reshape(flat))  # type: ignore[attr-defined]
-            return reduction.update(Block(block, True, gain), first_group(axis, place, region))
+            sides = sides_of(region)
+            shape = [math.prod(sides[axis] for axis in axes) for axes in joined]
+            if root:
+                stored = packed(slab, region, order, shape)
+            else:
+                stored = _read(slab, region, order, shape, has_windows)
+            if has_windows:
+                block = Block(stored, halo=statistic.halo, window_axes=len(window_axes))
+            else:
+                block = Block(stored, True, conversions)
+            return reduction.update(block, first_group(group_axis, place, region))
 
-        return reduction.merge(*map_in_threads(of_region, _sample_regions(statistic, slab, last), threads))
+        if root:
+            regions = device_regions(slab, overlaps, has_kernel=len(window_axes) in (0, 2))
+        elif has_windows:
+            regions = window_regions(
+                slab.reference.shape, stacked, window_axes, channel_axis, 2 * statistic.halo
+            )
+        else:
+            regions = _sample_regions(statistic, slab, channel_axis)
+        return reduction.merge(*map_in_threads(of_region, regions, 1 if root else threads))
 
-    return over_slabs(of_slab, reduction.merge, _with_labels(sources, by), threads, uncut=pixel_axes or ())
+    uncut = () if has_windows and statistic.colour == "apart" else last
+    return over_slabs(of_slab, reduction.merge, sources, threads, halos=overlaps, uncut=uncut)
 
 
-def _samples_on_device(reduction: Reduction, sources: Sources, by: By | None) -> Any:
-    axis = by.axis if by else None
-    first = [] if axis is None else [axis]
-    order, found = [*first, *(each for each in memory_order(sources.reference) if each != axis)], []
-    for region in device_regions(sources, [0] * len(order)):
-        block = packed(sources, region, order, [*(sides_of(region)[each] for each in first), -1])
-        found.append(reduction.update(Block(block, True), first_group(axis, region)))
-    return reduction.merge(*found)
+def _in_place(
+    statistic: OnePass[Any],
+    sources: Sources,
+    conversions: Conversions,
+    group_axis: int | None,
+    threads: int | None,
+) -> Any:
+    """Return what the kernel finds without any copy, or None if it cannot read these sources so."""
+    x, y, mask, labels = sources
+    are_arrays = (
+        type(x) is np.ndarray and type(y) is np.ndarray and (mask is None or type(mask) is np.ndarray)
+    )
+    if not (are_arrays and labels is None and backend.is_compiled()):
+        return None
+    x, y, mask = cast(tuple[Array, Array, Array | None], (x, y, mask))
+    plan = plan_in_place(
+        statistic, spec_of(x), spec_of(y), None if mask is None else spec_of(mask), conversions, group_axis
+    )
+    return plan and (plan.whole if group_axis is None else plan.by_group)(x, y, mask, threads)
+
+
+def _read(
+    sources: Sources, region: Region, order: Sequence[int], shape: Sequence[int], has_windows: bool
+) -> Sources:
+    """Pack a region. What a masked array hides is NaN for windows, and is masked for samples."""
+    if has_windows:
+        return sources.map(
+            lambda source: flatten(with_gaps_as_nan(source[region]).transpose(order)).reshape(shape)
+        )
+    block = Sources(*sources.read(region), None if sources.labels is None else sources.labels[region])
+    return block.map(lambda array: flatten(as_whole(array).transpose(order)).reshape(shape))
 
 
 def _with_labels(sources: Sources, by: By | None) -> Sources:
     return sources if by is None else sources._replace(labels=by.labels)
 
 
-def _without_gain(sources: Sources) -> tuple[Sources, tuple[float, float]]:
-    """Leave a change of scale to the statistic, which spares a kernel a converted copy."""
-    scaled = sources.prediction
-    if isinstance(scaled, Computed) and scaled.fraction and sources.reference.dtype.kind != "c":
-        return sources._replace(prediction=scaled.parents[0]), scaled.fraction
-    return sources, _NO_GAIN
-
-
-def _sample_regions(statistic: AnyMetric, slab: Sources, uncut: Sequence[int]) -> list[Region]:
-    if statistic in (MOMENTS, SQUARES) and backend.is_compiled():
+def _sample_regions(statistic: AnyMetric, slab: Sources, channel_axis: int | None) -> list[Region]:
+    if isinstance(statistic, OnePass) and backend.is_compiled():
         return regions_of(*slab[:3])
-    if not uncut:
-        return small_regions(slab.reference, _PLAIN_BLOCK_SAMPLES)
-    (axis,), shape = uncut, slab.reference.shape
-    pixels = window(slab.reference, along(axis, slice(1), len(shape)))
-    regions = small_regions(pixels, max(1, _PLAIN_BLOCK_SAMPLES // shape[axis]))
-    return [(*region[:axis], slice(0, shape[axis]), *region[axis + 1 :]) for region in regions]
-
-
-def over_windows(
-    statistic: AnyMetric,
-    sources: Sources,
-    threads: int | None,
-    by: By | None,
-    axes: Sequence[int],
-    channel_axis: int | None,
-) -> Any:
-    """Reduce overlapping blocks, such that each whole window along `axes` is in one of them."""
-    reduction, axis, overlap = reduction_of(statistic, by), by.axis if by else None, 2 * statistic.halo
-    first, last = [] if axis is None else [axis], [] if channel_axis is None else [channel_axis]
-    sources, halos = (
-        _with_labels(sources, by),
-        [overlap * (each in axes) for each in range(sources.reference.ndim)],
-    )
-    if root := device_of(sources) if statistic.stays_on_device else None:
-        sources = sources.map(lambda source: placed(source, root))
-    else:
-        backend.start_for(_WINDOW_WORK * sources.reference.size)
-
-    def of_slab(slab: Sources, place: Region, threads: int | None) -> Any:
-        stacked = [each for each in memory_order(slab.reference) if each not in (*axes, *last)]
-        inner = [each for each in stacked if each != axis]
-        order = [*first, *inner, *axes, *last]
-
-        def of_region(region: Region) -> Any:
-            sides = sides_of(region)
-            shape = [
-                *(sides[each] for each in first),
-                math.prod(sides[each] for each in inner),
-                *(sides[each] for each in axes),
-                math.prod(sides[each] for each in last),
-            ]
-            if root:
-                block = packed(slab, region, order, shape)
-            else:
-                block = slab.map(
-                    lambda source: flatten(with_gaps_as_nan(source[region]).transpose(order)).reshape(shape)
-                )
-            return reduction.update(
-                Block(block, halo=statistic.halo, window_axes=len(axes)), first_group(axis, place, region)
-            )
-
-        if root:
-            return reduction.merge(*map(of_region, device_regions(slab, halos, has_kernel=len(axes) == 2)))
-        regions = window_regions(slab.reference.shape, stacked, axes, channel_axis, overlap)
-        if len(regions) == 1:
-            return of_region(regions[0])
-        return reduction.merge(*map_in_threads(of_region, regions, threads))
-
-    uncut = last if statistic.colour != "apart" else ()
-    return over_slabs(of_slab, reduction.merge, sources, threads, halos=halos, uncut=uncut)
+    shape = slab.reference.shape
+    cut_axes = [axis for axis in memory_order(slab.reference) if axis != channel_axis]
+    return runs(shape, cut_axes, _PLAIN_BLOCK_SAMPLES)
 
 
 def over_parts(

@@ -1,5 +1,6 @@
 """Visit the samples of two sources as floats, with their positions, for work that is not a kernel."""
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.source import Region, in_whole
-from imgmetrics._core.sources import Sources
-from imgmetrics._engine.blocks import small_regions
+from imgmetrics._core.sources import Sources, sort_samples
+from imgmetrics._engine.blocks import regions_of, small_regions
+from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._engine.threads import map_in_threads
 
 Outcome = TypeVar("Outcome")
@@ -62,3 +64,18 @@ def counted_values(block: Samples) -> list[Array]:
     values = [each.ravel() for each in (real(block.reference), real(block.prediction), block.errors())]
     is_missing = np.isnan(values[-1])
     return [each[~is_missing] for each in values] if is_missing.any() else values
+
+
+def first_unmatched(sources: Sources, threads: int | None) -> tuple[int, ...]:
+    """Return the first such position in C order."""
+    return over_slabs(_first_in, min, sources, threads)
+
+
+def _first_in(sources: Sources, slab: Region, _: int | None) -> tuple[int, ...]:
+    positions: list[tuple[int, ...]] = [(sys.maxsize,)]
+    for region in regions_of(*sources[:3]):
+        unmatched = sort_samples(*sources.read(region))[1]
+        if unmatched.any():
+            inside = np.unravel_index(unmatched.argmax(), unmatched.shape)
+            positions.append(in_whole(in_whole(inside, region), slab))
+    return min(positions)

@@ -11,8 +11,7 @@ from imgmetrics._core.source import Region, Source, is_streamed, sides_of
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import DaskArray, stores_of
 from imgmetrics._core.views import View
-from imgmetrics._engine.blocks import memory_order
-from imgmetrics._engine.slabs import LARGEST_BYTES, sample_bytes, slabs_of
+from imgmetrics._engine.blocks import LARGEST_BYTES, memory_order, sample_bytes, slabs_of
 from imgmetrics._engine.threads import default_threads, map_in_threads, map_with_progress
 
 Outcome = TypeVar("Outcome")

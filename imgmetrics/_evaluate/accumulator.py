@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
@@ -13,17 +13,16 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, RangeNeededError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike, Range
 from imgmetrics._core.text import counted
 from imgmetrics._evaluate.evaluation import Evaluation
 from imgmetrics._evaluate.pairing.cases import SOLE_MODEL, Plan
 from imgmetrics._evaluate.record import limit_findings, record_of
 from imgmetrics._evaluate.repeats import each_once
 from imgmetrics._evaluate.rows import rows_in
-from imgmetrics._evaluate.update_ranges import check_one_for_each, ranges_in
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
-from imgmetrics._inputs.options import options_in_call
+from imgmetrics._inputs.options import plain_numbers, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._inputs.range_advice import likely_ranges
@@ -58,13 +57,6 @@ class Accumulator:
         limits: str | Iterable[str] | None = None,
         labels: ImageLike | Mapping[str, ImageLike] | None = None,
         predictors: int | None = None,
-        mask: ImageLike | None = None,
-        data_range: Range = None,
-        axes: str | None = None,
-        channels: Channels | None = None,
-        crop: Crop = None,
-        scale: ScaleName | None = None,
-        preset: str | None = None,
         **options: Unpack[DataSetOptions],
     ) -> None:
         """Choose the metrics and their options.
@@ -74,7 +66,7 @@ class Accumulator:
         metrics, limits, predictors
             As for `evaluate`.
         """
-        given = options_in_call(locals())
+        given = dict(options)
         self._config = config_of(metrics, limits, given | {"predictors": predictors}, with_ssim=True)
         self._labels, self._says_one_image = labels, "batch_axis" in given
         self._rows: list[Row] = []
@@ -249,3 +241,41 @@ def _identity(metric: AnyMetric) -> str:
     """Describe a metric in words that are the same in another process."""
     attributes = {name: getattr(value, "__qualname__", value) for name, value in sorted(vars(metric).items())}
     return re.sub(r" at 0x\w+|\.function\b", "", repr((type(metric).__qualname__, attributes)))
+
+
+def ranges_in(given: Any) -> list[Range]:
+    """Return the one range for all images, or one for each. A tuple is black and white."""
+    values = plain_numbers(given)
+    if isinstance(values, tuple) and len(values) != 2:
+        raise InputError(
+            "A tuple as "
+            + option("data_range")
+            + " is black and white. Pass a list for one range for each image."
+        )
+    if not isinstance(values, list) or not values:
+        return [_checked(values)]
+    ranges = []
+    for index, value in enumerate(values):
+        try:
+            if value is None or isinstance(value, str):
+                raise InputError(f"{value!r} is not a number. A rule must be one for the whole batch.")
+            ranges.append(_checked(value))
+        except InputError as error:
+            hint = " For black and white, pass a tuple." if len(values) == 2 else ""
+            raise InputError(f"The data range of image {index} is wrong. " + error.message + hint) from None
+    return ranges
+
+
+def _checked(value: Any) -> Range:
+    while isinstance(value, list) and len(value) == 1:  # as from amax(..., keepdim=True)
+        (value,) = value
+    return resolve_options({"data_range": value}).data_range
+
+
+def check_one_for_each(ranges: Sequence[Range], pairs: Pairs) -> None:
+    count = 1 if pairs.batch_axis is None else pairs.reference.shape[pairs.batch_axis]
+    if len(ranges) != count:
+        hint = ", or a tuple for black and white" if len(ranges) == 2 else ""
+        raise InputError(
+            f"There are {len(ranges)} data ranges for {counted(count, 'image')}. Pass one for each{hint}."
+        )

@@ -4,11 +4,17 @@ from typing import Any
 
 import click
 
-from imgmetrics._cli.cluster import connected, scheduler_option
 from imgmetrics._cli.dose_options import dose_options, dvh_options
-from imgmetrics._cli.output import json_option, print_result
-from imgmetrics._cli.pair_options import given, labels_option, limit_option, metrics_option, pair_options
-from imgmetrics._cli.progress import progress_bar
+from imgmetrics._cli.output import json_option, print_result, progress_bar
+from imgmetrics._cli.pair_options import (
+    connected,
+    given,
+    labels_option,
+    limit_option,
+    metrics_option,
+    pair_options,
+    scheduler_option,
+)
 
 
 def _predictors(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:

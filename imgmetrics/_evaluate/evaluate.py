@@ -10,7 +10,7 @@ from imgmetrics._compare.config import DataSetOptions, Metrics, config_of
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import choices, folded
 from imgmetrics._evaluate.evaluation import Evaluation, IncompleteError
@@ -19,7 +19,6 @@ from imgmetrics._evaluate.pairing.manifest import plan_from
 from imgmetrics._evaluate.record import Record, limit_findings, record_of
 from imgmetrics._evaluate.rows import Configs, score_plan
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import options_in_call
 
 
 def _configs_of(
@@ -66,13 +65,6 @@ def evaluate(
     structures: Any = None,
     title: str | None = None,
     progress: Progress | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
     **options: Unpack[DataSetOptions],
 ) -> Evaluation:
     """Score every image of a data set under one or more models.
@@ -118,7 +110,7 @@ def evaluate(
     >>> round(scores.mean["psnr"], 2), round(scores.pooled["psnr"], 2)
     (30.0, 22.97)
     """
-    given, models = options_in_call(locals()), models_of(references, predictions)
+    given, mask, models = dict(options), options.get("mask"), models_of(references, predictions)
     configs = _configs_of(metrics, limits, given | {"structures": structures}, predictors, list(models))
     configs = {model: config.with_options(structures=None, plan=None) for model, config in configs.items()}
     if len(configs) > 1:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from imgmetrics._core.advice import join, option
-from imgmetrics._core.errors import InputError, MissingMetricError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, MissingMetricError, optional
 from imgmetrics._core.text import choices, some
 from imgmetrics._evaluate import run_log
 from imgmetrics._evaluate.pairing.cases import FAILURES, Case, is_path
@@ -20,13 +19,11 @@ from imgmetrics._evaluate.rows import CasePairs, Configs
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.labels import Label
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import each_image, pair_in_memory
+from imgmetrics._inputs.pair import Pair, each_image, pair_in_memory
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._report import strict_json
 from imgmetrics._report.saving import PAGE, PLOT, TABLE, FilePath, check_output, write_atomically
-from imgmetrics._report.section import Section
-from imgmetrics._report.views import ReprMixin
+from imgmetrics._report.section import ReprMixin, Section
 from imgmetrics._scoring.scores import Values
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from imgmetrics._evaluate.report.sections import heading, rounded
 from imgmetrics._evaluate.run_log import Run, changes_between, read_log, series_of, tailedness
 from imgmetrics._report import strict_json
 from imgmetrics._report.saving import FilePath
-from imgmetrics._report.section import Section, findings_section
-from imgmetrics._report.views import ReprMixin
+from imgmetrics._report.section import ReprMixin, Section, findings_section
 from imgmetrics.metrics._keys import built_in
 
 _SHOWN = "psnr", "ssim", "ms_ssim", "gamma_pass_rate", "rmse", "mae"

@@ -11,16 +11,19 @@ from typing import Any, NamedTuple
 
 from imgmetrics._compare.assessment import assess
 from imgmetrics._compare.config import ScoringConfig
-from imgmetrics._compare.window_shares import with_window_shares
+from imgmetrics._compare.doubts import with_window_shares
+from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import type_name
+from imgmetrics._core.axes import UNNAMED
 from imgmetrics._core.errors import InputError, reason_of
+from imgmetrics._core.image import Image
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._evaluate.pairing.cases import Case, Plan, is_path
-from imgmetrics._evaluate.pairing.stacks import with_stack_axis
+from imgmetrics._inputs.axes import COLOUR_LENGTHS, shape_and_axes
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import Inputs, open_image, open_labels
 from imgmetrics._inputs.pair import Pair
@@ -248,3 +251,38 @@ def score_plan(
                 is_common = sum(other.refusal == refusal for other in found.values()) == len(plan.models)
                 plan.fail([model], "not-scored", message if is_common else f"{model}: " + message)
     return rows, surveys
+
+
+def with_stack_axis(config: ScoringConfig, reference: Image, *, is_file: bool) -> ScoringConfig:
+    """An array's first axis counts images. Refuse an array or a file that could be one image too."""
+    options, axes, shape = config.options, reference.axes, reference.shape
+    if options.names_batch or "N" in axes:
+        return config
+    is_picture = reference.is_bare and len(shape) == 3 and shape[-1] in COLOUR_LENGTHS and axes[-1] == UNNAMED
+    is_described = options.axes is not None or options.channel_axis != "auto"
+    one_image: str
+    if is_file:
+        if (
+            not reference.is_bare
+            or axes[0] != UNNAMED
+            or len(shape) < 3
+            or is_picture
+            or is_described
+            or config.needs_geometry
+        ):
+            return config
+        one_image = option(
+            "axes", "TZYX"[-len(shape) :] if shape[-1] not in COLOUR_LENGTHS else "TZYXC"[-len(shape) :]
+        )
+    elif axes[0] in "YXC" or (is_picture and not is_described and shape[1] > 2 * shape[2]):
+        one_image = "each side in a list"
+    else:
+        return config.with_options(batch_axis=0)
+    raise InputError(
+        f"{reference.name} is {shape_and_axes(reference)}, and could be a stack of images or one image. For "
+        "a stack, pass "
+        + option("batch_axis", axes.index("T") if "T" in axes else 0)
+        + ". For one image, pass "
+        + one_image
+        + "."
+    )

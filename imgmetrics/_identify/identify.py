@@ -11,7 +11,7 @@ from imgmetrics._compare.config import Chooser, Metrics
 from imgmetrics._core.errors import InputError, ScaleNeededError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ResolvedOptions, ScaleName
+from imgmetrics._core.options import ImageLike, ResolvedOptions, ScaleName
 from imgmetrics._core.text import number
 from imgmetrics._identify.formulas.search import Match, explanation_of, reported_number, search
 from imgmetrics._identify.formulas.variants import variant_candidates
@@ -23,15 +23,13 @@ from imgmetrics._inputs.opening import Inputs, open_inputs
 from imgmetrics._inputs.options import (
     SCORING,
     MetricOptions,
-    OtherOptions,
-    options_in_call,
+    Options,
     resolve_options,
 )
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._report import strict_json
-from imgmetrics._report.section import Section, findings_section
-from imgmetrics._report.views import ReprMixin
+from imgmetrics._report.section import ReprMixin, Section, findings_section
 from imgmetrics._scoring.scores import key_of
 from imgmetrics.metrics._keys import for_images
 
@@ -83,7 +81,7 @@ def _pairs_of(inputs: Inputs, options: ResolvedOptions) -> tuple[list[Pair], dic
         return stored, {"with integers over their full scale": unit}
 
 
-class IdentifyOptions(OtherOptions, MetricOptions, total=False):
+class IdentifyOptions(Options, MetricOptions, total=False):
     pass
 
 
@@ -138,13 +136,6 @@ def identify(
     claimed: str | None = None,
     metrics: Metrics = None,
     predictors: int | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
     **options: Unpack[IdentifyOptions],
 ) -> Matches:
     """Find the formulas that reproduce a reported number to the digits given.
@@ -171,7 +162,7 @@ def identify(
     >>> identify([1, 2, 3, 6], [2, 2, 1, 4], "0.4243", claimed="rmse").verdict
     'Mix-up: 0.4243 is the NRMSE (euclidean); the RMSE is 1.5.'
     """
-    given = options_in_call(locals())
+    given = dict(options)
     reported, checked = reported_number(value), resolve_options(given, SCORING)
     searched, named, key, left_out = _searched(
         metrics, claimed, given if predictors is None else given | {"predictors": predictors}

@@ -45,7 +45,10 @@ def conventions_of(pair: Pair) -> Conventions:
             if pair.options.prediction_range is not None
             else {}
         ),
-        "scale_factors": {"reference": pair.scale.reference.value, "prediction": pair.scale.prediction.value},
+        "scale_factors": {
+            "reference": pair.scale.reference.factor,
+            "prediction": pair.scale.prediction.factor,
+        },
         "clip": pair.options.is_clipping,
         "quantize": bool(pair.options.quantize),
         "magnitude": pair.options.magnitude,

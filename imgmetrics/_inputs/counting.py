@@ -8,9 +8,8 @@ from imgmetrics._core.text import counted
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._engine.reduce import moments_along, moments_of
-from imgmetrics._engine.unmatched import first_unmatched
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import image_at
+from imgmetrics._engine.samples import first_unmatched
+from imgmetrics._inputs.pair import Pair, image_at
 
 
 def with_any_moments(pair: Pair) -> Pair:

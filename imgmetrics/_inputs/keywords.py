@@ -41,7 +41,16 @@ _PARAMETERS = {
     "fastmri", "care", "synthrad" or "3dgs". Your own options win over it.""",
     "options": """**options
     `prediction_range`, `background`, `channel_axis`, `batch_axis`, `nan`, `clip`, `quantize`, `key` and
-    the rest of `imgmetrics.OtherOptions`.""",
+    the rest of `imgmetrics.Options`.""",
+}
+_COMMON = {
+    "mask": "ImageLike",
+    "data_range": "Range",
+    "axes": "str",
+    "channels": "Channels",
+    "crop": "Crop",
+    "scale": "ScaleName",
+    "preset": "str",
 }
 _FROM_SCIKIT_IMAGE = {
     "win_size": "pass window_size",
@@ -58,7 +67,7 @@ _SECTION = re.compile(r"^\w+\n-{3,}$", re.MULTILINE)
 
 
 def with_shared_parameters(function: Function) -> Function:
-    """Add each shared parameter that a docstring leaves out to its list, in the order of the signature."""
+    """Show the common keywords of `**options` in `help()`: in the signature, and in the docstring's list."""
     text = inspect.cleandoc(function.__doc__ or "") + "\n\n"
     section = _SECTION.search(text)
     summary, rest = text[: section.start()] if section else text, text[section.start() :] if section else ""
@@ -70,13 +79,22 @@ def with_shared_parameters(function: Function) -> Function:
     own = {
         re.split(r"[ ,\n]", entry.lstrip("*"))[0]: entry for entry in re.split(r"\n(?=\S)", listed) if entry
     }
-    code = function.__code__
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + 1]
-    entries = (own.get(name) or _PARAMETERS.get(name) for name in names)
+    signature = _with_common_keywords(inspect.signature(function))
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    entries = (own.get(name) or _PARAMETERS.get(name) for name in signature.parameters)
     function.__doc__ = "\n".join(
         [summary + "Parameters", "----------", *filter(None, entries), "", after.strip()]
     ).strip()
     return function
+
+
+def _with_common_keywords(signature: inspect.Signature) -> inspect.Signature:
+    *own, rest = signature.parameters.values()
+    common = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=f"{kind} | None")
+        for name, kind in _COMMON.items()
+    )
+    return signature.replace(parameters=[*own, *common, rest])
 
 
 def unexpected_keyword(name: str, allowed: Collection[str]) -> TypeError:

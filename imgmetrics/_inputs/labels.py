@@ -21,7 +21,7 @@ from imgmetrics._engine.devices import array_on_device
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.groups import By
 from imgmetrics._engine.moments.plain import MOMENTS
-from imgmetrics._engine.reduce import over_samples
+from imgmetrics._engine.reduce import over_blocks
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._inputs.masks import mask_source, place_mask
 
@@ -48,7 +48,7 @@ class Labels(NamedTuple):
         """Turn a label map into a mask for each label that has samples which count in the `sources`."""
         if self.indices is None:
             return self
-        found = over_samples(MOMENTS, sources, threads, By(len(self.names), labels=self.indices))
+        found = over_blocks(MOMENTS, sources, threads, By(len(self.names), labels=self.indices))
         groups = found.by_group() if found else {}
         places = [place for place, moments in groups.items() if place and moments.samples]
         masks = [

@@ -9,14 +9,13 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import UNNAMED, order_by_name
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics._core.source import Source
+from imgmetrics._core.source import Placeholder, Source
 from imgmetrics._core.tensors import namespace_of
 from imgmetrics._core.text import dimensions
 from imgmetrics._core.views import Computed, arranged, repeated
+from imgmetrics._inputs.axes import match_dimensions, shape_and_axes
 from imgmetrics._inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
-from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.grids import aligned, check_same_grid
-from imgmetrics._inputs.naming import shape_and_axes
 
 _REPEATED_ALONG = "", "C", "N", "NC", "T", "TC", "NT", "NTC"  # the axes that a mask may lack, likeliest first
 
@@ -59,6 +58,8 @@ def mask_source(mask: Image, reference: Image, shape: tuple[int, ...] | None = N
         place_mask(mask, reference, shape),
         functools.partial(_nonzero, mask.name, mask.no_data),
     )
+    if isinstance(mask.source, Placeholder) and values.dtype == np.bool_:
+        return repeated(values, shape)
     if isinstance(values, np.ndarray) and values.dtype.char in "?B":
         return repeated(as_booleans(values), shape)
     return Computed(

@@ -4,31 +4,36 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from imgmetrics._core.advice import quoted
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import UNNAMED, has_plane
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.source import Source, along
-from imgmetrics._core.views import arranged, window
+from imgmetrics._core.plan_cache import PlanCache
+from imgmetrics._core.source import NeedsValuesError, Placeholder, Source, along, as_whole, spec_of
+from imgmetrics._core.views import View, arranged, is_rearranged, window
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import slices_of
-from imgmetrics._inputs.axis_order import check_axis_order, is_order_assumed
+from imgmetrics._inputs.axes import (
+    adopt_axes,
+    apply_axis_options,
+    check_axis_order,
+    is_order_assumed,
+    match_dimensions,
+    name_axes,
+)
 from imgmetrics._inputs.background import Alphas, alpha_channel, alpha_of, background_advice, has_transparency
 from imgmetrics._inputs.channels import has_alpha, without_alpha
 from imgmetrics._inputs.cropping import central_square, to_multiple
-from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.grids import aligned, check_comparable, check_same_grid
 from imgmetrics._inputs.labels import Labels, labels_on
 from imgmetrics._inputs.masks import mask_source, orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
-from imgmetrics._inputs.naming import adopt_axes, apply_axis_options, name_axes
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.selection import Selection, select_channels
-
-_ALL_CHANNELS = Selection()
 
 
 class Matched(NamedTuple):
@@ -74,6 +79,14 @@ class Matched(NamedTuple):
             )
 
 
+class _Plan(NamedTuple):
+    matched: Matched
+    placeholders: Sequence[Source]
+
+
+_plans: PlanCache[_Plan | None] = PlanCache()
+
+
 def images_of(batch: Image) -> Iterator[Image]:
     axis = batch.axes.index("N")
     template, others = batch.image_at(0), [other for other in range(len(batch.axes)) if other != axis]
@@ -82,6 +95,53 @@ def images_of(batch: Image) -> Iterator[Image]:
 
 
 def match_inputs(inputs: Inputs, options: ResolvedOptions) -> Matched:
+    """Match two inputs. For plain arrays that is planned once, unless a rule must read their values."""
+    arrays = _plain_arrays(inputs)
+    if arrays is None or options.plan_key is None:
+        return _matched(inputs, options)
+    names = tuple(image.name for image in inputs[:3] if image)
+    plan = _plans.get((*map(spec_of, arrays), names, options.plan_key), lambda: _planned(inputs, options))
+    return _bound(plan, arrays) if plan else _matched(inputs, options)
+
+
+def _plain_arrays(inputs: Inputs) -> list[Array] | None:
+    """Return the two sides and any mask, if they are NumPy arrays of which nothing else is known."""
+    arrays = [image.plain_array for image in inputs[:3] if image]
+    return None if inputs.labels or any(array is None for array in arrays) else cast(list[Array], arrays)
+
+
+def _planned(inputs: Inputs, options: ResolvedOptions) -> _Plan | None:
+    images = [
+        Image.bare(Placeholder(spec_of(as_whole(image.source))), image.name) for image in inputs[:3] if image
+    ]
+    try:
+        matched = _matched(Inputs(images[0], images[1], images[2] if inputs.mask else None), options)
+    except NeedsValuesError:
+        return None
+    sources = matched.reference.source, matched.prediction.source, matched.mask
+    can_be_bound = not any(matched.alphas) and all(each is None or is_rearranged(each) for each in sources)
+    return _Plan(matched, [image.source for image in images]) if can_be_bound else None
+
+
+def _bound(plan: _Plan, arrays: Sequence[Array]) -> Matched:
+    """Put the arrays in the places that the plan has kept for them."""
+    by_placeholder = dict(zip(map(id, plan.placeholders), arrays, strict=True))
+
+    def bind(source: Source) -> Any:
+        return source.made_of(bind) if isinstance(source, View) else by_placeholder[id(source)]
+
+    reference, prediction, mask, selection, notes, may_be_batch, _, _ = plan.matched
+    return Matched(
+        reference.replace(source=bind(reference.source)),
+        prediction.replace(source=bind(prediction.source)),
+        None if mask is None else bind(mask),
+        selection,
+        list(notes),
+        may_be_batch,
+    )
+
+
+def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
     notes: list[str] = []
     reference, prediction, mask, regions = interpret_inputs(inputs, options)
     check_comparable(reference, prediction, options)

@@ -5,9 +5,8 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.declarations import STRUCTURE
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.image import Image
+from imgmetrics._core.image import ORIENTATIONS, Image, upright
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.orientation import ORIENTATIONS, upright
 from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of

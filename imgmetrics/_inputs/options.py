@@ -25,7 +25,9 @@ from imgmetrics._core.options import (
     RangeRule,
     ResolvedOptions,
     ScaleName,
+    cache_key,
 )
+from imgmetrics._core.plan_cache import PlanCache
 from imgmetrics._core.text import choices
 from imgmetrics._inputs.keywords import unexpected_keyword
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET, PRESETS
@@ -133,14 +135,23 @@ _CHOICES: dict[str, Collection[str]] = {
     "window": get_args(WindowName),
     "combine": get_args(Combination),
 }
+_known: PlanCache[ResolvedOptions] = PlanCache()
 _RANGE_RULES = get_args(RangeRule)
 _LEAST = {"crop": 0, "modcrop": 1, "threads": 1, "window_size": 3}
 
 
-def resolve_options(given: Mapping[str, Any], allowed: Collection[str] = SHARED) -> ResolvedOptions:
+def resolve_options(given: Mapping[str, Any], allowed: frozenset[str] = SHARED) -> ResolvedOptions:
     """Check a call's options, and fill in its preset."""
     if not given:
         return DEFAULTS
+    if (mask := given.get("mask")) is not None and "mask" in allowed:
+        return resolve_options({**given, "mask": None}, allowed).replace(mask=mask)
+    if (key := cache_key(given)) is None:
+        return _resolved(given, allowed)
+    return _known.get((key, allowed), lambda: _resolved(given, allowed))
+
+
+def _resolved(given: Mapping[str, Any], allowed: frozenset[str]) -> ResolvedOptions:
     if unknown := given.keys() - allowed:
         raise unexpected_keyword(min(unknown), allowed)
     own = {
@@ -168,15 +179,6 @@ def _refuse_range_for_each_image(given: Any) -> None:
             + " could be black and white, or one range for each image. Pass black and white as a tuple, or "
             "pass a range for each image to Accumulator.update."
         )
-
-
-def options_in_call(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Collect the options among a public function's `locals()`, whether it spells them out or not."""
-    options = dict(arguments["options"])
-    for name, value in arguments.items():
-        if value is not None and name in SCORING:
-            options[name] = value
-    return options
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -19,7 +19,7 @@ from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._inputs.background import Alpha, laid_over, with_ends
-from imgmetrics._inputs.brightness import BRIGHTNESS, brightness_of
+from imgmetrics._inputs.channels import BRIGHTNESS, brightness_of
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
 from imgmetrics._inputs.cropping import crop_region, margins
@@ -37,8 +37,7 @@ from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import black_and_white
-from imgmetrics._inputs.pair import NO_RANGE, Pair
-from imgmetrics._inputs.parts import each_image, filled
+from imgmetrics._inputs.pair import NO_RANGE, Pair, each_image, filled
 from imgmetrics._inputs.range_fit import (
     KnownExtent,
     check_black_is_known,
@@ -53,6 +52,7 @@ from imgmetrics._inputs.scale import (
     full_to_full,
     measured_scale,
     onto_range,
+    scaled,
     unit_scale,
 )
 from imgmetrics._inputs.selection import take_channels
@@ -313,7 +313,7 @@ def _prepare(
     else:
         scale = _scale_by_type(image, name, survey)
         if target and (given := options.prediction_range):
-            unmapped = sources._replace(reference=scale.reference.apply(sources.reference))
+            unmapped = sources._replace(reference=scaled(sources.reference, scale.reference))
             check_ends(unmapped.reference, target, options.threads, known)
             if must_clip:  # a prediction of a window is like the reference within that window
                 clipped = clip_sides(unmapped, data_range, options, known)

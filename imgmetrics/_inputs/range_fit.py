@@ -95,9 +95,9 @@ def check_floats_fit(image: Matched, sources: Sources, target: DataRange, option
 
     def squared_errors(ends: float | tuple[float, float]) -> tuple[float, float]:
         """Return the sums that are due to the scatter and to the bias, under a prediction range."""
-        factor = onto_range(ends, target.lowest, target.value)
-        gain, covariation = factor.value, moments.m2 + moments.comoment
-        bias = gain * (moments.mean + moments.bias) + factor.offset - moments.mean
+        mapping = onto_range(ends, target.lowest, target.value)
+        gain, covariation = mapping.factor, moments.m2 + moments.comoment
+        bias = gain * (moments.mean + moments.bias) + mapping.offset - moments.mean
         scatter = moments.m2 - 2 * gain * covariation + gain * gain * moments.prediction_m2
         return scatter, moments.samples * bias * bias
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from imgmetrics._core.advice import option, quoted
-from imgmetrics._core.arrays import Array, float_type, full_scale
+from imgmetrics._core.arrays import float_type, full_scale
+from imgmetrics._core.conversion import UNCHANGED, Conversion
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
@@ -16,7 +18,7 @@ from imgmetrics._core.source import Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
-from imgmetrics._engine.convert import weighted
+from imgmetrics._engine.convert import convert
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import split
 from imgmetrics._engine.ranks import percentiles_of
@@ -27,64 +29,43 @@ MEASURED_SCALES = "reference-max", "own-max", "percentile-fit"
 """Those that come from each image's own values. They put the reference's peak at or near 1."""
 
 
-class Factor(NamedTuple):
-    """Kept as a fraction, so that 8-bit values match their own `/ 255` exactly."""
-
-    times: float = 1.0
-    over: float = 1.0
-    floor: float | None = None
-    offset: float = 0.0
-
-    @property
-    def value(self) -> float:
-        return self.times / self.over
-
-    def apply(self, source: Source) -> Source:
-        if self.times == self.over and not self.offset:
-            return source
-        scaled = Computed(source, self._of_block, float_type(source.dtype), is_portable=True)
-        if self.times > 0 and not self.offset and self.floor is None and source.dtype.kind != "c":
-            scaled.fraction = self.times, self.over
-        return scaled
-
-    def _of_block(self, block: Array) -> Array:
-        values = weighted(block, [self.times], self.over)
-        if self.offset:
-            values += self.offset
-        return values if self.floor is None else values.clip(self.floor, None)
-
-
 class ChannelFactors(NamedTuple):
     axis: int
-    factors: Sequence[Factor]
+    factors: Sequence[Conversion]
 
     @property
-    def value(self) -> list[float]:
-        return [factor.value for factor in self.factors]
+    def factor(self) -> list[float]:
+        return [each.factor for each in self.factors]
 
     def apply(self, source: Source) -> Source:
         shape = [-1 if axis == self.axis else 1 for axis in range(source.ndim)]
         gains, offsets = (
-            np.reshape(self.value, shape),
+            np.reshape(self.factor, shape),
             np.reshape([each.offset for each in self.factors], shape),
         )
         dtype = float_type(source.dtype)
         return Computed(source, lambda block: block * gains + offsets, dtype, self.axis, len(self.factors))
 
 
+def scaled(source: Source, by: Conversion | ChannelFactors) -> Source:
+    return convert(source, by) if isinstance(by, Conversion) else by.apply(source)
+
+
 class Scale(NamedTuple):
     name: Literal[
         "stored", "full-scale", "unit", "reference-max", "own-max", "percentile-fit", "prediction-range"
     ]
-    reference: Factor | ChannelFactors = Factor()
-    prediction: Factor | ChannelFactors = Factor()
+    reference: Conversion | ChannelFactors = UNCHANGED
+    prediction: Conversion | ChannelFactors = UNCHANGED
     findings: tuple[Finding, ...] = ()
 
     def apply(self, sources: Sources) -> Sources:
         if self is STORED:
             return sources
         return Sources(
-            self.reference.apply(sources.reference), self.prediction.apply(sources.prediction), sources.mask
+            scaled(sources.reference, self.reference),
+            scaled(sources.prediction, self.prediction),
+            sources.mask,
         )
 
 
@@ -93,7 +74,7 @@ STORED = Scale("stored")
 
 def full_to_full(reference: Image, prediction: Image) -> Scale:
     types = reference.dtype, prediction.dtype
-    factor = Factor(*map(float, map(full_scale, types)))
+    factor = Conversion(*map(float, map(full_scale, types)))
     message = (
         f"The prediction ({types[1].name}, read as 0 to {number(factor.over)}) was brought to the "
         f"reference's scale ({types[0].name}, 0 to {number(factor.times)}). Pass "
@@ -103,17 +84,18 @@ def full_to_full(reference: Image, prediction: Image) -> Scale:
     return Scale("full-scale", prediction=factor, findings=(Finding("rescaled", "note", message),))
 
 
-def onto_range(given: float | tuple[float, float], lowest: float, width: float) -> Factor:
+def onto_range(given: float | tuple[float, float], lowest: float, width: float) -> Conversion:
     """Return the factor that takes a `prediction_range` to a data range."""
     black, white = black_and_white(given)
-    return Factor(width, white - black, offset=lowest - black * width / (white - black))
+    return Conversion(width, white - black, offset=lowest - black * width / (white - black))
 
 
 def unit_scale(reference: Image, prediction: Image) -> Scale:
     # As in scikit-image's img_as_float, a signed type's lowest value is -1, like the one above it.
     first, second = (
-        Factor(
-            over=float(side.white or full_scale(side.dtype)), floor=-1.0 if side.dtype.kind == "i" else None
+        Conversion(
+            over=float(side.white or full_scale(side.dtype)),
+            lowest=-1.0 if side.dtype.kind == "i" else -math.inf,
         )
         for side in (reference, prediction)
     )
@@ -137,7 +119,7 @@ def measured_scale(
     return Scale("own-max", factor, own, (Finding("gain-hidden", "warning", message),))
 
 
-def _over_maximum(image: Image, name: str, threads: int | None) -> Factor:
+def _over_maximum(image: Image, name: str, threads: int | None) -> Conversion:
     extent = extent_of(image.values, threads)
     if not extent.maximum > 0:
         raise InputError(
@@ -146,7 +128,7 @@ def _over_maximum(image: Image, name: str, threads: int | None) -> Factor:
             + option("scale", "stored")
             + "."
         )
-    return Factor(over=extent.maximum)
+    return Conversion(over=extent.maximum)
 
 
 def _percentile_fit(reference: Image, sources: Sources, threads: int | None) -> Scale:
@@ -175,7 +157,7 @@ def _listed(values: Sequence[float]) -> str:
     return some([number(value, 4) for value in values], " / ")
 
 
-def _fit(name: str, sources: Sources, threads: int | None) -> tuple[Factor, Factor, float]:
+def _fit(name: str, sources: Sources, threads: int | None) -> tuple[Conversion, Conversion, float]:
     """Return each side's factor, and the fit's offset in the reference's units."""
     low, high = percentiles_of(sources.reference, (0.1, 99.9), threads)
     if not high > low:
@@ -187,4 +169,8 @@ def _fit(name: str, sources: Sources, threads: int | None) -> tuple[Factor, Fact
     moments = moments_of(sources, threads)
     gain = (moments.m2 + moments.comoment) / moments.prediction_m2 if moments.prediction_varies else 0.0
     offset, span = moments.mean - gain * (moments.mean + moments.bias), high - low
-    return Factor(1.0, span, offset=-low / span), Factor(gain, span, offset=(offset - low) / span), offset
+    return (
+        Conversion(1.0, span, offset=-low / span),
+        Conversion(gain, span, offset=(offset - low) / span),
+        offset,
+    )

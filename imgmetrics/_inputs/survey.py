@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.brightness import BRIGHTNESS
+from imgmetrics._inputs.channels import BRIGHTNESS
 from imgmetrics._inputs.data_range import MEASURED_RULES, DataRange, Extents, shared_range, white_range
 from imgmetrics._inputs.mixed_types import Reading
 

@@ -14,16 +14,15 @@ from imgmetrics._core.axes import spatial_indices
 from imgmetrics._core.block import Block
 from imgmetrics._core.declarations import RGB, RGBA
 from imgmetrics._core.metric import AnyMetric
-from imgmetrics._core.missing import sort_samples
 from imgmetrics._core.source import Region, as_whole, whole
+from imgmetrics._core.sources import sort_samples
 from imgmetrics._core.text import number
 from imgmetrics._core.views import arranged
 from imgmetrics._engine.samples import Samples
 from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.counting import with_any_moments
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import split_pair
+from imgmetrics._inputs.pair import Pair, split_pair
 from imgmetrics._scoring.score import from_black
 
 _BAND_SAMPLES = 1 << 18

@@ -1,10 +1,13 @@
-"""A titled table of text, which the terminal, notebooks, pages and markup all lay out."""
+"""Titled tables of text, and their layout in a terminal and in a notebook."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
 from typing import NamedTuple
 
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import printable
 
 Row = tuple[str, ...]
 
@@ -45,3 +48,69 @@ def findings_section(findings: Iterable[Finding]) -> Section:
     return Section(
         "Findings", [(finding.severity, f"{finding.code}: " + finding.message) for finding in findings]
     )
+
+
+_INDENT = _GAP = "  "
+_NARROWEST = 40  # characters, for a column of text
+
+
+def as_text(sections: Iterable[Section], width: int = 100, emphasise: Callable[[str], str] = str) -> str:
+    return "\n\n".join("\n".join([emphasise(section.title), *_lines(section, width)]) for section in sections)
+
+
+def _lines(section: Section, width: int) -> Iterable[str]:
+    rows = [
+        tuple(map(printable, row))
+        for row in ([section.flat_header] if section.header else []) + list(section.rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield from _row_lines(row, widths, section.numeric, width)
+
+
+def _row_lines(row: Row, widths: list[int], numeric: tuple[int, ...], width: int) -> list[str]:
+    cells = [
+        cell.rjust(size) if index in numeric else cell.ljust(size)
+        for index, (cell, size) in enumerate(zip(row, widths, strict=True))
+    ]
+    if len(row) - 1 in numeric or not row[-1]:
+        return [(_INDENT + _GAP.join(cells)).rstrip()]
+    start = _INDENT + _GAP.join([*cells[:-1], ""])
+    lines = []
+    if len(start) > width - _NARROWEST and len(row[-1]) > _NARROWEST:  # a sentence then goes below its row
+        lines, start = [start.rstrip()], _INDENT * 3
+    first, *others = textwrap.wrap(
+        row[-1], max(width - len(start), _NARROWEST), break_long_words=False, break_on_hyphens=False
+    )
+    return [*lines, start + first, *(" " * len(start) + line for line in others)]
+
+
+def as_html(sections: Iterable[Section]) -> str:
+    return "\n".join(map(_table, sections))
+
+
+def _table(section: Section) -> str:
+    header = _row(section.flat_header, "th", section.numeric) if section.header else ""
+    body = "".join(_row(row, "td", section.numeric) for row in section.rows)
+    caption = f'<caption style="caption-side: top; text-align: left"><b>{escape(section.title)}</b></caption>'
+    return f"<table>{caption}<thead>{header}</thead><tbody>{body}</tbody></table>"
+
+
+def _row(row: Row, tag: str, numeric: tuple[int, ...]) -> str:
+    cells = (
+        f'<{tag} style="text-align: {"right" if index in numeric else "left"}">{escape(cell)}</{tag}>'
+        for index, cell in enumerate(row)
+    )
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+class ReprMixin:
+    def sections(self) -> list[Section]:
+        """Word the result as titled tables of text."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self.sections())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.sections())

@@ -12,8 +12,7 @@ from imgmetrics._compare.diagnosis.extremes import Residuals, residuals_of
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import dimensions, number
-from imgmetrics._engine.samples import real
-from imgmetrics._engine.unmatched import first_unmatched
+from imgmetrics._engine.samples import first_unmatched, real
 from imgmetrics._report.display import HDR_GAMMA, Display
 from imgmetrics._report.packing import PAGE_BYTES, Arrays, narrowed
 from imgmetrics._report.planes import Picture, Plane, Planes, drawn_aspect, largest_of_cells

@@ -13,8 +13,7 @@ from imgmetrics._engine.moments.plain import MOMENTS, is_from_moments
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_along
 from imgmetrics._inputs.labels import Label
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import image_at, within_mask
+from imgmetrics._inputs.pair import Pair, image_at, within_mask
 from imgmetrics._scoring.score import Scored, score
 from imgmetrics._scoring.scores import Row, Values, scores_like
 

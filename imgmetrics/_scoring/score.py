@@ -11,21 +11,21 @@ import numpy as np
 
 from imgmetrics._core.arrays import float_type
 from imgmetrics._core.block import Mean
+from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.metric import AnyMetric, Layout
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.source import as_whole
-from imgmetrics._core.tensors import as_floats, namespace_of
+from imgmetrics._core.source import Source, as_whole
 from imgmetrics._core.views import Computed
+from imgmetrics._engine.convert import convert
 from imgmetrics._engine.groups import By, Columns
 from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
-from imgmetrics._engine.reduce import over_parts, over_samples, over_windows
+from imgmetrics._engine.reduce import over_blocks, over_parts
 from imgmetrics._engine.samples import real
 from imgmetrics._engine.threads import default_threads
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import check_gaps
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import within_mask
+from imgmetrics._inputs.pair import Pair, within_mask
 from imgmetrics._scoring.layout import FLAT, layout_of
 
 
@@ -124,7 +124,7 @@ def _run(pair: Pair, statistic: AnyMetric, by: By | None, may_be_small: bool = F
             clip_sides(pair.sources, pair.data_range, ResolvedOptions(threads=pair.threads))
         )
     if reads == "samples":
-        return Pass(over_samples(statistic, pair.sources, pair.threads, by), FLAT, is_grouped)
+        return Pass(over_blocks(statistic, pair.sources, pair.threads, by), FLAT, is_grouped)
     if statistic.needs_geometry and pair.doses is None:
         raise InputError(
             f"{statistic.key} compares doses by position. Use compare, compare_dose or evaluate."
@@ -138,11 +138,8 @@ def _run(pair: Pair, statistic: AnyMetric, by: By | None, may_be_small: bool = F
             raise
         return Pass({} if by else None, FLAT, is_grouped, error)
     sources = from_black(pair).sources if statistic.needs_range else pair.sources
-    if reads == "pixels":
-        channels = [] if layout.channel_axis is None else [layout.channel_axis]
-        found = over_samples(statistic, sources, pair.threads, by, pixel_axes=channels)
-    elif reads == "windows":
-        found = over_windows(statistic, sources, pair.threads, by, layout.axes, layout.channel_axis)
+    if reads in ("pixels", "windows"):
+        found = over_blocks(statistic, sources, pair.threads, by, layout.axes, layout.channel_axis)
     else:
         kept: list[int | None] = (
             [*layout.axes, layout.channel_axis] if reads == "planes" else [*layout.axes] or [None]
@@ -169,14 +166,15 @@ def from_black(pair: Pair) -> Pair:
     if not black:
         return pair
 
-    def shifted(block: Any) -> Any:
-        xp = namespace_of(block)
-        if xp is np:
-            return real(block) - black
-        return (block if block.dtype == xp.float32 else as_floats(block)) - black  # which a GPU is faster in
-
-    first, second = (Computed(side, shifted, float_type(), is_portable=True) for side in pair.sources[:2])
+    first, second = (
+        convert(_real(side), Conversion(offset=-black))
+        for side in (pair.sources.reference, pair.sources.prediction)
+    )
     return pair.with_sources(pair.sources._replace(reference=first, prediction=second))
+
+
+def _real(source: Source) -> Source:
+    return Computed(source, real, float_type()) if source.dtype.kind == "c" else source
 
 
 def _check_gaps(pair: Pair, by: By | None, passes: Mapping[AnyMetric, Pass]) -> None:

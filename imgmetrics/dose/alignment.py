@@ -19,14 +19,18 @@ from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import dimensions, number
-from imgmetrics._inputs.axis_order import check_axis_order, is_order_assumed
+from imgmetrics._inputs.axes import (
+    apply_axis_options,
+    check_axis_order,
+    differing_dimension,
+    is_order_assumed,
+    match_dimensions,
+)
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.data_range import DataRange, range_of
-from imgmetrics._inputs.dimensions import differing_dimension, match_dimensions
 from imgmetrics._inputs.grids import aligned
 from imgmetrics._inputs.masks import mask_source, orient_mask
 from imgmetrics._inputs.meaning import interpret
-from imgmetrics._inputs.naming import apply_axis_options
 from imgmetrics._inputs.opening import Inputs, load_image
 
 _SHORTEST_PROFILE, _MOST_COLUMNS = 8, 4

@@ -11,17 +11,17 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import counted, number
+from imgmetrics._inputs.axes import apply_axis_options
 from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.matching import images_of
-from imgmetrics._inputs.naming import apply_axis_options
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gamma import Gamma
+from imgmetrics.dose.readers import openkbp
 from imgmetrics.dose.structures import structures_of
-from imgmetrics.loaders import openkbp
 
 
 def structures_for(structures: Any, reference: Any) -> Any:

@@ -18,8 +18,8 @@ from imgmetrics._core.text import counted, dimensions
 from imgmetrics._inputs.opening import Inputs, load_image
 from imgmetrics.dose.alignment import as_dose
 from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.readers import openkbp
 from imgmetrics.dose.units import counts_fractions
-from imgmetrics.loaders import openkbp
 from imgmetrics.loaders.formats import dose_files_in, is_folder_of_images
 from imgmetrics.loaders.given_files import is_file, resolve_file
 

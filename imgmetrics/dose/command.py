@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from imgmetrics._cli.dose_options import dose_options, dvh_options
-from imgmetrics._cli.output import json_option, print_result
+from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     choice,
     given,
@@ -15,7 +15,6 @@ from imgmetrics._cli.pair_options import (
     metrics_option,
     pair_arguments,
 )
-from imgmetrics._cli.progress import progress_bar
 
 
 @click.command()

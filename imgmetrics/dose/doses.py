@@ -23,17 +23,18 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import counted, number, percentage
 from imgmetrics._engine.backend import require_compiler
 from imgmetrics._engine.blocks import small_regions
+from imgmetrics._engine.convert import convert
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.reduce import moments_of, squares_of
 from imgmetrics._engine.threads import map_in_threads
+from imgmetrics._inputs.axes import apply_axis_options
 from imgmetrics._inputs.counting import check_gaps
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.grids import check_frames
 from imgmetrics._inputs.labels import Labels, labels_on
 from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.meaning import interpret_inputs
-from imgmetrics._inputs.naming import apply_axis_options
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.range_fit import check_ends
@@ -138,7 +139,7 @@ class Doses:
             check_ends(reference.source, doses.data_range, doses.threads)
             factor = onto_range(given, doses.data_range.lowest, doses.data_range.value)
             doses.prediction = prediction = prediction.replace(
-                source=as_whole(factor.apply(prediction.source))
+                source=as_whole(convert(prediction.source, factor))
             )
         if options.is_clipping:
             doses.reference, doses.prediction = clip_doses(reference, prediction, doses.data_range, options)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import folded
 from imgmetrics.dose.goals import EXAMPLES, METRIC, RELATION, UNITS, Goal, goal_of
-from imgmetrics.loaders.table_words import RELATIVE, Unit, dose_units_in
+from imgmetrics.dose.readers.table_words import RELATIVE, Unit, dose_units_in
 from imgmetrics.loaders.tables import read_grids, text_of
 
 Source: TypeAlias = str | os.PathLike[str]

@@ -25,7 +25,7 @@ from imgmetrics.dose.gamma import Gamma
 from imgmetrics.dose.gates import judged_rates, rate_evidence
 from imgmetrics.dose.normalization import checked_gamma
 from imgmetrics.dose.options import GAMMA
-from imgmetrics.loaders.openkbp import POSSIBLE_DOSE
+from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
 
 _OPENKBP_TARGETS = "PTV56", "PTV63", "PTV70"
 _OPENKBP_ORGANS = "Brainstem", "SpinalCord", "RightParotid", "LeftParotid", "Esophagus", "Larynx", "Mandible"

@@ -13,8 +13,7 @@ from imgmetrics._core.text import number
 from imgmetrics._inputs.opening import load_image
 from imgmetrics._report import strict_json
 from imgmetrics._report.saving import GAMMA_MAP, PAGE, FilePath, check_output, write_atomically
-from imgmetrics._report.section import Section, findings_section, numeric_table
-from imgmetrics._report.views import ReprMixin
+from imgmetrics._report.section import ReprMixin, Section, findings_section, numeric_table
 from imgmetrics._scoring.requirements import Outcome, verdict_of
 from imgmetrics._scoring.scores import Values
 from imgmetrics.dose.analysis import gamma_words

@@ -21,8 +21,8 @@ from imgmetrics.dose.goals import PASS_RATE, Goal
 from imgmetrics.dose.histogram import Dvh, Interpolation, check_metric, dvh_of, needs_prescription
 from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.prescriptions import Prescriptions, check_prescription
+from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
 from imgmetrics.dose.structures import name_among, no_structure
-from imgmetrics.loaders.openkbp import POSSIBLE_DOSE
 
 DvhValues = dict[str, dict[str, tuple[float, float]]]
 """By structure and by metric: the reference's value and the prediction's."""

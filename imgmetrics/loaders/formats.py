@@ -15,7 +15,7 @@ from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
-from imgmetrics.loaders import openkbp
+from imgmetrics.dose.readers import openkbp
 from imgmetrics.loaders.arrays import hdf5, numpy_files, zarr_folders
 from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
 from imgmetrics.loaders.medical import dicom, dicom_series, itk

@@ -4,9 +4,8 @@ from typing import Literal
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.image import Image
+from imgmetrics._core.image import Image, upright
 from imgmetrics._core.limits import MAX_GB
-from imgmetrics._core.orientation import upright
 from imgmetrics.loaders.formats import read_file
 from imgmetrics.loaders.given_files import GivenFile
 

@@ -9,8 +9,7 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.metric import Colour, Direction, Light
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.tensors import root_of

@@ -9,10 +9,10 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.metric import Layout, Metric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.samples import real
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import as_rgb, check_within_range
 
@@ -50,19 +50,7 @@ class DeltaE(Metric[Mean]):
 
 
 @with_shared_parameters
-def delta_e(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def delta_e(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the mean CIEDE2000 colour difference between the pixels of two sRGB pictures.
 
     About 1 is the least that a viewer notices side by side. Grey counts as three equal channels.
@@ -77,4 +65,4 @@ def delta_e(
     >>> round(delta_e(np.ones((2, 2, 3)), np.zeros((2, 2, 3))), 3)  # white against black
     100.0
     """
-    return measure(DeltaE, locals())
+    return measure(DeltaE, reference, prediction, options)

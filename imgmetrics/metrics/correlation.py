@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, Unpack
 
-import numpy as np
-
 from imgmetrics._core.block import Block
 from imgmetrics._core.elementwise import maximum, minimum, ratio, sqrt, where
 from imgmetrics._core.metric import Metric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
-from imgmetrics._core.source import as_whole
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.moments.plain import MOMENTS
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 
 
@@ -67,10 +64,6 @@ class Pearson(Metric[Covariance]):
 def _covariance(moments_of: Callable[[Block], Moments], block: Block) -> Covariance:
     """Take the moments of each side, as those of the errors lose digits under a large gain or offset."""
     stored = block.stored
-    if block.gain != (1, 1):  # so that images of several types can be pooled
-        stored = stored._replace(
-            prediction=np.multiply(as_whole(stored.prediction), block.gain[0], dtype=float) / block.gain[1]
-        )
     x, y = (
         moments_of(Block(sides, is_flat=True, label_count=block.label_count))
         for sides in (stored, stored.swapped())
@@ -82,19 +75,7 @@ def _covariance(moments_of: Callable[[Block], Moments], block: Block) -> Covaria
 
 
 @with_shared_parameters
-def pearson(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def pearson(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure Pearson's r over all samples: cov(reference, prediction) / (std(reference) std(prediction)).
 
     Returns
@@ -111,4 +92,4 @@ def pearson(
     >>> round(pearson([1, 2, 3], [1, 3, 2]), 12)
     0.5
     """
-    return measure(Pearson, locals())
+    return measure(Pearson, reference, prediction, options)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Unpack
 
 from imgmetrics._core.elementwise import sqrt
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.moments.plain import SQUARES
 from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 
@@ -58,19 +58,7 @@ class Bias(PixelMetric):
 
 
 @with_shared_parameters
-def mse(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def mse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the mean squared error, mean((prediction - reference)²), in the reference's units squared.
 
     References
@@ -82,23 +70,11 @@ def mse(
     >>> mse([1, 2, 3, 6], [2, 2, 1, 4])  # (1 + 0 + 4 + 4) / 4
     2.25
     """
-    return measure(MSE, locals())
+    return measure(MSE, reference, prediction, options)
 
 
 @with_shared_parameters
-def rmse(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def rmse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the root mean squared error, √mean((prediction - reference)²), in the reference's units.
 
     References
@@ -110,23 +86,11 @@ def rmse(
     >>> rmse([1, 2, 3, 6], [2, 2, 1, 4])
     1.5
     """
-    return measure(RMSE, locals())
+    return measure(RMSE, reference, prediction, options)
 
 
 @with_shared_parameters
-def mae(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def mae(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the mean absolute error, mean(|prediction - reference|), in the reference's units.
 
     References
@@ -138,23 +102,11 @@ def mae(
     >>> mae([1, 2, 3, 6], [2, 2, 1, 4])  # (1 + 0 + 2 + 2) / 4
     1.25
     """
-    return measure(MAE, locals())
+    return measure(MAE, reference, prediction, options)
 
 
 @with_shared_parameters
-def max_error(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def max_error(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the largest absolute error, max(|prediction - reference|), in the reference's units.
 
     References
@@ -166,4 +118,4 @@ def max_error(
     >>> max_error([1, 2, 3, 6], [2, 2, 1, 4])
     2.0
     """
-    return measure(MaxError, locals())
+    return measure(MaxError, reference, prediction, options)

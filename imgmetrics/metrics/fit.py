@@ -7,10 +7,10 @@ from typing import Any, Unpack
 from imgmetrics._core.advice import option
 from imgmetrics._core.elementwise import maximum, ratio
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions, check_count
+from imgmetrics._inputs.options import Options, check_count
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 
@@ -45,19 +45,7 @@ class AdjustedR2(PixelMetric):
 
 
 @with_shared_parameters
-def r2(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def r2(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the coefficient of determination over all samples: 1 - MSE / the reference's variance.
 
     Returns
@@ -74,7 +62,7 @@ def r2(
     >>> r2([0, 2, 4], [1, 2, 3])  # 1 - 2 / 8
     0.75
     """
-    return measure(R2, locals())
+    return measure(R2, reference, prediction, options)
 
 
 @with_shared_parameters
@@ -83,14 +71,7 @@ def adjusted_r2(
     prediction: ImageLike,
     *,
     predictors: int,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure R² with a penalty for the model's p predictors: 1 - (1 - R²)(N - 1) / (N - p - 1).
 
@@ -108,4 +89,4 @@ def adjusted_r2(
     >>> adjusted_r2([0, 2, 4], [1, 2, 3], predictors=1)  # 1 - (2 / 8) * 2 / 1
     0.5
     """
-    return measure(AdjustedR2, locals())
+    return measure(AdjustedR2, reference, prediction, options, predictors=predictors)

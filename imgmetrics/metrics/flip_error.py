@@ -10,14 +10,13 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.metric import Light
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._core.text import number
 from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions, check_positive
+from imgmetrics._inputs.options import Options, check_positive
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LUMINANCE_WEIGHTS, PictureMetric
 
@@ -77,14 +76,7 @@ def flip(
     *,
     hdr: bool = False,
     pixels_per_degree: float | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the mean difference in colour, edges and points that shows when two pictures alternate.
 
@@ -103,4 +95,6 @@ def flip(
     Andersson et al. (2020), "FLIP: a difference evaluator for alternating images", doi:10.1145/3406183; and
     (2021), "Visualizing errors in rendered high dynamic range images", doi:10.2312/egs.20211015.
     """
-    return measure(HDRFLIP if hdr else FLIP, locals())
+    return measure(
+        HDRFLIP if hdr else FLIP, reference, prediction, options, pixels_per_degree=pixels_per_degree
+    )

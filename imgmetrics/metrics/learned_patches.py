@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions, check_choice
+from imgmetrics._inputs.options import Options, check_choice
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LearnedMetric
 
@@ -45,14 +45,7 @@ def lpips(
     network: Literal["vgg", "alex"] = "vgg",
     device: Any = None,
     weights: str | os.PathLike[str] | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the learned distance between the features that a network finds in two pictures.
 
@@ -70,4 +63,4 @@ def lpips(
     doi:10.1109/CVPR.2018.00068.
     """
     check_choice("network", network, BY_NETWORK)
-    return measure(BY_NETWORK[network], locals())
+    return measure(BY_NETWORK[network], reference, prediction, options, device=device, weights=weights)

@@ -7,11 +7,11 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from imgmetrics._core.block import Block
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.windows.filters import levelled, shrunk_plane
 from imgmetrics._engine.windows.plain import mean_of_each_plane
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import Combination, OtherOptions, check_choice
+from imgmetrics._inputs.options import Combination, Options, check_choice
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 from imgmetrics.metrics.structural import WANG
@@ -62,14 +62,7 @@ def ms_ssim(
     prediction: ImageLike,
     *,
     combine: Combination | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure structural similarity at five scales, on planes of at least 176 × 176.
 
@@ -86,4 +79,4 @@ def ms_ssim(
     Wang, Simoncelli and Bovik (2003), "Multiscale structural similarity for image quality assessment",
     doi:10.1109/ACSSC.2003.1292216.
     """
-    return measure(MSSSIM, locals())
+    return measure(MSSSIM, reference, prediction, options, combine=combine)

@@ -6,10 +6,10 @@ from typing import Any, Literal, Unpack
 
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.metric import Direction
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions, check_choice
+from imgmetrics._inputs.options import Options, check_choice
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 
@@ -76,14 +76,7 @@ def nrmse(
     prediction: ImageLike,
     *,
     normalization: Normalization = "euclidean",
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the RMSE as a fraction of the reference's size, which comes from its counted samples alone.
 
@@ -107,23 +100,11 @@ def nrmse(
     0.3
     """
     check_choice("normalization", normalization, NRMSE)
-    return measure(NRMSE[normalization], locals())
+    return measure(NRMSE[normalization], reference, prediction, options)
 
 
 @with_shared_parameters
-def nmse(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def nmse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the error's energy over the reference's: ‖prediction - reference‖² / ‖reference‖².
 
     References
@@ -135,4 +116,4 @@ def nmse(
     >>> round(nmse([1, 2, 3, 6], [2, 2, 1, 4]), 12)  # 9 / 50
     0.18
     """
-    return measure(NMSE, locals())
+    return measure(NMSE, reference, prediction, options)

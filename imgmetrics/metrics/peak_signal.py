@@ -8,11 +8,11 @@ from typing import Any, Unpack
 from imgmetrics._core.block import Block
 from imgmetrics._core.elementwise import log10, where
 from imgmetrics._core.metric import AnyMetric, Layout
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.moments.plain import SQUARES
 from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PixelMetric
 
@@ -61,14 +61,7 @@ def psnr(
     prediction: ImageLike,
     *,
     saturate: bool | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the peak signal-to-noise ratio, 10 log10(data_range² / MSE), in dB.
 
@@ -86,23 +79,11 @@ def psnr(
     >>> psnr([0, 100], [1, 99], data_range=100)
     40.0
     """
-    return measure(PSNR, locals())
+    return measure(PSNR, reference, prediction, options, saturate=saturate)
 
 
 @with_shared_parameters
-def si_psnr(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def si_psnr(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure scale-invariant PSNR: after fitting the prediction's gain and offset, with a peak of max - min.
 
     Returns
@@ -120,4 +101,4 @@ def si_psnr(
     >>> round(si_psnr([1, 2, 3, 6], [2, 2, 1, 4]), 6)
     11.923938
     """
-    return measure(SIPSNR, locals())
+    return measure(SIPSNR, reference, prediction, options)

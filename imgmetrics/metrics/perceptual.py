@@ -12,7 +12,7 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
 from imgmetrics._core.elementwise import ratio
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._engine.blocks import tiles_of
@@ -27,12 +27,12 @@ from imgmetrics._engine.windows.filters import (
     plane_mask,
     shrunk,
 )
-from imgmetrics._engine.windows.gradient_scores import HAAR_WIDTH
 from imgmetrics._engine.windows.gradients import gradient_similarity, haar_maps
 from imgmetrics._engine.windows.plain import Window, block_in, scores_of
-from imgmetrics._inputs.brightness import LUMA_WEIGHTS
+from imgmetrics._engine.windows.scores import HAAR_WIDTH
+from imgmetrics._inputs.channels import LUMA_WEIGHTS
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._kinds import PlaneMetric, PlaneScores
 
@@ -173,19 +173,7 @@ def _information_sums(
 
 
 @with_shared_parameters
-def gmsd(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def gmsd(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the standard deviation of gradient magnitude similarity, (2 gx gy + 170) / (gx² + gy² + 170).
 
     It is 0 for identical images. RGB is scored on its luma, and a volume plane by plane.
@@ -194,23 +182,11 @@ def gmsd(
     ----------
     Xue et al. (2014), "Gradient magnitude similarity deviation", doi:10.1109/TIP.2013.2293423.
     """
-    return measure(GMSD, locals())
+    return measure(GMSD, reference, prediction, options)
 
 
 @with_shared_parameters
-def haarpsi(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def haarpsi(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the similarity of Haar wavelet responses, weighted by those of a coarser scale.
 
     It is 1 for identical images. Planes must be at least 16 × 16.
@@ -220,23 +196,11 @@ def haarpsi(
     Reisenhofer et al. (2018), "A Haar wavelet-based perceptual similarity index",
     doi:10.1016/j.image.2017.11.001.
     """
-    return measure(HaarPSI, locals())
+    return measure(HaarPSI, reference, prediction, options)
 
 
 @with_shared_parameters
-def vifp(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def vifp(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the share of the reference's visual information that the prediction keeps, in the pixel domain.
 
     It is 1 for identical images, and can exceed 1 where contrast is raised. RGB is scored on its luma, and
@@ -246,4 +210,4 @@ def vifp(
     ----------
     Sheikh and Bovik (2006), "Image information and visual quality", doi:10.1109/TIP.2005.859378.
     """
-    return measure(VIFp, locals())
+    return measure(VIFp, reference, prediction, options)

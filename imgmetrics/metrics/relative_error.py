@@ -8,9 +8,9 @@ import numpy as np
 
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.metric import Metric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 
 _FLOOR = 0.01
@@ -29,19 +29,7 @@ class RelativeMSE(Metric[Mean]):
 
 
 @with_shared_parameters
-def relative_mse(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def relative_mse(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure mean((prediction - reference)² / (reference² + 0.01)), in which highlights do not dominate.
 
     The constant assumes linear light in which a lit surface is near 1. Some papers use 0.001.
@@ -56,4 +44,4 @@ def relative_mse(
     >>> round(relative_mse([0, 0.3], [0.1, 0.4]), 12)  # (0.01 / 0.01 + 0.01 / 0.1) / 2
     0.55
     """
-    return measure(RelativeMSE, locals())
+    return measure(RelativeMSE, reference, prediction, options)

@@ -9,9 +9,9 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.metric import Layout, Metric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 
 
@@ -45,19 +45,7 @@ def _lengths(spectra: Array) -> Array:
 
 
 @with_shared_parameters
-def sam(
-    reference: ImageLike,
-    prediction: ImageLike,
-    *,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
-) -> float:
+def sam(reference: ImageLike, prediction: ImageLike, **options: Unpack[Options]) -> float:
     """Measure the mean spectral angle over pixels: arccos(x · y / (‖x‖ ‖y‖)), for their channels x and y.
 
     A pixel whose reference is zero has no direction, and is left out. A prediction of zero counts as π / 2.
@@ -76,4 +64,4 @@ def sam(
     >>> round(sam([[1, 0], [2, 2]], [[0, 3], [1, 1]], channel_axis=1), 6)  # (π / 2 + 0) / 2
     0.785398
     """
-    return measure(SAM, locals())
+    return measure(SAM, reference, prediction, options)

@@ -15,7 +15,7 @@ from imgmetrics._core.axes import in_reading_order, spatial_indices
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.metric import Layout, Reads
-from imgmetrics._core.options import DEFAULTS, Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import DEFAULTS, ImageLike
 from imgmetrics._core.source import Region
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import dimensions
@@ -34,7 +34,7 @@ from imgmetrics._engine.windows.plain import (
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import check_gaps, with_any_moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions, WindowName, check_choice, check_count
+from imgmetrics._inputs.options import Options, WindowName, check_choice, check_count
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._scoring.layout import layout_of, mean_words
@@ -160,14 +160,7 @@ def ssim(
     downsample: bool | None = None,
     by_slice: bool | None = None,
     saturate: bool | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the mean structural similarity of the windows that lie inside the image.
 
@@ -202,7 +195,17 @@ def ssim(
     >>> round(ssim(np.full((7, 7), 0.2), np.full((7, 7), 0.4)), 4)  # (0.16 + C1) / (0.04 + 0.16 + C1)
     0.8001
     """
-    return measure(SSIM, locals())
+    return measure(
+        SSIM,
+        reference,
+        prediction,
+        options,
+        window=window,
+        window_size=window_size,
+        downsample=downsample,
+        by_slice=by_slice,
+        saturate=saturate,
+    )
 
 
 @with_shared_parameters
@@ -213,14 +216,7 @@ def ssim_map(
     window: WindowName | None = None,
     window_size: int | None = None,
     by_slice: bool | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> Array:
     """Return the SSIM of the window around each sample.
 
@@ -245,7 +241,9 @@ def ssim_map(
     """
     if "downsample" in options:
         raise TypeError("ssim_map has a score for each sample, and so takes no downsample.")
-    metric, inputs, checked = open_call(SSIM, locals())
+    metric, inputs, checked = open_call(
+        SSIM, reference, prediction, options, window=window, window_size=window_size, by_slice=by_slice
+    )
     pairs = Pairs(inputs.in_memory("ssim_map", checked, extra_bytes=8), checked, needs_range=True)
     maps = [_map_of(pair, metric) for pair in pairs]
     return maps[0] if pairs.batch_axis is None else np.stack(maps)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, Unpack
 
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions
+from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LearnedMetric
 
@@ -34,14 +34,7 @@ def dists(
     *,
     device: Any = None,
     weights: str | os.PathLike[str] | None = None,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure how the means (texture) and the covariances (structure) of VGG16's features differ.
 
@@ -52,4 +45,4 @@ def dists(
     Ding et al. (2020), "Image quality assessment: unifying structure and texture similarity",
     doi:10.1109/TPAMI.2020.3045810.
     """
-    return measure(DISTS, locals())
+    return measure(DISTS, reference, prediction, options, device=device, weights=weights)

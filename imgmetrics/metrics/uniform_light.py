@@ -11,7 +11,7 @@ from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.block import Block, Mean
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import Layout, Metric
-from imgmetrics._core.options import Channels, Crop, ImageLike, Range, ScaleName
+from imgmetrics._core.options import ImageLike
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed
@@ -20,7 +20,7 @@ from imgmetrics._engine.samples import real
 from imgmetrics._engine.windows.filters import in_memory, plane_mask, with_border
 from imgmetrics._engine.windows.plain import mean_over_tiles
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.options import OtherOptions, check_positive
+from imgmetrics._inputs.options import Options, check_positive
 from imgmetrics._scoring.measure import measure
 from imgmetrics.metrics._pictures import LUMINANCE_WEIGHTS
 from imgmetrics.metrics.peak_signal import decibels
@@ -120,14 +120,7 @@ def pu21_psnr(
     prediction: ImageLike,
     *,
     luminance: float,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the PSNR of linear light after PU21, in which equal steps are about equally visible, in dB.
 
@@ -136,7 +129,7 @@ def pu21_psnr(
     Mantiuk and Azimi (2021), "PU21: a novel perceptually uniform encoding for adapting existing quality
     metrics for HDR", doi:10.1109/PCS50896.2021.9477471.
     """
-    return measure(PU21PSNR, locals())
+    return measure(PU21PSNR, reference, prediction, options, luminance=luminance)
 
 
 @with_shared_parameters
@@ -145,14 +138,7 @@ def pu21_ssim(
     prediction: ImageLike,
     *,
     luminance: float,
-    mask: ImageLike | None = None,
-    data_range: Range = None,
-    axes: str | None = None,
-    channels: Channels | None = None,
-    crop: Crop = None,
-    scale: ScaleName | None = None,
-    preset: str | None = None,
-    **options: Unpack[OtherOptions],
+    **options: Unpack[Options],
 ) -> float:
     """Measure the SSIM of the luminance after PU21, with MATLAB's window, as its authors do.
 
@@ -161,4 +147,4 @@ def pu21_ssim(
     Mantiuk and Azimi (2021), "PU21: a novel perceptually uniform encoding for adapting existing quality
     metrics for HDR", doi:10.1109/PCS50896.2021.9477471.
     """
-    return measure(PU21SSIM, locals())
+    return measure(PU21SSIM, reference, prediction, options, luminance=luminance)

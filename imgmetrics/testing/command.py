@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from imgmetrics._cli.output import json_option, print_result
+from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     background_option,
     given,
@@ -14,7 +14,6 @@ from imgmetrics._cli.pair_options import (
     meaning_options,
     metrics_option,
 )
-from imgmetrics._cli.progress import progress_bar
 from imgmetrics._core.advice import join
 from imgmetrics._core.errors import InputError
 

@@ -11,9 +11,8 @@ from imgmetrics._core.arrays import Array, full_scale
 from imgmetrics._core.axes import in_reading_order
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics._core.missing import sort_samples
 from imgmetrics._core.source import Region, Source, as_whole, in_whole, is_streamed
-from imgmetrics._core.sources import Sources
+from imgmetrics._core.sources import Sources, sort_samples
 from imgmetrics._core.views import arranged
 from imgmetrics._engine.blocks import small_regions
 from imgmetrics._engine.moments.sums import NO_MOMENTS, Moments, merge_moments

@@ -7,10 +7,9 @@ from imgmetrics._core.axes import UNNAMED, merge_axes, order_by_name, spatial_in
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._core.text import dimensions
+from imgmetrics._inputs.axes import apply_axis_options, match_dimensions, name_axes, shape_and_axes
 from imgmetrics._inputs.channels import as_grey, has_alpha, is_grey, is_opaque, without_alpha
-from imgmetrics._inputs.dimensions import match_dimensions
 from imgmetrics._inputs.meaning import interpret
-from imgmetrics._inputs.naming import apply_axis_options, name_axes, shape_and_axes
 from imgmetrics._inputs.selection import take_channels
 
 

@@ -8,7 +8,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._core.text import counted
-from imgmetrics._inputs.naming import with_colour_axis
+from imgmetrics._inputs.axes import with_colour_axis
 from imgmetrics._inputs.opening import load_image
 from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.pages import page

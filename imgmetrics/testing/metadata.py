@@ -11,8 +11,7 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import GREY_ALPHA, LINEAR, RGB, RGBA, SRGB
 from imgmetrics._core.geometry import TOLERANCE_MM
-from imgmetrics._core.image import Image
-from imgmetrics._core.orientation import ORIENTATIONS
+from imgmetrics._core.image import ORIENTATIONS, Image
 from imgmetrics._core.text import number, some
 from imgmetrics._inputs.grids import pixels_apart_on_map
 

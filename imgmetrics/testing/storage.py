@@ -11,7 +11,7 @@ from imgmetrics._core.declarations import GREY_ALPHA, RGB, RGBA
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import as_whole
-from imgmetrics._inputs.naming import with_colour_axis
+from imgmetrics._inputs.axes import with_colour_axis
 from imgmetrics.testing.differences import channels_last
 from imgmetrics.testing.records import record_of
 from imgmetrics.testing.verdict import Verdict

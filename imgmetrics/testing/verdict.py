@@ -26,8 +26,7 @@ from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.data_range import DataRange, range_of
 from imgmetrics._inputs.opening import Inputs, in_memory
 from imgmetrics._inputs.options import resolve_options
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._inputs.parts import each_image
+from imgmetrics._inputs.pair import Pair, each_image
 from imgmetrics._scoring.aggregate import aggregate
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.rows import rows_of

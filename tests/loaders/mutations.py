@@ -24,9 +24,9 @@ from astropy.io import fits
 from imgmetrics.__main__ import main
 from imgmetrics._inputs import opening
 from tests.dose.files import square, write_dose, write_structures
+from tests.engine.streaming.files import WRITERS
 from tests.helpers import command
 from tests.loaders.scans import PICTURE_WRITERS, write_series
-from tests.streaming.files import WRITERS
 
 _MEMORY_BYTES, _SECONDS = 3 << 30, 60
 

@@ -16,7 +16,7 @@ from distributed import Client
 from scipy import ndimage
 
 import imgmetrics as im
-from imgmetrics._engine import slabs
+from imgmetrics._engine import blocks as slabs
 from imgmetrics._inputs import opening
 from imgmetrics.metrics.spectral_angle import SAM
 from imgmetrics.testing import assert_images_close

@@ -227,12 +227,10 @@ if IS_INTERPRETED:
         assert im.ssim(send(x), send(1 - x), data_range=1) == pytest.approx(expected, abs=2e-7)
 
     def test_the_kernels_are_what_runs(send, monkeypatch):
-        names, run = [], backend.run_triton
-        monkeypatch.setattr(
-            backend, "run_triton", lambda name, *given: names.append(name) or run(name, *given)
-        )
+        names, run = set(), backend.run_triton
+        monkeypatch.setattr(backend, "run_triton", lambda launch: names.add(launch.__module__) or run(launch))
         check(send, *pair((1, 1, 80, 150)))
-        assert {name.partition(".")[0] for name in names} == {"moments_triton", "window_triton"}
+        assert {name.split(".")[2] for name in names} == {"moments", "windows"}
         assert backend.has_triton(send([0]))
 
 

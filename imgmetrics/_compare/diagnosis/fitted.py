@@ -6,21 +6,87 @@ bright detail as a gain would. So the best is taken first, and another must expl
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from imgmetrics._compare.diagnosis import response
 from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, bias_finding, without_it
-from imgmetrics._compare.diagnosis.probes import Probe
-from imgmetrics._compare.diagnosis.regression import Regression
 from imgmetrics._core.arrays import Array, full_scale
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.source import whole
 from imgmetrics._core.text import percentage
 from imgmetrics._engine.moments.sums import Moments
+from imgmetrics._engine.samples import Samples, real
 from imgmetrics._inputs.pair import Pair
+
+
+class Regression:
+    """Judging on the other half of the points lets a few large errors, or many columns, earn nothing."""
+
+    def __init__(self, groups: Mapping[str, list[Array]], target: Array) -> None:
+        ends = np.cumsum([len(columns) for columns in groups.values()])
+        self._places = {
+            name: range(end - len(groups[name]), end) for name, end in zip(groups, ends, strict=True)
+        }
+        table = np.array([*(column for columns in groups.values() for column in columns), target])
+        lengths = np.linalg.norm(table, axis=1, keepdims=True)
+        self._table = table / np.where(lengths > 0, lengths, 1)
+        self._halves = [half @ half.T for half in np.array_split(self._table, 2, axis=1)]
+
+    def remaining(self, *names: str) -> float:
+        """Return the share of the target's sum of squares that these groups of columns leave."""
+        places, left = self._places_of(names), 0.0
+        for fitted, judged in (self._halves, self._halves[::-1]):
+            weights = np.append(-_solve(fitted, places), 1)
+            left += weights @ judged[np.ix_([*places, -1], [*places, -1])] @ weights
+        return max(float(left), 0.0)
+
+    def part_of(self, name: str, *others: str) -> Array:
+        """Return what one group adds at each point, in a fit with `others`, up to a positive factor."""
+        places, own = self._places_of((name, *others)), self._places[name]
+        return np.asarray(_solve(self._halves[0] + self._halves[1], places)[: len(own)] @ self._table[own])
+
+    def _places_of(self, names: tuple[str, ...]) -> list[int]:
+        return [place for name in dict.fromkeys(names) for place in self._places[name]]
+
+
+def _solve(products: Array, places: list[int]) -> Array:
+    return np.asarray(np.linalg.lstsq(products[np.ix_(places, places)], products[places, -1], rcond=1e-11)[0])
+
+
+_POINTS = 20_000
+
+
+class Probe:
+    """`reference`, `prediction` and `errors` have one value for each point. The points are in no order."""
+
+    def __init__(self, pair: Pair) -> None:
+        self._sides = x, y, mask = pair.sources.read(whole(len(pair.shape)))
+        rng = np.random.default_rng(0)
+        chosen = rng.permutation(x.size) if x.size <= _POINTS else rng.integers(x.size, size=_POINTS)
+        index = np.unravel_index(chosen, x.shape)
+        errors = Samples((), x[index], y[index], None if mask is None else mask[index]).errors()
+        counts = ~np.isnan(errors)
+        self.index, self.errors = tuple(along[counts] for along in index), errors[counts]
+        self.reference, self.prediction = real(x[self.index]), real(y[self.index])
+
+    def curvature(self, steps: Mapping[int, int], *, of_prediction: bool = False) -> Array:
+        """Return the second difference across each point, between its neighbours `steps` away by axis."""
+        values, centre = (
+            (self._sides[1], self.prediction) if of_prediction else (self._sides[0], self.reference)
+        )
+        total = np.zeros_like(centre)
+        for sign in (1, -1):
+            index = tuple(
+                (along + sign * steps[axis]).clip(0, values.shape[axis] - 1) if axis in steps else along
+                for axis, along in enumerate(self.index)
+            )
+            total += np.nan_to_num(real(values[index]) - centre, nan=0, posinf=0, neginf=0)
+        return total
+
 
 LEAST_SHARE = 0.2
 """Of the squared error, which a cause must explain to be named."""

@@ -5,9 +5,25 @@ from typing import Any
 import numba
 import numpy as np
 
+from imgmetrics._core.conversion import Steps, converted
 from imgmetrics._engine.backend import Kernel
-from imgmetrics._engine.jit import array_type, compile_kernel, helper, inlined
-from imgmetrics._engine.moments.sums import NO_MOMENTS, Moments, merge_moments
+from imgmetrics._engine.jit import array_type, compile_kernel, conversion_in, helper, inlined
+from imgmetrics._engine.moments.sums import (
+    ABSOLUTE_SUM,
+    COMOMENT,
+    ERROR_SUM,
+    M2,
+    MAX_ERROR,
+    MAXIMUM,
+    MINIMUM,
+    NO_MOMENTS,
+    OFFSET_SUM,
+    ORIGIN,
+    SAMPLES,
+    SQUARED_SUM,
+    Moments,
+    merge_moments,
+)
 from imgmetrics._engine.numba_internals import either, larger, smaller
 
 helper(fastmath=False)(merge_moments)
@@ -15,10 +31,6 @@ helper(fastmath=False)(merge_moments)
 
 def _difference(first: Any, second: Any) -> Any:
     return first - second
-
-
-def _product(first: Any, second: Any) -> Any:
-    return first * second
 
 
 def _modulus(value: Any) -> Any:
@@ -29,13 +41,23 @@ def _modulus(value: Any) -> Any:
 # Compiled strictly: if `sum + (y - x)` were reordered, a large offset would swamp the difference.
 helper(fastmath=False)(_difference)
 helper(fastmath=False)(_modulus)
-helper(fastmath=False)(_product)  # rounded before it is subtracted, as in `load_pair`'s arrays
 
 
 @inlined
 def _store(moments: Any, row: Any) -> None:
-    row[0], row[1], row[2], row[3], row[4], row[5] = moments[:6]
-    row[6], row[7], row[8], row[9], row[10] = moments[6:11]
+    row[SAMPLES], row[SQUARED_SUM], row[ABSOLUTE_SUM] = (
+        moments.samples,
+        moments.squared_sum,
+        moments.absolute_sum,
+    )
+    row[ERROR_SUM], row[MAX_ERROR] = moments.error_sum, moments.max_error
+    row[ORIGIN], row[OFFSET_SUM], row[M2], row[COMOMENT] = (
+        moments.origin,
+        moments.offset_sum,
+        moments.m2,
+        moments.comoment,
+    )
+    row[MINIMUM], row[MAXIMUM] = moments.minimum, moments.maximum
 
 
 def _compiled(
@@ -43,9 +65,13 @@ def _compiled(
 ) -> Kernel:
     mask_type = array_type(np.bool_) if masked else numba.none
     label_type = numba.none if labels is None else array_type(labels)
-    arrays, gain = (array_type(x), array_type(y), mask_type, label_type), (numba.float64, numba.float64)
+    arrays = (array_type(x), array_type(y), mask_type, label_type)
     return compile_kernel(
-        function, *arrays, *gain, array_type(np.float64, 2, readonly=False), allocates=False
+        function,
+        *arrays,
+        array_type(np.float64, 2),
+        array_type(np.float64, 2, readonly=False),
+        allocates=False,
     )
 
 
@@ -53,21 +79,20 @@ def by_row(
     reference_type: np.dtype[Any],
     prediction_type: np.dtype[Any],
     masked: bool,
-    multiplies: bool,
-    divides: bool,
+    steps: tuple[Steps, Steps],
     full: bool,
 ) -> Kernel:
     """Compile the loop for equal runs of samples. Unless `full`, it only counts and sums the squares."""
+    x_steps, y_steps = steps
     is_complex = "c" in (reference_type.kind, prediction_type.kind)
     # Products of bytes are exact in int32 for a chunk, and processors have instructions just for them.
-    is_bytes = reference_type == prediction_type == np.uint8 and not (multiplies or divides)
+    is_bytes = reference_type == prediction_type == np.uint8 and not any(x_steps + y_steps)
     work = np.int32 if is_bytes else np.float64
     value: Any = np.uint8 if is_bytes else np.float64
     chunk = 16384 if is_bytes else 4096
 
-    def sum_rows(
-        references: Any, predictions: Any, masks: Any, _: Any, times: float, over: float, table: Any
-    ) -> None:
+    def sum_rows(references: Any, predictions: Any, masks: Any, _: Any, numbers: Any, table: Any) -> None:
+        x_conversion, y_conversion = conversion_in(numbers[0]), conversion_in(numbers[1])
         length = references.size // len(table)
         for row in range(len(table)):
             total = NO_MOMENTS
@@ -84,16 +109,17 @@ def by_row(
                     samples = np.intp(kept)
                     while not mask[first]:
                         first += 1
-                origin = low = high = _modulus(reference[first]) if is_complex else value(reference[first])
+                origin = _modulus(reference[first]) if is_complex else value(reference[first])
+                if not is_bytes:
+                    origin = converted(origin, x_conversion, x_steps)
+                low = high = origin
                 squares = absolutes = errors = offsets = m2 = comoment = work(0)
                 worst = value(0)
                 for index in range(reference.size):
                     x = _modulus(reference[index]) if is_complex else value(reference[index])
                     y = _modulus(prediction[index]) if is_complex else value(prediction[index])
-                    if multiplies:
-                        y = _product(y, times)
-                    if divides:
-                        y = y / over
+                    if not is_bytes:
+                        x, y = converted(x, x_conversion, x_steps), converted(y, y_conversion, y_steps)
                     if masked:  # a sample that equals the origin on both sides adds nothing
                         x, y = either(mask[index], x, origin), either(mask[index], y, origin)
                     if is_bytes:  # summed as they are, and moved to the origin below
@@ -143,31 +169,36 @@ def by_label(
     reference_type: np.dtype[Any],
     prediction_type: np.dtype[Any],
     masked: bool,
-    multiplies: bool,
-    divides: bool,
+    steps: tuple[Steps, Steps],
     label_type: np.dtype[Any],
 ) -> Kernel:
     """Compile the loop for real samples that each have the index of a label."""
+    x_steps, y_steps = steps
 
     def sum_labels(
-        references: Any, predictions: Any, masks: Any, labels: Any, times: float, over: float, table: Any
+        references: Any, predictions: Any, masks: Any, labels: Any, numbers: Any, table: Any
     ) -> None:
-        # The columns are the fields of `Moments`. Until the end, m2 and the comoment are about the origin.
+        x_conversion, y_conversion = conversion_in(numbers[0]), conversion_in(numbers[1])
+
+        # Until the end, m2 and the comoment are about the origin.
         def add_run(row: Any, start: int, length: int) -> None:
-            if table[row, 0] == 0:
+            if table[row, SAMPLES] == 0:
                 first = start
                 while masked and first < start + length - 1 and not masks[first]:
                     first += 1
-                table[row, 5] = table[row, 9] = table[row, 10] = references[first]
-            origin, worst, low, high = table[row, 5], table[row, 4], table[row, 9], table[row, 10]
+                value = converted(np.float64(references[first]), x_conversion, x_steps)
+                table[row, ORIGIN] = table[row, MINIMUM] = table[row, MAXIMUM] = value
+            origin, worst, low, high = (
+                table[row, ORIGIN],
+                table[row, MAX_ERROR],
+                table[row, MINIMUM],
+                table[row, MAXIMUM],
+            )
             samples = squares = absolutes = errors = offsets = m2 = comoment = 0.0
             for place in range(length):
                 index = np.uintp(start + place)
-                x, y = np.float64(references[index]), np.float64(predictions[index])
-                if multiplies:
-                    y = _product(y, times)
-                if divides:
-                    y = y / over
+                x = converted(np.float64(references[index]), x_conversion, x_steps)
+                y = converted(np.float64(predictions[index]), y_conversion, y_steps)
                 offset, error = _difference(x, origin), _difference(y, x)
                 if masked:
                     counts = masks[index]
@@ -180,14 +211,14 @@ def by_label(
                 squares, absolutes, errors = squares + error * error, absolutes + abs(error), errors + error
                 offsets, m2, comoment = offsets + offset, m2 + offset * offset, comoment + offset * error
                 worst, low, high = larger(worst, abs(error)), smaller(low, x), larger(high, x)
-            table[row, 0] += samples
-            table[row, 1] += squares
-            table[row, 2] += absolutes
-            table[row, 3] += errors
-            table[row, 6] += offsets
-            table[row, 7] += m2
-            table[row, 8] += comoment
-            table[row, 4], table[row, 9], table[row, 10] = worst, low, high
+            table[row, SAMPLES] += samples
+            table[row, SQUARED_SUM] += squares
+            table[row, ABSOLUTE_SUM] += absolutes
+            table[row, ERROR_SUM] += errors
+            table[row, OFFSET_SUM] += offsets
+            table[row, M2] += m2
+            table[row, COMOMENT] += comoment
+            table[row, MAX_ERROR], table[row, MINIMUM], table[row, MAXIMUM] = worst, low, high
 
         table[:] = 0
         start = 0
@@ -202,8 +233,8 @@ def by_label(
                 add_run(np.uintp(label), start, stop - start)
             start = stop
         for row in range(len(table)):
-            mean_offset = table[row, 6] / max(table[row, 0], 1.0)
-            table[row, 7] = max(table[row, 7] - mean_offset * table[row, 6], 0.0)
-            table[row, 8] -= mean_offset * table[row, 3]
+            mean_offset = table[row, OFFSET_SUM] / max(table[row, SAMPLES], 1.0)
+            table[row, M2] = max(table[row, M2] - mean_offset * table[row, OFFSET_SUM], 0.0)
+            table[row, COMOMENT] -= mean_offset * table[row, ERROR_SUM]
 
     return _compiled(sum_labels, reference_type, prediction_type, masked, label_type)

@@ -10,15 +10,24 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
+from imgmetrics._core.conversion import Conversions, converted
 from imgmetrics._core.metric import Metric
-from imgmetrics._core.missing import sort_samples
+from imgmetrics._core.source import Source
+from imgmetrics._core.sources import sort_samples
 from imgmetrics._core.tensors import OnDevice, array_of, as_floats, namespace_of, source_of, to_host
 from imgmetrics._engine import backend
 from imgmetrics._engine.devices import ByLabelOnDevice
-from imgmetrics._engine.moments.sums import Moments, Squares, merge_moments, merge_parts
+from imgmetrics._engine.moments.sums import (
+    COLUMNS,
+    SAMPLES,
+    SQUARED_SUM,
+    Moments,
+    Squares,
+    merge_moments,
+    merge_parts,
+)
 
 Sums = TypeVar("Sums", Moments, Squares)
-SUMS_IN_KERNEL = 11
 
 
 class ByRow:
@@ -85,23 +94,35 @@ def plain_moments(xp: Any, x: Any, y: Any, groups: ByRow | ByLabel | ByLabelOnDe
     )
 
 
+def kernel_for(
+    x: np.dtype[Any],
+    y: np.dtype[Any],
+    is_masked: bool,
+    conversions: Conversions,
+    is_full: bool,
+    labels: Source | None = None,
+) -> backend.Kernel | None:
+    """Return the kernel for two types of sample, or None if the plain definition must do."""
+    if not backend.is_compiled() or (labels is not None and "c" in (x.kind, y.kind)):
+        return None
+    from imgmetrics._engine.moments.numba_kernel import by_label, by_row
+
+    steps = conversions[0].steps, conversions[1].steps
+    if labels is None:
+        return backend.kernel(by_row, x, y, is_masked, steps, is_full)
+    return backend.kernel(by_label, x, y, is_masked, steps, labels.dtype)
+
+
 def _table_of(block: Block, mask: Any, rows: int, is_full: bool) -> Array:
     """Return a row of sums for each group. Unless `is_full`, only the first two need be right."""
     x, y, _, labels = stored = block.stored
     if type(x) is OnDevice:
         return _table_on_device(block, mask, rows, is_full)
-    (times, over), is_complex = block.gain, "c" in (x.dtype.kind, y.dtype.kind)
-    variant = x.dtype, y.dtype, mask is not None, times != 1, over != 1
-    if labels is None:
-        kernel = backend.kernel("moments.numba_kernel.by_row", *variant, is_full)
-    else:
-        kernel = (
-            None if is_complex else backend.kernel("moments.numba_kernel.by_label", *variant, labels.dtype)
-        )
-    if kernel:
-        table = np.empty((block.label_count or rows, SUMS_IN_KERNEL))
-        kernel(x, y, mask, labels, times, over, table)
+    if kernel := kernel_for(x.dtype, y.dtype, mask is not None, block.conversions, is_full, labels):
+        table = np.empty((block.label_count or rows, COLUMNS))
+        kernel(x, y, mask, labels, np.array(block.conversions, float), table)
         return table
+    is_complex = "c" in (x.dtype.kind, y.dtype.kind)
     first, second, counts, indices = (
         each if each is None else np.asarray(each).reshape(rows, -1) for each in (*stored[:2], mask, labels)
     )
@@ -111,8 +132,12 @@ def _table_of(block: Block, mask: Any, rows: int, is_full: bool) -> Array:
     counts = None if counts is None else counts.view(np.uint8) != 0
     groups = ByRow(np, counts) if indices is None else ByLabel(indices, block.label_count, counts)
     with np.errstate(all="ignore"):
-        moments = plain_moments(np, first, second if times == over else second * times / over, groups)
-    return np.stack(moments[:SUMS_IN_KERNEL], axis=1)
+        first, second = (
+            converted(side, how, how.steps)
+            for side, how in zip((first, second), block.conversions, strict=True)
+        )
+        moments = plain_moments(np, first, second, groups)
+    return np.stack(moments[:COLUMNS], axis=1)
 
 
 def _in_rows(source: Any, rows: int) -> Any:
@@ -121,20 +146,18 @@ def _in_rows(source: Any, rows: int) -> Any:
 
 def _table_on_device(block: Block, mask: Any, rows: int, is_full: bool) -> Array:
     x, y, counts, labels = (_in_rows(each, rows) for each in (*block.stored[:2], mask, block.stored.labels))
-    parts = (
-        backend.run_triton("moments.triton_kernel.moments_of_parts", x, y, counts) if labels is None else None
-    )
+    parts = None
+    if labels is None and backend.has_triton(x):
+        from imgmetrics._engine.moments.triton_kernel import moments_of_parts
+
+        parts = backend.run_triton(lambda: moments_of_parts(x, y, counts))
     if parts is not None:
         with np.errstate(all="ignore"):
-            return (
-                np.array(merge_parts(Moments(*parts))[:SUMS_IN_KERNEL]).T
-                if is_full
-                else parts[:2].sum(axis=2).T
-            )
+            return np.array(merge_parts(Moments(*parts))[:COLUMNS]).T if is_full else parts[:2].sum(axis=2).T
     xp = namespace_of(x)
     groups = ByRow(xp, counts) if labels is None else ByLabelOnDevice(labels, block.label_count, counts)
     moments = plain_moments(xp, as_floats(x), as_floats(y), groups)
-    return to_host(xp.stack(moments[:SUMS_IN_KERNEL], axis=1)).astype(np.float64)
+    return to_host(xp.stack(moments[:COLUMNS], axis=1)).astype(np.float64)
 
 
 def _without_missing(block: Block, rows: int, is_full: bool) -> tuple[Array, Array, Array]:
@@ -153,7 +176,7 @@ def _without_missing(block: Block, rows: int, is_full: bool) -> tuple[Array, Arr
     return _table_of(block, kept, rows, is_full), count(counts & ~finite & ~unmatched), count(unmatched)
 
 
-class _OnePass(Metric[Sums]):
+class OnePass(Metric[Sums]):
     """A NaN or an infinity shows in the sum of squares, so clean blocks are spared a test for them."""
 
     is_elementwise = stays_on_device = True
@@ -161,17 +184,17 @@ class _OnePass(Metric[Sums]):
     sums: int
 
     def update(self, block: Block) -> Sums:
-        is_full = self.sums == SUMS_IN_KERNEL
+        is_full = self.sums == COLUMNS
         row: list[float] = _table_of(block, block.stored.mask, 1, is_full).tolist()[0]
         missing: tuple[int, int] = 0, 0
-        if not math.isfinite(row[1]):
+        if not math.isfinite(row[SQUARED_SUM]):
             table, no_data, unmatched = _without_missing(block, 1, is_full)
             row, missing = table.tolist()[0], (int(no_data[0]), int(unmatched[0]))
-        return self.state_type._make((int(row[0]), *row[1 : self.sums], *missing))
+        return self.state_type._make((int(row[SAMPLES]), *row[1 : self.sums], *missing))
 
     def update_groups(self, block: Block) -> Sums:
         is_full, rows = (
-            self.sums == SUMS_IN_KERNEL,
+            self.sums == COLUMNS,
             1 if block.label_count else block.stored.reference.shape[0],
         )
         flat = block
@@ -179,18 +202,18 @@ class _OnePass(Metric[Sums]):
             flat = replace(block, stored=block.stored.map(lambda source: array_of(source).reshape(-1)))
         table: Array = _table_of(flat, flat.stored.mask, rows, is_full)
         no_data = unmatched = np.zeros(len(table), np.intp)
-        if not np.isfinite(table[:, 1]).all():
+        if not np.isfinite(table[:, SQUARED_SUM]).all():
             table, no_data, unmatched = _without_missing(flat, rows, is_full)
         return self.state_type._make(
-            (table[:, 0].astype(np.intp), *table.T[1 : self.sums], no_data, unmatched)
+            (table[:, SAMPLES].astype(np.intp), *table.T[1 : self.sums], no_data, unmatched)
         )
 
     def __reduce__(self) -> str:
         return self.key.removeprefix("_").upper()  # there is one of each, by which metrics share their pass
 
 
-class _Moments(_OnePass[Moments]):
-    state_type, sums = Moments, SUMS_IN_KERNEL
+class _Moments(OnePass[Moments]):
+    state_type, sums = Moments, COLUMNS
 
     def merge(self, first: Moments, second: Moments) -> Moments:
         return merge_moments(first, second)
@@ -199,7 +222,7 @@ class _Moments(_OnePass[Moments]):
 MOMENTS = _Moments()
 
 
-class _Squares(_OnePass[Squares]):
+class _Squares(OnePass[Squares]):
     state_type, sums, part_of = Squares, 2, MOMENTS
 
 

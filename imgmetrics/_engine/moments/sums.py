@@ -106,6 +106,10 @@ class Moments(NamedTuple):
         return Moments._make(value * factor ** powers.get(name, 1) for name, value in self._asdict().items())
 
 
+COLUMNS = 11
+"""A kernel fills a table with a row for each group, and a column for each of these first fields."""
+SAMPLES, SQUARED_SUM, ABSOLUTE_SUM, ERROR_SUM, MAX_ERROR, ORIGIN = range(6)
+OFFSET_SUM, M2, COMOMENT, MINIMUM, MAXIMUM = range(6, COLUMNS)
 NO_MOMENTS = Moments(0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, math.inf, -math.inf, 0, 0)
 
 

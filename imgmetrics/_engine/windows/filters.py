@@ -31,7 +31,7 @@ class Padded(Lazy):
         self.shape = tuple(size + sum(ends) for size, ends in zip(parent.shape, self._widths, strict=True))
         self.parents, self.dtype, self.strides = (parent,), parent.dtype, parent.strides
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         xp = namespace_of(values := place(self._parent))
         if self._border == "zeros":
             padded = xp.zeros(self.shape, dtype=values.dtype, device=values.device)
@@ -105,7 +105,7 @@ class Filtered(Lazy):
         self.dtype, self.strides = np.dtype(np.float64), (8 * self.shape[1], 8, 8)
         self.parents = (parent,)
 
-    def on_device(self, place: Place) -> Any:
+    def made_of(self, place: Place) -> Any:
         return _plain_correlation(place(self._parent), self._taps, self._step, self._mix)
 
     def __getitem__(self, region: Region, /) -> Array:
@@ -126,9 +126,13 @@ def _correlated(block: Array, taps: Sequence[float], step: int, mix: Sequence[fl
     """Filter rows, columns and channels into one channel, at every `step`th place where the filter fits."""
     rows, columns, channels = block.shape
     values, across = flatten(block), tuple(float(tap * weight) for tap in taps for weight in mix)
-    kernel = backend.kernel(
-        "windows.filter_kernel.build", values.dtype, len(taps), len(across), step, step * channels
-    )
+    kernel = None
+    if backend.is_compiled():
+        from imgmetrics._engine.windows import filter_kernel
+
+        kernel = backend.kernel(
+            filter_kernel.build, values.dtype, len(taps), len(across), step, step * channels
+        )
     if kernel is None:
         with np.errstate(invalid="ignore"):
             return np.asarray(_plain_correlation(block, taps, step, mix))

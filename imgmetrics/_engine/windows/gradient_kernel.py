@@ -6,8 +6,8 @@ import numpy as np
 
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.jit import array_type, compile_kernel, inlined
-from imgmetrics._engine.windows.gradient_scores import (
-    FORMULAS,
+from imgmetrics._engine.windows.scores import (
+    GRADIENT_FORMULAS,
     box_at,
     chroma_similarity_at,
     gradient_similarity_at,
@@ -17,7 +17,7 @@ from imgmetrics._engine.windows.gradient_scores import (
 
 _PLANE, _OUTPUT = array_type(np.float64, 2), array_type(np.float64, 2, readonly=False)
 
-for _formula in FORMULAS:
+for _formula in GRADIENT_FORMULAS:
     inlined(_formula)
 
 

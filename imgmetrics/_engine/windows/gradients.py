@@ -7,7 +7,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._engine import backend
-from imgmetrics._engine.windows.gradient_scores import (
+from imgmetrics._engine.windows.scores import (
     HAAR_WIDTH,
     box_at,
     chroma_similarity_at,
@@ -28,9 +28,23 @@ class _AllPixels(NamedTuple):
         return self.plane[row : row + self.shape[0], column : column + self.shape[1]]
 
 
+class _Kernels(NamedTuple):
+    gradients: backend.Kernel | None = None
+    wavelets: backend.Kernel | None = None
+    chroma: backend.Kernel | None = None
+
+
+def _kernels() -> _Kernels:
+    if not backend.is_compiled():
+        return _Kernels()
+    from imgmetrics._engine.windows.gradient_kernel import chroma, gradients, wavelets
+
+    return _Kernels(*map(backend.kernel, (gradients, wavelets, chroma)))
+
+
 def gradient_similarity(x: Array, y: Array) -> Array:
     planes, similarity = (x[..., 0], y[..., 0]), np.empty((x.shape[0] - 2, x.shape[1] - 2))
-    if kernel := backend.kernel("windows.gradient_kernel.gradients"):
+    if kernel := _kernels().gradients:
         kernel(*planes, similarity)
         return similarity
     first, second = (_AllPixels(plane, similarity.shape) for plane in planes)
@@ -42,7 +56,7 @@ def haar_maps(x: list[Array], y: list[Array]) -> tuple[Array, Array]:
     inner = [size - HAAR_WIDTH + 1 for size in x[0].shape[:2]]
     similarities, weights = np.empty((2, 2 + (len(x) > 1), *inner))
     planes = [plane[..., 0] for pair in zip(x, y, strict=True) for plane in pair]
-    if kernel := backend.kernel("windows.gradient_kernel.wavelets"):
+    if kernel := _kernels().wavelets:
         kernel(*planes[:2], similarities, weights)
     else:
         twos = [_box_sums(plane, 1) for plane in planes[:2]]
@@ -54,7 +68,7 @@ def haar_maps(x: list[Array], y: list[Array]) -> tuple[Array, Array]:
             haar_weights_at(x4, y4, 0, 0),
         )
     if len(x) > 1:
-        if kernel := backend.kernel("windows.gradient_kernel.chroma"):
+        if kernel := _kernels().chroma:
             kernel(*planes[2:], similarities[2])
         else:
             x_i, y_i, x_q, y_q = (_AllPixels(plane, inner) for plane in planes[2:])

@@ -140,10 +140,17 @@ def _totals_on_device(
     """Count and sum the scores of each item of the stack, or of each label."""
     x, y, mask, labels = (None if each is None else array_of(each) for each in block)
     assert x is not None
-    if x.ndim == 4 and not (label_count or level) and len(window.weights) <= _LARGEST_FUSED_SIZE:
+    if (
+        x.ndim == 4
+        and not (label_count or level)
+        and len(window.weights) <= _LARGEST_FUSED_SIZE
+        and backend.has_triton(x)
+    ):
+        from imgmetrics._engine.windows import triton_kernel
+
         constants = _unit_constants(window, 2, data_range)
         totals: Array | None = backend.run_triton(
-            "windows.triton_kernel.totals_of", x, y, mask, window.weights, score == "similarity", constants
+            lambda: triton_kernel.totals_of(x, y, mask, window.weights, score == "similarity", constants)
         )
         if totals is not None:
             return totals
@@ -181,7 +188,11 @@ def _run_single_kernel(block: Sources, window: Window, score: Score, data_range:
         score == "similarity",
         mask is not None,
     )
-    kernel, totals = backend.kernel("windows.float32_kernel.build", *variant), np.zeros((2, stack))
+    if not backend.is_compiled():
+        return None
+    from imgmetrics._engine.windows import float32_kernel
+
+    kernel, totals = backend.kernel(float32_kernel.build, *variant), np.zeros((2, stack))
     if kernel is None:
         return None
     arrays = (None if each is None else np.asarray(each).reshape(-1) for each in (x, y, mask))
@@ -225,7 +236,11 @@ def _run_kernel(
         is_masked,
         scores is not None,
     )
-    kernel = backend.kernel("windows.float64_kernel.build", *variant)
+    if not backend.is_compiled():
+        return None
+    from imgmetrics._engine.windows import float64_kernel
+
+    kernel = backend.kernel(float64_kernel.build, *variant)
     if kernel is None:
         return None
     shape, totals = (stack, *(1, 1, *spatial[:-1], spatial[-1] * channels)[-3:]), np.zeros((2, stack))

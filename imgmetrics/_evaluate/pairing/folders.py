@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from imgmetrics.loaders import openkbp
+from imgmetrics.dose.readers import openkbp
 from imgmetrics.loaders.formats import is_folder_of_images
 
 _SYSTEM_NAMES = frozenset(

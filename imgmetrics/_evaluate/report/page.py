@@ -13,8 +13,7 @@ from imgmetrics._evaluate.record import Record
 from imgmetrics._evaluate.report.sections import evaluation_sections, heading, leads_section, rounded
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.packing import PAGE_BYTES
-from imgmetrics._report.page_tables import page_tables
-from imgmetrics._report.pages import embedded, page
+from imgmetrics._report.pages import embedded, page, page_tables
 from imgmetrics._report.planes import Planes
 from imgmetrics._report.plots import INK, Plot
 from imgmetrics._report.viewer import Viewer, models_viewer, pair_viewer

@@ -15,7 +15,7 @@ from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.reduce import moments_along, moments_of
 from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate, finished
 from imgmetrics._identify.formulas.views import Deviation, Grouping
-from imgmetrics._inputs.brightness import LUMA_WEIGHTS
+from imgmetrics._inputs.channels import LUMA_WEIGHTS
 from imgmetrics._inputs.pair import Pair
 
 _Curve = Callable[[Array], Array]

@@ -94,8 +94,8 @@ def _other_scales(pair: Pair) -> dict[float, str]:
     scales[65535 / white] = "on a 0 to 65535 scale, as ImageMagick prints it"
     scales.setdefault(1 / 255, "divided by 255")
     scales.setdefault(255, "multiplied by 255")
-    if pair.scale.name == "full-scale" and isinstance(pair.scale.prediction.value, float):
-        scales[1 / pair.scale.prediction.value] = "on the prediction's scale"
+    if pair.scale.name == "full-scale" and isinstance(pair.scale.prediction.factor, float):
+        scales[1 / pair.scale.prediction.factor] = "on the prediction's scale"
     if 0 < moments.maximum < math.inf:
         scales.setdefault(1 / moments.maximum, "with both images over the reference's maximum")
     scales.pop(1.0, None)

@@ -14,7 +14,7 @@ from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate
 from imgmetrics._identify.formulas.views import Deviation
 from imgmetrics._identify.printed import Printed
-from imgmetrics._inputs.brightness import BRIGHTNESS
+from imgmetrics._inputs.channels import BRIGHTNESS
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs

@@ -16,7 +16,7 @@ from imgmetrics._core.views import Combined, Computed
 from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.moments.sums import Moments, merge_moments
 from imgmetrics._engine.reduce import moments_along, moments_of
-from imgmetrics._inputs.brightness import brightness_of
+from imgmetrics._inputs.channels import brightness_of
 from imgmetrics._inputs.pair import Pair
 
 

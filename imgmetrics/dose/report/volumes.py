@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.marks import MARK
 from imgmetrics.dose.grid import Grid

@@ -11,8 +11,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.declarations import UPRIGHT, Calibration
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.arrays.numpy_files import bare_image
 from imgmetrics.loaders.calibration import decode_values

@@ -14,8 +14,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import NUMERIC_KINDS, Array
 from imgmetrics._core.axes import Dimension
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Region, Source, along, sides_of
 from imgmetrics.loaders.arrays.labelled_arrays import with_attributes

@@ -9,8 +9,7 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import Calibration, DosePart, DoseTags
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.medical.dicom_frames import image_of

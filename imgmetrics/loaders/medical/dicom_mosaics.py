@@ -5,8 +5,7 @@ import warnings
 
 import numpy as np
 
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.medical.dicom_tags import Frame

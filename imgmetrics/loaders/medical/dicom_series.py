@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from imgmetrics._core.advice import option
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, printable, some
 from imgmetrics.loaders.medical.dicom import SIGNATURE, dataset_in

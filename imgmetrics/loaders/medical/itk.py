@@ -11,8 +11,7 @@ import numpy as np
 
 from imgmetrics._core.axes import OTHER, spatial_indices
 from imgmetrics._core.declarations import RGB, RGBA, Calibration
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.calibration import decode_values, millimetres_in

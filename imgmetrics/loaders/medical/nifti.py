@@ -8,8 +8,7 @@ import numpy as np
 from imgmetrics._core.arrays import as_array
 from imgmetrics._core.axes import OTHER
 from imgmetrics._core.declarations import RGBA, Calibration
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.calibration import decode_values, millimetres_in

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from imgmetrics._core.advice import option
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.extras import optional
+from imgmetrics._core.errors import InputError, optional
 
 Tensors = dict[str, Any]
 FOLDER_VARIABLE = "IMGMETRICS_WEIGHTS"

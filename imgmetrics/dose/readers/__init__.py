@@ -1,0 +1,1 @@
+"""Readers of the files that hold only doses. `loaders.formats` lists them."""

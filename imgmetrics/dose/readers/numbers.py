@@ -1,0 +1,327 @@
+"""Read a text file of numbers, with the separators, decimal commas and titles that people save."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from imgmetrics._core.arrays import Array
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.limits import MAX_TABLE_CELLS
+from imgmetrics.dose.readers.table_words import Heading, heading_of, is_quantity, is_statement, is_unit
+from imgmetrics.loaders.request import Request
+from imgmetrics.loaders.tables import text_among_numbers
+
+_PLAIN_SIGNS = {0xFF01 + at: ord("!") + at for at in range(94)} | {
+    ord("\N{MINUS SIGN}"): ord("-")
+}  # full width
+_MOST_LABELS = 2
+_THOUSANDS, _UNDER_A_THOUSAND = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}"), re.compile(r"-?[1-9]\d\d?")
+
+
+class Edge(NamedTuple):
+    """A row of numbers that is no part of the table's body, such as "Xcm, -1, 0, 1"."""
+
+    labels: list[str]
+    values: Array
+    is_below: bool = False
+
+
+class NumberTable(NamedTuple):
+    header: list[Heading]
+    """The row of text above the numbers. It may be wider or narrower than they are."""
+    values: Array
+    """An empty cell is NaN."""
+    may_be_decimals: bool
+    """Whether each row, such as "1,5", could also be one number with a decimal comma."""
+    header_lines: list[str]
+    titles: list[str]
+    """All other text: lines above the numbers, comments, and units that stand in a column of their own."""
+    edges: list[Edge]
+
+
+class _Title(NamedTuple):
+    number: int
+    line: str
+    cells: list[str]
+
+
+def read_numbers(request: Request) -> NumberTable:
+    name = request.name
+    lines = [
+        (number, line.translate(_PLAIN_SIGNS).strip(" "))
+        for number, line in enumerate(text_among_numbers(request).splitlines(), 1)
+        if line.strip(' \t,;"')
+    ]
+    comments = []
+    while lines and _is_comment(lines[-1][1]):
+        comments.append(lines.pop()[1])
+    separator = _separator([line for _, line in lines if not _is_comment(line)][-3:])
+    below: list[Edge] = []
+    while lines and len(below) < 4 and (edge := _named_edge(_cells(lines[-1][1], separator), below)):
+        below.insert(0, edge._replace(is_below=True))
+        lines.pop()
+    last = [_cells(line, separator) for _, line in lines if not _is_comment(line)][-3:]
+    if below and not any(_numbers(cells[1:]) for cells in last):
+        return _on_its_side(below, [*comments, *(line for _, line in lines)], name)
+    remarks = _text_columns(last)
+    rows, titles, words, cells_of = [], [], set(), {}
+    for number, line in lines:
+        whole = _cells(line.lstrip("# "), separator)
+        cells = [cell for at, cell in enumerate(whole) if at not in remarks] if remarks else whole
+        row = None if _is_comment(line) else _numbers(cells)
+        beside = [whole[at] for at in remarks if at < len(whole)]
+        if row and _has_number(beside):  # so they were no remarks
+            raise _not_numbers(name, *lines[-1])
+        if row:
+            rows.append((number, row))
+            cells_of[number] = cells
+            words.update(beside)
+        elif not rows or max(len(each) for _, each in rows[:3]) == 1 < len(cells):
+            rows = []  # a lone number above the header was a title
+            titles.append(_Title(number, line, cells))
+        elif _is_comment(line):
+            comments.append(line)
+        else:
+            raise _not_numbers(name, number, line)
+    if not rows and (quantity := next((cell for cells in last for cell in cells if is_quantity(cell)), None)):
+        raise InputError(
+            f'The cells of {name} hold units, as in {quantity!r}. Move them to the header, as in "dose (%)".'
+        )
+    values = _as_array(rows, name)
+    _check_thousands([cells_of[number] for number, _ in rows[-len(values) :]], name)
+    width = values.shape[1]
+    _check_first_rows(titles, name)
+    above = _edges_in(titles, width)
+    titles = [title for title in titles if title.number not in above]
+    header, used = _header_in(titles, width, separator)
+    edges = list(above.values())
+    if len(header) != width and (corner := _empty_corner(values, len(header))):
+        edges.append(Edge([""] * corner, values[0, corner:]))
+        values = values[1:]
+    is_two_integers = separator == "," and all(
+        re.fullmatch(r"-?\d+,\d+", line) for _, line in lines[-len(values) :]
+    )
+    return NumberTable(
+        list(map(heading_of, header)),
+        values,
+        is_two_integers and len(header) != width,
+        [title.line for title in used],
+        [
+            *(title.line for title in titles if title.number not in {each.number for each in used}),
+            *comments,
+            *(word for word in sorted(words) if _is_unit_of_table(word)),
+        ],
+        [*edges, *below],
+    )
+
+
+def _as_array(rows: list[tuple[int, list[float]]], name: str) -> Array:
+    if not rows:
+        raise InputError(
+            f"{name} is a table without rows of numbers, so it is not an image or a dose. If it has them, "
+            "save it as UTF-8."
+        )
+    width = max(len(values) for _, values in rows)
+    if len(rows) * width > MAX_TABLE_CELLS:
+        raise InputError(f"{name} has over {MAX_TABLE_CELLS:,} cells, the limit. Save it as .npy.")
+    rows = list(itertools.dropwhile(lambda row: len(row[1]) == 1 < width, rows))
+    for number, values in rows:
+        if len(values) != width:
+            raise InputError(
+                f"Line {number} of {name} has {len(values)} numbers, but others have {width}. Complete or "
+                "delete it."
+            )
+    return np.array([values for _, values in rows])
+
+
+def _check_thousands(rows: list[list[str]], name: str) -> None:
+    """Refuse a column such as 953, "1,614" and "6,000", in which every mark seems to part thousands."""
+    for column in zip(*rows, strict=True):
+        marked = (cell.strip() for cell in column if "," in cell or "." in cell)
+        first = next(marked, "")
+        is_grouped = _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, marked))
+        if is_grouped and any(_UNDER_A_THOUSAND.fullmatch(cell.strip()) for cell in column):
+            raise InputError(
+                f"The mark in the cell {first!r} of {name} seems to part thousands, but would be read as a "
+                "decimal one. Save the numbers without a separator for thousands."
+            )
+
+
+def _is_unit_of_table(cell: str) -> bool:
+    """Names of detectors and remarks can spell the rarer units, so only the usual ones count."""
+    return bool(re.fullmatch(r"(?i)\W*([cm]m|[cm]?gy(/\w+)?|%)\W*", cell))
+
+
+def _edge(cells: list[str]) -> Edge | None:
+    for count in range(1, _MOST_LABELS + 1):
+        is_label = not _has_number(cells[:count]) and len(cells) > count + 1
+        if is_label and cells[count].strip() and (numbers := _numbers(cells[count:])):
+            return Edge(cells[:count], np.array(numbers))
+    return None
+
+
+def _edges_in(titles: list[_Title], width: int) -> dict[int, Edge]:
+    """Find the rows of positions or indices above a plane, by the numbers of their lines."""
+    found: dict[int, Edge] = {}
+    for title in reversed(titles):
+        edge = _edge(title.cells)
+        if edge and 0 < width - len(edge.values) <= _MOST_LABELS:
+            is_corner = not found and len(title.cells) == width and title is titles[-1]
+            if is_corner or any(heading_of(label).role in ("position", "index") for label in edge.labels):
+                found = {title.number: edge} | found
+        elif len(title.cells) == width and not _is_comment(title.line):
+            break
+    return found
+
+
+def _empty_corner(values: Array, named: int) -> int:
+    """Count the empty cells before a first row of positions. There are two if two columns are named."""
+    count = _MOST_LABELS if named == _MOST_LABELS and np.isnan(values[0, :named]).all() else 1
+    has_room = len(values) > 1 and values.shape[1] > count + 1
+    return count if has_room and np.isnan(values[0, 0]) and not np.isnan(values[1, 0]) else 0
+
+
+def _named_edge(cells: list[str], others: list[Edge]) -> Edge | None:
+    """Return a last row whose label says what it holds, unlike the name of a detector, such as "X1"."""
+    edge = _edge(cells)
+    label = " ".join(edge.labels) if edge else ""
+    is_repeated = edge and any(edge.labels == other.labels for other in others)
+    is_name = re.search(r"(?i)\d|point|detector|diode|channel|^\W*(?!col|index|row)[a-w]\W*$", label)
+    return None if is_repeated or is_name or heading_of(label).role == "other" else edge
+
+
+def _on_its_side(rows: list[Edge], titles: list[str], name: str) -> NumberTable:
+    """Turn a table that has a labelled row in place of each column."""
+    if len({len(row.values) for row in rows}) > 1:
+        raise InputError(f"The rows of {name} differ in their length. Complete them.")
+    header = [heading_of(" ".join(row.labels)) for row in rows]
+    return NumberTable(header, np.transpose([row.values for row in rows]), False, [], titles, [])
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith("#") and not re.match(
+        r"#[A-Z/0]+[!?]|#N/A", line
+    )  # a spreadsheet's error is a cell
+
+
+def _not_numbers(name: str, number: int, line: str) -> InputError:
+    return InputError(
+        f"Line {number} of {name} is not a row of numbers: {line[:60]!r}. Correct or delete it."
+    )
+
+
+def _text_columns(rows: list[list[str]]) -> set[int]:
+    """Find columns of names or remarks, from the last rows."""
+    widest = max(rows, key=len, default=[])
+    found = {at for at in range(len(widest)) if all(at >= len(row) or _is_remark(row[at]) for row in rows)}
+    return (
+        found if len(widest) - len(found) >= 2 and min(map(len, rows)) >= len(widest) - len(found) else set()
+    )
+
+
+def _is_remark(cell: str) -> bool:
+    return _numbers([cell]) is None and not is_quantity(cell)
+
+
+def _has_number(cells: Iterable[str]) -> bool:
+    return any(cell.strip() and _numbers([cell]) for cell in cells)
+
+
+def _header_in(titles: list[_Title], width: int, separator: str) -> tuple[list[str], list[_Title]]:
+    """Return the headings, and the rows that they come from: one of names, and maybe one of units."""
+    rows = [title for title in titles if title.cells and not is_statement(title.cells[0])]
+    if separator == " ":
+        rows = [
+            title._replace(cells=_with_units(title.cells, width))
+            for title in rows
+            if not any(map(is_statement, title.cells)) and (width == 2 or not _has_number(title.cells))
+        ]
+    # A comment or a line about units may stand between the header and the numbers.
+    for at in reversed(range(len(rows))):
+        if len(rows[at].cells) == width or not _is_comment(rows[at].line):
+            rows = rows[: at + 1]
+            break
+    if not rows:
+        return [], []
+    cells = rows[-1].cells
+    if len(rows) > 1 and len(cells) <= len(rows[-2].cells) and _are_units(cells, rows[-2].cells, width):
+        named = itertools.zip_longest(rows[-2].cells, (cell.strip(" ()[]-") for cell in cells))
+        return [f"{title} ({unit})" if unit else title for title, unit in named], rows[-2:]
+    if len(cells) == width - 1 and _is_comment(rows[-1].line) and separator == " ":
+        return ["#", *cells], rows[-1:]  # there "#" heads the numbers of the rows
+    return cells, rows[-1:]
+
+
+def _with_units(words: list[str], width: int) -> list[str]:
+    """Join "dose in Gy" into one heading, and also "dose Gy" if there are too many words."""
+    cells: list[str] = []
+    for word in words:
+        is_joined = cells and (cells[-1].endswith(" in") or word == "in")
+        if is_joined or (cells and len(words) > width and is_unit(word)):
+            cells[-1] += f" {word}"
+        else:
+            cells.append(word)
+    return cells
+
+
+def _are_units(cells: list[str], names: list[str], width: int) -> bool:
+    """Under the names of positions and doses, any row without such names is of units, known or not."""
+    if len(names) != width or _has_number([*cells, *names]):
+        return False
+    if all(is_unit(cell) or re.fullmatch(r"\s*([(\[].*[)\]]|-|)\s*", cell) for cell in cells):
+        return any(heading_of(cell).is_named for cell in names)
+    roles = {heading.role for heading in map(heading_of, names) if heading.is_named}
+    return (
+        roles >= {"position", "dose"}
+        and len(cells) > 1
+        and not any(heading_of(cell).is_named for cell in cells)
+    )
+
+
+def _check_first_rows(rows: list[_Title], name: str) -> None:
+    """Under a row of names, a row that has both text and numbers is a damaged row of numbers."""
+    damaged = None
+    for title in reversed(rows):
+        if not 1 < len(title.cells) == len(rows[-1].cells) or _is_comment(title.line):
+            return
+        if is_statement(title.cells[0]):
+            return
+        if _has_number(title.cells):
+            damaged = title
+        elif damaged:
+            raise _not_numbers(name, damaged.number, damaged.line)
+        else:
+            return
+
+
+def _separator(lines: list[str]) -> str:
+    """Take it from the last rows, as a title may hold any mark."""
+    text = re.sub(r'"[^"]*"', "0", "\n".join(lines))
+    if found := next((mark for mark in "\t;" if mark in text), None):
+        return found
+    return " " if re.search(r"\d +[-+.\d]", text) or "," not in text else ","
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":  # a unit in brackets belongs to the name before it
+        gap = r"\s+" if line.startswith(("(", "[")) else r"\s+(?![(\[])"
+        return [cell.strip('"') for cell in re.split(gap, line.strip())]
+    cells = (
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+    )
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _numbers(cells: list[str]) -> list[float] | None:
+    try:
+        return [float(cell.replace(",", ".").strip() or "nan") for cell in cells]
+    except ValueError:
+        return None
