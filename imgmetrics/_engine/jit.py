@@ -101,7 +101,8 @@ def compile_kernel(
     }
     # numba files code under the function's name. With all that shapes the code in that name, an entry is
     # never stale, and processes that compile at once cannot cross their entries.
-    variant = fingerprint([function, argument_types, options, compiler_settings()], _DEFINITIONS)
+    facts = [function, argument_types, options, compiler_settings()]
+    variant = fingerprint([*facts, function.__module__], _DEFINITIONS)  # which numba imports with the entry
     function.__qualname__ = f"{function.__name__}_{variant}"
     try:
         kernel: Any = numba.njit(**options)(function)

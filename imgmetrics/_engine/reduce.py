@@ -73,11 +73,11 @@ def over_blocks(
     )
     has_windows, has_channels = statistic.reads == "windows", statistic.reads != "samples"
     first, last = ([] if axis is None else [axis] for axis in (group_axis, channel_axis))
-    overlaps = [2 * statistic.halo * (axis in window_axes) for axis in range(sources.reference.ndim)]
+    overlaps = [2 * statistic.halo * (axis in window_axes) for axis in range(len(sources.reference.shape))]
     if root := device_of(sources) if statistic.stays_on_device and statistic.reads != "pixels" else None:
         sources = sources.map(lambda source: placed(source, root))
     else:
-        backend.start_for(sources.reference.size * (_WINDOW_WORK if has_windows else 1))
+        backend.start_for(math.prod(sources.reference.shape) * (_WINDOW_WORK if has_windows else 1))
 
     def of_slab(slab: Sources, place: Region, threads: int | None) -> Any:
         conversions = AS_STORED

@@ -15,7 +15,6 @@ from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
-from imgmetrics.dose.readers import openkbp
 from imgmetrics.loaders.arrays import hdf5, numpy_files, zarr_folders
 from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
 from imgmetrics.loaders.medical import dicom, dicom_series, itk
@@ -31,44 +30,46 @@ class _Format(NamedTuple):
 
 
 _TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
-_HDF5 = _Format("HDF5", hdf5.SIGNATURE, "arrays.hdf5", has_keys=True)
+_HDF5 = _Format("HDF5", hdf5.SIGNATURE, ".arrays.hdf5", has_keys=True)
 _FORMATS = (
-    _Format("PNG", rb"\x89PNG", "pictures.png"),
+    _Format("PNG", rb"\x89PNG", ".pictures.png"),
     _Format(
-        "DICOM", rb"(?!\x93NUMPY).{128}DICM", "medical.dicom"
+        "DICOM", rb"(?!\x93NUMPY).{128}DICM", ".medical.dicom"
     ),  # its preamble may look like another format
-    _Format("TIFF", rb"II[*+]\0|MM\0[*+]", "tiff.stacks", has_keys=True),
-    _Format(".npy", rb"\x93NUMPY", "arrays.numpy_files", "read_npy"),
-    _Format(".npz", rb"PK\x03\x04|PK\x05\x06", "arrays.numpy_files", "read_npz", has_keys=True),
-    _Format("JPEG", rb"\xff\xd8\xff", "pictures.pillow", "read_jpeg"),
-    _Format("BMP", rb"BM.{13}\0{3}", "pictures.pillow", "read_bmp"),
-    _Format("WebP", rb"RIFF.{4}WEBP", "pictures.pillow", "read_webp"),
-    _Format("GIF", rb"GIF8[79]a", "pictures.pillow", "read_gif"),
-    _Format("QOI", rb"qoif", "pictures.pillow", "read_qoi"),
-    _Format("FITS", rb"SIMPLE  =", "arrays.fits", has_keys=True),
-    _Format("EXR", rb"v/1\x01", "pictures.exr", has_keys=True),
-    _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", "pictures.radiance"),
-    _Format("PFM", rb"P[Ff]\s", "pictures.netpbm"),
-    _Format("PPM", rb"P[2356]\s", "pictures.netpbm"),
-    _Format("PBM", rb"P[14]\s", "pictures.pillow", "read_pbm"),
-    _Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", "pictures.avif"),
-    _Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", "pictures.jpeg_xl"),
-    _Format("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", "pictures.jpeg_2000"),
+    _Format("TIFF", rb"II[*+]\0|MM\0[*+]", ".tiff.stacks", has_keys=True),
+    _Format(".npy", rb"\x93NUMPY", ".arrays.numpy_files", "read_npy"),
+    _Format(".npz", rb"PK\x03\x04|PK\x05\x06", ".arrays.numpy_files", "read_npz", has_keys=True),
+    _Format("JPEG", rb"\xff\xd8\xff", ".pictures.pillow", "read_jpeg"),
+    _Format("BMP", rb"BM.{13}\0{3}", ".pictures.pillow", "read_bmp"),
+    _Format("WebP", rb"RIFF.{4}WEBP", ".pictures.pillow", "read_webp"),
+    _Format("GIF", rb"GIF8[79]a", ".pictures.pillow", "read_gif"),
+    _Format("QOI", rb"qoif", ".pictures.pillow", "read_qoi"),
+    _Format("FITS", rb"SIMPLE  =", ".arrays.fits", has_keys=True),
+    _Format("EXR", rb"v/1\x01", ".pictures.exr", has_keys=True),
+    _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", ".pictures.radiance"),
+    _Format("PFM", rb"P[Ff]\s", ".pictures.netpbm"),
+    _Format("PPM", rb"P[2356]\s", ".pictures.netpbm"),
+    _Format("PBM", rb"P[14]\s", ".pictures.pillow", "read_pbm"),
+    _Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", ".pictures.avif"),
+    _Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", ".pictures.jpeg_xl"),
+    _Format("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", ".pictures.jpeg_2000"),
     _HDF5,
-    _Format(".mat", rb"MATLAB 5", "arrays.matlab", "read_version_5", has_keys=True),
-    _Format(".mat", rb"MATLAB 7", "arrays.matlab", "read_version_7", has_keys=True),
-    _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", "medical.nifti"),
-    _Format("NIfTI", rb"\x1f\x8b", "medical.nifti", "read_compressed"),
-    _Format("DICOM", dicom.SIGNATURE, "medical.dicom"),
-    _Format("NRRD", rb"NRRD000", "medical.itk", "read_nrrd"),
-    _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", "medical.itk", "read_mha"),
-    _Format("PTW .mcc", rb"(?:\xef\xbb\xbf)?\s*BEGIN_SCAN_DATA", "ptw", has_keys=True),
-    _Format("OpenKBP CSV", openkbp.SIGNATURE, "openkbp"),
-    _Format("TGA", _TGA_HEADER, "pictures.pillow", "read_tga"),  # last, as it has no signature
+    _Format(".mat", rb"MATLAB 5", ".arrays.matlab", "read_version_5", has_keys=True),
+    _Format(".mat", rb"MATLAB 7", ".arrays.matlab", "read_version_7", has_keys=True),
+    _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", ".medical.nifti"),
+    _Format("NIfTI", rb"\x1f\x8b", ".medical.nifti", "read_compressed"),
+    _Format("DICOM", dicom.SIGNATURE, ".medical.dicom"),
+    _Format("NRRD", rb"NRRD000", ".medical.itk", "read_nrrd"),
+    _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", ".medical.itk", "read_mha"),
+    _Format(
+        "PTW .mcc", rb"(?:\xef\xbb\xbf)?\s*BEGIN_SCAN_DATA", "imgmetrics.dose.readers.ptw", has_keys=True
+    ),
+    _Format("OpenKBP CSV", rb"(?is)(?:\xef\xbb\xbf)?" + _HEADER.encode(), "imgmetrics.dose.readers.openkbp"),
+    _Format("TGA", _TGA_HEADER, ".pictures.pillow", "read_tga"),  # last, as it has no signature
 )
 
-_ZARR = _Format("Zarr", b"", "arrays.zarr_folders", has_keys=True)
-_TABLE = _Format("CSV", b"", "dose_tables")
+_ZARR = _Format("Zarr", b"", ".arrays.zarr_folders", has_keys=True)
+_TABLE = _Format("CSV", b"", "imgmetrics.dose.readers.tables")
 TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat"
 
 LFS_POINTER = rb"version https://git-lfs"
@@ -90,6 +91,8 @@ def read_file(
         folder = Path(file)
         if is_folder_of_images(folder) and (files := dicom_series.files_in(folder, may_descend=True)):
             return dicom_series.read(name, files, key, max_gb, settings.get("as_labels", False))
+        from imgmetrics.dose.readers import openkbp
+
         file = folder / openkbp.DOSE if openkbp.is_patient(folder) else file
     with _opened(file, key, max_gb) as opened:
         file_format, request = opened[0], dataclasses.replace(opened[1], **settings)
@@ -143,7 +146,7 @@ def segments_of(path: GivenFile) -> list[tuple[str, int, int]]:
 
 
 def _module_of(file_format: _Format) -> ModuleType:
-    return importlib.import_module(f"imgmetrics.loaders.{file_format.module}")
+    return importlib.import_module(file_format.module, __package__)
 
 
 def keys_of(path: GivenFile) -> list[str]:
