@@ -30,6 +30,7 @@ class _Format(NamedTuple):
 
 
 _TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
+_OPENKBP_HEADER = r'(?:.*[\r\n])?[ "]*([,;\t])[ "]*data[ ",;\t]*[\r\n]'  # an unnamed index, under any title
 _HDF5 = _Format("HDF5", hdf5.SIGNATURE, ".arrays.hdf5", has_keys=True)
 _FORMATS = (
     _Format("PNG", rb"\x89PNG", ".pictures.png"),
@@ -64,7 +65,11 @@ _FORMATS = (
     _Format(
         "PTW .mcc", rb"(?:\xef\xbb\xbf)?\s*BEGIN_SCAN_DATA", "imgmetrics.dose.readers.ptw", has_keys=True
     ),
-    _Format("OpenKBP CSV", rb"(?is)(?:\xef\xbb\xbf)?" + _HEADER.encode(), "imgmetrics.dose.readers.openkbp"),
+    _Format(
+        "OpenKBP CSV",
+        rb"(?is)(?:\xef\xbb\xbf)?" + _OPENKBP_HEADER.encode(),
+        "imgmetrics.dose.readers.openkbp",
+    ),
     _Format("TGA", _TGA_HEADER, ".pictures.pillow", "read_tga"),  # last, as it has no signature
 )
 
