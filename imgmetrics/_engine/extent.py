@@ -13,13 +13,14 @@ from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import as_floats, namespace_of
 from imgmetrics._core.text import number
-from imgmetrics._engine.blocks import memory_order, small_regions
+from imgmetrics._engine import backend
+from imgmetrics._engine.blocks import memory_order, regions_of
 from imgmetrics._engine.devices import array_on_device
 from imgmetrics._engine.flatten import flatten
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._engine.threads import map_in_threads
 
-_BLOCK_BYTES = 1 << 20  # still in the cache for the second of the two searches
+_KERNEL_MIN_SAMPLES = 1 << 16  # below this, the two searches of NumPy cost too little to compile for
 
 
 class Extent(NamedTuple):
@@ -61,10 +62,9 @@ def _extent_on_device(values: Any) -> Extent:
 
 
 def _extent_of_slab(slab: Sources, _: Region, threads: int | None) -> Extent:
-    source = slab.reference
-    regions, order = small_regions(source, _BLOCK_BYTES // source.dtype.itemsize), memory_order(source)
+    source, order = slab.reference, memory_order(slab.reference)
     extents = map_in_threads(
-        lambda region: _extent_of_block(source[region].transpose(order)), regions, threads
+        lambda region: _extent_of_block(source[region].transpose(order)), regions_of(source), threads
     )
     return functools.reduce(Extent.merge, extents)
 
@@ -73,6 +73,13 @@ def _extent_of_block(block: Array) -> Extent:
     values = flatten(np.ma.compressed(block) if np.ma.isMaskedArray(block) else block)
     if values.dtype.kind == "c":
         values = np.abs(values)
+    if values.dtype.kind == "f" and values.size >= _KERNEL_MIN_SAMPLES and backend.is_compiled():
+        from imgmetrics._engine.extent_kernel import ends_and_sum
+
+        if kernel := backend.kernel(ends_and_sum, values.dtype):
+            low, high, total = kernel(values)
+            if math.isfinite(total):
+                return Extent(low, high)
     return _finite_ends(values)
 
 

@@ -1,6 +1,7 @@
 """All that we use of numba's private names: its lock, its cache, and instructions that vectorise."""
 
 import contextlib
+import functools
 import os
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import llvmlite
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import caching
+from numba.core import caching, cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -168,6 +169,49 @@ def _narrow(instruction: str) -> Kernel:
 
 
 plus, minus, times, both = map(_narrow, ("add", "sub", "mul", "and_"))
+
+
+VECTOR_BYTES = 32
+
+
+def _squared_distance(typing_context: Any, first: Any, second: Any, vectors: Any) -> Any:
+    """Sum the squared differences of the first `vectors` × `VECTOR_BYTES` bytes of two arrays, in int32.
+
+    Processors can multiply 16-bit numbers and add neighbouring products in one instruction. The compiler
+    uses only half of its width, unless the loop is written in whole vectors.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        of_bytes, of_pairs = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
+        of_squares, of_sums = ir.VectorType(word, 16), ir.VectorType(word, 8)
+        sums = cgutils.alloca_once_value(builder, of_sums(None))
+
+        def vector_at(side: int, index: Any) -> Any:
+            start = context.make_array(signature.args[side])(context, builder, arguments[side]).data
+            address = builder.gep(start, [builder.mul(index, index.type(VECTOR_BYTES))])
+            return builder.load(builder.bitcast(address, of_bytes.as_pointer()), align=1)
+
+        def squared_in_pairs(errors: Any) -> Any:
+            squares = builder.mul(*[builder.zext(errors, of_squares)] * 2)
+            halves = (builder.shuffle_vector(squares, squares, of_sums([*range(at, 16, 2)])) for at in (0, 1))
+            return builder.add(*halves)
+
+        with cgutils.for_range(builder, arguments[2]) as loop:
+            x, y = vector_at(0, loop.index), vector_at(1, loop.index)
+            is_above = builder.icmp_unsigned(">", x, y)
+            sizes = builder.sub(builder.select(is_above, x, y), builder.select(is_above, y, x))
+            pairs = builder.bitcast(sizes, of_pairs)  # a mask and a shift part them faster than a shuffle
+            low, high = builder.and_(pairs, of_pairs([255] * 16)), builder.lshr(pairs, of_pairs([8] * 16))
+            both_sums = builder.add(squared_in_pairs(low), squared_in_pairs(high))
+            builder.store(builder.add(builder.load(sums), both_sums), sums)
+        lanes = builder.load(sums)
+        return functools.reduce(builder.add, (builder.extract_element(lanes, word(at)) for at in range(8)))
+
+    return numba.int32(first, second, numba.intp), generate
+
+
+squared_distance: Kernel = intrinsic(_squared_distance)
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:

@@ -10,6 +10,8 @@ SECTIONS = {
     "mse": "arrays.mse",
     "layouts": "arrays.layouts",
     "small": "arrays.small",
+    "everyday": "sweep.everyday",
+    "sweep": "sweep.sweep",
     "batch": "groups.batch",
     "labels": "groups.labels",
     "explain": "explaining.explain",

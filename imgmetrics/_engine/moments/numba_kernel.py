@@ -24,7 +24,7 @@ from imgmetrics._engine.moments.sums import (
     Moments,
     merge_moments,
 )
-from imgmetrics._engine.numba_internals import either, larger, smaller
+from imgmetrics._engine.numba_internals import VECTOR_BYTES, either, larger, smaller, squared_distance
 
 helper(fastmath=False)(merge_moments)
 
@@ -115,6 +115,10 @@ def by_row(
                 low = high = origin
                 squares = absolutes = errors = offsets = m2 = comoment = work(0)
                 worst = value(0)
+                if is_bytes and not (masked or full):  # the loop below then takes only the last few
+                    vectors = reference.size // VECTOR_BYTES
+                    squares, done = squared_distance(reference, prediction, vectors), vectors * VECTOR_BYTES
+                    reference, prediction = reference[done:], prediction[done:]
                 for index in range(reference.size):
                     x = _modulus(reference[index]) if is_complex else value(reference[index])
                     y = _modulus(prediction[index]) if is_complex else value(prediction[index])
