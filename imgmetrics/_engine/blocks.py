@@ -53,6 +53,8 @@ def runs(
     shape: Sequence[int], order: Sequence[int], samples: int, overlaps: Sequence[int] = ()
 ) -> list[Region]:
     """Cut into blocks of about so many samples, which are contiguous in an array laid out in `order`."""
+    if math.prod(shape) <= samples:  # which may be none at all
+        return [tuple(slice(0, size) for size in shape)]
     overlaps = overlaps or [0] * len(shape)
     sides = [size - overlap for size, overlap in zip(shape, overlaps, strict=True)]
     for axis in order:

@@ -315,9 +315,10 @@ def _prepare(
         if target and (given := options.prediction_range):
             unmapped = sources._replace(reference=scaled(sources.reference, scale.reference))
             check_ends(unmapped.reference, target, options.threads, known)
-            if must_clip:  # a prediction of a window is like the reference within that window
-                clipped = clip_sides(unmapped, data_range, options, known)
-                unmapped = unmapped._replace(reference=clipped.reference)
+            # The prediction shows the reference as it looks: over the background, and within any window.
+            shown = unmapped if image.alphas[1] else _laid_over(image, unmapped, options, survey)
+            shown = clip_sides(shown, data_range, options, known) if must_clip else shown
+            unmapped = unmapped._replace(reference=shown.reference)
             check_floats_fit(image, unmapped, target, options)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)

@@ -18,7 +18,7 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
 def ends_needed(kind: str, extent: Extent, doubt: str, *, may_be_maximum: bool = False) -> str:
     """Ask for black and white themselves. A window or a measured rule would not say where they are."""
     scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
-    if may_be_maximum and extent.minimum >= 0 and not _is_hounsfield(extent):
+    if may_be_maximum and not is_signed(extent) and not _is_hounsfield(extent):
         scales.append(("max", "if white is each reference's own maximum"))
     readings = [
         option("data_range", value) + " " + words
@@ -107,7 +107,7 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
         yield 1, "if white is 1"
     if kind == FLOATS and low < 0 and extent.is_within(-1.5, 1.5):
         yield (-1, 1), "for a picture from -1 to 1"
-    if is_positive and 1.1 < high <= 1.1 * 255:
+    if is_positive and 2 < high <= 1.1 * 255:
         yield 255, "for an 8-bit picture"
     if is_positive and (high > 255 or kind == "uint16"):
         depths = [bits for bits in (12, 14) if high < 2**bits][:1]
@@ -121,12 +121,11 @@ def _whole_ct_scale(extent: Extent) -> list[tuple[object, str]]:
 
 
 def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
-    low, high = extent.minimum, extent.maximum
     yield from _picture_scales(kind, extent)
     yield from _whole_ct_scale(extent)
     if _is_hounsfield(extent):
         yield _window(_SOFT_TISSUE_WIDTH), "with " + option("clip", True) + " for a window about soft tissue"
-    if low >= 0 and high > 0:
+    if extent.maximum > 0 and not is_signed(extent) and not _is_hounsfield(extent):
         yield "max", "for each reference's maximum, as in MRI"
     if extent.ptp > 0:
         yield "max-min", "for each reference's own span"

@@ -1,5 +1,7 @@
 """Refuse a given range that does not fit the values."""
 
+import math
+
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
@@ -18,6 +20,7 @@ from imgmetrics._inputs.scale import onto_range
 from imgmetrics._inputs.selection import take_channels
 
 _USUAL_SCALES = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
+_LEAST_LEVEL = 0.01  # of a scale's white
 _ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
 
 
@@ -103,7 +106,10 @@ def check_floats_fit(image: Matched, sources: Sources, target: DataRange, option
 
     given = options.prediction_range
     assert given is not None
-    best = min(_USUAL_SCALES, key=lambda ends: sum(squared_errors(ends)))
+    level = math.hypot(moments.mean + moments.bias, math.sqrt(moments.prediction_m2 / moments.samples))
+    # A scale that the prediction hardly uses would only make up for a wrong data range.
+    scales = [ends for ends in _USUAL_SCALES if ends[1] == 1 or level > _LEAST_LEVEL * ends[1]]
+    best = min(scales, key=lambda ends: sum(squared_errors(ends)))
     scatter = squared_errors(given)[0]
     if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
         fact = f"and fits the reference on a scale of {best[0]} to {best[1]} far better than under "

@@ -26,7 +26,7 @@ _MORE_FAILURES, _MORE_POINTS = 1.25, 1
 _FEWEST_SAMPLES, _FEWEST_HIGH = 1000, 50
 _HIGH, _DROP, _USUAL_CUTOFF = 0.9, 0.6, 0.1
 _SMALL_FIELD = range(20, 501)  # samples that reach the usual cut-off
-_UNSHARED = 1.5
+_UNSHARED, _MOST_MARKERS = 1.5, 0.1
 _MOST_ROUNDS = 20
 
 
@@ -109,8 +109,11 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
     if doses.mask is not None and doses.mask.flat[peak]:  # a mask that leaves out the peak has no witness
         counts &= doses.mask
     # A marker in the prediction, which the reference does not bear out, would excuse any normalisation.
-    counts &= (prediction <= _MARGIN * normalization) | (prediction <= _UNSHARED * reference)
-    compared = np.where(counts, prediction, 0)
+    is_marker = counts & (prediction > _MARGIN * normalization) & (prediction > _UNSHARED * reference)
+    in_field = counts & (prediction > _USUAL_CUTOFF * normalization)
+    if np.count_nonzero(is_marker) > _MOST_MARKERS * np.count_nonzero(in_field):
+        return None  # the whole field is higher
+    compared = np.where(counts & ~is_marker, prediction, 0)
     maximum = float(compared.max())
     if maximum > 0 and _is_speck(compared, maximum):
         maximum = _maximum_without_specks(compared, maximum)

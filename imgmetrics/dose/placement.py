@@ -60,7 +60,15 @@ def _in_plane(image: Image, options: Mapping[str, Any]) -> Image:
             + " must be axial, coronal or sagittal, or the directions of the columns and the rows, as in "
             f"LS. It is {options['plane']!r}."
         )
-    if len(axes) != len(image.shape) or geometry.points:
+    if geometry.points:
+        raise InputError(
+            f"{image.name} lists detectors, which "
+            + option("plane")
+            + " cannot place. Give each its x, y and z in the patient, and leave out that option and "
+            + option("at")
+            + "."
+        )
+    if len(axes) != len(image.shape):
         raise InputError(
             quoted("plane", options["plane"])
             + f" places {'a plane' if len(axes) == 2 else 'a profile'}, but {image.name} is "

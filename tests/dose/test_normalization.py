@@ -241,3 +241,14 @@ def test_a_mark_on_the_plans_own_marker_passes_no_protocol():
     measured[:2, :2], plan[0, 0] = 8, 25560
     with pytest.raises(im.InputError, match=r"normalization_dose=2\.0"):
         im.compare_dose(measured, plan, spacing=PITCH, protocol="tg218")
+
+
+@pytest.mark.parametrize("delivered", [0.5, 0.6, 0.65])
+def test_an_interrupted_beam_is_not_blamed_on_a_hot_detector(delivered):
+    result = im.compare_dose(delivered * field(), field(), spacing=PITCH, protocol="tg218")
+    assert (result.verdict, "normalization-high" in codes(result)) == ("fail", False)
+
+
+def test_a_structure_without_voxels_has_undefined_errors():
+    result = im.compare_dose(field(), field(), spacing=PITCH, structures={"point": field() < 0})
+    assert np.isnan(result.structures["point"].errors["rmse"])

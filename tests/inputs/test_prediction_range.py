@@ -198,3 +198,25 @@ def test_advice_under_a_rule_says_when_it_holds(rng):
     scan = rng.integers(0, 2800, (8, 8), np.uint16)
     with pytest.raises(im.InputError, match="only if each prediction was scaled by its own reference"):
         im.psnr(scan, scan / 4095, data_range="max")
+
+
+def test_a_dim_prediction_is_not_told_to_make_up_for_a_wide_range(rng):
+    scan = rng.integers(0, 880, (16, 16), np.uint16)
+    found = im.compare(scan, scan / 879, prediction_range=1, data_range=65535)
+    assert "scale-mismatch" in [each.code for each in found.findings]
+
+
+@pytest.mark.parametrize(("low", "high", "offered", "absent"), [(0, 1.26, 1, 255), (-16, 6369, "max", 1)])
+def test_the_ranges_on_offer_fit_the_reference(low, high, offered, absent):
+    reference = np.linspace(low, high, 64).reshape(8, 8)
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(reference, reference / high, prediction_range=1)
+    values = [each.value for each in refusal.value.options]
+    assert (offered in values, absent in values) == (True, False)
+
+
+def test_another_scale_is_seen_through_a_transparent_reference(rng):
+    render = rng.random((24, 24, 4))
+    flat = render[..., :3] * render[..., 3:] + 1 - render[..., 3:]
+    with pytest.raises(im.InputError, match="-1 to 1"):
+        im.psnr(render, 2 * flat - 1, background="white", prediction_range=1)

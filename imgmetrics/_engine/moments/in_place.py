@@ -94,6 +94,8 @@ def plan_in_place(
     order = memory_order(Placeholder(x))
     if not all(spec.dtype in KERNEL_TYPES and _is_packed(spec, order) for spec in (x, y, mask) if spec):
         return None
+    if 0 in x.shape:
+        return None
     size, most = math.prod(x.shape), _RUN_BYTES // max(x.dtype.itemsize, y.dtype.itemsize)
     group_size = 0 if group_axis is None else size // x.shape[group_axis]
     if group_axis is not None and (
