@@ -113,7 +113,7 @@ class Block:
             )
 
     def means_of(self, scores: Array) -> Mean:
-        """As `mean_of`, for each group."""
+        """Sum the scores as `mean_of` does, but for each label or each index of the first axis."""
         if self.label_count:
             return self.mean_of(scores)
         rows = scores.reshape(len(scores), -1)

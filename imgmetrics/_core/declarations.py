@@ -40,7 +40,7 @@ class DoseTags(NamedTuple):
 
 
 class DosePart(NamedTuple):
-    """What one RTDOSE is the dose of."""
+    """The plan and the beams whose dose one RTDOSE file holds."""
 
     plan: str
     """A digest of the plan's UID, as the UID itself can identify a patient."""

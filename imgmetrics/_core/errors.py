@@ -1,4 +1,4 @@
-"""The exceptions that callers can catch."""
+"""The exceptions that callers can catch, and the one for a library that is not installed."""
 
 import importlib
 from typing import Any

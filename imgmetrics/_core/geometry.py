@@ -51,7 +51,7 @@ class Geometry:
 
     @classmethod
     def at(cls, coordinates: Sequence[ArrayLike], shape: Sequence[int]) -> Geometry:
-        """Place each sample along each axis."""
+        """Make a geometry from the position of each sample along each axis."""
         problem = (
             f"coordinates needs a list with an array for each spatial axis, of the lengths {list(shape)}, "
             "in mm."

@@ -1,4 +1,4 @@
-"""The mark by which we know our files. In text it has a checksum, as a user easily adds to text."""
+"""The mark that tells our files from those of users. In text it has a checksum, which shows any edit."""
 
 import re
 import zlib

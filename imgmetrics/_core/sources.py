@@ -1,4 +1,4 @@
-"""The two sides, their mask and their labels, read together."""
+"""The two sides, their mask and their labels, read together, and the rule for their missing values."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Cut sources into blocks. The cut never depends on the thread count, so neither does a result."""
+"""Cut sources into blocks, and streamed sources into slabs that fit in memory.
+
+A cut depends on neither the threads nor the cluster, so neither does a result.
+"""
 
 import itertools
 import math
@@ -118,7 +121,7 @@ def window_regions(
 
 
 def tiles_of(shape: Sequence[int], overlap: int, samples: int = _TILE_SAMPLES) -> list[Region]:
-    """Cut one image of (spatial axes..., channels)."""
+    """Cut one image, whose last axis holds its channels, into overlapping tiles."""
     return window_regions(shape, (), range(len(shape) - 1), len(shape) - 1, overlap, samples)
 
 

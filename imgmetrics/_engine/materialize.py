@@ -65,7 +65,10 @@ def _read_whole(source: Source, threads: int | None) -> Source:
 
 
 def slices_of(source: Source, axis: int, threads: int | None) -> Iterator[Source]:
-    """Yield each index of an axis, which stays. Small streamed slices are read many at a time."""
+    """Yield the slices along an axis, keeping that axis with length 1.
+
+    Small streamed slices are read many at a time.
+    """
     size, ndim = source.shape[axis], source.ndim
     fitting = (
         LARGEST_BYTES // 2 // (source.size // size * source.dtype.itemsize) if is_streamed(source) else 0

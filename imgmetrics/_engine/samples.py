@@ -67,7 +67,7 @@ def counted_values(block: Samples) -> list[Array]:
 
 
 def first_unmatched(sources: Sources, threads: int | None) -> tuple[int, ...]:
-    """Return the first such position in C order."""
+    """Return the first position, in C order, at which only one side has a NaN or an infinity."""
     return over_slabs(_first_in, min, sources, threads)
 
 

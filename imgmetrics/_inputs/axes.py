@@ -1,4 +1,4 @@
-"""The axes rule: name each side's axes from the options, from the other side, or from a colour's length."""
+"""The rules for axes: name those of each side, match labelled dimensions, and catch a reversed order."""
 
 from collections.abc import Iterator, Sequence
 
@@ -20,7 +20,7 @@ COLOUR_LENGTHS = 3, 4
 
 
 def name_axes(reference: Image, prediction: Image, options: ResolvedOptions) -> tuple[Image, Image]:
-    """Name what the options have left unnamed."""
+    """Name the axes that the options have left unnamed, from the other side or by their length."""
     if reference.shape == prediction.shape or options.crop == "square":
         reference, prediction = adopt_axes(reference, prediction), adopt_axes(prediction, reference)
     if options.channel_axis == "auto":
@@ -48,7 +48,7 @@ def apply_axis_options(images: Sequence[Image], options: ResolvedOptions) -> Seq
 
 
 def adopt_axes(image: Image, other: Image) -> Image:
-    """Let a bare array run as the other side does."""
+    """Give a bare array the other side's names for its axes."""
     axes = merge_axes(image.axes, other.axes) if image.is_bare and not other.is_bare else None
     return image if axes is None else image.replace(axes=axes, is_bare=False)
 
@@ -70,7 +70,7 @@ def shape_and_axes(image: Image) -> str:
 
 
 def _named_by_option(image: Image, options: ResolvedOptions) -> Image | None:
-    """Return None if `axes` cannot be about this image."""
+    """Return the image with its axes named by the option `axes`, or None if that cannot describe it."""
     axes = _letters_for(image, options)
     if axes is None:
         return None

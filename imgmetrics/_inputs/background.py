@@ -98,7 +98,7 @@ def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, name: str, threads
 
 
 def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tuple[float, float]:
-    """`name` is that of the option which gives this side's range."""
+    """Return the values of a clear and of an opaque pixel. `name` is the option for this side's range."""
     if alpha.white or alpha.dtype.char in "?B":
         return 0.0, float(alpha.white or full_scale(alpha.dtype))
     extent = extent_of(alpha.values, threads)

@@ -1,4 +1,4 @@
-"""Recognise alpha, and grey that is stored as colour."""
+"""What channels hold: alpha, grey that is stored as colour, and the several kinds of brightness."""
 
 from typing import NamedTuple
 

@@ -13,7 +13,7 @@ from imgmetrics._inputs.pair import Pair, image_at
 
 
 def with_any_moments(pair: Pair) -> Pair:
-    """Make the one pass, unless it has been made, and refuse nothing."""
+    """Return the pair with its moments, which are computed only if it lacks them. Gaps are not checked."""
     if pair.known_moments:
         return pair
     axis, sources, threads = pair.batch_axis, pair.sources, pair.threads
@@ -22,7 +22,7 @@ def with_any_moments(pair: Pair) -> Pair:
 
 
 def with_moments(pair: Pair) -> Pair:
-    """Refuse a gap that only one side has, and an image of which nothing counts."""
+    """Return the pair with its moments. Refuse a gap that only one side has, and an image with no samples."""
     pair = with_any_moments(pair)
     moments = pair.moments
     check_gaps(pair, moments)
@@ -32,7 +32,7 @@ def with_moments(pair: Pair) -> Pair:
 
 
 def _nothing_to_compare(image: Pair) -> InputError:
-    """Blame the prediction if the reference has samples that count."""
+    """Return the error for an image of which no sample counts. It names the side that lacks them."""
     reference = image.sources.reference
     if moments_of(image.sources._replace(prediction=reference), image.threads).samples:
         return InputError(
@@ -46,7 +46,7 @@ def _nothing_to_compare(image: Pair) -> InputError:
 
 
 def check_gaps(pair: Pair, sums: Moments | Squares) -> None:
-    """The `sums` are those of the pair, or of each image of a batch."""
+    """Refuse a NaN or infinity that only one side has. The `sums` are of the pair or of each image."""
     count = sums.unmatched
     if not (count if type(count) is int else count.any()) or pair.options.nan == "omit":
         return

@@ -116,7 +116,7 @@ def _check_colour(reference: Image, prediction: Image, *, is_laid_over: bool) ->
 
 
 def _check_depth(reference: Image, prediction: Image, threads: int | None) -> None:
-    """A picture of 10 or 12 bits has the type of one of 16."""
+    """Refuse two sides of different bit depths. Those of 10, 12 and 16 bits all have one type."""
     if reference.white == prediction.white:
         return
     short, other = (reference, prediction) if reference.white else (prediction, reference)

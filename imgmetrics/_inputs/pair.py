@@ -1,4 +1,4 @@
-"""Two inputs after every default rule, ready to be scored."""
+"""Two inputs after every default rule, ready to be scored, and the ways to take a part of them."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ def pair_in_memory(pair: Pair, work: str) -> Pair:
 
 
 def split_pair(pair: Pair, axis: int) -> Iterator[Pair]:
-    """Yield each index of an axis, which stays."""
+    """Yield the slices of a pair along an axis, keeping that axis with length 1."""
     for at, sources in enumerate(split(pair.sources, axis, pair.threads)):
         corner = pair.position(tuple(at * (other == axis) for other in range(len(pair.shape))))
         yield pair._replace(sources=sources, corner=corner, labels=None, known_moments=None)

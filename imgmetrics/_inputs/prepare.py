@@ -233,7 +233,7 @@ def _target_of(
 
 
 def _measured_target(image: Matched, options: ResolvedOptions, survey: Survey) -> DataRange:
-    """A rule measures what is compared, but a prediction may have been scaled by the whole image."""
+    """Return the range that a rule measures. Refuse it if the whole image would give another one."""
     target = _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
     if options.scale != "unit" and (options.crop or options.channels is not None):
         whole = range_of(image.reference, options)

@@ -1,4 +1,4 @@
-"""Word the refusal of references that have no data range, with an option for each likely reading."""
+"""Write the advice for references that have no data range, with an option for each likely reading."""
 
 from collections.abc import Iterator, Mapping
 
@@ -38,7 +38,7 @@ def is_signed(extent: Extent) -> bool:
 
 
 def likely_ranges(extents: Mapping[str, Extent]) -> str:
-    """Name no file, as this also goes into reports."""
+    """Offer a data range for each likely reading. No file is named, as this also goes into reports."""
     if len(extents) > 1:
         is_full = all(
             extent.is_within(-0.1, 1.1)

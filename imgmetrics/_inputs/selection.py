@@ -1,4 +1,4 @@
-"""The `channels` option: colour alone, brightness, or channels by index."""
+"""Choose the channels to compare, and bring two sides to one shape where that changes no value."""
 
 from __future__ import annotations
 

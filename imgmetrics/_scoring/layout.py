@@ -97,7 +97,7 @@ def _pixels(pair: Pair, metric: AnyMetric, channel_axis: int | None) -> Layout:
 
 
 def _windows(pair: Pair, metric: AnyMetric, channel_axis: int | None) -> Layout:
-    """Slide over up to three axes."""
+    """Choose the axes, up to three, along which a window slides."""
     size, shape, findings = 2 * metric.halo + 1, pair.shape, []
     axes = pair.spatial_axes[-2 if metric.by_slice else -3 :]
     thinnest = min(axes, key=shape.__getitem__, default=0)

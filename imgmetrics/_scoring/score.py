@@ -152,7 +152,7 @@ def _run(pair: Pair, statistic: AnyMetric, by: By | None, may_be_small: bool = F
 
 
 def _by_position(pair: Pair, statistic: AnyMetric, by: By) -> Pass:
-    """A search by position looks beyond its group, and so gets the whole doses with a mask."""
+    """Score each group as the whole pair under a mask, since a search by position looks beyond its group."""
     groups = np.indices(pair.shape, sparse=True)[by.axis or 0] if by.labels is None else as_whole(by.labels)
     present = (group for group in np.unique(groups).tolist() if group or by.labels is None)
     masks = ((group, np.broadcast_to(groups == group, pair.shape)) for group in present)
@@ -178,7 +178,7 @@ def _real(source: Source) -> Source:
 
 
 def _check_gaps(pair: Pair, by: By | None, passes: Mapping[AnyMetric, Pass]) -> None:
-    """Blocks pass over any NaN, so the samples must be asked whether the other side shares it."""
+    """Refuse a NaN that only one side has. Metrics skip every NaN, so this may take a pass of its own."""
     found = passes.get(MOMENTS) or passes.get(SQUARES)
     if found is None:
         may_have_gaps = any(side.dtype.kind in "fc" for side in pair.sources[:2])
