@@ -100,8 +100,8 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
 
 def _with_dose_verdicts(row: Row, pair: Pair, config: ScoringConfig) -> Row:
     """Add the DVHs of a pair of doses, and the findings of its goals and of its shift."""
-    from imgmetrics.dose.gates import judged_shift
-    from imgmetrics.dose.review import DvhRequest, review_of
+    from imgmetrics.dose.verdicts.gates import judged_shift
+    from imgmetrics.dose.verdicts.review import DvhRequest, review_of
 
     findings = [*row.findings, *(finding for _, found in judged_shift(pair.doses) for finding in found)]
     if not config.reviews_structures:

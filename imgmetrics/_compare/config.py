@@ -129,7 +129,7 @@ class ScoringConfig:
         """Pair by index or, if a metric needs geometry, by position. `reference` is as it was given."""
         if not self.needs_geometry:
             return Pairs(inputs, self.options, needs_range=needs_range or self.needs_range)
-        from imgmetrics.dose.analysis import DosePairs, structures_for
+        from imgmetrics.dose.pairs import DosePairs, structures_for
 
         if not (self.reviews_structures or any("structures" in metric.options for metric in self.metrics)):
             return DosePairs(inputs, self.options, self.limits)
@@ -160,7 +160,7 @@ def config_of(
     chooser.add_all(metrics)
     bounds = limits_of(limits, chooser.named)
     if asked & DVH:
-        from imgmetrics.dose.review import DvhRequest
+        from imgmetrics.dose.verdicts.review import DvhRequest
 
         DvhRequest.of(chooser.options())  # so that a mistake is refused once, and before any work
     chosen, options = list(chooser.chosen.values()), chooser.options()

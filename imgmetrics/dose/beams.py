@@ -16,7 +16,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.text import counted, dimensions
 from imgmetrics._inputs.opening import Inputs, load_image
-from imgmetrics.dose.alignment import as_dose
+from imgmetrics.dose.geometry.alignment import as_dose
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.readers import openkbp
 from imgmetrics.dose.units import counts_fractions

@@ -24,22 +24,22 @@ from imgmetrics._inputs.options import MEANING, MeaningOptions, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.scores import Row, scores_like
 from imgmetrics.dose import scores
-from imgmetrics.dose.alignment import lone_dose
-from imgmetrics.dose.analysis import structures_for
+from imgmetrics.dose.geometry.alignment import lone_dose
+from imgmetrics.dose.pairs import structures_for
 from imgmetrics.dose.beams import as_one_dose
-from imgmetrics.dose.criteria import Criteria, Normalization, SearchName, criteria_in
+from imgmetrics.dose.gamma.criteria import Criteria, Normalization, SearchName, criteria_in
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gates import Ruling, judged_rates, judged_shift
-from imgmetrics.dose.goal_files import goal_files_in
-from imgmetrics.dose.histogram import Dvh, Interpolation, dvh_of
+from imgmetrics.dose.verdicts.gates import Ruling, judged_rates, judged_shift
+from imgmetrics.dose.dvh.goal_files import goal_files_in
+from imgmetrics.dose.dvh.histogram import Dvh, Interpolation, dvh_of
 from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRate, GammaSums, doubted_rates
-from imgmetrics.dose.normalization import checked_gamma
+from imgmetrics.dose.verdicts.normalization import checked_gamma
 from imgmetrics.dose.options import DOSE_OPTIONS, GRID_OPTIONS, DoseOptions, GridOptions
-from imgmetrics.dose.prescriptions import in_unit
+from imgmetrics.dose.dvh.prescriptions import in_unit
 from imgmetrics.dose.record import files_in, record_of
 from imgmetrics.dose.results import DoseResult, GammaResult
-from imgmetrics.dose.review import DvhRequest, review_of
-from imgmetrics.dose.structures import Structure, as_structure, structures_of
+from imgmetrics.dose.verdicts.review import DvhRequest, review_of
+from imgmetrics.dose.geometry.structures import Structure, as_structure, structures_of
 from imgmetrics.dose.units import in_chosen_unit
 
 

@@ -40,7 +40,7 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.range_fit import check_ends
 from imgmetrics._inputs.scale import STORED, onto_range
 from imgmetrics._scoring.limits import Limit
-from imgmetrics.dose.alignment import (
+from imgmetrics.dose.geometry.alignment import (
     as_dose,
     check_spacing_is_used,
     clip_doses,
@@ -48,16 +48,16 @@ from imgmetrics.dose.alignment import (
     in_one_space,
     mask_on,
 )
-from imgmetrics.dose.criteria import Criteria
-from imgmetrics.dose.extremes import Pyramid, pyramid_of
-from imgmetrics.dose.goal_files import goals_of
-from imgmetrics.dose.goals import Goal
-from imgmetrics.dose.grid import Grid, Points, as_volume
-from imgmetrics.dose.placement import flip_findings, place
+from imgmetrics.dose.gamma.criteria import Criteria
+from imgmetrics.dose.geometry.extremes import Pyramid, pyramid_of
+from imgmetrics.dose.dvh.goal_files import goals_of
+from imgmetrics.dose.dvh.goals import Goal
+from imgmetrics.dose.geometry.grid import Grid, Points, as_volume
+from imgmetrics.dose.geometry.placement import flip_findings, place
 from imgmetrics.dose.plans import plan_findings
-from imgmetrics.dose.registration import best_shift, check_max_shift
-from imgmetrics.dose.sampling import Sampled
-from imgmetrics.dose.structures import Structure
+from imgmetrics.dose.geometry.registration import best_shift, check_max_shift
+from imgmetrics.dose.geometry.sampling import Sampled
+from imgmetrics.dose.geometry.structures import Structure
 from imgmetrics.dose.units import Scaling, in_one_unit, is_conversion, without_own_unit
 from imgmetrics.loaders.formats import read_plan
 from imgmetrics.loaders.medical.dicom import TreatmentPlan
@@ -238,7 +238,7 @@ class Doses:
 
     def _resample(self, region: Region, values: Array, covered: Array) -> None:
         require_compiler("Resampling a dose")
-        from imgmetrics.dose.lattice_kernel import resampling_kernel
+        from imgmetrics.dose.geometry.lattice_kernel import resampling_kernel
 
         dose = as_volume(self.prediction.pixels)
         resampling_kernel(dose.dtype)(

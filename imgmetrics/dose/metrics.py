@@ -18,12 +18,12 @@ from imgmetrics._core.metric import AnyMetric, Layout, Metric, State
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._scoring.requirements import Evidence
 from imgmetrics._scoring.scores import key_of
-from imgmetrics.dose.analysis import gamma_words
-from imgmetrics.dose.criteria import Criteria, criteria_in
+from imgmetrics.dose.pairs import gamma_words
+from imgmetrics.dose.gamma.criteria import Criteria, criteria_in
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.gates import judged_rates, rate_evidence
-from imgmetrics.dose.normalization import checked_gamma
+from imgmetrics.dose.gamma.index import Gamma
+from imgmetrics.dose.verdicts.gates import judged_rates, rate_evidence
+from imgmetrics.dose.verdicts.normalization import checked_gamma
 from imgmetrics.dose.options import GAMMA
 from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
 

@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 from imgmetrics._core.geometry import Millimetres
 from imgmetrics._core.options import ImageLike
 from imgmetrics._inputs.options import LoadingOptions, MeaningOptions, PredictionRangeOption
-from imgmetrics.dose.criteria import Normalization, SearchName
+from imgmetrics.dose.gamma.criteria import Normalization, SearchName
 
 
 class PlacementOptions(TypedDict, total=False):

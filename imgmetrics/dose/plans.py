@@ -8,7 +8,7 @@ from imgmetrics._core.dose_units import converted
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import folded, number, percentage, some
-from imgmetrics.dose.structures import Structure
+from imgmetrics.dose.geometry.structures import Structure
 from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
 _WHOLE = 0.95

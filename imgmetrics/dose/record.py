@@ -14,7 +14,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._inputs.options import MEANING
 from imgmetrics._scoring.requirements import Judgement, verdict_of
 from imgmetrics.dose.options import PLACEMENT
-from imgmetrics.dose.structures import Structure
+from imgmetrics.dose.geometry.structures import Structure
 from imgmetrics.loaders.formats import dose_files_in
 from imgmetrics.loaders.given_files import FileInMemory, is_file, resolve_file
 from imgmetrics.loaders.objects import as_image

@@ -16,9 +16,9 @@ from imgmetrics._engine.reduce import moments_of
 from imgmetrics._scoring.score import value_of
 from imgmetrics._scoring.scores import Values
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.grid import Grid
-from imgmetrics.dose.review import Review
+from imgmetrics.dose.gamma.index import Gamma
+from imgmetrics.dose.geometry.grid import Grid
+from imgmetrics.dose.verdicts.review import Review
 from imgmetrics.metrics.errors import MAE, RMSE, Bias, MaxError
 from imgmetrics.metrics.normalized import NRMSE
 

@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.text import number
 from imgmetrics._report.plots import ERROR_LABEL, INK, Plot, error_colours, gamma_colours
-from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.grid import as_volume
+from imgmetrics.dose.gamma.index import Gamma
+from imgmetrics.dose.geometry.grid import as_volume
 from imgmetrics.dose.report.scene import PLANE_NAMES, SHOWN_SHARE, Axis, Scene
 
 _SECOND_INK, _LEGEND_ROWS = "#d6604d", 16

@@ -17,8 +17,8 @@ from imgmetrics._inputs.grids import check_frame
 from imgmetrics._report.packing import PAGE_BYTES, Arrays
 from imgmetrics._report.planes import largest_of_cells
 from imgmetrics._report.viewer import Plain, Viewer
-from imgmetrics.dose.grid import Grid, as_volume
-from imgmetrics.dose.interpolation import interpolate
+from imgmetrics.dose.geometry.grid import Grid, as_volume
+from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.report.scene import PLANE_NAMES, SHOWN_SHARE, Scene
 from imgmetrics.dose.scores import ISODOSE_PERCENTS
 

@@ -13,7 +13,7 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.marks import MARK
-from imgmetrics.dose.grid import Grid
+from imgmetrics.dose.geometry.grid import Grid
 from imgmetrics.loaders.arrays.numpy_files import geometry_arrays
 
 

@@ -18,10 +18,10 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import number, percentage
-from imgmetrics.dose.grid import Grid
-from imgmetrics.dose.interpolation import isodose_volume
-from imgmetrics.dose.sampling import NOTHING, Sampled
-from imgmetrics.dose.structures import Structure
+from imgmetrics.dose.geometry.grid import Grid
+from imgmetrics.dose.geometry.interpolation import isodose_volume
+from imgmetrics.dose.geometry.sampling import NOTHING, Sampled
+from imgmetrics.dose.geometry.structures import Structure
 from imgmetrics.dose.units import needs_grays
 
 Interpolation = Literal["steps", "linear"]

@@ -9,9 +9,9 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.text import percentage
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.grid import Grid, as_volume
-from imgmetrics.dose.interpolation import interpolate
-from imgmetrics.dose.sampling import Sampled
+from imgmetrics.dose.geometry.grid import Grid, as_volume
+from imgmetrics.dose.geometry.interpolation import interpolate
+from imgmetrics.dose.geometry.sampling import Sampled
 
 _INWARDS_MM = 10
 _NOISE, _LOW_DOSE = 0.002, 0.1  # shares of the dose's maximum

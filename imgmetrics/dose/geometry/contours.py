@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics.dose.grid import Grid
-from imgmetrics.dose.interpolation import scattered
-from imgmetrics.dose.scan_lines import ranges, spans_of, weights_of
-from imgmetrics.dose.slabs import Slabs
+from imgmetrics.dose.geometry.grid import Grid
+from imgmetrics.dose.geometry.interpolation import scattered
+from imgmetrics.dose.geometry.scan_lines import ranges, spans_of, weights_of
+from imgmetrics.dose.geometry.slabs import Slabs
 
 _NUDGE_MM = 1e-6  # gives a centre that lies on an edge to the shape on that edge's larger side
 _STRIPS = 128

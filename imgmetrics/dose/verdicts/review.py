@@ -13,16 +13,16 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._inputs.options import check_choice
 from imgmetrics._scoring.requirements import Judgement
-from imgmetrics.dose.coverage import common_part
+from imgmetrics.dose.verdicts.coverage import common_part
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.goal_evidence import judged_goal
-from imgmetrics.dose.goal_files import goals_of
-from imgmetrics.dose.goals import PASS_RATE, Goal
-from imgmetrics.dose.histogram import Dvh, Interpolation, check_metric, dvh_of, needs_prescription
+from imgmetrics.dose.verdicts.goal_evidence import judged_goal
+from imgmetrics.dose.dvh.goal_files import goals_of
+from imgmetrics.dose.dvh.goals import PASS_RATE, Goal
+from imgmetrics.dose.dvh.histogram import Dvh, Interpolation, check_metric, dvh_of, needs_prescription
 from imgmetrics.dose.plans import missing_beams
-from imgmetrics.dose.prescriptions import Prescriptions, check_prescription
+from imgmetrics.dose.dvh.prescriptions import Prescriptions, check_prescription
 from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
-from imgmetrics.dose.structures import name_among, no_structure
+from imgmetrics.dose.geometry.structures import name_among, no_structure
 
 DvhValues = dict[str, dict[str, tuple[float, float]]]
 """By structure and by metric: the reference's value and the prediction's."""

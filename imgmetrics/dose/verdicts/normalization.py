@@ -16,10 +16,10 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import amount, counted, number, rate
 from imgmetrics._scoring.requirements import is_worse
-from imgmetrics.dose.criteria import Criteria
+from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma import Gamma, gamma_of, search
-from imgmetrics.dose.gates import mask_findings, outcomes_of, protocol_for
+from imgmetrics.dose.gamma.index import Gamma, gamma_of, search
+from imgmetrics.dose.verdicts.gates import mask_findings, outcomes_of, protocol_for
 
 _MARGIN, _MARGIN_WITHOUT_GATE = 1.05, 1.25
 _MORE_FAILURES, _MORE_POINTS = 1.25, 1

@@ -10,8 +10,8 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._inputs.options import check_positive
-from imgmetrics.dose.grid import Grid
-from imgmetrics.dose.interpolation import interpolate
+from imgmetrics.dose.geometry.grid import Grid
+from imgmetrics.dose.geometry.interpolation import interpolate
 
 _COARSE_POINTS, _FINE_POINTS = 500, 20_000
 _LEAST_REACH_MM = 15

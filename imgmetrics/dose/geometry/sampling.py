@@ -14,9 +14,9 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
-from imgmetrics.dose.contours import Solid
-from imgmetrics.dose.grid import Grid, as_volume
-from imgmetrics.dose.interpolation import doses_at, interpolate, point_count
+from imgmetrics.dose.geometry.contours import Solid
+from imgmetrics.dose.geometry.grid import Grid, as_volume
+from imgmetrics.dose.geometry.interpolation import doses_at, interpolate, point_count
 
 _ROUNDING_MM = 0.021  # contours and grids are rounded differently
 _ROUNDING_SHARE = 1e-3  # so a grid that just holds a structure may seem to miss this much of it

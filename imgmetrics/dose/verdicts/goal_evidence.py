@@ -13,13 +13,13 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import amount
 from imgmetrics._scoring.requirements import Evidence, Judgement, judge
-from imgmetrics.dose.coverage import highest_outside, missing_part, reaches_edge, uncovered_part
-from imgmetrics.dose.criteria import criteria_in
+from imgmetrics.dose.verdicts.coverage import highest_outside, missing_part, reaches_edge, uncovered_part
+from imgmetrics.dose.gamma.criteria import criteria_in
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.gates import Ruling, structure_rate_evidence
-from imgmetrics.dose.goals import PASS_RATE, Goal
-from imgmetrics.dose.histogram import Dvh, level_in_gray, unit_of
-from imgmetrics.dose.normalization import checked_gamma
+from imgmetrics.dose.verdicts.gates import Ruling, structure_rate_evidence
+from imgmetrics.dose.dvh.goals import PASS_RATE, Goal
+from imgmetrics.dose.dvh.histogram import Dvh, level_in_gray, unit_of
+from imgmetrics.dose.verdicts.normalization import checked_gamma
 from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 

@@ -15,7 +15,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
-from imgmetrics.dose.alignment import geometry_of
+from imgmetrics.dose.geometry.alignment import geometry_of
 
 _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
 _LETTERS, _OPPOSITES = "LPS", "RAI"

@@ -9,7 +9,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics.dose.grid import Grid
+from imgmetrics.dose.geometry.grid import Grid
 
 _STEPS = np.array([0.8191725133961645, 0.6710436067037893, 0.5497004779019703])  # Roberts' sequence
 _RUN = 1 << 14  # points whose temporary arrays stay in cache

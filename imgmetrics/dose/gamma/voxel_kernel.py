@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._engine.jit import inlined
-from imgmetrics.dose.cell_kernel import TOLERANCE, coefficients, worth_finding
+from imgmetrics.dose.gamma.cell_kernel import TOLERANCE, coefficients, worth_finding
 
 _ON_VOXEL = 1e-9
 

@@ -21,9 +21,9 @@ from imgmetrics._core.text import counted, number, percentage, rate
 from imgmetrics._engine.backend import require_compiler
 from imgmetrics._engine.blocks import small_regions
 from imgmetrics._engine.threads import map_with_progress
-from imgmetrics.dose.criteria import Criteria
+from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.grid import as_volume
+from imgmetrics.dose.geometry.grid import as_volume
 
 _BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
 
@@ -93,8 +93,8 @@ def shift_words(shift: Sequence[float], geometry: Geometry) -> str:
 
 def search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamma:
     require_compiler("Gamma")
-    from imgmetrics.dose.cell_kernel import TOLERANCE
-    from imgmetrics.dose.gamma_kernel import gamma_kernel, scratch_space
+    from imgmetrics.dose.gamma.cell_kernel import TOLERANCE
+    from imgmetrics.dose.gamma.gamma_kernel import gamma_kernel, scratch_space
 
     doses.check_gaps()
     given = None if criteria.normalization_dose == "max" else criteria.normalization_dose

@@ -19,9 +19,9 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma import Gamma
+from imgmetrics.dose.gamma.index import Gamma
 from imgmetrics.dose.readers import openkbp
-from imgmetrics.dose.structures import structures_of
+from imgmetrics.dose.geometry.structures import structures_of
 
 
 def structures_for(structures: Any, reference: Any) -> Any:

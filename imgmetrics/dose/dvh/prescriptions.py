@@ -14,9 +14,9 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import amount, number, some
 from imgmetrics._inputs.options import check_positive
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.histogram import Dvh
+from imgmetrics.dose.dvh.histogram import Dvh
 from imgmetrics.dose.plans import prescription_in
-from imgmetrics.dose.structures import name_among, no_structure
+from imgmetrics.dose.geometry.structures import name_among, no_structure
 from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
 
 GivenPrescription: TypeAlias = float | str | Mapping[str, float | str] | None

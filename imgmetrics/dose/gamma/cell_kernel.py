@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._engine.jit import inlined
-from imgmetrics.dose.lattice_kernel import away, clip
+from imgmetrics.dose.geometry.lattice_kernel import away, clip
 
 TOLERANCE = 0.005
 DEEPEST = 120

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import folded
-from imgmetrics.dose.goals import EXAMPLES, METRIC, RELATION, UNITS, Goal, goal_of
+from imgmetrics.dose.dvh.goals import EXAMPLES, METRIC, RELATION, UNITS, Goal, goal_of
 from imgmetrics.dose.readers.table_words import RELATIVE, Unit, dose_units_in
 from imgmetrics.loaders.tables import read_grids, text_of
 

@@ -14,13 +14,13 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import amount, counted, percentage, rate
 from imgmetrics._scoring.requirements import Evidence, Judgement, Outcome, Requirement, judge
 from imgmetrics._scoring.scores import key_of
-from imgmetrics.dose.coverage import missing_part
-from imgmetrics.dose.criteria import PROTOCOLS, Criteria, Protocol, criteria_in
+from imgmetrics.dose.verdicts.coverage import missing_part
+from imgmetrics.dose.gamma.criteria import PROTOCOLS, Criteria, Protocol, criteria_in
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.gamma import Gamma
-from imgmetrics.dose.goals import PASS_RATE
+from imgmetrics.dose.gamma.index import Gamma
+from imgmetrics.dose.dvh.goals import PASS_RATE
 from imgmetrics.dose.plans import missing_beams
-from imgmetrics.dose.structures import name_among
+from imgmetrics.dose.geometry.structures import name_among
 
 _USUAL_SHIFT_MM = 3.0
 _MOST_MASKED = 0.1  # of the field; dead detectors and pinpricks take less

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from imgmetrics._core.dose_units import GRAYS
 from imgmetrics._core.errors import InputError
 from imgmetrics._scoring.requirements import Requirement, looks_like_fraction
-from imgmetrics.dose.histogram import check_metric, plain_number, unit_of
+from imgmetrics.dose.dvh.histogram import check_metric, plain_number, unit_of
 
 PASS_RATE = "gamma_pass_rate"
 EXAMPLES = '"Heart: mean <= 4 Gy", "Lung: V20Gy <= 30%" or "PTV: D95% within 2%"'

@@ -1,0 +1,1 @@
+"""The gamma index: its criteria, and the search that computes it."""

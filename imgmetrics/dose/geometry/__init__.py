@@ -1,0 +1,1 @@
+"""Doses and structures in space: grids, placement, resampling, contours and masks."""
