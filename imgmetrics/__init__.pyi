@@ -45,14 +45,14 @@ from .dose.compare import compare_dose as compare_dose
 from .dose.compare import dvh as dvh
 from .dose.compare import gamma as gamma
 from .dose.dvh.histogram import Dvh as Dvh
+from .dose.geometry.structures import Structure as Structure
+from .dose.geometry.structures import Structures as Structures
+from .dose.geometry.structures import load_structures as load_structures
 from .dose.options import DoseOptions as DoseOptions
 from .dose.options import GridOptions as GridOptions
 from .dose.results import DoseResult as DoseResult
 from .dose.results import GammaResult as GammaResult
 from .dose.scores import StructureScores as StructureScores
-from .dose.geometry.structures import Structure as Structure
-from .dose.geometry.structures import Structures as Structures
-from .dose.geometry.structures import load_structures as load_structures
 from .loaders import load as load
 from .metrics import adjusted_r2 as adjusted_r2
 from .metrics import delta_e as delta_e

@@ -13,6 +13,7 @@ from imgmetrics._compare.diagnosis.one_pass import (
     may_have_error_findings,
 )
 from imgmetrics._compare.doubts import with_doubts
+from imgmetrics._compare.position_job import required_job
 from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
@@ -43,9 +44,7 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
     too small is undefined.
     """
     metrics, conventions, model = config.metrics, conventions_of(pair), Scores()
-    findings = (
-        [*pair.doses.findings(), *pair.doses.overlap_findings()] if pair.doses else [*pair.scale.findings]
-    )
+    findings = required_job().findings(pair) if pair.doses else [*pair.scale.findings]
     if pair.doses:
         conventions["unit"] = pair.doses.unit_tag
     data_range = pair.data_range
@@ -95,19 +94,9 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
         rows[index] = Row(row.values, row.moments, row.states, own, found, row.is_blank, row.per_label)
     if limited := {limit.metric.key for limit in config.limits}:
         rows = with_doubts(rows, pair, [metric for metric in metrics if metric.key in limited])
-    return [_with_dose_verdicts(rows[0], pair, config)] if pair.doses and config.needs_geometry else rows
-
-
-def _with_dose_verdicts(row: Row, pair: Pair, config: ScoringConfig) -> Row:
-    """Add the DVHs of a pair of doses, and the findings of its goals and of its shift."""
-    from imgmetrics.dose.verdicts.gates import judged_shift
-    from imgmetrics.dose.verdicts.review import DvhRequest, review_of
-
-    findings = [*row.findings, *(finding for _, found in judged_shift(pair.doses) for finding in found)]
-    if not config.reviews_structures:
-        return row._replace(findings=findings)
-    review = review_of(pair.doses, DvhRequest.of(config.options), may_lack=True)
-    return row._replace(dvh=review.values, findings=[*findings, *review.findings])
+    if pair.doses and config.needs_geometry:
+        return [required_job().with_verdicts(rows[0], pair, config.options)]
+    return rows
 
 
 def full_conventions(row: Row, config: ScoringConfig) -> dict[str, Any]:
@@ -125,7 +114,7 @@ def full_conventions(row: Row, config: ScoringConfig) -> dict[str, Any]:
 def _methods(
     metrics: Sequence[AnyMetric], scored: Scored, conventions: dict[str, Any], count: int
 ) -> list[tuple[Mapping[str, Any], list[Finding]]]:
-    """Return each image's conventions with what its metrics say of their methods, and their findings."""
+    """Return for each image its conventions, with the metrics' methods added, and the metrics' findings."""
     states = {metric.key: scored.passes[metric.key].states() for metric in metrics}
 
     def of_image(index: int) -> tuple[Mapping[str, Any], list[Finding]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from imgmetrics._compare.assessment import assess, full_conventions
-from imgmetrics._compare.config import CallOptions, Metrics, ScoringConfig, config_of
+from imgmetrics._compare.config import CallOptions, Metrics, ScoringConfig, config_of, position_keywords
 from imgmetrics._compare.result import Origin, Result
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
@@ -26,7 +26,6 @@ from imgmetrics._scoring.aggregate import aggregate_all, rows_by_label
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Values, scores_by_group
-from imgmetrics.dose.options import DVH
 
 _CROSS_CHECK_BYTES = 40  # for each sample: the copies in float64, and scikit-image's temporary arrays
 
@@ -77,7 +76,9 @@ def compare(
     (1.5, 2.0, 3.0)
     """
     given = dict(options)
-    if given and (idle := [name for name in DVH if given.get(name) is not None]):
+    if given and (
+        idle := [name for name in position_keywords(given).of_data_sets if given.get(name) is not None]
+    ):
         raise InputError(
             option(min(idle)) + " is for DVHs, which compare does not give. Use compare_dose or evaluate."
         )

@@ -6,35 +6,24 @@ import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from imgmetrics._compare.position_job import Keywords, PairMaker, position_job, required_job
+from imgmetrics._compare.position_job import PairSource as PairSource
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.image import Image
 from imgmetrics._core.metric import AnyMetric, Metric, MetricInfo
 from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import (
     SCORING,
     SHARED,
-    MetricOptions,
-    Options,
+    ScoringOptions,
     resolve_options,
 )
-from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
-from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.limits import Limit, limits_of
 from imgmetrics._scoring.scores import key_of
-from imgmetrics.dose.options import (
-    DOSE_OPTIONS,
-    DVH,
-    GAMMA,
-    PLACEMENT,
-    DvhOptions,
-    GammaOptions,
-    PlacementOptions,
-)
 from imgmetrics.metrics._functions import FunctionMetric, check_declarations
 from imgmetrics.metrics._keys import built_in, find
 
@@ -43,41 +32,37 @@ Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | None
 """Keys, with or without commas between them; plain functions; and `Metric` instances."""
 
 PIXEL_KEYS = (
-    *(
-        "mse",
-        "rmse",
-        "nrmse_euclidean",
-        "nrmse_min_max",
-        "nrmse_mean",
-        "nmse",
-        "mae",
-        "max_error",
-        "bias",
-        "psnr",
-        "r2",
-    ),
-    *("adjusted_r2", "ssim", "rmse_mae_ratio", "reference_mean", "reference_std", "reference_range"),
+    "mse",
+    "rmse",
+    "nrmse_euclidean",
+    "nrmse_min_max",
+    "nrmse_mean",
+    "nmse",
+    "mae",
+    "max_error",
+    "bias",
+    "psnr",
+    "r2",
+    "adjusted_r2",
+    "ssim",
+    "rmse_mae_ratio",
+    "reference_mean",
+    "reference_std",
+    "reference_range",
 )
-_DOSE_KEYS = "gamma_pass_rate", "gamma_mean", "rmse", "mae", "nrmse_euclidean"
-_ALLOWED = SCORING | DOSE_OPTIONS | {"predictors", "structures"}
-_BY_POSITION = DOSE_OPTIONS | {"batch_axis", "client", "structures"}
-_FOR_DOSES = PLACEMENT | GAMMA | DVH | {"structures"}
+_FOR_IMAGES = SCORING | {"predictors"}
+_ALWAYS_ALLOWED = _FOR_IMAGES | {"structures"}
 
+if TYPE_CHECKING:  # only editors and type checkers need the keywords of the registered job
+    from imgmetrics.dose.options import DvhOptions, GammaOptions, PlacementOptions
 
-class CallOptions(Options, MetricOptions, PlacementOptions, GammaOptions, total=False):
-    """What `compare`, `evaluate` and `Accumulator` take beside the keywords that they spell out."""
+    class CallOptions(ScoringOptions, PlacementOptions, GammaOptions, total=False):
+        """What `compare`, `evaluate` and `Accumulator` take beside the keywords that they spell out."""
 
-
-class DataSetOptions(CallOptions, DvhOptions, total=False):
-    pass
-
-
-class PairSource(Protocol):
-    reference: Image
-    survey: Survey
-    batch_axis: int | None
-
-    def batches(self, survey: Survey) -> Iterable[Pair]: ...
+    class DataSetOptions(CallOptions, DvhOptions, total=False):
+        pass
+else:
+    CallOptions = DataSetOptions = ScoringOptions
 
 
 @dataclass(frozen=True)
@@ -89,6 +74,8 @@ class ScoringConfig:
     is_chosen: bool = True
     """False for the default metrics, of which those that do not apply are left out."""
     limits: Sequence[Limit] = ()
+    pair_maker: PairMaker | None = None
+    """For metrics that need geometry. It holds their options, so that a data set checks those once."""
 
     @functools.cached_property
     def needs_range(self) -> bool:
@@ -113,62 +100,63 @@ class ScoringConfig:
     def as_gate(self) -> ScoringConfig:
         return self.with_options(is_gate=True)
 
-    @property
-    def reviews_structures(self) -> bool:
-        return self.needs_geometry and not self.options.others.keys().isdisjoint(DVH | {"structures"})
-
     def one_image(self, given: Any, role: str) -> Any:
-        """Where doses are compared, a folder or a list of beams stands for their sum."""
-        if not self.needs_geometry:
-            return given
-        from imgmetrics.dose.beams import as_one_dose
+        """Return an input as one image. By position, a folder or a list may be the parts of one."""
+        return required_job().one_image(given, role, self.options) if self.needs_geometry else given
 
-        return as_one_dose(given, role, self.options)
-
-    def pairs(self, inputs: Inputs, reference: Any = None, *, needs_range: bool = False) -> PairSource:
+    def pairs(self, inputs: Inputs, reference: object = None, *, needs_range: bool = False) -> PairSource:
         """Pair by index or, if a metric needs geometry, by position. `reference` is as it was given."""
         if not self.needs_geometry:
             return Pairs(inputs, self.options, needs_range=needs_range or self.needs_range)
-        from imgmetrics.dose.pairs import DosePairs, structures_for
-
-        if not (self.reviews_structures or any("structures" in metric.options for metric in self.metrics)):
-            return DosePairs(inputs, self.options, self.limits)
-        return DosePairs(
-            inputs,
-            self.options,
-            self.limits,
-            structures_for(self.options.others.get("structures"), reference),
+        return (self.pair_maker or required_job().pair_maker(self.options))(
+            inputs, self.options, self.metrics, self.limits, reference
         )
 
 
 def config_of(
     metrics: Metrics, limits: str | Iterable[str] | None, given: Mapping[str, Any], *, with_ssim: bool = False
 ) -> ScoringConfig:
-    """The default is the pixel metrics, with SSIM under a preset; or gamma, if an option is for doses."""
+    """Choose a call's metrics, and check its limits and options.
+
+    The default is the pixel metrics, with SSIM under a preset. An option that belongs to the comparison by
+    position chooses that job's metrics instead.
+    """
     if metrics is None and not limits and not given:
         return _usual_config(with_ssim)
     asked = {name for name, value in given.items() if value is not None and value is not False}
-    is_for_doses = not asked.isdisjoint(_FOR_DOSES)
-    is_chosen = metrics is not None or is_for_doses
+    is_by_position = not asked.isdisjoint(position_keywords(asked).own)
+    is_chosen = metrics is not None or is_by_position
     if not (is_chosen or limits) and asked <= SHARED - {"preset"}:
-        return replace(_usual_config(with_ssim), options=resolve_options(given, _ALLOWED))
+        return replace(_usual_config(with_ssim), options=resolve_options(given, _allowed(given)))
     if metrics is None:
         metrics = (
-            _DOSE_KEYS if is_for_doses else _usual_keys(with_ssim or "preset" in asked, "predictors" in asked)
+            required_job().default_keys
+            if is_by_position
+            else _usual_keys(with_ssim or "preset" in asked, "predictors" in asked)
         )
     chooser = Chooser(given)
     chooser.add_all(metrics)
     bounds = limits_of(limits, chooser.named)
-    if asked & DVH:
-        from imgmetrics.dose.verdicts.review import DvhRequest
-
-        DvhRequest.of(chooser.options())  # so that a mistake is refused once, and before any work
     chosen, options = list(chooser.chosen.values()), chooser.options()
     if not is_chosen and bounds:
         chosen.sort(key=lambda metric: metric.better is None)
     _check_are_used(asked, chosen, chooser.used)
-    config = ScoringConfig(chosen, options, is_chosen, bounds)
+    maker = required_job().pair_maker(options) if any(each.needs_geometry for each in chosen) else None
+    config = ScoringConfig(chosen, options, is_chosen, bounds, maker)
     return config.as_gate() if bounds else config
+
+
+def position_keywords(names: Iterable[str]) -> Keywords:
+    """Return the keywords of the comparison by position. Its job is loaded only if a name may be one."""
+    job = None if _FOR_IMAGES.issuperset(names) else position_job()
+    return job.keywords if job else Keywords()
+
+
+def _allowed(names: Iterable[str]) -> frozenset[str]:
+    """Return the keywords that a call may have. `evaluate` always hands on `structures`, if only as None."""
+    if _ALWAYS_ALLOWED.issuperset(names):
+        return _ALWAYS_ALLOWED
+    return _ALWAYS_ALLOWED | position_keywords(names).own
 
 
 def _usual_keys(with_ssim: bool, has_predictors: bool) -> list[str]:
@@ -194,9 +182,9 @@ class Chooser:
         self._sources: dict[str, Any] = {}
 
     def options(self) -> ResolvedOptions:
-        """Return the call's options, now that it is known which its metrics add."""
-        if self._given.keys() - _ALLOWED:
-            return resolve_options(self._given, _ALLOWED | self.used)
+        """Return the call's options, and refuse any that neither the call nor a chosen metric takes."""
+        if self._given.keys() - (allowed := _allowed(self._given)):
+            return resolve_options(self._given, allowed | self.used)
         return self._options
 
     def add_all(self, metrics: Metrics) -> list[AnyMetric]:
@@ -264,11 +252,13 @@ class Chooser:
 def _check_are_used(asked: set[str], metrics: Sequence[AnyMetric], used: set[str]) -> None:
     """Refuse an option that would be ignored."""
     is_by_position = any(metric.needs_geometry for metric in metrics)
-    idle = asked - used - (_BY_POSITION - GAMMA if is_by_position else SHARED)
+    keywords = required_job().keywords if is_by_position else position_keywords(asked)
+    for_pairs = keywords.own - keywords.of_metrics
+    idle = asked - used - (keywords.shared | for_pairs if is_by_position else SHARED)
     if not idle:
         return
     name = min(idle)
-    if name in SHARED or name in _FOR_DOSES - GAMMA:
+    if name in SHARED or name in for_pairs:
         raise InputError(
             "The option "
             + option(name)

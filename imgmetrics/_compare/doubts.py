@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from imgmetrics._compare.position_job import required_job
 from imgmetrics._core.advice import option
 from imgmetrics._core.block import Mean
 from imgmetrics._core.metric import AnyMetric
@@ -22,20 +23,16 @@ _MOST_LACKING = 0.1  # of the samples that the reference has
 
 
 def with_doubts(rows: list[Row], pair: Pair, metrics: Sequence[AnyMetric]) -> list[Row]:
-    """Add to each image's row what leaves the metrics in doubt."""
-    # Gamma leaves out no gap of the prediction: the point fails. Its doubts are its own.
+    """Record in each image's row the reasons to doubt the metrics' scores."""
+    # Under gamma a gap in the prediction fails the point, so gaps leave only the other metrics in doubt.
     others = [metric for metric in metrics if not metric.is_gamma]
-    rates: dict[str, Evidence] = {}
-    if pair.doses:
-        from imgmetrics.dose.metrics import doubted_rates
-
-        rates = doubted_rates(pair.doses, metrics)
-    uncovered = pair.doses.uncovered_field() if pair.doses else ""
+    rates = required_job().doubts(pair, metrics) if pair.doses else {}
+    uncovered = required_job().doubt_of_errors(pair) if pair.doses else ""
     doubted = []
     for row, lack in zip(with_window_shares(rows, pair, others), _lacks(pair), strict=True):
         doubts = {each.key: uncovered or lack or _lost_windows(each, row) for each in others}
         errors = {key: Evidence(row.values[key], doubt) for key, doubt in doubts.items() if doubt}
-        doubted.append(row._replace(doubts=errors | rates))
+        doubted.append(row._replace(doubts={**errors, **rates}))
     return doubted
 
 

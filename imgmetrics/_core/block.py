@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgmetrics._core.arrays import Array, float_type
+from imgmetrics._core.by_position import PairByPosition
 from imgmetrics._core.conversion import AS_STORED, Conversions
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
@@ -57,7 +58,7 @@ class Block:
     """For a whole image, the letters of its axes."""
     memo: dict[Any, Any] | None = None
     """For planes, in `evaluate`: one dict for all the models of an image, to keep work on its reference."""
-    doses: Any = None
+    doses: PairByPosition | None = None
     """For a metric that needs geometry: `.reference` and `.prediction` as images, each on its own grid."""
 
     @functools.cached_property

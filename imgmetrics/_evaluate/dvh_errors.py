@@ -34,7 +34,7 @@ class DvhError:
 
 
 def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Summary]) -> list[DvhError]:
-    """Names that differ only in their letter case are one structure."""
+    """Collect the errors by structure, metric and model. Names that differ only in case are joined."""
     spellings: dict[str, str] = {}
     found: dict[str, dict[str, dict[str, dict[str, float]]]] = {}
     for model, own in rows.items():
@@ -58,7 +58,7 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
 
 
 def _paired(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> PairedScores:
-    """Pair two models' errors by patient. One that only one model has makes the pair undefined."""
+    """Pair two models' errors by patient. A patient that only one model has makes the result NaN."""
     advantages = np.array(
         [
             gap_between(abs(others.get(name, math.nan)), abs(errors.get(name, math.nan)))

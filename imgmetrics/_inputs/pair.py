@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgmetrics._core.axes import in_reading_order
+from imgmetrics._core.by_position import PairByPosition
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region, Source, along
@@ -41,7 +42,7 @@ class Pair(NamedTuple):
     """Each channel measures its own range on this: the pair before it was clipped or filled."""
     corner: tuple[int, ...] | None = None
     """Where the sources start in the uncropped images."""
-    doses: Any = None
+    doses: PairByPosition | None = None
     """Both sides on their own grids, if the pair was made by position."""
     known_moments: Moments | None = None
     """Set by `with_moments`. Those of a batch are arrays, with a value for each image."""

@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import DosePart, DoseTags
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.text import counted, dimensions
 from imgmetrics._inputs.opening import Inputs, load_image
+from imgmetrics.dose.doses import open_doses
 from imgmetrics.dose.geometry.alignment import as_dose
-from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.readers import openkbp
+from imgmetrics.dose.settings import DoseSettings
 from imgmetrics.dose.units import counts_fractions
 from imgmetrics.loaders.formats import dose_files_in, is_folder_of_images
 from imgmetrics.loaders.given_files import is_file, resolve_file
@@ -76,7 +78,7 @@ def sum_doses(
     return first.replace(source=total, name="the sum", calibration=None, dose_tags=tags, dose_parts=parts)
 
 
-def files_of(path: Path) -> list[Any]:
+def files_of(path: Path) -> list[Path]:
     if not _is_folder(path):
         return [path]
     if not (files := list(dose_files_in(path))):
@@ -151,7 +153,7 @@ def _shared_tags(images: Sequence[Image]) -> DoseTags | None:
     )
 
 
-def _on_grid_of(first: Image, other: Image, ignore_frame: bool) -> Any:
+def _on_grid_of(first: Image, other: Image, ignore_frame: bool) -> Array:
     if not any(side.geometry and side.geometry.spacing for side in (first, other)):
         if first.shape != other.shape:
             raise InputError(
@@ -159,9 +161,8 @@ def _on_grid_of(first: Image, other: Image, ignore_frame: bool) -> Any:
                 "Pass Images with their spacing and origin."
             )
         return as_dose(other, None).pixels
-    values, covered = Doses.of(
-        Inputs(first, other), ResolvedOptions(ignore_frame_of_reference=ignore_frame)
-    ).resampled
+    options = ResolvedOptions(ignore_frame_of_reference=ignore_frame)
+    values, covered = open_doses(Inputs(first, other), options, DoseSettings.of({})).resampled
     if covered is not None:
         raise InputError(
             f"{other.name} does not cover the grid of {first.name}, so their sum is not known everywhere. "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 
@@ -15,40 +15,40 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import Millimetres
-from imgmetrics._core.options import DEFAULTS, ImageLike
+from imgmetrics._core.options import ImageLike, ResolvedOptions
 from imgmetrics._core.stores import Progress
-from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import open_inputs
-from imgmetrics._inputs.options import MEANING, MeaningOptions, resolve_options
+from imgmetrics._inputs.options import MEANING, MeaningOptions, check_choice, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.scores import Row, scores_like
 from imgmetrics.dose import scores
-from imgmetrics.dose.geometry.alignment import lone_dose
-from imgmetrics.dose.pairs import structures_for
 from imgmetrics.dose.beams import as_one_dose
-from imgmetrics.dose.gamma.criteria import Criteria, Normalization, SearchName, criteria_in
-from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.verdicts.gates import Ruling, judged_rates, judged_shift
+from imgmetrics.dose.doses import Doses, open_doses
 from imgmetrics.dose.dvh.goal_files import goal_files_in
 from imgmetrics.dose.dvh.histogram import Dvh, Interpolation, dvh_of
+from imgmetrics.dose.dvh.prescriptions import check_prescription, in_unit
+from imgmetrics.dose.findings import mismatch_findings
+from imgmetrics.dose.gamma.criteria import Criteria, Normalization, SearchName
+from imgmetrics.dose.geometry.alignment import lone_dose
+from imgmetrics.dose.geometry.structures import Structure, as_structure, structures_of
 from imgmetrics.dose.metrics import DoseScore, DVHScore, GammaMean, GammaPassRate, GammaSums, doubted_rates
-from imgmetrics.dose.verdicts.normalization import checked_gamma
 from imgmetrics.dose.options import DOSE_OPTIONS, GRID_OPTIONS, DoseOptions, GridOptions
-from imgmetrics.dose.dvh.prescriptions import in_unit
+from imgmetrics.dose.pairs import structures_for
 from imgmetrics.dose.record import files_in, record_of
 from imgmetrics.dose.results import DoseResult, GammaResult
-from imgmetrics.dose.verdicts.review import DvhRequest, review_of
-from imgmetrics.dose.geometry.structures import Structure, as_structure, structures_of
+from imgmetrics.dose.settings import DoseSettings
 from imgmetrics.dose.units import in_chosen_unit
+from imgmetrics.dose.verdicts.gates import Ruling, judged_rates, judged_shift
+from imgmetrics.dose.verdicts.normalization import checked_gamma
+from imgmetrics.dose.verdicts.review import review_of
 
 
 def _opened(
-    reference: ImageLike, prediction: ImageLike, options: Mapping[str, Any], allowed: frozenset[str]
+    reference: ImageLike, prediction: ImageLike, options: ResolvedOptions, settings: DoseSettings
 ) -> Doses:
-    checked = resolve_options(options, allowed)
-    sides = as_one_dose(reference, "reference", checked), as_one_dose(prediction, "prediction", checked)
-    return Doses.of(open_inputs(*sides, checked), checked)
+    sides = as_one_dose(reference, "reference", options), as_one_dose(prediction, "prediction", options)
+    return open_doses(open_inputs(*sides, options), options, settings)
 
 
 def _grid_record(doses: Doses) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def _grid_record(doses: Doses) -> dict[str, Any]:
 
 
 def _gamma_result(
-    doses: Doses, criteria: Criteria, progress: Progress | None, inputs: Iterable[Any]
+    doses: Doses, criteria: Criteria, progress: Progress | None, inputs: Iterable[object]
 ) -> GammaResult:
     found = checked_gamma(doses, criteria, progress)
     found.conventions.update(_grid_record(doses))
@@ -121,11 +121,12 @@ def gamma(
     criteria = Criteria(
         dose_percent, distance_mm, cutoff_percent, bool(local), normalization_dose, max_gamma, search
     )
-    doses = _opened(reference, prediction, options, GRID_OPTIONS)
+    checked = resolve_options(options, GRID_OPTIONS)
+    doses = _opened(reference, prediction, checked, DoseSettings.of(checked.others))
     result = _gamma_result(
         doses, criteria, progress, (reference, prediction, options.get("mask"), options.get("plan"))
     )
-    result.findings.extend(doses.findings())
+    result.findings.extend(mismatch_findings(doses))
     return result
 
 
@@ -165,7 +166,8 @@ def dvh(
     >>> dvh(doses, doses > 0, spacing=10).metric("D95%"), dvh(doses, doses > 0, spacing=10).metric("V8Gy")
     (1.0, 3.0)
     """
-    DvhRequest.of(DEFAULTS.replace(prescription=prescription, interpolation=interpolation))
+    check_choice("interpolation", interpolation, get_args(Interpolation))
+    check_prescription(prescription)
     checked = resolve_options(options, MEANING).replace(ignore_frame_of_reference=ignore_frame_of_reference)
     side, structure = (
         lone_dose(as_one_dose(dose, "dose", checked), spacing, origin, checked),
@@ -207,12 +209,8 @@ def compare_dose(
         `prescription`, `dvh_metrics`, `goals` and `plan`.
     """
     checked = resolve_options(options, DOSE_OPTIONS)
-    criteria, request, config = (
-        criteria_in(checked.others),
-        DvhRequest.of(checked),
-        config_of(metrics, limits, {}),
-    )
-    doses = _opened(reference, prediction, options, DOSE_OPTIONS)
+    settings, config = DoseSettings.of(checked.others), config_of(metrics, limits, {})
+    doses, criteria = _opened(reference, prediction, checked, settings), settings.criteria
     pair, given = with_moments(doses.pair), structures_for(structures, reference)
     doses.structures = {} if given is None else structures_of(given)
     doses.limits = config.limits
@@ -226,9 +224,9 @@ def compare_dose(
         "goals": goal_files or None,
     }
     gammas = [_gamma_result(doses, each, progress, inputs.values()) for each in criteria]
-    review = review_of(doses, request)
+    review = review_of(doses)
     prescribed, full_dose = review.prescriptions.given, float(review.prescriptions.highest or doses.maximum)
-    found, row = _over_all_voxels(pair, config, criteria[0])
+    found, row = _over_all_voxels(doses, pair, config)
     rates = {
         each.label: list(judged_rates(doses, own, each)) for own, each in zip(criteria, gammas, strict=True)
     }
@@ -258,7 +256,7 @@ def compare_dose(
         "percent_of": "the prescription" if prescribed else "the reference's maximum",
         "prescription": prescribed,
         "fractions": doses.plan and doses.plan.fractions,
-        "dvh_interpolation": request.interpolation,
+        "dvh_interpolation": settings.interpolation,
     }
     findings = [
         *found.findings,
@@ -269,17 +267,16 @@ def compare_dose(
     return DoseResult(
         found.metrics,
         conventions,
-        _of_use(findings),
+        _useful(findings),
         found.metric_info,
         gamma={each.label: each for each in gammas},
         regions={
-            "overall": scores.errors_of(pair.moments, full_dose),
-            "above_cutoff": scores.errors_of(
-                moments_of(pair.sources._replace(mask=above), doses.threads), full_dose
-            ),
+            "overall": scores.errors_of(pair, full_dose),
+            "above_cutoff": scores.errors_of(pair.with_sources(pair.sources._replace(mask=above)), full_dose),
         },
         structures={
-            name: scores.structure_scores(doses, name, review, gammas, full_dose) for name in review.names
+            name: scores.structure_scores(doses, pair, name, review, gammas, full_dose)
+            for name in review.names
         },
         dvhs=review.dvhs,
         isodose_dice={}
@@ -301,15 +298,16 @@ def _worst_first(gammas: Iterable[GammaResult], rates: Mapping[str, Iterable[Rul
     return sorted(gammas, key=lambda each: (each.label not in missed, each.pass_rate))
 
 
-def _over_all_voxels(pair: Pair, config: ScoringConfig, criteria: Criteria) -> tuple[Result, Row]:
+def _over_all_voxels(doses: Doses, pair: Pair, config: ScoringConfig) -> tuple[Result, Row]:
     """Score the chosen metrics and those of OpenKBP that apply, and add the gamma that is known."""
+    criteria = doses.settings.criteria[0]
     from_gamma = [kind(**asdict(criteria)) for kind in (GammaPassRate, GammaMean)]
-    sums = GammaSums.of(checked_gamma(pair.doses, criteria))
+    sums = GammaSums.of(checked_gamma(doses, criteria))
     chosen = [metric for metric in config.metrics if type(metric) not in map(type, from_gamma)]
     openkbp = [
         each
         for each in (DoseScore(), DVHScore())
-        if each.applies_to(pair.doses) and type(each) not in map(type, chosen)
+        if each.applies_to(doses) and type(each) not in map(type, chosen)
     ]
     config = replace(config, metrics=[*chosen, *openkbp])
     (row,) = assess(pair, config)
@@ -325,12 +323,12 @@ def _over_all_voxels(pair: Pair, config: ScoringConfig, criteria: Criteria) -> t
         list(row.findings),
         infos,
     )
-    doubts = doubted_rates(pair.doses, from_gamma) if config.limits else {}
+    doubts = doubted_rates(doses, from_gamma) if config.limits else {}
     return result, row._replace(values=values, doubts={**row.doubts, **doubts})
 
 
-def _of_use(findings: list[Finding]) -> list[Finding]:
-    """Keep the first word on the doses' scale, and drop what is true of every dose."""
+def _useful(findings: list[Finding]) -> list[Finding]:
+    """Keep the first finding on the doses' scale, and drop those that are true of every dose."""
     scale = next((finding for finding in findings if finding.code == "scale-mismatch"), None)
     return [
         finding

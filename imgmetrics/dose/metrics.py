@@ -1,4 +1,4 @@
-"""The metrics that compare doses by position: gamma's two, and OpenKBP's two."""
+"""The metrics that compare doses by position: gamma's pass rate and mean, and OpenKBP's scores."""
 
 from __future__ import annotations
 
@@ -15,17 +15,17 @@ from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric, Layout, Metric, State
-from imgmetrics._engine.reduce import moments_of
 from imgmetrics._scoring.requirements import Evidence
+from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import key_of
-from imgmetrics.dose.pairs import gamma_words
+from imgmetrics.dose.doses import Doses, doses_in
 from imgmetrics.dose.gamma.criteria import Criteria, criteria_in
-from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma.index import Gamma
-from imgmetrics.dose.verdicts.gates import judged_rates, rate_evidence
-from imgmetrics.dose.verdicts.normalization import checked_gamma
+from imgmetrics.dose.gamma.index import Gamma, gamma_words
 from imgmetrics.dose.options import GAMMA
 from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
+from imgmetrics.dose.verdicts.gates import judged_rates, rate_evidence
+from imgmetrics.dose.verdicts.normalization import checked_gamma
+from imgmetrics.metrics.errors import MAE
 
 _OPENKBP_TARGETS = "PTV56", "PTV63", "PTV70"
 _OPENKBP_ORGANS = "Brainstem", "SpinalCord", "RightParotid", "LeftParotid", "Esophagus", "Larynx", "Mandible"
@@ -56,10 +56,9 @@ class _GammaSearch(_ByPosition[GammaSums]):
     criteria: Criteria
 
     def update(self, block: Block) -> GammaSums:
-        gamma = checked_gamma(block.doses, self.criteria)
-        judged = (
-            finding for _, found in judged_rates(block.doses, self.criteria, gamma) for finding in found
-        )
+        doses = doses_in(block)
+        gamma = checked_gamma(doses, self.criteria)
+        judged = (finding for _, found in judged_rates(doses, self.criteria, gamma) for finding in found)
         return GammaSums.of(gamma)._replace(findings=(*gamma.findings, *judged))
 
     def merge(self, first: GammaSums, second: GammaSums) -> GammaSums:
@@ -79,7 +78,7 @@ class GammaMetric(_ByPosition[GammaSums]):
         self.statistic = _GammaSearch(self.criteria)
 
     def for_each_criterion(self) -> list[GammaMetric]:
-        """The first keeps the key. The others have their criteria in theirs."""
+        """Return a metric for each criterion. The key of each but the first ends in its criterion."""
         metrics = [self]
         for criteria in self._others:
             key = key_of(f"{self.key} {criteria.label}")
@@ -98,7 +97,7 @@ class GammaMetric(_ByPosition[GammaSums]):
 class GammaPassRate(GammaMetric):
     label, unit, better = "Gamma pass rate", "percent", "higher"
 
-    def compute(self, state: GammaSums) -> Any:
+    def compute(self, state: GammaSums) -> float:
         return ratio(100 * state.passed, state.evaluated)
 
 
@@ -115,7 +114,7 @@ def doubted_rates(doses: Doses, metrics: Iterable[AnyMetric]) -> dict[str, Evide
 class GammaMean(GammaMetric):
     label, better = "Mean gamma", "lower"
 
-    def compute(self, state: GammaSums) -> Any:
+    def compute(self, state: GammaSums) -> float:
         return ratio(state.total, state.evaluated)
 
 
@@ -132,19 +131,18 @@ class _OfOpenKBP(_ByPosition[Mean]):
                 "or " + option("structures") + "."
             )
 
-    def compute(self, state: Mean) -> Any:
-        return state.value
+    def compute(self, state: Mean) -> float:
+        return float(state.value)
 
 
 class DoseScore(_OfOpenKBP):
     label, pools = "Dose score", False
 
     def update(self, block: Block) -> Mean:
-        self.check(block.doses)
-        return Mean(
-            block.doses.sampled(POSSIBLE_DOSE).inside.size,
-            moments_of(block.stored, block.threads).absolute_sum,
-        )
+        doses = doses_in(block)
+        self.check(doses)
+        moments = score(doses.pair, [MAE()]).passes[MAE.key].found
+        return Mean(doses.sampled(POSSIBLE_DOSE).inside.size, moments.absolute_sum)
 
     def describe(self, state: Mean, layout: Layout) -> str:
         return "OpenKBP's sum of absolute errors over the voxel count of possible_dose_mask"
@@ -157,7 +155,7 @@ class DVHScore(_OfOpenKBP):
         return super().applies_to(doses) and bool(_scored_structures(doses))
 
     def update(self, block: Block) -> Mean:
-        doses, errors = block.doses, []
+        doses, errors = doses_in(block), []
         self.check(doses)
         for name in _scored_structures(doses):
             indices, voxel_mm3 = doses.sampled(name).inside, math.prod(doses.geometry.spacing or ())

@@ -1,4 +1,4 @@
-"""What `compare_dose` and the dose metrics share: structures, wording, and pairs by position."""
+"""Pair doses by position for `compare`, `evaluate` and the regression tests."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.text import counted, number
+from imgmetrics._core.text import counted
 from imgmetrics._inputs.axes import apply_axis_options
 from imgmetrics._inputs.masks import orient_mask
 from imgmetrics._inputs.matching import images_of
@@ -18,42 +19,33 @@ from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.limits import Limit
-from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.gamma.index import Gamma
-from imgmetrics.dose.readers import openkbp
+from imgmetrics._scoring.scores import Row
+from imgmetrics.dose.doses import Doses, doses_in, open_doses
 from imgmetrics.dose.geometry.structures import structures_of
+from imgmetrics.dose.options import DVH
+from imgmetrics.dose.readers import openkbp
+from imgmetrics.dose.settings import DoseSettings
+from imgmetrics.dose.verdicts.gates import judged_shift
+from imgmetrics.dose.verdicts.review import review_of
 
 
-def structures_for(structures: Any, reference: Any) -> Any:
+def structures_for(structures: object, reference: object) -> object:
     """Return the structures given, or those in an OpenKBP patient folder."""
-    is_patient = isinstance(reference, str | os.PathLike) and openkbp.is_patient(Path(reference))
-    return (
-        reference
-        if structures is None and is_patient and openkbp.structure_files(Path(reference))
-        else structures
-    )
+    if structures is None and isinstance(reference, str | os.PathLike):
+        folder = Path(reference)
+        if openkbp.is_patient(folder) and openkbp.structure_files(folder):
+            return reference
+    return structures
 
 
-def gamma_words(gamma: Gamma) -> str:
-    """Word the criteria, without any figure that differs between patients."""
-    how = gamma.conventions
-    norm = (
-        number(how["normalization_dose"])
-        if how["normalization_rule"] == "given"
-        else how["normalization_rule"]
-    )
-    search = (
-        "true minimum over the interpolated prediction"
-        if how["search"] == "exact"
-        else "the prediction's voxel centres only"
-    )
-    cap = f", capped at {number(how['max_gamma'])}" if how["max_gamma"] else ", no cap"
-    return f"{gamma.label}, {number(how['cutoff_percent'])}% cut-off, normalised to {norm}, {search}{cap}"
+def reviews_structures(options: ResolvedOptions) -> bool:
+    """Tell whether a call asks for the DVHs of its structures."""
+    return not options.others.keys().isdisjoint(DVH | {"structures"})
 
 
-def _each_of_stack(inputs: Inputs, options: ResolvedOptions) -> Iterator[Doses]:
+def _each_of_stack(inputs: Inputs, options: ResolvedOptions, settings: DoseSettings) -> Iterator[Doses]:
     if not options.names_batch:
-        yield Doses.of(inputs, options)
+        yield open_doses(inputs, options, settings)
         return
     references, predictions = apply_axis_options([inputs.reference, inputs.prediction], options)
     counts = [side.shape[side.axes.index("N")] for side in (references, predictions)]
@@ -69,28 +61,48 @@ def _each_of_stack(inputs: Inputs, options: ResolvedOptions) -> Iterator[Doses]:
         return list(images_of(mask)) if mask and is_stacked else [mask] * counts[0]
 
     masks, labels = for_each(inputs.mask), {name: for_each(each) for name, each in inputs.labels.items()}
-    others = options.replace(axes=None, batch_axis=None)
+    unstacked = options.replace(axes=None, batch_axis=None)
     for index, (reference, prediction) in enumerate(
         zip(images_of(references), images_of(predictions), strict=True)
     ):
         own = {name: each[index] for name, each in labels.items()}
-        yield Doses.of(Inputs(reference, prediction, masks[index], own), others)
+        yield open_doses(Inputs(reference, prediction, masks[index], own), unstacked, settings)
 
 
 class DosePairs:
-    """As `Pairs`, by position: one patient's pair on the reference's grid, or each of a stack."""
+    """The pair of one patient, or of each patient in a stack, on the reference's grid."""
 
     survey = Survey()
 
     def __init__(
-        self, inputs: Inputs, options: ResolvedOptions, limits: Sequence[Limit], structures: Any = None
+        self,
+        settings: DoseSettings,
+        inputs: Inputs,
+        options: ResolvedOptions,
+        metrics: Sequence[AnyMetric],
+        limits: Sequence[Limit],
+        reference: object,
     ) -> None:
-        self._inputs, self._options, self._limits = inputs, options, limits
+        """`reference` is as the caller gave it, since a patient's folder may hold the structures too."""
+        self._settings, self._inputs, self._options, self._limits = settings, inputs, options, limits
+        structures = None
+        if reviews_structures(options) or any("structures" in metric.options for metric in metrics):
+            structures = structures_for(options.others.get("structures"), reference)
         self._structures = {} if structures is None else structures_of(structures)
         self.reference = apply_axis_options(inputs[:2], options)[0]
         self.batch_axis = self.reference.axis("N")
 
     def batches(self, survey: Survey) -> Iterator[Pair]:
-        for doses in _each_of_stack(self._inputs, self._options):
+        for doses in _each_of_stack(self._inputs, self._options, self._settings):
             doses.structures, doses.limits = self._structures, self._limits
             yield doses.pair
+
+
+def with_verdicts(row: Row, pair: Pair, options: ResolvedOptions) -> Row:
+    """Add the DVHs of a pair of doses, and the findings of its goals and of its shift."""
+    doses = doses_in(pair)
+    findings = [*row.findings, *(finding for _, found in judged_shift(doses) for finding in found)]
+    if not reviews_structures(options):
+        return row._replace(findings=findings)
+    review = review_of(doses, may_lack=True)
+    return row._replace(dvh=review.values, findings=[*findings, *review.findings])

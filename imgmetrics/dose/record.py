@@ -13,8 +13,8 @@ from imgmetrics import __version__
 from imgmetrics._core.image import Image
 from imgmetrics._inputs.options import MEANING
 from imgmetrics._scoring.requirements import Judgement, verdict_of
-from imgmetrics.dose.options import PLACEMENT
 from imgmetrics.dose.geometry.structures import Structure
+from imgmetrics.dose.options import PLACEMENT
 from imgmetrics.loaders.formats import dose_files_in
 from imgmetrics.loaders.given_files import FileInMemory, is_file, resolve_file
 from imgmetrics.loaders.objects import as_image

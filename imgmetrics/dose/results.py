@@ -16,9 +16,8 @@ from imgmetrics._report.saving import GAMMA_MAP, PAGE, FilePath, check_output, w
 from imgmetrics._report.section import ReprMixin, Section, findings_section, numeric_table
 from imgmetrics._scoring.requirements import Outcome, verdict_of
 from imgmetrics._scoring.scores import Values
-from imgmetrics.dose.pairs import gamma_words
-from imgmetrics.dose.gamma.index import Gamma
 from imgmetrics.dose.dvh.histogram import Dvh
+from imgmetrics.dose.gamma.index import Gamma, gamma_words
 from imgmetrics.dose.report.sections import (
     error_sections,
     gamma_conventions,

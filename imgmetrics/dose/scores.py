@@ -10,10 +10,12 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.elementwise import ratio
+from imgmetrics._core.source import as_whole
 from imgmetrics._core.sources import Sources
-from imgmetrics._engine.moments.sums import Moments
-from imgmetrics._engine.reduce import moments_of
-from imgmetrics._scoring.score import value_of
+from imgmetrics._engine.moments.sums import NO_MOMENTS
+from imgmetrics._inputs.counting import with_any_moments
+from imgmetrics._inputs.pair import Pair
+from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Values
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.gamma.index import Gamma
@@ -41,21 +43,27 @@ class StructureScores:
     difference: Values
 
 
-def errors_of(moments: Moments, full_dose: float) -> Values:
-    errors = {metric.key: value_of(metric, moments) for metric in IN_GY + NORMALISED}
+def errors_of(pair: Pair, full_dose: float) -> Values:
+    """Score a pair by the ordinary metrics, and add the errors in percent of the full dose."""
+    pair = with_any_moments(pair)
+    errors = {key: value for key, (value,) in score(pair, IN_GY + NORMALISED).values.items()}
     return {
-        "voxels": moments.samples,
+        "voxels": pair.moments.samples,
         **errors,
         **{f"{metric.key}_percent": ratio(100 * errors[metric.key], full_dose) for metric in IN_GY},
     }
 
 
-def errors_in(doses: Doses, indices: Array, full_dose: float) -> Values:
+def errors_in(pair: Pair, indices: Array, full_dose: float) -> Values:
+    """Score a part of a pair, which is given by the flat indices of its voxels."""
+    if not indices.size:
+        return errors_of(pair._replace(known_moments=NO_MOMENTS), full_dose)
     x, y = (
-        np.asarray(side.flat[indices], np.float64) for side in (doses.reference.pixels, doses.resampled[0])
+        np.asarray(as_whole(side).flat[indices], np.float64)
+        for side in (pair.sources.reference, pair.sources.prediction)
     )
-    mask = None if doses.mask is None else doses.mask.flat[indices]
-    return errors_of(moments_of(Sources(x, y, mask), doses.threads), full_dose)
+    mask = None if pair.sources.mask is None else as_whole(pair.sources.mask).flat[indices]
+    return errors_of(pair.with_sources(Sources(x, y, mask)), full_dose)
 
 
 def in_overlap(doses: Doses) -> tuple[Array, Array]:
@@ -76,7 +84,7 @@ def isodose_dice(both: tuple[Array, Array], grid: Grid, full_dose: float) -> Val
 
 
 def structure_scores(
-    doses: Doses, name: str, review: Review, gammas: Sequence[Gamma], full_dose: float
+    doses: Doses, pair: Pair, name: str, review: Review, gammas: Sequence[Gamma], full_dose: float
 ) -> StructureScores:
     sampled, values = doses.sampled(name), review.values.get(name, {})
     histogram, inside = review.dvhs[name][0] if name in review.dvhs else None, sampled.inside
@@ -84,7 +92,7 @@ def structure_scores(
         histogram.volume_cc if histogram else math.nan,
         histogram.covered_cc if histogram else math.nan,
         sampled.sampling,
-        errors_in(doses, inside, full_dose),
+        errors_in(pair, inside, full_dose),
         {gamma.label: gamma.pass_rate_in(inside) for gamma in gammas},
         {metric: first for metric, (first, _) in values.items()},
         {metric: second for metric, (_, second) in values.items()},

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.dose_units import GRAYS, converted, unit_named
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics._inputs.options import check_positive
 from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
 _CONVERSIONS = {("Gy", 100): "cGy", ("cGy", 0.01): "Gy"}
@@ -39,9 +38,9 @@ def stated_unit(dose: Image) -> str:
     return unit_named(dose.dose_tags and dose.dose_tags.unit)
 
 
-def without_own_unit(prediction: Image, options: Mapping[str, Any]) -> Image:
+def without_own_unit(prediction: Image, factors: Mapping[str, float]) -> Image:
     """Drop the unit of a prediction that `prediction_range` will bring to that of the reference."""
-    if "prediction_factor" in options:
+    if "prediction" in factors:
         raise InputError(
             option("prediction_factor")
             + " and "
@@ -69,13 +68,9 @@ def chosen_unit(given: object) -> str:
 
 
 def in_one_unit(
-    sides: Mapping[str, Image], options: Mapping[str, Any], plan: TreatmentPlan | None
+    sides: Mapping[str, Image], chosen: str, factors: Mapping[str, float], plan: TreatmentPlan | None
 ) -> tuple[str, dict[str, Scaling]]:
     """Return the unit of the comparison, and the scaling of the reference and of the prediction."""
-    chosen = chosen_unit(options.get("dose_unit"))
-    factors = {role: options[f"{role}_factor"] for role in sides if f"{role}_factor" in options}
-    for role, factor in factors.items():
-        check_positive(f"{role}_factor", factor)
     stored = {role: stated_unit(side) or chosen for role, side in sides.items()}
     units = _after_factors(stored, factors)
     if "relative" in units.values():

@@ -95,3 +95,9 @@ def write_plan(path, prescriptions, fractions=None, beams=()):
         ReferencedBeamSequence=[dataset(ReferencedBeamNumber=beam) for beam in beams],
     )
     return save(path, Modality="RTPLAN", DoseReferenceSequence=targets, FractionGroupSequence=[group])
+
+
+ONES = np.ones((4, 8, 8))
+REGIONS = {
+    name: [square(low, low + 4, z) for z in (2, 4)] for name, low in (("Heart", 1), ("PTV", 5), ("CTV", 9))
+}

@@ -11,8 +11,7 @@ import pytest
 from imgmetrics._engine import jit, numba_internals
 from imgmetrics._engine.fingerprint import fingerprint
 from imgmetrics._engine.moments import numba_kernel as moments_kernel
-from imgmetrics.dose.gamma import cell_kernel
-from imgmetrics.dose.gamma import gamma_kernel
+from imgmetrics.dose.gamma import cell_kernel, gamma_kernel
 from tests.helpers import ROOT, run_python
 
 MSE = "print(im.mse([0.0] * 8192, [1.0] * 8192))"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from imgmetrics._compare.position_job import required_job
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
@@ -76,12 +77,12 @@ def is_path(given: Any) -> bool:
 
 
 def is_folder(given: Any) -> bool:
-    """A pattern counts as a folder, and a folder of DICOM slices as one image."""
+    """Tell whether an input holds many images. A pattern does, and a folder of DICOM slices does not."""
     return is_path(given) and (is_pattern(given) or not (is_one_image(Path(given)) or is_series(Path(given))))
 
 
 def models_of(references: Any, predictions: Any) -> dict[str, Any]:
-    """Name each model's predictions. A folder gives as much of its path as tells it apart."""
+    """Return the predictions by model. A folder is named by the shortest end of its path that is unique."""
     if isinstance(predictions, Mapping) and not (
         isinstance(references, Mapping) and references.keys() & predictions.keys()
     ):
@@ -119,7 +120,7 @@ def plan_of(references: Any, models: dict[str, Any], mask: Any, *, is_for_doses:
 
 
 def add_regions(plan: Plan, mask: Any, structures: Any, treatment: Any, labels: Any) -> None:
-    """Give each case its own from a folder, a list or a dict of cases, or else the same to all."""
+    """Give each case its mask, structures, plan and labels, from those given by case or for all cases."""
     masks, own_structures = (
         _by_case(plan, mask, "mask") if _is_by_case(plan, mask) else {},
         _by_case(plan, structures, "structures"),
@@ -184,16 +185,12 @@ def _pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -
 
 
 def _listed(plan: Plan, folder: Path, models: list[str], whole: Collection[str] = ()) -> Listing:
-    """The subfolders that are named in `whole` are one item each."""
+    """List a folder, and record its ambiguous names. Each subfolder named in `whole` is one item."""
 
     def is_one(path: Path) -> bool:
         if is_one_image(path) or path.relative_to(folder).as_posix() in whole:
             return True
-        if not plan.is_for_doses:
-            return is_series(path)
-        from imgmetrics.dose.beams import is_folder_of_beams
-
-        return is_folder_of_beams(path)
+        return required_job().is_folder_of_parts(path) if plan.is_for_doses else is_series(path)
 
     listing = listing_by_pattern(folder) if is_pattern(folder) else listing_of(folder, is_one)
     if plan.is_for_doses and not listing.files:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from imgmetrics.dose.readers import openkbp
+from imgmetrics._compare.position_job import position_job
 from imgmetrics.loaders.formats import is_folder_of_images
 
 _SYSTEM_NAMES = frozenset(
@@ -40,8 +40,11 @@ def has_image_suffix(name: str) -> bool:
 
 
 def is_one_image(path: Path) -> bool:
-    """Tell a file, a Zarr folder or an OpenKBP patient from a folder of images."""
-    return not is_folder_of_images(path) or openkbp.is_patient(path)
+    """Tell a file, a Zarr folder or any other folder that is one image from a folder of images."""
+    if not is_folder_of_images(path):
+        return True
+    job = position_job()
+    return job is not None and job.is_image_folder(path)
 
 
 def _is_shown(name: str) -> bool:
@@ -50,8 +53,8 @@ def _is_shown(name: str) -> bool:
 
 def _is_document(path: Path) -> bool:
     if path.suffix.lower() == ".csv":
-        with path.open("rb") as file:
-            return not re.match(openkbp.SIGNATURE, file.read(132))
+        job = position_job()
+        return not (job and job.is_image_table(path))
     return bool(_DOCUMENT.fullmatch(path.suffix.lower())) or path.name in ("README", "LICENSE")
 
 

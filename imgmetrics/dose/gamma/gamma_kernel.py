@@ -9,9 +9,23 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.jit import array_type, compile_kernel, inlined
-from imgmetrics.dose.gamma.cell_kernel import DEEPEST, TOLERANCE, least_at_corners, least_in_cell, worth_finding
-from imgmetrics.dose.geometry.lattice_kernel import away, cell_at, corners, lattice_types, locate, nearest_dose, span
+from imgmetrics.dose.gamma.cell_kernel import (
+    DEEPEST,
+    TOLERANCE,
+    least_at_corners,
+    least_in_cell,
+    worth_finding,
+)
 from imgmetrics.dose.gamma.voxel_kernel import least_around_voxel
+from imgmetrics.dose.geometry.lattice_kernel import (
+    away,
+    cell_at,
+    corners,
+    lattice_types,
+    locate,
+    nearest_dose,
+    span,
+)
 
 _NEAR_CELLS = 4
 

@@ -22,8 +22,8 @@ from imgmetrics._engine.backend import require_compiler
 from imgmetrics._engine.blocks import small_regions
 from imgmetrics._engine.threads import map_with_progress
 from imgmetrics.dose.gamma.criteria import Criteria
-from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.geometry.grid import as_volume
+from imgmetrics.dose.geometry.space import DosesInSpace
 
 _BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
 
@@ -71,7 +71,7 @@ class Gamma:
         }
 
 
-def gamma_of(doses: Doses, criteria: Criteria, progress: Progress | None = None) -> Gamma:
+def gamma_of(doses: DosesInSpace, criteria: Criteria, progress: Progress | None = None) -> Gamma:
     found = search(doses, criteria, progress)
     if doses.unaligned is None:
         return found
@@ -91,7 +91,7 @@ def shift_words(shift: Sequence[float], geometry: Geometry) -> str:
     )
 
 
-def search(doses: Doses, criteria: Criteria, progress: Progress | None) -> Gamma:
+def search(doses: DosesInSpace, criteria: Criteria, progress: Progress | None) -> Gamma:
     require_compiler("Gamma")
     from imgmetrics.dose.gamma.cell_kernel import TOLERANCE
     from imgmetrics.dose.gamma.gamma_kernel import gamma_kernel, scratch_space
@@ -194,3 +194,20 @@ def _findings(evaluated: int, outside: int, cutoff: float, maximum: float) -> li
         )
         return [Finding("partial-overlap", "warning", message)]
     return []
+
+
+def gamma_words(gamma: Gamma) -> str:
+    """Describe the criteria, without any figure that differs between patients."""
+    how = gamma.conventions
+    norm = (
+        number(how["normalization_dose"])
+        if how["normalization_rule"] == "given"
+        else how["normalization_rule"]
+    )
+    search = (
+        "true minimum over the interpolated prediction"
+        if how["search"] == "exact"
+        else "the prediction's voxel centres only"
+    )
+    cap = f", capped at {number(how['max_gamma'])}" if how["max_gamma"] else ", no cap"
+    return f"{gamma.label}, {number(how['cutoff_percent'])}% cut-off, normalised to {norm}, {search}{cap}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry, Millimetres
 from imgmetrics._core.image import Image
-from imgmetrics._core.options import DEFAULTS, ResolvedOptions
+from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import dimensions, number
@@ -101,7 +100,7 @@ def _refuse_table(values: Array, name: str) -> None:
 
 
 def lone_dose(
-    given: Any, spacing: Millimetres | None, origin: Millimetres | None, options: ResolvedOptions
+    given: ImageLike, spacing: Millimetres | None, origin: Millimetres | None, options: ResolvedOptions
 ) -> Image:
     """Read a dose that is not compared with another."""
     (stored,) = apply_axis_options([interpret(load_image(given, "dose", DEFAULTS), options)], options)
@@ -119,17 +118,23 @@ def clip_doses(
 
 
 def in_one_space(
-    reference: Image, prediction: Image, options: ResolvedOptions, notes: list[str], doubts: list[Finding]
+    reference: Image,
+    prediction: Image,
+    threads: int | None,
+    notes: list[str],
+    doubts: list[Finding],
+    *,
+    has_origin: bool,
 ) -> tuple[Image, Image]:
     """Complete what each dose says of its place. Doses on one grid then share their geometry."""
     turned = in_order_of(prediction, reference)
     if turned.source is not prediction.source:
         notes.append("the prediction's axes reordered to the reference's orientation")
-    if not options.others.keys() & {"reference_origin", "prediction_origin"}:
+    if not has_origin:
         check_coordinates(reference, turned)
     for array, medical in itertools.permutations((reference, turned)):
         if is_order_assumed(array, medical) and array.shape == medical.shape:
-            check_axis_order(medical, array, options.threads)
+            check_axis_order(medical, array, threads)
     reference, prediction = (
         completed(reference, turned, notes, "reference"),
         completed(turned, reference, notes, "prediction"),
@@ -174,14 +179,19 @@ def geometry_of(side: Image) -> Geometry:
     return side.geometry
 
 
-def check_spacing_is_used(inputs: Inputs, options: ResolvedOptions) -> None:
+def check_spacing_is_used(
+    inputs: Inputs, spacing: Millimetres | None, prediction_spacing: Millimetres | None
+) -> None:
     """Refuse a spacing that differs from those of the files, and that no dose would get."""
     reference, prediction = (
         side.geometry and side.geometry.spacing for side in (inputs.reference, inputs.prediction)
     )
-    is_taken = prediction or "prediction_spacing" in options.others
-    for name, own in (("spacing", reference if is_taken else None), ("prediction_spacing", prediction)):
-        given = Geometry.of(options.others.get(name), None, len(own)) if own else None
+    is_taken = prediction or prediction_spacing is not None
+    for name, value, own in (
+        ("spacing", spacing, reference if is_taken else None),
+        ("prediction_spacing", prediction_spacing, prediction),
+    ):
+        given = Geometry.of(value, None, len(own)) if own else None
         if own and given and not np.allclose(given.spacing or (), own, rtol=0, atol=TOLERANCE_MM):
             raise InputError(
                 option(name) + f" would be ignored, as the dose has its own spacing, {own}. Leave it out."

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,11 +20,13 @@ _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
 _LETTERS, _OPPOSITES = "LPS", "RAI"
 
 
-def place(reference: Image, prediction: Image, options: Mapping[str, Any]) -> tuple[Image, Image]:
+def place(
+    reference: Image, prediction: Image, plane: str | None, at: Sequence[float] | None
+) -> tuple[Image, Image]:
     if prediction.geometry and prediction.geometry.points:
         prediction = _as_lattice(prediction)
-    if "plane" in options or "at" in options:
-        return _in_plane(reference, options), _in_patient(prediction)
+    if plane is not None or at is not None:
+        return _in_plane(reference, plane, at), _in_patient(prediction)
     points = reference.geometry and reference.geometry.points
     if not points:
         return reference, prediction
@@ -38,12 +39,12 @@ def place(reference: Image, prediction: Image, options: Mapping[str, Any]) -> tu
     return reference, prediction.transpose([1, 0]) if prediction.axes == "XY" else prediction
 
 
-def _letters_of(options: Mapping[str, Any]) -> str:
-    return _PLANES.get(str(options["plane"]).lower(), str(options["plane"]).upper())
+def _letters_of(plane: str) -> str:
+    return _PLANES.get(str(plane).lower(), str(plane).upper())
 
 
-def _in_plane(image: Image, options: Mapping[str, Any]) -> Image:
-    if not {"plane", "at"} <= options.keys():
+def _in_plane(image: Image, plane: str | None, at: Sequence[float] | None) -> Image:
+    if plane is None or at is None:
         raise InputError(
             "A plane needs its direction and its centre, as in "
             + quoted("plane", "coronal")
@@ -51,18 +52,18 @@ def _in_plane(image: Image, options: Mapping[str, Any]) -> Image:
             + quoted("at", (0, 0, 0))
             + "."
         )
-    image, letters = image.squeeze(), _letters_of(options)
+    image, letters = image.squeeze(), _letters_of(plane)
     image = image.transpose([1, 0]) if image.axes == "XY" else image
     geometry, axes = geometry_of(image), [(_LETTERS + _OPPOSITES).find(letter) for letter in letters]
     if -1 in axes or len({axis % 3 for axis in axes}) != len(axes) or not 0 < len(axes) < 3:
         raise InputError(
             option("plane")
             + " must be axial, coronal or sagittal, or the directions of the columns and the rows, as in "
-            f"LS. It is {options['plane']!r}."
+            f"LS. It is {plane!r}."
         )
     if len(axes) != len(image.shape) or geometry.points:
         raise InputError(
-            quoted("plane", options["plane"])
+            quoted("plane", plane)
             + f" places {'a plane' if len(axes) == 2 else 'a profile'}, but {image.name} is "
             f"{dimensions(image.shape)}. Pass the measurement first, as the reference."
         )
@@ -77,13 +78,11 @@ def _in_plane(image: Image, options: Mapping[str, Any]) -> Image:
     uneven = geometry.uneven and tuple(along and tuple(map(abs, along)) for along in geometry.uneven)
     steps = directions * np.array(geometry.spacing)[:, None]
     return image.replace(
-        geometry=Geometry.in_patient(
-            _point(options["at"]) - np.dot(to_centre, directions), steps, uneven=uneven
-        )
+        geometry=Geometry.in_patient(_point(at) - np.dot(to_centre, directions), steps, uneven=uneven)
     )
 
 
-def _point(at: Any) -> Array:
+def _point(at: Sequence[float]) -> Array:
     point = np.asarray(at)
     if point.shape != (3,) or point.dtype.kind not in "uif" or not np.isfinite(point).all():
         raise InputError(option("at") + f" takes x, y and z in mm, not {at!r}.")
@@ -129,10 +128,8 @@ def _as_lattice(image: Image) -> Image:
     return image.replace(source=pixels, axes="ZYX"[-len(shape) :], geometry=geometry)
 
 
-def flip_findings(measured: Array, computed: Array, options: Mapping[str, Any]) -> list[Finding]:
-    """Films and exports differ in which way up they are, and a wrong guess must not look like a bad dose."""
-    if "plane" not in options:
-        return []
+def flip_findings(measured: Array, computed: Array, plane: str) -> list[Finding]:
+    """Warn if the plane fits much better when flipped, as films and exports differ in which way is up."""
     columns_first = list(range(measured.ndim))[::-1]
     flips = [(), (0,), (1,), (0, 1)] if measured.ndim == 2 else [(), (0,)]
     errors = [np.nansum((np.flip(measured, axes) - computed) ** 2) for axes in flips]
@@ -142,7 +139,7 @@ def flip_findings(measured: Array, computed: Array, options: Mapping[str, Any]) 
     opposite = str.maketrans(_LETTERS + _OPPOSITES, _OPPOSITES + _LETTERS)
     letters = "".join(
         letter.translate(opposite) if axis in flips[best] else letter
-        for letter, axis in zip(_letters_of(options), columns_first, strict=True)
+        for letter, axis in zip(_letters_of(plane), columns_first, strict=True)
     )
     return [
         Finding(

@@ -1,15 +1,11 @@
 """Find the shift that makes a measurement fit a dose best."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
-from imgmetrics._inputs.options import check_positive
 from imgmetrics.dose.geometry.grid import Grid
 from imgmetrics.dose.geometry.interpolation import interpolate
 
@@ -18,19 +14,6 @@ _LEAST_REACH_MM = 15
 _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
 _STRAY, _MOST_STRAYS = 0.5, 0.1  # a share of the maximum, and one of the points
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
-
-
-def check_max_shift(options: Mapping[str, Any]) -> None:
-    if "max_shift_mm" not in options:
-        return
-    check_positive("max_shift_mm", options["max_shift_mm"])
-    if not options.get("align"):
-        raise InputError(
-            option("max_shift_mm")
-            + " would be ignored, as nothing is moved. Pass "
-            + option("align", True)
-            + " too."
-        )
 
 
 def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:

@@ -27,9 +27,9 @@ from imgmetrics._inputs.options import resolve_options
 from imgmetrics.dose.geometry.alignment import in_order_of, lone_dose
 from imgmetrics.dose.geometry.contours import Solid
 from imgmetrics.dose.geometry.grid import Grid
-from imgmetrics.dose.readers import openkbp
 from imgmetrics.dose.geometry.sampling import NOTHING, Sampled, sample_mask, sample_solid
 from imgmetrics.dose.geometry.slabs import Slabs, planes_of, slabs_of
+from imgmetrics.dose.readers import openkbp
 from imgmetrics.loaders.formats import keys_of, read_outlines, segments_of
 from imgmetrics.loaders.given_files import is_file, resolve_file
 from imgmetrics.loaders.medical.dicom import Outline

@@ -15,9 +15,9 @@ from matplotlib.colors import to_hex
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.dose_units import GRAYS
 from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.dvh.histogram import Dvh
 from imgmetrics.dose.gamma.index import Gamma
 from imgmetrics.dose.geometry.grid import as_volume
-from imgmetrics.dose.dvh.histogram import Dvh
 
 PLANE_NAMES = "Sagittal", "Coronal", "Axial"
 SHOWN_SHARE = 0.05

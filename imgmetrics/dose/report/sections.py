@@ -8,9 +8,8 @@ from imgmetrics._core.text import amount, dimensions, number, rate
 from imgmetrics._report.section import Row, Section, numeric_table
 from imgmetrics._scoring.requirements import Judgement, verdict_of
 from imgmetrics._scoring.scores import Values
-from imgmetrics.dose.pairs import gamma_words
-from imgmetrics.dose.gamma.index import Gamma, shift_words
 from imgmetrics.dose.dvh.histogram import unit_of
+from imgmetrics.dose.gamma.index import Gamma, gamma_words, shift_words
 from imgmetrics.dose.scores import IN_GY, NORMALISED, StructureScores
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.text import percentage
-from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.doses import IN_FIELD, Doses
 from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.sampling import Sampled
@@ -93,3 +93,19 @@ def _falls(highest: list[float], structure_maximum: float, maximum: float) -> bo
 def reaches_edge(dose: Array, level: float) -> bool:
     """Tell whether a volume's faces cut an isodose surface, so that the volume within it is not known."""
     return any((dose.take([0, -1], axis) >= level).any() for axis in range(dose.ndim))
+
+
+def is_cut_within(doses: Doses, name: str) -> bool:
+    """Tell whether the prediction was cut and filled with zeros, where a structure has dose."""
+    (values, covered), level = doses.resampled, IN_FIELD * doses.field_maximum
+    inside = doses.sampled(name).inside
+    is_empty = (values.flat[inside] == 0) & (doses.reference.pixels.flat[inside] > level)
+    if not np.any(is_empty if covered is None else is_empty & covered.flat[inside]):
+        return False
+    # No beam falls from a tenth of the maximum to nothing within one voxel.
+    stored = doses.prediction.pixels
+    sides = (np.moveaxis(stored, axis, 0) for axis in range(stored.ndim))
+    return any(
+        np.any((np.minimum(side[1:], side[:-1]) == 0) & (np.maximum(side[1:], side[:-1]) > level))
+        for side in sides
+    )

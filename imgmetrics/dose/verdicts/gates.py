@@ -14,13 +14,13 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import amount, counted, percentage, rate
 from imgmetrics._scoring.requirements import Evidence, Judgement, Outcome, Requirement, judge
 from imgmetrics._scoring.scores import key_of
-from imgmetrics.dose.verdicts.coverage import missing_part
-from imgmetrics.dose.gamma.criteria import PROTOCOLS, Criteria, Protocol, criteria_in
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.gamma.index import Gamma
 from imgmetrics.dose.dvh.goals import PASS_RATE
-from imgmetrics.dose.plans import missing_beams
+from imgmetrics.dose.gamma.criteria import Criteria, Protocol
+from imgmetrics.dose.gamma.index import Gamma
 from imgmetrics.dose.geometry.structures import name_among
+from imgmetrics.dose.plans import missing_beams
+from imgmetrics.dose.verdicts.coverage import missing_part
 
 _USUAL_SHIFT_MM = 3.0
 _MOST_MASKED = 0.1  # of the field; dead detectors and pinpricks take less
@@ -29,13 +29,12 @@ Ruling = tuple[Judgement, list[Finding]]
 
 
 def _is_first(doses: Doses, criteria: Criteria) -> bool:
-    return criteria == criteria_in(doses.options.others)[0]
+    return criteria == doses.settings.criteria[0]
 
 
 def protocol_for(doses: Doses, criteria: Criteria) -> Protocol | None:
     """Return the protocol, if there is one and these are its criteria."""
-    has_protocol = "protocol" in doses.options.others and _is_first(doses, criteria)
-    return PROTOCOLS[doses.options.others["protocol"]] if has_protocol else None
+    return doses.settings.protocol if _is_first(doses, criteria) else None
 
 
 def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Ruling]:
@@ -57,7 +56,7 @@ def judged_rates(doses: Doses, criteria: Criteria, gamma: Gamma) -> Iterator[Rul
             yield judgement, [Finding("out-of-tolerance", "warning", message)]
         else:
             yield _with_error(judgement, f"{start}, and does not reach {name}'s action limit of {action:g}%.")
-    if (least := doses.options.others.get("min_pass_rate")) is not None:
+    if (least := doses.settings.min_pass_rate) is not None:
         judgement = judge(
             Requirement(quantity, ">=", float(least), "%", is_pass_rate=True), rate_evidence(doses, gamma)
         )
@@ -86,7 +85,7 @@ def structure_rate_evidence(doses: Doses, name: str, gamma: Gamma) -> Evidence:
 
 
 def _despite_cutoff(gamma: Gamma, percent: float, evaluated: int, undelivered: Array) -> Evidence:
-    """A rate must also hold if the points fail at which the cut-off hides a field that was not delivered."""
+    """Bound a pass rate from below by counting as failed the undelivered points that the cut-off hides."""
     hidden = int(np.count_nonzero(np.isnan(gamma.map.flat[undelivered])))
     if not hidden:
         return Evidence(percent)
@@ -98,20 +97,18 @@ def _despite_cutoff(gamma: Gamma, percent: float, evaluated: int, undelivered: A
 
 
 def _unequal_beams(doses: Doses) -> str:
-    """Gamma may be of one beam. But a prediction that lacks a beam of the reference is not its equal."""
+    """Describe the beams that only the prediction lacks. Two doses of the same single beam are fine."""
     reference, prediction = (missing_beams(doses.plan, doses.sides, role, 1) for role in ROLES)
     return prediction if doses.reference.dose_parts and not reference else ""
 
 
 def judged_shift(doses: Doses) -> Iterator[Ruling]:
     """Judge the shift of `align` if anything is judged, since it can hide a dose that is out of place."""
-    is_judged = doses.options.others.keys() & {"protocol", "min_pass_rate", "max_shift_mm"} or doses.limits
-    if doses.shift_mm is None or not (is_judged or doses.goals):
+    settings = doses.settings
+    has_threshold = settings.min_pass_rate is not None or settings.max_shift_mm is not None
+    if doses.shift_mm is None or not (has_threshold or settings.protocol or settings.goals or doses.limits):
         return
-    most, length = (
-        float(doses.options.others.get("max_shift_mm", _USUAL_SHIFT_MM)),
-        math.hypot(*doses.shift_mm),
-    )
+    most, length = float(settings.max_shift_mm or _USUAL_SHIFT_MM), math.hypot(*doses.shift_mm)
     yield _with_error(
         judge(Requirement("Shift of the reference", "<=", most, "mm"), Evidence(length)),
         f"The reference had to be moved by {amount(length, 'mm', 4)}, but may be moved by {most:g} mm. If "
@@ -122,7 +119,7 @@ def judged_shift(doses: Doses) -> Iterator[Ruling]:
 
 
 def mask_findings(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Finding]:
-    """Say so if a pass rate is judged on only a part of the field."""
+    """Warn if a pass rate is judged on only a part of the field."""
     if doses.mask is None or not outcomes_of(doses, criteria, gamma):
         return []
     cutoff = criteria.cutoff_percent * gamma.conventions["normalization_dose"] / 100
@@ -149,7 +146,7 @@ def outcomes_of(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Outcome]
         own_key = key if is_first else key_of(f"{key} {criteria.label}")
         limits = (limit for limit in doses.limits if limit.metric.key == own_key)
         judgements += [judge(limit.requirement, Evidence(value)) for limit in limits]
-    for goal in doses.goals if is_first else ():
+    for goal in doses.settings.goals if is_first else ():
         if goal.metric == PASS_RATE and (name := name_among(doses.structures, goal.structure)):
             judgements.append(judge(goal.requirement, structure_rate_evidence(doses, name, gamma)))
     return [judgement.outcome for judgement in judgements]

@@ -13,15 +13,21 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import amount
 from imgmetrics._scoring.requirements import Evidence, Judgement, judge
-from imgmetrics.dose.verdicts.coverage import highest_outside, missing_part, reaches_edge, uncovered_part
-from imgmetrics.dose.gamma.criteria import criteria_in
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.verdicts.gates import Ruling, structure_rate_evidence
 from imgmetrics.dose.dvh.goals import PASS_RATE, Goal
 from imgmetrics.dose.dvh.histogram import Dvh, level_in_gray, unit_of
-from imgmetrics.dose.verdicts.normalization import checked_gamma
+from imgmetrics.dose.findings import level_mismatch
 from imgmetrics.dose.plans import missing_beams
 from imgmetrics.dose.units import FRACTIONS_ADVICE, needs_grays
+from imgmetrics.dose.verdicts.coverage import (
+    highest_outside,
+    is_cut_within,
+    missing_part,
+    reaches_edge,
+    uncovered_part,
+)
+from imgmetrics.dose.verdicts.gates import Ruling, structure_rate_evidence
+from imgmetrics.dose.verdicts.normalization import checked_gamma
 
 _COVERED_ALIKE = 0.99
 _LEAST_ADDED_BEAM = 1.05  # the prediction over the reference, which two calculations of one beam stay below
@@ -45,9 +51,7 @@ def judged_goal(goal: Goal, doses: Doses, name: str | None, dvhs: tuple[Dvh, Dvh
     if name is None:
         evidence = Evidence(math.nan, "There is no such structure.")
     elif goal.metric == PASS_RATE:
-        evidence = structure_rate_evidence(
-            doses, name, checked_gamma(doses, criteria_in(doses.options.others)[0])
-        )
+        evidence = structure_rate_evidence(doses, name, checked_gamma(doses, doses.settings.criteria[0]))
     else:
         assert dvhs, "a goal on a DVH has been refused for a plane or a profile"
         if doses.unit == "relative" and goal.requirement.unit in GRAYS:
@@ -174,7 +178,7 @@ def _maximum_in_gray(doses: Doses) -> float:
 
 def _wrong_level(doses: Doses) -> str:
     """Return a doubt if one dose is about twice the other or more, as it would keep some limits with ease."""
-    mismatch = doses.level_mismatch()
+    mismatch = level_mismatch(doses)
     return mismatch.message if mismatch else ""
 
 
@@ -197,7 +201,7 @@ def _some_beams(goal: Goal, doses: Doses) -> str:
 
 
 def _zero_filled(goal: Goal, doses: Doses) -> str:
-    if goal.requirement.is_upper_limit and doses.is_cut_within(goal.structure):
+    if goal.requirement.is_upper_limit and is_cut_within(doses, goal.structure):
         return (
             f"The prediction ends abruptly, and is 0 in a part of {goal.structure} that has dose in the "
             "reference. Calculate it on a grid that holds the whole structure."

@@ -16,8 +16,9 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import amount, counted, number, rate
 from imgmetrics._scoring.requirements import is_worse
-from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.doses import Doses
+from imgmetrics.dose.findings import level_mismatch
+from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.gamma.index import Gamma, gamma_of, search
 from imgmetrics.dose.verdicts.gates import mask_findings, outcomes_of, protocol_for
 
@@ -40,14 +41,13 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
             if criteria.normalization_dose is None:
                 _refuse_speck(doses)
         doses.gammas[criteria] = found
-    gamma: Gamma = doses.gammas[criteria]
-    return gamma
+    return doses.gammas[criteria]
 
 
 def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:
     """Refuse a normalisation that is above the prediction's maximum and changes the result."""
     dose, protocol = found.conventions["normalization_dose"], protocol_for(doses, criteria)
-    if not found.evaluated or (not found.passed and doses.level_mismatch()):  # other findings say why
+    if not found.evaluated or (not found.passed and level_mismatch(doses)):  # other findings say why
         return []
     if criteria.normalization_dose is not None and not protocol:
         message = (
@@ -63,7 +63,7 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
         return []
     other = search(doses, replace(criteria, normalization_dose=witness), None)
     failing, failing_too = 100 - found.pass_rate, 100 - other.pass_rate
-    has_gate = bool(protocol) or "min_pass_rate" in doses.options.others
+    has_gate = bool(protocol) or doses.settings.min_pass_rate is not None
     is_decisive = any(map(is_worse, outcomes_of(doses, criteria, other), outcomes)) or (
         not has_gate
         and dose > _MARGIN_WITHOUT_GATE * witness

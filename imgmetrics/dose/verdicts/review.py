@@ -3,56 +3,27 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._inputs.options import check_choice
 from imgmetrics._scoring.requirements import Judgement
-from imgmetrics.dose.verdicts.coverage import common_part
 from imgmetrics.dose.doses import ROLES, Doses
-from imgmetrics.dose.verdicts.goal_evidence import judged_goal
-from imgmetrics.dose.dvh.goal_files import goals_of
 from imgmetrics.dose.dvh.goals import PASS_RATE, Goal
-from imgmetrics.dose.dvh.histogram import Dvh, Interpolation, check_metric, dvh_of, needs_prescription
-from imgmetrics.dose.plans import missing_beams
-from imgmetrics.dose.dvh.prescriptions import Prescriptions, check_prescription
-from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
+from imgmetrics.dose.dvh.histogram import Dvh, Interpolation, dvh_of, needs_prescription
 from imgmetrics.dose.geometry.structures import name_among, no_structure
+from imgmetrics.dose.plans import missing_beams
+from imgmetrics.dose.readers.openkbp import POSSIBLE_DOSE
+from imgmetrics.dose.verdicts.coverage import common_part
+from imgmetrics.dose.verdicts.goal_evidence import judged_goal
+from imgmetrics.dose.verdicts.targets import Prescriptions
 
 DvhValues = dict[str, dict[str, tuple[float, float]]]
 """By structure and by metric: the reference's value and the prediction's."""
 
 _NO_VOLUME = "A plane or a profile has no DVH"
-
-
-class DvhRequest(NamedTuple):
-    """The options for DVHs, checked."""
-
-    names: Sequence[str] = ()
-    metrics: Sequence[str] = ()
-    interpolation: Interpolation = "steps"
-
-    @classmethod
-    def of(cls, options: ResolvedOptions) -> DvhRequest:
-        names, metrics = options.others.get("structure_names", ()), options.others.get("dvh_metrics", ())
-        interpolation = options.others.get("interpolation", "steps")
-        check_choice("interpolation", interpolation, get_args(Interpolation))
-        check_prescription(options.others.get("prescription"))
-        goals_of(options.others.get("goals"))
-        # A comma before a digit is a decimal one, as in D0,03cc.
-        metrics = (
-            [name.strip() for name in re.split(r",(?!\d)", metrics) if name.strip()]
-            if isinstance(metrics, str)
-            else list(metrics)
-        )
-        for metric in metrics:
-            check_metric(metric)
-        return cls([names] if isinstance(names, str) else list(names), metrics, interpolation)
 
 
 class Review(NamedTuple):
@@ -66,18 +37,25 @@ class Review(NamedTuple):
     findings: list[Finding]
 
 
-def review_of(doses: Doses, request: DvhRequest, *, may_lack: bool = False) -> Review:
-    """In a cohort a patient `may_lack` a structure that is named. Its goals then fail."""
+def review_of(doses: Doses, *, may_lack: bool = False) -> Review:
+    """Compute the DVHs of the structures, and judge the goals.
+
+    With `may_lack`, as in a cohort, a structure that is named may be absent. Its goals then fail.
+    """
+    settings = doses.settings
     known = [name for name in doses.structures if name != POSSIBLE_DOSE]
-    _check_is_used(doses, request, known)
-    goals = [(goal, name_among(doses.structures, goal.structure)) for goal in doses.goals]
-    chosen = [(name, name if name in known else name_among(doses.structures, name)) for name in request.names]
+    _check_is_used(doses, known)
+    goals = [(goal, name_among(doses.structures, goal.structure)) for goal in settings.goals]
+    chosen = [
+        (name, name if name in known else name_among(doses.structures, name))
+        for name in settings.structure_names
+    ]
     if not may_lack:
         for asked, name in [*chosen, *((goal.structure, name) for goal, name in goals)]:
             if name is None:
                 raise no_structure(asked, known)
     wanted = {name for _, name in [*chosen, *goals]}
-    names = [name for name in known if not request.names or name in wanted]
+    names = [name for name in known if not settings.structure_names or name in wanted]
     prescriptions = Prescriptions.of(doses, known, may_lack=may_lack)
     _check_prescriptions(doses, prescriptions, [(goal, name) for goal, name in goals if name])
     findings, dvhs, covered, values = [*prescriptions.findings], {}, {}, DvhValues()
@@ -88,9 +66,9 @@ def review_of(doses: Doses, request: DvhRequest, *, may_lack: bool = False) -> R
         findings.append(Finding("prescription-unclear", "note", lack))
     for name in names if doses.are_volumes else ():
         prescription = prescriptions.of_structure(name)
-        covered[name], dvhs[name] = _histograms(doses, name, prescription, request.interpolation)
+        covered[name], dvhs[name] = _histograms(doses, name, prescription, settings.interpolation)
         findings += _findings_of(*covered[name])
-        metrics = request.metrics or _default_metrics(doses, name in prescriptions.targets, prescription)
+        metrics = settings.dvh_metrics or _default_metrics(doses, name in prescriptions.targets, prescription)
         values[name] = {
             # One target among several may have no prescription, as a finding has said.
             metric: (math.nan, math.nan)
@@ -103,16 +81,17 @@ def review_of(doses: Doses, request: DvhRequest, *, may_lack: bool = False) -> R
     return Review(names, dvhs, values, prescriptions, [judgement for judgement, _ in judged], findings)
 
 
-def _check_is_used(doses: Doses, request: DvhRequest, known: Sequence[str]) -> None:
+def _check_is_used(doses: Doses, known: Sequence[str]) -> None:
+    settings = doses.settings
     for_dvhs = {
-        "goals": any(goal.metric != PASS_RATE for goal in doses.goals),
-        "dvh_metrics": request.metrics,
-        "interpolation": request.interpolation != "steps",
+        "goals": any(goal.metric != PASS_RATE for goal in settings.goals),
+        "dvh_metrics": settings.dvh_metrics,
+        "interpolation": settings.interpolation != "steps",
     }
     for_structures = for_dvhs | {
-        "goals": doses.goals,
-        "structure_names": request.names,
-        "prescription": isinstance(doses.options.others.get("prescription"), Mapping),
+        "goals": settings.goals,
+        "structure_names": settings.structure_names,
+        "prescription": isinstance(settings.prescription, Mapping),
     }
     if not known and (idle := [name for name, value in for_structures.items() if value]):
         raise InputError(

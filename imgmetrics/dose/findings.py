@@ -1,0 +1,120 @@
+"""Find the usual reasons for which two doses disagree: their coverage, units, fractions and beams."""
+
+from __future__ import annotations
+
+import math
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import counted, number, percentage
+from imgmetrics.dose.doses import IN_FIELD, ROLES, Doses
+from imgmetrics.dose.geometry.placement import flip_findings
+from imgmetrics.dose.plans import plan_findings
+from imgmetrics.dose.units import is_conversion
+
+
+def uncovered_field(doses: Doses) -> str:
+    """Return a warning if the prediction's grid leaves out voxels of the field, or else an empty string."""
+    covered = doses.resampled[1]
+    if covered is None:
+        return ""
+    lacking = ~covered if doses.mask is None else ~covered & doses.mask
+    if not (doses.reference.pixels[lacking] > IN_FIELD * doses.field_maximum).any():
+        return ""
+    return (
+        "The prediction's grid leaves out voxels that have over a tenth of the reference's maximum. Use "
+        "a larger grid, or leave them out on purpose with a " + option("mask") + "."
+    )
+
+
+def overlap_findings(doses: Doses) -> list[Finding]:
+    """Report the voxels that only one dose covers, or in which only one has a field."""
+    message = (
+        f"{counted(doses.uncovered, 'voxel')} of the reference "
+        f"({percentage(doses.uncovered / doses.reference.source.size)}) lie outside the prediction's grid, "
+        "and are left out of the errors."
+    )
+    findings = [Finding("not-overlapping", "note", message)] if doses.uncovered else []
+    if message := uncovered_field(doses):
+        findings.append(Finding("field-not-covered", "warning", message))
+    if unseen := doses.undelivered().size:
+        message = (
+            f"In {counted(unseen, 'point')} the prediction has over half of the field's dose, but "
+            "the reference under a tenth. The usual cut-off leaves those out of gamma. Look for a field "
+            "that was not delivered, or for dead detectors."
+        )
+        findings.append(Finding("dose-below-cutoff", "warning", message))
+    if not doses.is_one_grid:
+        message = "The prediction was resampled linearly onto the reference's grid for the errors."
+        findings.append(Finding("resampled", "note", message))
+    return findings
+
+
+def mismatch_findings(doses: Doses) -> list[Finding]:
+    """Report signs that the doses do not belong together: in their plan, place, type or level."""
+    first, second, found = doses.reference.dose_tags, doses.prediction.dose_tags, [*doses.placement_findings]
+    if doses.plan:
+        found += plan_findings(doses.plan, doses.sides)
+    if doses.settings.plane is not None:
+        found += flip_findings(doses.reference.pixels, doses.resampled[0], doses.settings.plane)
+    for tag, name in (("DoseType", "kind"), ("DoseSummationType", "summation")):
+        one, other = (getattr(tags, name, "") for tags in (first, second))
+        if one and other and one != other:
+            message = (
+                f"The reference's {tag} is {one}, and the prediction's {other}. Check that they are "
+                "meant to agree."
+            )
+            found.append(Finding("dose-type-differs", "warning", message))
+    is_alike = not doses.probe.m2 or doses.probe.correlation > 0.9
+    return [*found, mismatch] if is_alike and (mismatch := level_mismatch(doses)) else found
+
+
+def level_mismatch(doses: Doses) -> Finding | None:
+    """Name the likely slip if one dose is about twice the other or more, and the factor for it."""
+    ratio = doses.level_ratio
+    if ratio <= 0:
+        return Finding("scale-mismatch", "warning", "The prediction has no dose. Check the file.")
+    apart = max(ratio, 1 / ratio)
+    if apart <= 1.9:
+        return None
+    larger, smaller = ROLES if ratio < 1 else ROLES[::-1]
+    start = f"The {smaller} is {number(apart, 3)} times smaller than the other dose"
+
+    def times(role: str, factor: float) -> str:
+        given = doses.settings.factors.get(role, 1)
+        if all(each.stored_unit for each in doses.scalings.values()) and is_conversion(
+            doses.scalings[role].stored_unit, given
+        ):
+            given = 1  # two stated units are converted without it
+        return option(f"{role}_factor", float(number(given * factor)))
+
+    if 80 < apart < 125:
+        # Scale the dose whose unit was only assumed, so that the results keep the unit that they state.
+        assumed = [role for role in ROLES if not doses.scalings[role].stored_unit]
+        role = assumed[0] if len(assumed) == 1 else smaller if doses.unit == "cGy" else larger
+        remedy = times(role, 0.01 if role == larger else 100)
+        message = f"{start}, as Gy is to cGy. If so, pass " + remedy + "."
+        return Finding("scale-mismatch", "warning", message)
+    if apart >= 50:
+        return Finding("scale-mismatch", "warning", f"{start}. Check their units and their fractions.")
+    # A number that is fitted to the doses would hide an error of output, so only a sure one is offered.
+    planned = doses.plan and doses.plan.fractions
+    if planned == 1:
+        return Finding(
+            "scale-mismatch", "warning", f"{start}. Check their units, and that no beam is missing."
+        )
+    fractions = planned if planned and 0.8 < apart / planned < 1.25 else None
+    if not planned and doses.probe.correlation > 1 - 1e-6 and math.isclose(apart, round(apart), rel_tol=1e-4):
+        fractions = round(apart)
+    advice = (
+        times(smaller, fractions)
+        if fractions
+        else "the planned number of fractions as " + option(f"{smaller}_factor") + ", and not this ratio"
+    )
+    units = "" if all(each.stored_unit for each in doses.scalings.values()) else " their units, and"
+    message = (
+        f"{start}, as one fraction is to a whole plan. If so, pass "
+        + advice
+        + f". If not, check{units} that no beam is missing."
+    )
+    return Finding("fraction-against-plan", "warning", message)
