@@ -139,8 +139,7 @@ def _fractions_of(plan: TreatmentPlan, role: str, dose: Image) -> int:
     if not plan.fractions:
         raise InputError(
             f"The {role} is the dose of one session, but the plan does not give a single number of "
-            "fractions. Pass that "
-            "number as " + option(f"{role}_factor") + "."
+            "fractions. Pass that number as " + option(f"{role}_factor") + "."
         )
     return plan.fractions
 

@@ -52,8 +52,7 @@ def as_dose(
     if any(size > 1 and axis not in spatial for axis, size in enumerate(image.shape)):
         raise InputError(
             f"{image.name} has the axes {image.axes}, but a dose has only Z, Y and X. Pass one dose, or "
-            "rename "
-            "the axes with " + option("axes") + "."
+            "rename the axes with " + option("axes") + "."
         )
     single = [axis for axis in spatial if image.shape[axis] == 1][: max(0, len(spatial) - 3)]
     image = image.transpose([axis for axis in spatial if axis not in single])

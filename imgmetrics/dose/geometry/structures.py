@@ -94,8 +94,7 @@ class Structure:
         ):
             raise InputError(
                 f"The contours of {self.name} are in patient coordinates, but {dose.name} has none. Use a "
-                "medical "
-                "file, or give the array's spacing and origin in the order z, y, x."
+                "medical file, or give the array's spacing and origin in the order z, y, x."
             )
         frames = self._outline.frame_of_reference, geometry.frame_of_reference
         check_frame(*frames, f"The structure {self.name}", dose.name, bool(options.ignore_frame_of_reference))

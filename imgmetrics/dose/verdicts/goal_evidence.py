@@ -272,8 +272,7 @@ def _refuse_slips(goal: Goal, doses: Doses, histogram: Dvh) -> None:
     if is_far_above(gray, maximum):
         raise InputError(
             f"{start}, and as Gy it is over twice {beside}. Write Gy, cGy or % after the number. If the "
-            "doses "
-            "are of one fraction, also " + FRACTIONS_ADVICE + "."
+            "doses are of one fraction, also " + FRACTIONS_ADVICE + "."
         )
     if histogram.prescription and own.threshold >= 100 and gray > maximum:
         raise InputError(f"{start}, and could be in Gy or in percent. Write Gy or % after the number.")
