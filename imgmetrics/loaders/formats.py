@@ -4,78 +4,108 @@ import contextlib
 import dataclasses
 import importlib
 import io
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any, BinaryIO, NamedTuple
 
 from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_GB
+from imgmetrics.loaders import arrays, pictures, tiff
 from imgmetrics.loaders.arrays import hdf5, numpy_files, zarr_folders
 from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
-from imgmetrics.loaders.medical import dicom, dicom_series, itk
+from imgmetrics.loaders.medical import dicom, dicom_series, itk, nifti
 from imgmetrics.loaders.request import Key, Request, decoding
 
 
-class _Format(NamedTuple):
+class Format(NamedTuple):
     name: str
-    signature: bytes
-    module: str
-    reader: str = "read"
-    has_keys: bool = False
+    signature: bytes | None
+    """A regular expression for the first bytes of a file."""
+    read: Callable[[Request], Image]
+    list_members: Callable[[Request], list[str]] | None = None
+    """Lists what a file holds. Only a format that has this takes a key."""
+    suffixes: tuple[str, ...] = ()
+    """The extensions that tell the format, if no signature matches."""
+    file_in_folder: str | None = None
+    """A folder that holds a file of this name is one image, which is read from that file."""
+
+    def matches(self, head: bytes) -> bool:
+        return self.signature is not None and bool(re.match(self.signature, head, re.DOTALL))
 
 
-_TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
-_OPENKBP_HEADER = r'(?:.*[\r\n])?[ "]*([,;\t])[ "]*data[ ",;\t]*[\r\n]'  # an unnamed index, under any title
-_HDF5 = _Format("HDF5", hdf5.SIGNATURE, ".arrays.hdf5", has_keys=True)
+_PLUGINS = ("imgmetrics.dose.readers.formats",)
+"""The modules of higher layers that add readers. Each lists them in its `FORMATS`."""
+
+_HEAD_BYTES = 132
+_HDF5 = Format("HDF5", hdf5.SIGNATURE, hdf5.read, hdf5.list_members)
+# A lambda puts off the import of a reader, and of its libraries, until a file needs it.
 _FORMATS = (
-    _Format("PNG", rb"\x89PNG", ".pictures.png"),
-    _Format(
-        "DICOM", rb"(?!\x93NUMPY).{128}DICM", ".medical.dicom"
-    ),  # its preamble may look like another format
-    _Format("TIFF", rb"II[*+]\0|MM\0[*+]", ".tiff.stacks", has_keys=True),
-    _Format(".npy", rb"\x93NUMPY", ".arrays.numpy_files", "read_npy"),
-    _Format(".npz", rb"PK\x03\x04|PK\x05\x06", ".arrays.numpy_files", "read_npz", has_keys=True),
-    _Format("JPEG", rb"\xff\xd8\xff", ".pictures.pillow", "read_jpeg"),
-    _Format("BMP", rb"BM.{13}\0{3}", ".pictures.pillow", "read_bmp"),
-    _Format("WebP", rb"RIFF.{4}WEBP", ".pictures.pillow", "read_webp"),
-    _Format("GIF", rb"GIF8[79]a", ".pictures.pillow", "read_gif"),
-    _Format("QOI", rb"qoif", ".pictures.pillow", "read_qoi"),
-    _Format("FITS", rb"SIMPLE  =", ".arrays.fits", has_keys=True),
-    _Format("EXR", rb"v/1\x01", ".pictures.exr", has_keys=True),
-    _Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", ".pictures.radiance"),
-    _Format("PFM", rb"P[Ff]\s", ".pictures.netpbm"),
-    _Format("PPM", rb"P[2356]\s", ".pictures.netpbm"),
-    _Format("PBM", rb"P[14]\s", ".pictures.pillow", "read_pbm"),
-    _Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", ".pictures.avif"),
-    _Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", ".pictures.jpeg_xl"),
-    _Format("JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", ".pictures.jpeg_2000"),
+    Format("PNG", rb"\x89PNG", lambda request: pictures.png.read(request)),
+    # DICOM comes early, because its preamble may look like another format.
+    Format("DICOM", rb"(?!\x93NUMPY).{128}DICM", dicom.read),
+    Format(
+        "TIFF",
+        rb"II[*+]\0|MM\0[*+]",
+        lambda request: tiff.stacks.read(request),
+        lambda request: tiff.stacks.list_members(request),
+    ),
+    Format(".npy", rb"\x93NUMPY", numpy_files.read_npy),
+    Format(".npz", rb"PK\x03\x04|PK\x05\x06", numpy_files.read_npz, numpy_files.list_members),
+    Format("JPEG", rb"\xff\xd8\xff", lambda request: pictures.pillow.read_jpeg(request)),
+    Format("BMP", rb"BM.{13}\0{3}", lambda request: pictures.pillow.read_bmp(request)),
+    Format("WebP", rb"RIFF.{4}WEBP", lambda request: pictures.pillow.read_webp(request)),
+    Format("GIF", rb"GIF8[79]a", lambda request: pictures.pillow.read_gif(request)),
+    Format("QOI", rb"qoif", lambda request: pictures.pillow.read_qoi(request)),
+    Format(
+        "FITS",
+        rb"SIMPLE  =",
+        lambda request: arrays.fits.read(request),
+        lambda request: arrays.fits.list_members(request),
+    ),
+    Format(
+        "EXR",
+        rb"v/1\x01",
+        lambda request: pictures.exr.read(request),
+        lambda request: pictures.exr.list_members(request),
+    ),
+    Format("Radiance HDR", rb"#\?(RADIANCE|RGBE)", lambda request: pictures.radiance.read(request)),
+    Format("PFM", rb"P[Ff]\s", lambda request: pictures.netpbm.read(request)),
+    Format("PPM", rb"P[2356]\s", lambda request: pictures.netpbm.read(request)),
+    Format("PBM", rb"P[14]\s", lambda request: pictures.pillow.read_pbm(request)),
+    Format("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]", lambda request: pictures.avif.read(request)),
+    Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", lambda request: pictures.jpeg_xl.read(request)),
+    Format(
+        "JPEG 2000", rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ", lambda request: pictures.jpeg_2000.read(request)
+    ),
     _HDF5,
-    _Format(".mat", rb"MATLAB 5", ".arrays.matlab", "read_version_5", has_keys=True),
-    _Format(".mat", rb"MATLAB 7", ".arrays.matlab", "read_version_7", has_keys=True),
-    _Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", ".medical.nifti"),
-    _Format("NIfTI", rb"\x1f\x8b", ".medical.nifti", "read_compressed"),
-    _Format("DICOM", dicom.SIGNATURE, ".medical.dicom"),
-    _Format("NRRD", rb"NRRD000", ".medical.itk", "read_nrrd"),
-    _Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", ".medical.itk", "read_mha"),
-    _Format(
-        "PTW .mcc", rb"(?:\xef\xbb\xbf)?\s*BEGIN_SCAN_DATA", "imgmetrics.dose.readers.ptw", has_keys=True
+    Format(
+        ".mat",
+        rb"MATLAB 5",
+        lambda request: arrays.matlab.read_version_5(request),
+        lambda request: arrays.matlab.list_members(request),
     ),
-    _Format(
-        "OpenKBP CSV",
-        rb"(?is)(?:\xef\xbb\xbf)?" + _OPENKBP_HEADER.encode(),
-        "imgmetrics.dose.readers.openkbp",
+    Format(
+        ".mat",
+        rb"MATLAB 7",
+        lambda request: arrays.matlab.read_version_7(request),
+        lambda request: arrays.matlab.list_members(request),
     ),
-    _Format("TGA", _TGA_HEADER, ".pictures.pillow", "read_tga"),  # last, as it has no signature
+    Format("NIfTI", rb"(\x5c\x01|\x1c\x02)\0\0|\0\0(\x01\x5c|\x02\x1c)", nifti.read),
+    Format("NIfTI", rb"\x1f\x8b", nifti.read_compressed),
+    Format("DICOM", dicom.SIGNATURE, dicom.read),
+    Format("NRRD", rb"NRRD000", itk.read_nrrd),
+    Format("MHA", rb"\s*(ObjectType|NDims|Comment)\s*=", itk.read_mha),
 )
-
-_ZARR = _Format("Zarr", b"", ".arrays.zarr_folders", has_keys=True)
-_TABLE = _Format("CSV", b"", "imgmetrics.dose.readers.tables")
-TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat"
+# TGA has no true signature, so it is tried after all other formats.
+_TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
+_TGA = Format("TGA", _TGA_HEADER, lambda request: pictures.pillow.read_tga(request))
+# Members are listed before a file is replaced, and a folder is never replaced.
+_ZARR = Format("Zarr", None, zarr_folders.read, lambda _: [])
 
 LFS_POINTER = rb"version https://git-lfs"
 _NOT_IMAGES = {
@@ -88,7 +118,7 @@ _NOT_IMAGES = {
 def read_file(
     given: GivenFile, key: Key | int, max_gb: float = MAX_GB, *, key_must_apply: bool = False, **settings: Any
 ) -> Image:
-    """Load a file. The `key` that a pair shares is passed over by a side that is not an archive."""
+    """Load a file. Unless `key_must_apply`, a format that has no keys ignores `key`."""
     key = key if key is None or isinstance(key, tuple) else str(key)
     file = resolve_file(given, "the image")
     name = file.name if isinstance(file, FileInMemory) else os.fspath(file)
@@ -96,18 +126,16 @@ def read_file(
         folder = Path(file)
         if is_folder_of_images(folder) and (files := dicom_series.files_in(folder, may_descend=True)):
             return dicom_series.read(name, files, key, max_gb, settings.get("as_labels", False))
-        from imgmetrics.dose.readers import openkbp
-
-        file = folder / openkbp.DOSE if openkbp.is_patient(folder) else file
+        file = _file_standing_for(folder) or file
     with _opened(file, key, max_gb) as opened:
         file_format, request = opened[0], dataclasses.replace(opened[1], **settings)
-        if key is not None and key_must_apply and not file_format.has_keys:
+        if key is not None and key_must_apply and not file_format.list_members:
             raise InputError(
                 f"{request.name} is a {file_format.name} file, which has no keys. Leave out "
                 + quoted("key", key)
                 + "."
             )
-        image: Image = getattr(_module_of(file_format), file_format.reader)(request)
+        image = file_format.read(request)
     return image.replace(name=name)
 
 
@@ -116,13 +144,43 @@ def is_folder_of_images(path: Path) -> bool:
     return path.is_dir() and not zarr_folders.metadata_of(path)
 
 
+def is_one_image(path: Path) -> bool:
+    """Tell whether a path is a file, or a folder whose files make up one image, as in Zarr."""
+    return not is_folder_of_images(path) or _file_standing_for(path) is not None
+
+
+def is_image_table(path: Path) -> bool:
+    """Tell whether the first bytes of a table of text show that it holds an image."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return any(each.matches(head) for each in _added_formats())
+
+
+def _file_standing_for(folder: Path) -> Path | None:
+    """Return the file from which a folder is read as one image, or None if there is no such file."""
+    if not folder.is_dir():
+        return None
+    paths = (folder / each.file_in_folder for each in _added_formats() if each.file_in_folder)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _added_formats() -> Iterator[Format]:
+    for module in _PLUGINS:
+        yield from importlib.import_module(module).FORMATS
+
+
+def _all_formats() -> Iterator[Format]:
+    """Yield the formats in the order in which they are tried. A plugin is imported when it is reached."""
+    return itertools.chain(_FORMATS, _added_formats(), [_TGA])
+
+
 def can_stream(path: FilePath) -> bool:
     with _opened(path) as (file_format, _):
         return file_format.name in ("TIFF", ".npy", "HDF5", "Zarr")
 
 
 def read_outlines(path: GivenFile) -> list[dicom.Outline] | None:
-    """Read a structure set; None if the file is not DICOM."""
+    """Read a structure set, or return None if the file is not DICOM."""
     with _opened(path) as (file_format, request):
         return dicom.read_outlines(request) if file_format.name == "DICOM" else None
 
@@ -150,25 +208,20 @@ def segments_of(path: GivenFile) -> list[tuple[str, int, int]]:
         return itk.segments_of(request) if file_format.name == "NRRD" else []
 
 
-def _module_of(file_format: _Format) -> ModuleType:
-    return importlib.import_module(file_format.module, __package__)
-
-
 def keys_of(path: GivenFile) -> list[str]:
-    """List the images of an .npz archive; none for another format."""
+    """List the images of an .npz archive. The list is empty for any other format."""
     with _opened(path) as (file_format, request):
         return numpy_files.image_keys(request) if file_format.name == ".npz" else []
 
 
 def members_of(path: FilePath) -> list[str]:
-    """List all that a file with keys holds, images or not. What is read with an image is part of it."""
+    """List the members of a file that has keys, images or not, without those that only describe an image."""
     with _opened(path) as (file_format, request):
-        is_listed = file_format.has_keys and file_format is not _ZARR  # a folder is never replaced
-        return _module_of(file_format).list_members(request) if is_listed else []
+        return file_format.list_members(request) if file_format.list_members else []
 
 
 @contextlib.contextmanager
-def _opened(given: GivenFile, key: Key = None, max_gb: float = MAX_GB) -> Iterator[tuple[_Format, Request]]:
+def _opened(given: GivenFile, key: Key = None, max_gb: float = MAX_GB) -> Iterator[tuple[Format, Request]]:
     source = resolve_file(given, "the image")
     file: BinaryIO
     if isinstance(source, FileInMemory):
@@ -189,19 +242,21 @@ def _opened(given: GivenFile, key: Key = None, max_gb: float = MAX_GB) -> Iterat
             yield file_format, request
 
 
-def _format_of(name: str, file: BinaryIO, path: Path | None) -> _Format:
-    head = file.read(132)
-    for file_format in _FORMATS:
-        if re.match(file_format.signature, head, re.DOTALL):
+def _format_of(name: str, file: BinaryIO, path: Path | None) -> Format:
+    head = file.read(_HEAD_BYTES)
+    for file_format in _all_formats():
+        if file_format.matches(head):
             return file_format
     if hdf5.has_user_block(file):
         return _HDF5
     for signature, explanation in _NOT_IMAGES.items():
         if re.match(signature, head):
             raise InputError(f"{name} {explanation}")
-    if name.lower().endswith(TABLE_SUFFIXES):
-        return _TABLE
-    known = ", ".join(dict.fromkeys(file_format.name for file_format in (*_FORMATS, _TABLE, _ZARR)))
+    for file_format in _all_formats():
+        if name.lower().endswith(file_format.suffixes):
+            return file_format
+    formats = sorted([*_all_formats(), _ZARR], key=lambda each: each.signature is None)
+    known = ", ".join(dict.fromkeys(each.name for each in formats))
     raise InputError(
         f"{name} is not an image in a known format ({known}), or is truncated. Convert it to one."
         + ("" if path else " A table of text, such as CSV, is told by its extension, so pass its path.")

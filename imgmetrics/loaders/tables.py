@@ -1,4 +1,4 @@
-"""Read a table's file into plain data, knowing nothing of what its columns mean."""
+"""Split a table's file into cells, knowing nothing of what its columns mean."""
 
 import csv
 import io
@@ -30,6 +30,8 @@ _LATEX_IN_PLAIN = (
 )
 _FORMAT_TEXT = re.compile(r'"([^"]*)"|\\(.)')  # what a number format shows as it is written
 _SEARCHED_CHARACTERS = 50_000  # for the header
+_FULL_WIDTH = {0xFF01 + at: ord("!") + at for at in range(94)}
+_PLAIN_SIGNS = _FULL_WIDTH | {ord("\N{MINUS SIGN}"): ord("-")}
 
 
 class Digits(str):
@@ -54,29 +56,57 @@ def read_grids(
 ) -> dict[str, Grid]:
     """Read each sheet of a workbook, each Markdown or LaTeX table, or delimited text, by name.
 
-    The separator is the one that lays bare the most cells for which `is_heading` is true. `with_units`
-    gives a workbook's number as text if its format shows a unit, as in "95%" for 0.95.
+    The separator is the one that gives the most cells for which `is_heading` is true. With `with_units`,
+    a workbook's number is returned as text if its format shows a unit, as in "95%" for 0.95.
     """
     if zipfile.is_zipfile(path):
         return _sheets(path, with_units)
-    text = text_of(path)
-
-    def rows(part: str, separator: str) -> Grid:
-        lines = io.StringIO(part.replace("\\|", "¦"))  # an escaped bar in Markdown
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    text = text_of(path).replace("\\|", "¦")  # an escaped bar in Markdown
 
     def evidence(separator: str) -> tuple[int, int, int]:
-        split = [row for row in rows(text[:_SEARCHED_CHARACTERS], separator) if len(row) > 1]
+        split = [row for row in _split(text[:_SEARCHED_CHARACTERS], separator) if len(row) > 1]
         found = [(sum(map(is_heading, row)), len(row)) for row in split]
         most, width = max(found, default=(0, 0))
         return most, sum(count for count, _ in found), width
 
     try:
         if tables := _markdown_tables(text) or _latex_tables(text):
-            return {f"table {index + 1}": rows(table, "|") for index, table in enumerate(tables)}
-        return {"": rows(text, max(_SEPARATORS, key=evidence))}
+            return {f"table {index + 1}": _split(table, "|") for index, table in enumerate(tables)}
+        return {"": _split(text, max(_SEPARATORS, key=evidence))}
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Look for a quote that is not closed.") from error
+
+
+def _split(text: str, separator: str) -> list[list[str]]:
+    return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+
+
+def numbered_lines(request: Request) -> list[tuple[int, str]]:
+    """Return the lines of a file of measurements that are not empty, each after its line number."""
+    return [
+        (number, line.translate(_PLAIN_SIGNS).strip(" "))
+        for number, line in enumerate(text_among_numbers(request).splitlines(), 1)
+        if line.strip(' \t,;"')
+    ]
+
+
+def separator_of_numbers(lines: list[str]) -> str:
+    """Find the separator in rows of numbers, where a comma may also be a decimal mark."""
+    text = re.sub(r'"[^"]*"', "0", "\n".join(lines))
+    if found := next((mark for mark in "\t;" if mark in text), None):
+        return found
+    return " " if re.search(r"\d +[-+.\d]", text) or "," not in text else ","
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """Split a line into cells, and drop the empty ones at its end. A space stands for any white space."""
+    if separator == " ":  # a unit in brackets belongs to the name before it
+        gap = r"\s+" if line.startswith(("(", "[")) else r"\s+(?![(\[])"
+        return [cell.strip('"') for cell in re.split(gap, line.strip())]
+    cells = _split(line, separator)[0] if '"' in line else line.split(separator)
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
 
 
 def _markdown_tables(text: str) -> list[str]:
@@ -116,7 +146,7 @@ def text_of(path: str | os.PathLike[str]) -> str:
 
 
 def text_among_numbers(request: Request) -> str:
-    """Read a file of measurements, whose remarks may be in any encoding. What is not UTF-8 becomes a mark."""
+    """Read a file of measurements. Its remarks may be in any encoding, so invalid UTF-8 is replaced."""
     _check_size(request.name, request.size)
     request.file.seek(0)
     text = request.file.read().decode("utf-8-sig", errors="replace")
@@ -151,7 +181,7 @@ def _sheets(path: str | os.PathLike[str], with_units: bool) -> dict[str, Grid]:
     return sheets
 
 
-def _as_shown(cell: Any) -> Any:
+def _as_shown(cell: Any) -> object:
     """Return a cell's value, with any unit that its number format adds."""
     if not isinstance(cell.value, int | float):
         return cell.value

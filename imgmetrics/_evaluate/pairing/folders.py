@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from imgmetrics.dose.readers import openkbp
-from imgmetrics.loaders.formats import is_folder_of_images
+from imgmetrics.loaders.formats import is_image_table
+from imgmetrics.loaders.formats import is_one_image as is_one_image
 
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir", "$recycle.bin"}
@@ -39,19 +39,13 @@ def has_image_suffix(name: str) -> bool:
     return bool(_IMAGE.fullmatch(name))
 
 
-def is_one_image(path: Path) -> bool:
-    """Tell a file, a Zarr folder or an OpenKBP patient from a folder of images."""
-    return not is_folder_of_images(path) or openkbp.is_patient(path)
-
-
 def _is_shown(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_NAMES
 
 
 def _is_document(path: Path) -> bool:
     if path.suffix.lower() == ".csv":
-        with path.open("rb") as file:
-            return not re.match(openkbp.SIGNATURE, file.read(132))
+        return not is_image_table(path)
     return bool(_DOCUMENT.fullmatch(path.suffix.lower())) or path.name in ("README", "LICENSE")
 
 

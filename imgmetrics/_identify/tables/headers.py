@@ -4,7 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from imgmetrics._identify.printed import plain
+from imgmetrics.loaders.numbers import plain
 
 _NORMALISED = r"(?:n ?rms[ed]|normali[sz]ed (?:rms[ed]|root mean squared? error))"
 # In the order in which they are taken out of a header, so that a name is found before those within it.
@@ -106,7 +106,7 @@ def column_of(header: str) -> Column | None:
     """
     if not is_heading(header):
         return None
-    text = plain(re.sub("(?<=10)(?=[⁰¹²³⁴-⁹])", "^", header))
+    text = plain(header)
     factor = 1.0
     if power := _POWER.search(text):
         if power[2] or int(power[1]) >= 0:  # "×10³" is written both for thousands and for thousandths

@@ -10,9 +10,10 @@ from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
 from imgmetrics._core.errors import InputError
-from imgmetrics._identify.printed import Printed, decimal_mark, parse, plain
+from imgmetrics._identify.printed import Printed, parse
 from imgmetrics._identify.tables.grids import Sheet
 from imgmetrics._identify.tables.headers import MEANS, NOT_SCORES, Column, column_of, is_heading, words_of
+from imgmetrics.loaders.numbers import common_decimal_mark, plain
 from imgmetrics.loaders.tables import Digits
 
 Kind = Literal["image", "mean", "unknown"]
@@ -154,10 +155,7 @@ def _read_block(header: list[str], body: list[_Line], table: Table) -> None:
     columns = _grouped({index: column for index, name in enumerate(header) if (column := column_of(name))})
     table.columns.update({column.header: column.key for column in columns.values()})
     titles = [" ".join(words_of(name)) for name in header]
-    marks = {
-        decimal_mark(cells[index].core) for _, cells in body for index in columns if index < len(cells)
-    } - {None}
-    mark = marks.pop() if len(marks) == 1 else None
+    mark = common_decimal_mark(cells[at].core for _, cells in body for at in columns if at < len(cells))
     for line in body:
         place, cells = line
         if any(cell.core for cell in cells[len(header) :]) and len(header) > 1:

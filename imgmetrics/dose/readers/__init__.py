@@ -1,1 +1,1 @@
-"""Readers of the files that hold only doses. `loaders.formats` lists them."""
+"""Readers of the files that hold only doses."""

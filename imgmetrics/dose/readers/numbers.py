@@ -1,6 +1,5 @@
-"""Read a text file of numbers, with the separators, decimal commas and titles that people save."""
+"""Find the parts of a table of doses: its titles, its header, its numbers and the rows along its edges."""
 
-import csv
 import itertools
 import re
 from collections.abc import Iterable
@@ -12,14 +11,12 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.limits import MAX_TABLE_CELLS
 from imgmetrics.dose.readers.table_words import Heading, heading_of, is_quantity, is_statement, is_unit
+from imgmetrics.loaders.numbers import check_thousands, numbers_in
 from imgmetrics.loaders.request import Request
-from imgmetrics.loaders.tables import text_among_numbers
+from imgmetrics.loaders.tables import numbered_lines, separator_of_numbers, split_line
 
-_PLAIN_SIGNS = {0xFF01 + at: ord("!") + at for at in range(94)} | {
-    ord("\N{MINUS SIGN}"): ord("-")
-}  # full width
 _MOST_LABELS = 2
-_THOUSANDS, _UNDER_A_THOUSAND = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}"), re.compile(r"-?[1-9]\d\d?")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 
 
 class Edge(NamedTuple):
@@ -51,28 +48,24 @@ class _Title(NamedTuple):
 
 def read_numbers(request: Request) -> NumberTable:
     name = request.name
-    lines = [
-        (number, line.translate(_PLAIN_SIGNS).strip(" "))
-        for number, line in enumerate(text_among_numbers(request).splitlines(), 1)
-        if line.strip(' \t,;"')
-    ]
+    lines = numbered_lines(request)
     comments = []
     while lines and _is_comment(lines[-1][1]):
         comments.append(lines.pop()[1])
-    separator = _separator([line for _, line in lines if not _is_comment(line)][-3:])
+    separator = separator_of_numbers([line for _, line in lines if not _is_comment(line)][-3:])
     below: list[Edge] = []
-    while lines and len(below) < 4 and (edge := _named_edge(_cells(lines[-1][1], separator), below)):
+    while lines and len(below) < 4 and (edge := _named_edge(split_line(lines[-1][1], separator), below)):
         below.insert(0, edge._replace(is_below=True))
         lines.pop()
-    last = [_cells(line, separator) for _, line in lines if not _is_comment(line)][-3:]
-    if below and not any(_numbers(cells[1:]) for cells in last):
+    last = [split_line(line, separator) for _, line in lines if not _is_comment(line)][-3:]
+    if below and not any(numbers_in(cells[1:]) for cells in last):
         return _on_its_side(below, [*comments, *(line for _, line in lines)], name)
     remarks = _text_columns(last)
     rows, titles, words, cells_of = [], [], set(), {}
     for number, line in lines:
-        whole = _cells(line.lstrip("# "), separator)
+        whole = split_line(line.lstrip("# "), separator)
         cells = [cell for at, cell in enumerate(whole) if at not in remarks] if remarks else whole
-        row = None if _is_comment(line) else _numbers(cells)
+        row = None if _is_comment(line) else numbers_in(cells)
         beside = [whole[at] for at in remarks if at < len(whole)]
         if row and _has_number(beside):  # so they were no remarks
             raise _not_numbers(name, *lines[-1])
@@ -92,7 +85,7 @@ def read_numbers(request: Request) -> NumberTable:
             f'The cells of {name} hold units, as in {quantity!r}. Move them to the header, as in "dose (%)".'
         )
     values = _as_array(rows, name)
-    _check_thousands([cells_of[number] for number, _ in rows[-len(values) :]], name)
+    check_thousands([cells_of[number] for number, _ in rows[-len(values) :]], name)
     width = values.shape[1]
     _check_first_rows(titles, name)
     above = _edges_in(titles, width)
@@ -138,19 +131,6 @@ def _as_array(rows: list[tuple[int, list[float]]], name: str) -> Array:
     return np.array([values for _, values in rows])
 
 
-def _check_thousands(rows: list[list[str]], name: str) -> None:
-    """Refuse a column such as 953, "1,614" and "6,000", in which every mark seems to part thousands."""
-    for column in zip(*rows, strict=True):
-        marked = (cell.strip() for cell in column if "," in cell or "." in cell)
-        first = next(marked, "")
-        is_grouped = _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, marked))
-        if is_grouped and any(_UNDER_A_THOUSAND.fullmatch(cell.strip()) for cell in column):
-            raise InputError(
-                f"The mark in the cell {first!r} of {name} seems to part thousands, but would be read as a "
-                "decimal one. Save the numbers without a separator for thousands."
-            )
-
-
 def _is_unit_of_table(cell: str) -> bool:
     """Names of detectors and remarks can spell the rarer units, so only the usual ones count."""
     return bool(re.fullmatch(r"(?i)\W*([cm]m|[cm]?gy(/\w+)?|%)\W*", cell))
@@ -159,7 +139,7 @@ def _is_unit_of_table(cell: str) -> bool:
 def _edge(cells: list[str]) -> Edge | None:
     for count in range(1, _MOST_LABELS + 1):
         is_label = not _has_number(cells[:count]) and len(cells) > count + 1
-        if is_label and cells[count].strip() and (numbers := _numbers(cells[count:])):
+        if is_label and cells[count].strip() and (numbers := numbers_in(cells[count:])):
             return Edge(cells[:count], np.array(numbers))
     return None
 
@@ -203,9 +183,7 @@ def _on_its_side(rows: list[Edge], titles: list[str], name: str) -> NumberTable:
 
 
 def _is_comment(line: str) -> bool:
-    return line.startswith("#") and not re.match(
-        r"#[A-Z/0]+[!?]|#N/A", line
-    )  # a spreadsheet's error is a cell
+    return line.startswith("#") and not _SPREADSHEET_ERROR.match(line)
 
 
 def _not_numbers(name: str, number: int, line: str) -> InputError:
@@ -224,11 +202,11 @@ def _text_columns(rows: list[list[str]]) -> set[int]:
 
 
 def _is_remark(cell: str) -> bool:
-    return _numbers([cell]) is None and not is_quantity(cell)
+    return numbers_in([cell]) is None and not is_quantity(cell)
 
 
 def _has_number(cells: Iterable[str]) -> bool:
-    return any(cell.strip() and _numbers([cell]) for cell in cells)
+    return any(cell.strip() and numbers_in([cell]) for cell in cells)
 
 
 def _header_in(titles: list[_Title], width: int, separator: str) -> tuple[list[str], list[_Title]]:
@@ -296,32 +274,3 @@ def _check_first_rows(rows: list[_Title], name: str) -> None:
             raise _not_numbers(name, damaged.number, damaged.line)
         else:
             return
-
-
-def _separator(lines: list[str]) -> str:
-    """Take it from the last rows, as a title may hold any mark."""
-    text = re.sub(r'"[^"]*"', "0", "\n".join(lines))
-    if found := next((mark for mark in "\t;" if mark in text), None):
-        return found
-    return " " if re.search(r"\d +[-+.\d]", text) or "," not in text else ","
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == " ":  # a unit in brackets belongs to the name before it
-        gap = r"\s+" if line.startswith(("(", "[")) else r"\s+(?![(\[])"
-        return [cell.strip('"') for cell in re.split(gap, line.strip())]
-    cells = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        if '"' in line
-        else line.split(separator)
-    )
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
-
-
-def _numbers(cells: list[str]) -> list[float] | None:
-    try:
-        return [float(cell.replace(",", ".").strip() or "nan") for cell in cells]
-    except ValueError:
-        return None

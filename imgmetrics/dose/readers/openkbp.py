@@ -1,6 +1,5 @@
 """Read OpenKBP's patient folders, whose sparse CSV files list voxels of a 128³ grid."""
 
-import io
 import math
 import re
 from pathlib import Path
@@ -12,6 +11,7 @@ from imgmetrics._core.declarations import STRUCTURE
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics.dose.readers.table_words import UNNAMED, Units
+from imgmetrics.loaders.numbers import array_in
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.tables import text_among_numbers, text_of
 
@@ -37,14 +37,12 @@ def read(request: Request) -> Image:
     text = text_among_numbers(request)
     header = re.match(f"(?is){_HEADER}", text[:_HEADER_CHARACTERS])
     assert header
-    body = text[header.end() :]
-    if header[1] != ",":  # then a comma can only be a decimal one
-        body = body.replace(",", ".").replace(header[1], ",")
-    rows = list(filter(None, (line.rstrip(" ,") for line in body.split("\n"))))
-    is_mask = not any("," in row for row in rows)
+    body, separator = text[header.end() :], header[1]
+    rows = list(filter(None, (line.rstrip(" " + separator) for line in body.split("\n"))))
+    is_mask = not any(separator in row for row in rows)
     if is_mask and rows and path.name == DOSE:
         raise InputError(f"{path} lists voxels but no doses. Export it again.")
-    table = _table(path, "\n".join(rows), 1 if is_mask else 2) if rows else np.zeros((0, 1))
+    table = _table(path, "\n".join(rows), 1 if is_mask else 2, separator) if rows else np.zeros((0, 1))
     indices = table[:, 0].astype(np.intp)
     if ((indices != table[:, 0]) | (indices < 0) | (indices >= math.prod(_SHAPE))).any():
         raise InputError(
@@ -69,11 +67,9 @@ def _comments(text: str) -> list[str]:
     return re.findall("#.*", text)
 
 
-def _table(path: Path, text: str, columns: int | None) -> Array:
+def _table(path: Path, text: str, columns: int | None, separator: str = ",") -> Array:
     try:
-        table = np.loadtxt(
-            io.StringIO(text), delimiter=",", usecols=0 if columns == 1 else None, quotechar='"', ndmin=2
-        )
+        table = array_in(text, separator)
         if columns and table.shape[1] != columns:
             raise ValueError(f"its rows have {table.shape[1]} cells, not {columns}")
     except ValueError as error:

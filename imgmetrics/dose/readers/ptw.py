@@ -10,12 +10,13 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, folded
 from imgmetrics.dose.readers.table_words import Units
 from imgmetrics.dose.readers.tables import profile_of
+from imgmetrics.loaders.numbers import numbers_in
 from imgmetrics.loaders.request import Request
-from imgmetrics.loaders.tables import text_among_numbers
+from imgmetrics.loaders.tables import split_line, text_among_numbers
 
 
 def read(request: Request) -> Image:
-    """The key is a scan's number, or words from its description, as in "crossplane 100"."""
+    """Read the scan that the key names: by its number, or by words such as "crossplane 100"."""
     text = text_among_numbers(request)
     scans = dict(re.findall(r"(?ms)^\s*BEGIN_SCAN\s+(\d+)\s*$(.*?)^\s*END_SCAN\s", text))
     if not scans or len(scans) != len(re.findall(r"BEGIN_SCAN\s", text)) or "END_SCAN_DATA" not in text:
@@ -34,25 +35,20 @@ def read(request: Request) -> Image:
             + option("key", next(iter(chosen or scans)))
             + "."
         )
-    rows = (
-        scans[chosen[0]]
-        .partition("BEGIN_DATA")[2]
-        .partition("END_DATA")[0]
-        .replace(",", ".")
-        .strip()
-        .splitlines()
-    )
-    positions, doses = np.array([row.split()[:2] for row in rows if row.strip()], np.float64).T
-    lines = re.findall(r"MEAS_UNIT=.*", scans[chosen[0]])
-    units = Units(lines, request.name)
+    lines = scans[chosen[0]].partition("BEGIN_DATA")[2].partition("END_DATA")[0].splitlines()
+    rows = [numbers_in(split_line(line, " ")[:2]) or [] for line in lines if line.strip()]
+    if set(map(len, rows)) != {2}:
+        raise request.damaged(f"scan {chosen[0]} does not have a position and a dose in each row")
+    positions, doses = np.array(rows).T
+    units = Units(re.findall(r"MEAS_UNIT=.*", scans[chosen[0]]), request.name)
     return units.applied_to(profile_of(positions, doses, request.name))
 
 
 def _description(scan: str) -> str:
     fields = dict(re.findall(r"(\w+)=(.*)", scan))
     kind = fields.get("SCAN_CURVETYPE", "scan").strip().lower().replace("_", " ")
-    depth = fields.get("SCAN_DEPTH", "").replace(",", ".")
-    return f"{kind} at {float(depth):g} mm" if depth else kind
+    depth = numbers_in(fields.get("SCAN_DEPTH", "").split())
+    return f"{kind} at {depth[0]:g} mm" if depth else kind
 
 
 def list_members(request: Request) -> list[str]:

@@ -1,0 +1,2 @@
+from . import fits as fits
+from . import matlab as matlab

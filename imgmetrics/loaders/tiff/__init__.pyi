@@ -1,0 +1,1 @@
+from . import stacks as stacks
