@@ -5,7 +5,6 @@ from typing import Any, Literal, NamedTuple, get_args
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding, Severity
 from imgmetrics._core.text import choices, counted, some
-from imgmetrics._identify.tables.grids import sheets_of
 from imgmetrics._identify.tables.relations import Fault, check_ranges, check_row, label_of
 from imgmetrics._identify.tables.rows import Table, TableRow, read_table
 from imgmetrics._inputs.options import check_choice
@@ -23,9 +22,9 @@ class TableCheck(NamedTuple):
     checks: dict[str, int]
 
 
-def check_table(given: Any, rows_are: RowsAre) -> TableCheck:
+def check_table(given: object, rows_are: RowsAre) -> TableCheck:
     check_choice("rows", rows_are, get_args(RowsAre))
-    table = read_table(sheets_of(given))
+    table = read_table(given)
     rows = table.rows
     if rows_are != "auto":  # a row that calls itself a mean stays one
         rows = [
@@ -65,8 +64,8 @@ def _nothing_to_check(table: Table) -> InputError:
     ]
     return InputError(
         f"The table has nothing to check. {' '.join(filter(None, seen))} It needs R², or two related "
-        "columns in one "
-        "unit, such as RMSE with MSE, MAE, max error or PSNR, parted by commas, semicolons, tabs or bars."
+        "columns in one unit, such as RMSE with MSE, MAE, max error or PSNR, parted by commas, semicolons, "
+        "tabs or bars."
     )
 
 
@@ -102,7 +101,7 @@ class Audit(ReprMixin, list[Finding]):
         ]
 
 
-def audit(table: Any, *, rows: RowsAre = "auto") -> Audit:
+def audit(table: object, *, rows: RowsAre = "auto") -> Audit:
     """Check that the numbers in a table of results can all be true, allowing for their rounding.
 
     Parameters

@@ -13,9 +13,16 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ImageLike, ResolvedOptions, ScaleName
 from imgmetrics._core.text import number
-from imgmetrics._identify.formulas.search import Match, explanation_of, reported_number, search
+from imgmetrics._identify.formulas.search import (
+    FAMILIES,
+    Match,
+    explanation_of,
+    findings_of,
+    put_in_order,
+    reported_number,
+    search,
+)
 from imgmetrics._identify.formulas.variants import variant_candidates
-from imgmetrics._identify.formulas.verdict import FAMILIES, findings_of, put_in_order
 from imgmetrics._inputs.conventions import conventions_of, counts_of, input_record
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.keywords import with_shared_parameters

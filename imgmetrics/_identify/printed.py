@@ -1,4 +1,4 @@
-"""A number as somebody printed it, which stands for all the values that round to it."""
+"""A number as it was printed, which stands for all the values that round to it."""
 
 from __future__ import annotations
 

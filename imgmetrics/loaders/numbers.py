@@ -99,7 +99,8 @@ def _measurement(cell: str) -> float:
         return float(cell.replace(",", ".").strip() or "nan")  # many times faster, and enough for most cells
     except ValueError:
         number = parse_number(cell, "," if "," in cell else ".")
-        if number is None or number.unit:
+        # A plain space may stand between two numbers. Spreadsheets group digits with a no-break space.
+        if number is None or number.unit or " " in cell.strip():
             raise
         return float(number.value)
 

@@ -17,7 +17,7 @@ from imgmetrics._core.stores import as_source
 from imgmetrics._core.tensors import OnDevice, array_of, like, namespace_of
 from imgmetrics._core.text import dimensions
 from imgmetrics.loaders.arrays import hdf5, zarr_folders
-from imgmetrics.loaders.arrays.labelled_arrays import with_attributes
+from imgmetrics.loaders.calibration import with_attributes
 from imgmetrics.loaders.formats import read_file
 from imgmetrics.loaders.given_files import is_file, resolve_file
 from imgmetrics.loaders.medical import dicom, itk, nifti
@@ -38,17 +38,22 @@ def as_image(given: Any, name: str, *, as_labels: bool = False) -> Image:
         return _stack(given, name, as_labels)
     if is_file(given) and not isinstance(given, str | os.PathLike):  # a list of paths is for evaluate
         return read_file(resolve_file(given, name), None, as_labels=as_labels)
-    if isinstance(given, getattr(sys.modules.get("PIL.Image"), "Image", ())):
+    if _is_instance(given, "PIL.Image", "Image"):
         with decoding(name, "PIL.Image"):
             return _from_pillow(given, name, as_labels).replace(name=name)
-    if isinstance(given, getattr(sys.modules.get("pydicom.dataset"), "Dataset", ())):
+    if _is_instance(given, "pydicom.dataset", "Dataset"):
         with decoding(name, "pydicom.dataset"):
             return dicom.from_dataset(given, name, as_labels).replace(name=name)
     for (module, kind), convert in _CONVERTERS.items():
-        if isinstance(given, getattr(sys.modules.get(module), kind, ())):  # which imports no library
+        if _is_instance(given, module, kind):
             with decoding(name, module):
                 return convert(given, name).replace(name=name)
     return _bare(given, name)
+
+
+def _is_instance(given: object, module: str, kind: str) -> bool:
+    """Test for a class of a library without importing that library."""
+    return isinstance(given, getattr(sys.modules.get(module), kind, ()))
 
 
 def _bare(given: Any, name: str) -> Image:
@@ -56,7 +61,7 @@ def _bare(given: Any, name: str) -> Image:
 
 
 def _from_pillow(picture: Any, name: str, as_labels: bool) -> Image:
-    """Go back to the file for what Pillow drops."""
+    """Convert a PIL image. If Pillow dropped something of its file, read that file again."""
     loss = pillow_objects.lost_by_pillow(picture)
     is_unedited = getattr(picture, "tile", None) and getattr(picture, "n_frames", 1) == 1  # not yet decoded
     read_again = ("TIFF", "PNG", "PPM") if as_labels else ("TIFF",)  # Pillow stretches greys of a few bits

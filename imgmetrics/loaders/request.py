@@ -6,16 +6,17 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.image import Image
 from imgmetrics._core.limits import MAX_STREAMED_RATIO
 from imgmetrics._core.memory import check_memory
 from imgmetrics._core.text import choices, dimensions, gigabytes, number
 
 Key = str | tuple[str, ...] | None
-"""The name of an array or, from a preset, those to prefer."""
+"""The name of an array, or the names that a preset prefers."""
 
 MAX_DEFLATE_RATIO = 1032
 """No deflate stream expands by more than this."""
@@ -57,14 +58,14 @@ class Request:
     size: int
     key: Key
     max_gb: float
-    reopen: Callable[..., Any]
-    """Reads a file by its path, as another process must."""
+    reopen: Callable[..., Image]
+    """The function with which another process reads the file again, by its path."""
     path: Path | None = None
     """None for a file in memory."""
     stream_above: float = math.inf
     """The bytes beyond which an image is left in its file, if its reader can."""
     may_be_blank: bool = False
-    """True for a mask, whose shape the images vouch for, however little it stores."""
+    """True for a mask. Its shape is checked against the images, so its file may be very small."""
     as_labels: bool = False
     """True for a label map, whose stored numbers count, and not the colours or the greys that they show."""
 
@@ -115,7 +116,7 @@ class Request:
             raise self.damaged(f"it declares {dimensions(shape)} samples but is too short for that size")
 
     def streams(self, shape: Sequence[int], itemsize: int, file_sizes: Iterable[int] | None = None) -> bool:
-        """Tell whether to stream an image. One that its files cannot account for is held to the limit."""
+        """Tell whether to stream an image. One that is far larger than its files must obey the size limit."""
         declared = math.prod(shape) * itemsize
         if not (self.path and shape) or declared <= self.stream_above:
             return False

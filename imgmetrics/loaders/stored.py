@@ -24,7 +24,7 @@ _SKIPPED_BYTES = 1 << 15  # a longer gap is cheaper to seek over than to read
 
 
 class StoredImage(Store):
-    """It keeps no file open, and can be sent to any process that sees the file under the same path."""
+    """An image in a file that is not kept open, so that it can be sent to another process."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ def _stamp_of(path: Path) -> tuple[int, int]:
 def _reader_of(
     path: Path, key: Key, reopen: Callable[..., Image], opening: uuid.UUID, as_labels: bool
 ) -> Reader:
-    """Open a file once for each time that the caller did: a Zarr folder can change and keep its stamp."""
+    """Open a file once for each `opening`, because a Zarr folder can change without a new timestamp."""
     (store,) = stores_of(reopen(path, key, math.inf, stream_above=0, as_labels=as_labels).source)
     assert isinstance(store, StoredImage)
     assert store.read

@@ -313,3 +313,24 @@ def test_a_film_beside_its_plan_is_refused(here, headings):
 def test_a_gray_value_is_no_dose_in_gray(here):
     Path("profile.csv").write_text("Distance_(mm),Gray_Value\n0,100\n1,200\n2,150\n")
     assert im.load("profile.csv").dose_tags is None
+
+
+@pytest.mark.parametrize("dose", ["1,650.5", "1.650,5", "1\N{NO-BREAK SPACE}650,5", "1'650.5"])
+def test_a_separator_for_thousands_is_read_beside_a_decimal_mark(load, dose):
+    assert is_at(load(f"x;dose\n0;953\n1;{dose}\n2;12\n"), [953, 1650.5, 12], [0, 1, 2])
+
+
+@pytest.mark.parametrize("rows", ["0\t953.5\n1\t1,614\n2\t12.5\n", "0,5;1.409\n1,5;6.000\n2,5;1.200\n"])
+def test_a_mark_before_three_digits_is_refused_where_the_other_mark_is_the_decimal_one(load, rows):
+    with pytest.raises(im.InputError, match="thousands"):
+        load(rows)
+
+
+def test_two_numbers_with_a_space_between_them_are_not_read_as_one(load):
+    with pytest.raises(im.InputError):
+        load("1 200.5\t\n2 300.5\t\n3 100.5\t\n")
+
+
+def test_a_water_tank_scan_with_a_damaged_row_is_refused(load):
+    with pytest.raises(im.InputError, match="scan 1 does not have a position and a dose"):
+        load(scan("Gy").replace("\t2.5", ""), "a.mcc")

@@ -22,6 +22,7 @@ from imgmetrics._identify.printed import parse
         ("5,74E-02", 0.0574, 5e-5),
         ("1,234E-02", 0.01234, 5e-6),
         ("5.7 × 10⁻²", 0.057, 5e-4),
+        ("5.7 × 10⁰", 5.7, 0.05),
         ("30.7 dB", 30.7, 0.05),
         ("inf", float("inf"), 0),
     ],
@@ -30,7 +31,7 @@ def test_spellings(text, value, half_step):
     assert parse(text)[1:3] == (value, half_step)
 
 
-@pytest.mark.parametrize("text", ["", "abc", "1.2.3", "1,2,3", "2027-01-01", "nan", "1/2"])
+@pytest.mark.parametrize("text", ["", "abc", "1.2.3", "1,2,3", "2027-01-01", "nan", "1/2", "100x100"])
 def test_other_text_is_not_a_number(text):
     assert parse(text) is None
 

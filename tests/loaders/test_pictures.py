@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import imgmetrics as im
-from imgmetrics.loaders.pictures.av1 import coded_size
+from imgmetrics.loaders.pictures.avif import coded_size
 from tests.helpers import command, write_png
 
 ENCODERS = {

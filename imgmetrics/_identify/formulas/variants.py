@@ -1,20 +1,29 @@
-"""The candidates that need a pass of their own: window metrics, and other tools' presets."""
+"""The formulas that need a pass of their own: window metrics, presets, and PSNR of adjusted pictures."""
 
 import contextlib
+import functools
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from imgmetrics._core.advice import options_in
+from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ResolvedOptions
+from imgmetrics._core.source import Source
+from imgmetrics._core.text import number
+from imgmetrics._core.views import Computed
+from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.moments.plain import is_from_moments
-from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate
-from imgmetrics._identify.formulas.views import Deviation
+from imgmetrics._engine.reduce import moments_along, moments_of
+from imgmetrics._identify.formulas.candidates import USUAL_RANGES, Candidate, finished
+from imgmetrics._identify.formulas.views import Deviation, Grouping
 from imgmetrics._identify.printed import Printed
-from imgmetrics._inputs.channels import BRIGHTNESS
+from imgmetrics._inputs.channels import BRIGHTNESS, LUMA_WEIGHTS
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
@@ -54,7 +63,7 @@ def variant_candidates(
 
 
 def _unscaled(metric: LPIPS, inputs: Inputs, first: Pair) -> Iterator[Candidate]:
-    """A network that takes 0 to 1 for -1 to 1 sees the picture in the upper half of a range twice as wide."""
+    """Yield LPIPS as it comes out if a network that expects -1 to 1 is given 0 to 1."""
     if not first.data_range.advice:
         black, width = first.data_range.black, first.data_range.value
         options = first.options.replace(data_range=(black - width, black + width))
@@ -88,7 +97,7 @@ def _with_ranges(
         yield (_range_words(value),), {"data_range": value}, ["ssim"]
 
 
-def _range_words(value: Any) -> str:
+def _range_words(value: str | float | tuple[float, float]) -> str:
     if isinstance(value, tuple):
         return f"with a data range from {value[0]:g} to {value[1]:g}"
     if isinstance(value, str):
@@ -100,12 +109,11 @@ def _could_be(metric: AnyMetric, value: float, plain: dict[str, Candidate]) -> b
     key = metric.key
     if key == "psnr" and (key not in plain or math.isnan(plain[key].value)):
         return value > 1
-    if (
-        is_from_moments(metric) or key == "psnr"
-    ):  # brightness alone has less error than colour, but not by orders of magnitude
-        return (
-            abs(value - plain[key].value) < 25 if key == "psnr" else 0.02 < ratio(value, plain[key].value) < 3
-        )
+    # Brightness alone has less error than colour, but not by orders of magnitude.
+    if key == "psnr":
+        return abs(value - plain[key].value) < 25
+    if is_from_moments(metric):
+        return 0.02 < ratio(value, plain[key].value) < 3
     return 0 <= value < 0.4 if key == "gmsd" else -1 <= value <= (1.5 if key == "vifp" else 1)
 
 
@@ -142,3 +150,90 @@ def _candidate(
     return Candidate(
         metric.key, metric, aggregate(metric, values), tuple(map(Deviation, words)), None, data_range, method
     )
+
+
+_Curve = Callable[[Array], Array]
+"""A tone curve, on values for which black is 0 and white is 1."""
+
+
+def _power(light: Array) -> Array:
+    encoded: Array = light.clip(0) ** (1 / 2.2)
+    return encoded
+
+
+def _srgb(light: Array) -> Array:
+    encoded: Array = 1.055 * light.clip(0) ** (1 / 2.4) - 0.055
+    np.copyto(encoded, 12.92 * light, where=light <= 0.0031308)  # which keeps the mask of a masked array
+    return encoded
+
+
+_ENCODINGS = {"a power of 1/2.2": _power, "the sRGB curve": _srgb}
+_ENDINGS: dict[str, _Curve] = {
+    "": lambda values: values,
+    ", clipped": lambda values: values.clip(0, 1),
+    ", clipped and rounded to 8 bits": lambda values: (255 * values.clip(0, 1)).round() / 255,
+}
+# Scripts often give RGB to OpenCV's conversion for BGR.
+_LUMAS = {"luma": LUMA_WEIGHTS, "luma (red and blue swapped)": LUMA_WEIGHTS[::-1]}
+
+
+def adjusted_candidates(pairs: Sequence[Pair], psnr: AnyMetric) -> Iterator[Candidate]:
+    """Yield the PSNR of pictures that were first brightened to match, or encoded for display.
+
+    Each adjustment counts as one deviation. It is not combined with others, as too many would fit by chance.
+    """
+    if any(side.dtype.kind == "c" for side in pairs[0].sources[:2]):
+        return
+    for range_words, widths in _ranges(pairs).items():
+        for images in zip(*map(_adjusted, pairs, widths), strict=True):
+            words, parts = images[0].deviations[0].words, [image.parts[0] for image in images]
+            yield finished(
+                psnr,
+                Grouping(parts, (Deviation(words + range_words, is_adjustment=True),)),
+                [1.0] * len(parts),
+            )
+
+
+def _ranges(pairs: Sequence[Pair]) -> dict[str, list[float]]:
+    """Return the data ranges to try: the default, or else 1 and the smallest usual one that fits."""
+    if not pairs[0].data_range.advice:
+        return {"": [pair.data_range.value for pair in pairs]}
+    peak = max(pair.moments.maximum for pair in pairs)
+    whites = [1.0, *[white for white in USUAL_RANGES if white >= peak and white != 2][:1]]
+    return {f", with a data range of {number(white)}": [white] * len(pairs) for white in whites}
+
+
+def _adjusted(pair: Pair, width: float) -> Iterator[Grouping]:
+    def through(source: Source, *curves: _Curve) -> Source:
+        def compute(block: Array) -> Array:
+            values = (block.astype(float_type()) - pair.data_range.black) / width
+            return functools.reduce(lambda so_far, curve: curve(so_far), curves, values)
+
+        return Computed(source, compute, float_type())
+
+    def view(words: str, reference: Sequence[_Curve], prediction: Sequence[_Curve]) -> Grouping:
+        sources = pair.sources._replace(
+            reference=through(pair.sources.reference, *reference),
+            prediction=through(pair.sources.prediction, *prediction),
+        )
+        return Grouping([moments_of(sources, pair.threads)], (Deviation(words),))
+
+    gains = _gains(pair)
+    for ending, end in _ENDINGS.items():
+        for noun, gain in gains.items():
+            words = f"after scaling the prediction to the reference's mean {noun}{ending}"
+            yield view(words, [], [functools.partial(np.multiply, gain), end])
+        for name, encode in _ENCODINGS.items():
+            yield view(f"after {name}{ending}", [encode, end], [encode, end])
+
+
+def _gains(pair: Pair) -> dict[str, float]:
+    """Return the reference's mean over the prediction's, for each meaning of brightness."""
+    means, axis = {"brightness": (pair.moments.mean, pair.moments.bias)}, pair.channel_axis
+    if axis is not None and pair.shape[axis] == len(LUMA_WEIGHTS):
+        channels = [
+            (part.mean, part.bias) for part in unpack(moments_along(pair.sources, axis, pair.threads))
+        ]
+        means |= {noun: np.dot(weights, channels).tolist() for noun, weights in _LUMAS.items()}
+    black = pair.data_range.black
+    return {noun: ratio(mean - black, mean + bias - black) for noun, (mean, bias) in means.items()}

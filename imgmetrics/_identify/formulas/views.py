@@ -1,4 +1,4 @@
-"""What the formulas of the search read: one way of looking at the pair, with its statistics."""
+"""The ways in which a pair may have been read before it was scored, each with its statistics."""
 
 from __future__ import annotations
 

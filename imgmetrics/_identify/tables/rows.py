@@ -1,20 +1,109 @@
-"""Find the rows of scores in grids of cells, wherever the header is and whichever way the table runs."""
+"""Find the rows of scores in a file, a mapping or a DataFrame, wherever the header is."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.limits import MAX_TABLE_DEPTH
 from imgmetrics._identify.printed import Printed, parse
-from imgmetrics._identify.tables.grids import Sheet
 from imgmetrics._identify.tables.headers import MEANS, NOT_SCORES, Column, column_of, is_heading, words_of
 from imgmetrics.loaders.numbers import common_decimal_mark, plain
-from imgmetrics.loaders.tables import Digits
+from imgmetrics.loaders.tables import Digits, Grid, read_grids, read_json
+
+
+class _Sheet(NamedTuple):
+    grid: Grid
+    place: str = ""
+    """How messages name a row, with {} for its number. It is empty if the rows have no numbers."""
+
+
+def _sheets_of(table: Any) -> list[_Sheet]:
+    if isinstance(table, str | os.PathLike):
+        if Path(table).suffix.lower() not in (".json", ".jsonl"):
+            grids = read_grids(table, is_heading)
+            names = {name: name.replace("{", "{{").replace("}", "}}") for name in grids}
+            return [
+                _Sheet(grid, f"{names[name]}, row {{}}" if len(grids) > 1 else "row {}")
+                for name, grid in grids.items()
+            ]
+        table = read_json(table)
+    elif hasattr(table, "iterrows"):
+        return [_Sheet(_frame_grid(table))]
+    elif hasattr(table, "to_dict"):  # a Series, or one of our results
+        table = table.to_dict()
+    if not (isinstance(table, Mapping) or _is_list(table)):
+        raise InputError(
+            f"A table is a path, a dict, a list of dicts or a DataFrame, not a {type(table).__name__}."
+        )
+    return [_Sheet(grid) for grid in _grids_within(table, ())]
+
+
+def _frame_grid(frame: Any) -> Grid:
+    def name(label: object) -> str:
+        return " ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+    columns = [frame.iloc[:, index].to_numpy() for index in range(frame.shape[1])]  # each keeps its type
+    labels = [name(label) if isinstance(label, str | tuple) else f"index {label}" for label in frame.index]
+    header = [frame.index.name or "", *map(name, frame.columns)]
+    return [header, *map(list, zip(labels, *columns, strict=True))]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0 if not isinstance(value, Mapping) else False
+
+
+def _is_cell(value: object) -> bool:
+    return not isinstance(value, Mapping) and not _is_list(value)
+
+
+def _grids_within(data: Any, path: tuple[str, ...]) -> Iterator[Grid]:
+    """Find records and columns at any depth. The keys that lead to a record label it."""
+    if len(path) > MAX_TABLE_DEPTH:
+        raise InputError(f"The table is nested over {MAX_TABLE_DEPTH} levels deep. Give a list of rows.")
+    if not isinstance(data, Mapping):
+        if all(_is_list(row) and all(map(_is_cell, row)) for row in data):
+            yield [list(row) for row in data]
+        elif all(isinstance(row, Mapping) and "metric" in row for row in data):
+            yield [list(row.values()) for row in data]
+        else:
+            for index, item in enumerate(data):
+                if not _is_cell(item):
+                    yield from _grids_within(item, (*path, f"item {index + 1}"))
+    elif _is_list(data.get("columns")) and _is_list(data.get("data")):
+        yield from _grids_within([data["columns"], *data["data"]], path)
+    elif any(is_heading(str(key)) for key in data):
+        yield _mapping_grid(data, " ".join(path))
+    else:
+        for key, item in data.items():
+            if not _is_cell(item) and key not in NOT_SCORES | {"conventions", "differences"}:
+                yield from _grids_within(item, (*path, str(key)))
+
+
+def _mapping_grid(data: Mapping[Any, Any], label: str) -> Grid:
+    """Lay out one record, or columns that are lists or mappings by row."""
+    scores = [value for key, value in data.items() if is_heading(str(key))]
+    if any(map(_is_cell, scores)):
+        cells = {key: value for key, value in data.items() if _is_cell(value)}
+        return [["", *cells], [label, *cells.values()]]
+    columns = {
+        key: value if isinstance(value, Mapping) else {f"item {n + 1}": cell for n, cell in enumerate(value)}
+        for key, value in data.items()
+        if not _is_cell(value)
+    }
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    rows = [[f"{label} {name}".strip(), *(column.get(name) for column in columns.values())] for name in names]
+    return [["", *columns], *rows]
+
 
 Kind = Literal["image", "mean", "unknown"]
 
@@ -22,9 +111,8 @@ _MARKUP = re.compile(r"\\(?:text|math)\w+|\\underline|</?\w+>|[*_`${}†‡↑�
 _SPREAD = re.compile(r"(?<=[\d\s%])(?:±|\+/-|\+-|\\pm|\(|\[).*")
 _MISSING = re.compile(r"[-—:.?/ ]*|n/?a|n\.a\.|nan|none|null|<na>|undefined|#[\w/]+[!?]?", re.IGNORECASE)
 _FILE = re.compile(r".\.(?:png|tiff?|jpe?g|bmp|webp|gif|nii|nii\.gz|dcm)$", re.IGNORECASE)
-_ORDER_STATISTIC = re.compile(
-    r"min|max|minimum|maximum|best|worst|25%|75%", re.IGNORECASE
-)  # each of another image
+# In such a row, each score may come from a different image.
+_ORDER_STATISTIC = re.compile(r"min|max|minimum|maximum|best|worst|25%|75%", re.IGNORECASE)
 _IMAGE_HEADERS = frozenset({"image", "img", "image name", "image id"})
 _COUNT_HEADERS = frozenset({"n", "images", "n images", "num images", "number of images"})
 _RELATIVE = ("nrmse", "nmse", "r2", "adjusted_r2", "ssim")
@@ -65,9 +153,9 @@ _Line = tuple[str, list[Cell]]  # a place, and the cells there
 _EMPTY = Cell("", "")
 
 
-def read_table(sheets: Sequence[Sheet]) -> Table:
+def read_table(given: object) -> Table:
     table, headers = Table(), dict[str, None]()
-    for sheet in sheets:
+    for sheet in _sheets_of(given):
         lines = [(sheet.place.format(n + 1), list(map(_cell, row))) for n, row in enumerate(sheet.grid)]
         lines = [line for line in lines if any(cell.core for cell in line[1])]
         blocks = list(_blocks(lines)) or list(_blocks(_transposed(lines)))
@@ -82,7 +170,7 @@ def read_table(sheets: Sequence[Sheet]) -> Table:
     return table
 
 
-def _cell(value: Any) -> Cell:
+def _cell(value: object) -> Cell:
     text = "" if value is None else " ".join(str(value).split())
     core = _SPREAD.sub("", _MARKUP.sub("", plain(text))).strip() if text[:1] not in "([" else text
     is_text = isinstance(value, str) and not isinstance(value, Digits)
@@ -161,8 +249,7 @@ def _read_block(header: list[str], body: list[_Line], table: Table) -> None:
         if any(cell.core for cell in cells[len(header) :]) and len(header) > 1:
             raise InputError(
                 f"In {place or 'a row'} there are more cells than the header has, so they may be under the "
-                "wrong "
-                "columns. Quote cells that hold the separator, such as a decimal comma."
+                "wrong columns. Quote cells that hold the separator, such as a decimal comma."
             )
         cells = (cells + [_EMPTY] * len(header))[: len(header)]
         labels = [cell.text for index, cell in enumerate(cells) if index not in columns and _is_label(cell)]
@@ -215,7 +302,7 @@ def _kind(labels: list[str], facts: dict[str, Cell], is_mean: bool, is_last: boo
 
 
 def _grouped(columns: dict[int, Column]) -> dict[int, Column]:
-    """Part the columns that name one metric twice: by their brackets, or else by their order."""
+    """Separate the columns that name one metric twice: by their brackets, or else by their order."""
 
     def repeats(found: dict[int, Column]) -> set[str]:
         counts = Counter((column.group, column.key) for column in found.values())

@@ -62,7 +62,7 @@ class Unit(NamedTuple):
     name: str
     """The name "mm" for any length, or else that of a `DoseTags.unit`."""
     factor: float = 1.0
-    """What turns a number of the file into one in that unit."""
+    """The factor that converts the numbers of the file to that unit."""
 
 
 MILLIMETRE, RELATIVE = Unit("mm"), Unit("RELATIVE")
@@ -84,7 +84,7 @@ _DOSE_UNITS = {
 class Declared(NamedTuple):
     unit: Unit
     axes: frozenset[str]
-    """The axes that a length is for. None are named if it is for all."""
+    """The axes to which a unit of length applies. It is empty if the unit applies to all."""
     text: str
 
 
@@ -132,7 +132,7 @@ def has_unit(text: str) -> bool:
 
 
 def dose_units_in(title: str) -> list[Unit]:
-    """Return the units of dose that a title declares. A single dose, such as a prescription, is none."""
+    """Return the units of dose that a title declares. A prescription does not declare one."""
     return [each.unit for each in _declared_in(title) if each.unit.name != "mm"]
 
 
@@ -351,7 +351,7 @@ def _says_relative(heading: str) -> bool:
 
 
 def _says_relative_dose(title: str) -> bool:
-    """A title such as "Normalised dose" gives the unit only if nothing else does."""
+    """Tell whether a title, such as "Normalised dose", says that the doses are relative."""
     return bool(
         re.search(
             r"(relative|rel\.|normali[sz]ed|percent(age)?)( depth)? dose"

@@ -26,9 +26,9 @@ class _Unit(NamedTuple):
     number: str
     name: str
     key: str
-    """Its name, if no other unit has it, or else its number."""
+    """The unit's name if that is unique, and otherwise its number."""
     header: Any
-    """None unless it is an image."""
+    """The header, or None if the unit is not an image."""
 
 
 def read(request: Request) -> Image:

@@ -12,8 +12,8 @@ from imgmetrics._core.axes import Dimension
 from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Region, Source
-from imgmetrics.loaders.arrays.labelled_arrays import with_attributes
 from imgmetrics.loaders.arrays.numpy_files import bare_image
+from imgmetrics.loaders.calibration import with_attributes
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.stored import StoredImage, raw_region
 

@@ -6,22 +6,77 @@ import math
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from imgmetrics._core.arrays import NUMERIC_KINDS, Array
-from imgmetrics._core.axes import Dimension
+from imgmetrics._core.axes import OTHER, UNNAMED, Dimension, axes_of_words, spatial_indices
 from imgmetrics._core.errors import InputError, optional
+from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Region, Source, along, sides_of
-from imgmetrics.loaders.arrays.labelled_arrays import with_attributes
 from imgmetrics.loaders.arrays.numpy_files import bare_image
-from imgmetrics.loaders.arrays.ome_zarr import in_loaded_form, levels_in
+from imgmetrics.loaders.calibration import millimetres_in, with_attributes
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.stored import StoredImage
+
+_LETTERS_BY_TYPE = {"time": "T", "channel": "C"}
+
+
+class _Level(NamedTuple):
+    """One resolution of an OME-Zarr image, of version 0.1 to 0.5."""
+
+    axes: list[Any]
+    transforms: list[Mapping[str, Any]]
+
+
+def _levels_in(attributes: Mapping[str, Any]) -> dict[str, _Level]:
+    """Return the levels that a group declares, by their paths and from the largest down."""
+    return {
+        dataset["path"]: _Level(
+            pyramid.get("axes", list("tczyx")),  # the axes were fixed before version 0.3
+            [*dataset.get("coordinateTransformations", ()), *pyramid.get("coordinateTransformations", ())],
+        )
+        for pyramid in attributes.get("ome", attributes).get("multiscales", [])
+        for dataset in pyramid["datasets"]
+    }
+
+
+def _in_loaded_form(image: Image, level: _Level) -> Image:
+    """Name the axes, drop those of length 1 before the rows, and put the channels last, as for a TIFF."""
+    described = [axis if isinstance(axis, Mapping) else {"name": axis} for axis in level.axes]
+    if len(described) != len(image.axes):
+        return image
+    by_name = axes_of_words([axis.get("name") for axis in described])
+    axes = "".join(map(_letter, described, by_name))
+    image = image.replace(axes=axes, is_bare=False, geometry=_geometry(described, axes, level.transforms))
+    kept = [axis for axis, size in enumerate(image.shape) if size > 1 or axes[axis] in "YX"]
+    return image.transpose(sorted(kept, key=lambda axis: axes[axis] == "C") or [0])
+
+
+def _letter(axis: Mapping[str, Any], by_name: str) -> str:
+    kind = axis.get("type")
+    if kind in _LETTERS_BY_TYPE:
+        return _LETTERS_BY_TYPE[kind]
+    return OTHER if by_name == UNNAMED and kind != "space" else by_name
+
+
+def _geometry(described: list[Any], axes: str, transforms: list[Mapping[str, Any]]) -> Geometry | None:
+    spatial = list(spatial_indices(axes))
+    units = [millimetres_in(described[axis].get("unit")) for axis in spatial]
+    if None in units or not transforms:
+        return None
+    spacing, origin = np.ones(len(axes)), np.zeros(len(axes))
+    for transform in transforms:
+        scale = transform.get("scale", 1)
+        spacing, origin = spacing * scale, origin * scale + transform.get("translation", 0)
+    spacing, origin = (values[spatial] * np.array(units) for values in (spacing, origin))
+    has_origin = any("translation" in transform for transform in transforms)
+    return Geometry.of(spacing.tolist(), origin.tolist() if has_origin else None, len(spatial))
+
 
 _METADATA = "zarr.json", ".zarray", ".zgroup"
 _DECODED_BYTES = 16 << 20
@@ -65,8 +120,8 @@ def describe(image: Image, array: Any) -> Image:
         for above in itertools.takewhile(metadata_of, folder.parents):
             group = zarr.open(above, mode="r")
             parent = group if parent is None else parent
-            if level := levels_in(group.attrs).get(folder.relative_to(above).as_posix()):
-                return in_loaded_form(image, level)
+            if level := _levels_in(group.attrs).get(folder.relative_to(above).as_posix()):
+                return _in_loaded_form(image, level)
     attributes = dict(array.attrs)
     if _XARRAY_DIMENSIONS in attributes and array.metadata.fill_value is not None:
         attributes.setdefault("_FillValue", array.metadata.fill_value)  # xarray's use of it in format 2
@@ -114,7 +169,7 @@ def _read(array: Any, region: Region, target: Array | None = None) -> Array:
 
 def _chosen(request: Request, group: Any, array_type: type) -> Any:
     """Return a group's array. The name of an OME image stands for its full resolution."""
-    if not isinstance(request.key, str) and (levels := levels_in(group.attrs)):
+    if not isinstance(request.key, str) and (levels := _levels_in(group.attrs)):
         return group[next(iter(levels))]
     members = dict(group.members(max_depth=None))
     arrays: dict[str, Any] = {
@@ -123,7 +178,7 @@ def _chosen(request: Request, group: Any, array_type: type) -> Any:
     images = {
         name: member[next(iter(levels))]
         for name, member in members.items()
-        if name not in arrays and (levels := levels_in(member.attrs))
+        if name not in arrays and (levels := _levels_in(member.attrs))
     }
     if isinstance(request.key, str):
         return (arrays | images)[request.chosen(sorted(arrays | images))]

@@ -1,8 +1,10 @@
 """Read RTDOSE, RTSTRUCT, RTPLAN and other DICOM files. No tag that identifies a patient is kept."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from imgmetrics._core.image import Image
 from imgmetrics.loaders.medical.dicom_frames import image_of
 from imgmetrics.loaders.medical.dicom_tags import frame_count, has_pixels, modality_of
 from imgmetrics.loaders.request import Request, damaged
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 SIGNATURE = (
     rb".{128}DICM|\x08\0[\0\x05\x08\x12\x16\x18\x20\x60]\0|\x02\0\0\0UL"  # old exports have no preamble
@@ -38,13 +43,13 @@ class TreatmentPlan(NamedTuple):
     digest: str
     fractions: int | None
     prescriptions: dict[int | str, float]
-    """In Gy, by the number of the target's ROI, or else by its description."""
+    """The doses in Gy, keyed by the number of the target's ROI, or else by its description."""
     beams: frozenset[int]
 
 
-def dataset_in(file: BinaryIO, name: str) -> Any:
+def dataset_in(file: BinaryIO, name: str) -> Dataset:
     pydicom = optional("pydicom", "medical", f"Reading {name}")
-    dataset = pydicom.dcmread(file, force=True)
+    dataset: Dataset = pydicom.dcmread(file, force=True)
     if dataset.get("Modality") is None and not has_pixels(dataset):
         raise damaged(name, "it has no Modality and no pixels")
     dataset.Modality = modality_of(dataset)
@@ -52,7 +57,7 @@ def dataset_in(file: BinaryIO, name: str) -> Any:
     return dataset
 
 
-def _numbers(name: str, dataset: Any, tag: str) -> Array:
+def _numbers(name: str, dataset: Dataset, tag: str) -> Array:
     if dataset.get(tag) in (None, ""):
         raise InputError(f"{name} has no {tag}, which is never guessed. Export it with its grid.")
     return np.atleast_1d(np.asarray(dataset.get(tag), np.float64))
@@ -66,7 +71,7 @@ def read(request: Request) -> Image:
     return from_dataset(dataset, request.name, request.as_labels)
 
 
-def from_dataset(dataset: Any, name: str, as_labels: bool = False) -> Image:
+def from_dataset(dataset: Dataset, name: str, as_labels: bool = False) -> Image:
     modality, frames = modality_of(dataset), frame_count(dataset)
     if not has_pixels(dataset) and modality in ("RTSTRUCT", "RTPLAN"):
         raise InputError(
@@ -107,7 +112,7 @@ def _digest(uid: object) -> str:
     return hashlib.sha256(str(uid).encode()).hexdigest()[:16]
 
 
-def _parts_of(dataset: Any) -> Iterator[DosePart]:
+def _parts_of(dataset: Dataset) -> Iterator[DosePart]:
     summation = str(dataset.get("DoseSummationType") or "").upper()
     for plan in dataset.get("ReferencedRTPlanSequence") or ():
         digest, groups = (
@@ -166,7 +171,7 @@ def read_plan(request: Request) -> TreatmentPlan:
     )
 
 
-def _geometry(name: str, dataset: Any, frames: int) -> Geometry:
+def _geometry(name: str, dataset: Dataset, frames: int) -> Geometry:
     position, orientation, spacing = (
         _numbers(name, dataset, tag)
         for tag in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
@@ -227,19 +232,19 @@ def read_outlines(request: Request) -> list[Outline]:
     ]
 
 
-def _is_cut_short(dataset: Any) -> bool:
-    """pydicom reads a sequence as far as it goes, without complaint."""
+def _is_cut_short(dataset: Dataset) -> bool:
+    """Tell whether the contours are truncated, which pydicom does not report."""
     stored = dataset.get_item("ROIContourSequence")
-    return bool(stored.is_raw and len(stored.value or b"") < stored.length)
+    return stored.is_raw and len(stored.value or b"") < getattr(stored, "length", 0)
 
 
-def _text(contour: Any, tag: int) -> bytes:
-    """Return a tag as it is stored, as pydicom would make an object of each number."""
+def _text(contour: Dataset, tag: int) -> bytes:
+    """Return a tag's stored bytes. This is faster than pydicom, which makes an object of each number."""
     item = contour.get_item(tag)
     return bytes(item.value or b"").strip(b"\0 ") if item else b""
 
 
-def _points(contour: Any) -> Array:
+def _points(contour: Dataset) -> Array:
     points = np.fromiter(map(float, _text(contour, _CONTOUR_DATA).split(b"\\")), np.float64).reshape(-1, 3)
     if len(points) < int(_text(contour, _CONTOUR_POINTS) or 0) or not np.isfinite(points).all():
         raise ValueError("a contour lacks some of its points")

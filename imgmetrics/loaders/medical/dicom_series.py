@@ -1,9 +1,11 @@
 """Read a folder of DICOM slices as one volume."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, optional
@@ -13,6 +15,9 @@ from imgmetrics.loaders.medical.dicom import SIGNATURE, dataset_in
 from imgmetrics.loaders.medical.dicom_frames import image_of
 from imgmetrics.loaders.medical.dicom_tags import frame_count, has_pixels, shape_of
 from imgmetrics.loaders.request import Key, admit_size, damaged, decoding
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 _SCANS = "CT", "MR", "PT", "NM", "RTIMAGE"
 
@@ -39,13 +44,13 @@ def _is_dicom(path: Path) -> bool:
 
 
 def is_series(folder: Path) -> bool:
-    """Tell the slices of one study from separate images, of several studies or each a series of its own."""
+    """Tell whether a folder holds slices of one study, and not a collection of separate images."""
     files = files_in(folder) if folder.is_dir() else []
     if len(files) < 2:
         return False
     pydicom = optional("pydicom", "medical", f"Reading {folder}")
 
-    def slices_in(paths: Iterable[Path]) -> Iterator[Any]:
+    def slices_in(paths: Iterable[Path]) -> Iterator[Dataset]:
         for path in paths:
             try:
                 dataset = pydicom.dcmread(path, force=True, stop_before_pixels=True)
@@ -69,7 +74,7 @@ def is_series(folder: Path) -> bool:
 
 def read(name: str, files: list[Path], key: Key, max_gb: float, as_labels: bool) -> Image:
     admit_size(name, [sum(path.stat().st_size for path in files)], 1 / 2, max_gb)  # headers take the rest
-    series: dict[str, list[Any]] = {}
+    series: dict[str, list[Dataset]] = {}
     for path in files:
         with path.open("rb") as file, decoding(str(path), "the DICOM reader"):
             dataset = dataset_in(file, str(path))
@@ -83,8 +88,8 @@ def read(name: str, files: list[Path], key: Key, max_gb: float, as_labels: bool)
         return image_of(datasets, name, as_labels).replace(name=name)
 
 
-def _chosen(name: str, series: list[list[Any]], key: Key) -> list[Any]:
-    """Name series by their numbers, as a description can identify a patient."""
+def _chosen(name: str, series: list[list[Dataset]], key: Key) -> list[Dataset]:
+    """Choose a series by its number. Descriptions are not shown, because they can identify a patient."""
     if not series:
         raise InputError(f"{name} is a folder without DICOM images. Name one file, such as its RTDOSE.")
     if len(series) == 1:

@@ -1,11 +1,16 @@
 """Find a DICOM tag wherever a kind of file keeps it."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.text import printable
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 _PIXEL_TAGS = "PixelData", "FloatPixelData", "DoubleFloatPixelData"
 _GROUPS = {
@@ -19,7 +24,7 @@ _PROJECTIONS = frozenset(("STATIC", "WHOLE BODY", "DYNAMIC", "GATED", "TOMO", "G
 
 
 class Frame(NamedTuple):
-    dataset: Any
+    dataset: Dataset
     frame: int
 
     def get(self, tag: str) -> Any:
@@ -46,29 +51,29 @@ class Frame(NamedTuple):
         return 0.0 if found is None else float(found[0])
 
 
-def has_pixels(dataset: Any) -> bool:
+def has_pixels(dataset: Dataset) -> bool:
     return any(tag in dataset for tag in _PIXEL_TAGS)
 
 
-def modality_of(dataset: Any) -> str:
-    """A Secondary Capture need not have a Modality. "OT" is DICOM's word for any other."""
+def modality_of(dataset: Dataset) -> str:
+    """Return the Modality. A Secondary Capture may have none, and then gets "OT", for "other"."""
     usual = "RTDOSE" if "DoseGridScaling" in dataset else "OT"
     return printable(f"{dataset.get('Modality') or usual!s:.16}")
 
 
-def image_type(dataset: Any) -> set[str]:
+def image_type(dataset: Dataset) -> set[str]:
     return set(np.ravel(dataset.get("ImageType") or ()).tolist())
 
 
-def holds_projections(dataset: Any) -> bool:
+def holds_projections(dataset: Dataset) -> bool:
     """Tell the views of a gamma camera from the slices that are reconstructed from them."""
     return modality_of(dataset) == "NM" and not _PROJECTIONS.isdisjoint(image_type(dataset))
 
 
-def frame_count(dataset: Any) -> int:
+def frame_count(dataset: Dataset) -> int:
     return int(dataset.get("NumberOfFrames") or 1)
 
 
-def shape_of(dataset: Any) -> tuple[int, ...]:
+def shape_of(dataset: Dataset) -> tuple[int, ...]:
     channels = int(dataset.get("SamplesPerPixel") or 1)
     return int(dataset.Rows), int(dataset.Columns), *([channels] if channels > 1 else [])

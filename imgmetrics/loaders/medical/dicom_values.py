@@ -1,8 +1,10 @@
 """Turn the stored numbers of DICOM frames into values, and find their unit and their padding."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,9 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import printable
 from imgmetrics.loaders.medical.dicom_tags import Frame, frame_count, modality_of, shape_of
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 _Display = Literal["grey", "inverted", "palette", "colour"]
 _IN_COLOUR = "palette", "colour"
@@ -43,7 +48,7 @@ class _Mapping(NamedTuple):
 
 
 def with_values(image: Image, frames: Sequence[Frame], name: str, as_labels: bool) -> Image:
-    """Give an image the values of its frames. They come first, unless it is a single plane."""
+    """Give an image the values of its frames. The frames form the first axis, unless there is only one."""
     mappings = [_mapping(frame, name) for frame in frames]
     units = sorted({mapping.unit for mapping in mappings if mapping.unit})
     if len(units) > 1:
@@ -64,7 +69,7 @@ def with_values(image: Image, frames: Sequence[Frame], name: str, as_labels: boo
     return image.replace(axes=image.axes + "C", channel_names=RGB) if displays[0] in _IN_COLOUR else image
 
 
-def _display(dataset: Any, line: Calibration, as_labels: bool) -> _Display:
+def _display(dataset: Dataset, line: Calibration, as_labels: bool) -> _Display:
     """Tell how stored numbers are shown. Labels, and numbers that a rescale gives a unit, stay as stored."""
     if len(shape_of(dataset)) > 2:
         return "colour"
@@ -75,7 +80,7 @@ def _display(dataset: Any, line: Calibration, as_labels: bool) -> _Display:
 
 
 def _mapping(frame: Frame, name: str) -> _Mapping:
-    """A real-world mapping starts from the stored numbers, so it takes the place of the rescale."""
+    """Return how stored numbers become values: by the real-world mapping, or else by the rescale."""
     line = Calibration(frame.number("RescaleSlope") or 1.0, frame.number("RescaleIntercept"))
     rescale = _Mapping(line, _rescale_unit(frame))
     items = frame.get("RealWorldValueMappingSequence") or ()
@@ -95,7 +100,7 @@ def _mapping(frame: Frame, name: str) -> _Mapping:
     return next(iter(usual or found), rescale)
 
 
-def _real_world(item: Any, rescale: _Mapping) -> _Mapping:
+def _real_world(item: Dataset, rescale: _Mapping) -> _Mapping:
     line = Calibration(float(item.RealWorldValueSlope), float(item.get("RealWorldValueIntercept") or 0))
     codes = item.get("MeasurementUnitsCodeSequence")
     unit = _term(codes[0].get("CodeValue") or codes[0].get("LongCodeValue")) if codes else None
@@ -140,16 +145,16 @@ def _stored(
         yield shown
 
 
-def _palette(dataset: Any) -> Array:
-    """As in a TIFF, an entry gives its high byte, unless all entries are below 256."""
+def _palette(dataset: Dataset) -> Array:
+    """Return the palette in 8 bits: the high byte of each entry, unless all entries are below 256."""
     from pydicom.pixels.processing import apply_color_lut
 
     colours = apply_color_lut(np.arange(1 << min(int(dataset.BitsStored), 16)), dataset)[:, :3]
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
 
-def _as_shown(stored: Array, dataset: Any, display: _Display) -> Array:
-    """Make larger numbers brighter."""
+def _as_shown(stored: Array, dataset: Dataset, display: _Display) -> Array:
+    """Invert the numbers if the file shows larger ones as darker."""
     if display != "inverted":
         return stored
     return ~stored if stored.dtype.kind == "i" else (1 << int(dataset.BitsStored)) - 1 - stored
@@ -185,9 +190,8 @@ def _stacked(image: Image, frames: Iterator[Array], lines: Sequence[Calibration]
         if values is None:
             values = np.empty((len(lines), *stored.shape), dtype)
         values = values.astype(np.result_type(values.dtype, dtype), copy=False)
-        values[index] = (
-            stored if slope == 1 else np.multiply(stored, slope, dtype=np.float64)
-        )  # an integer may wrap, and wraps back
+        # An integer may overflow here, but adding the intercept wraps it back.
+        values[index] = stored if slope == 1 else np.multiply(stored, slope, dtype=np.float64)
         if intercept:
             values[index] += values.dtype.type(intercept)
     calibration = lines[0] if len(set(lines)) == 1 else Calibration(*zip(*lines, strict=True))

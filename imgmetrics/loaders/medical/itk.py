@@ -77,7 +77,7 @@ def read_mha(request: Request) -> Image:
 
 
 def from_simpleitk(volume: Any, millimetres: Sequence[float] = (1.0,), time_axis: int = 3) -> Image:
-    """`millimetres` is the unit of length: one for all, or one for each of x, y and z."""
+    """Convert a SimpleITK image. `millimetres` gives its unit of length, for all axes or for each."""
     count, letters = volume.GetDimension(), list("XYZ")
     letters.insert(time_axis, "T")
     fastest_first = ("".join(letters) + OTHER * count)[:count]

@@ -8,9 +8,14 @@ import imagecodecs
 
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
-from imgmetrics.loaders.pictures.av1 import coded_size
-from imgmetrics.loaders.pictures.display import coded_colour_space, colour_space_of
-from imgmetrics.loaders.pictures.plain import boxes_in, first_boxes, picture_of, unread
+from imgmetrics.loaders.pictures.common import (
+    boxes_in,
+    coded_colour_space,
+    colour_space_of,
+    first_boxes,
+    picture_of,
+    unread,
+)
 from imgmetrics.loaders.request import Request
 
 _ORIENTATIONS = (1, 4, 2), (8, 5, 7), (3, 2, 4), (6, 7, 5)
@@ -87,3 +92,57 @@ def _item_starts(meta: dict[bytes, bytes], data: bytes) -> Iterator[tuple[int, b
             offset, length = base + _number(stream, offset_size), _number(stream, length_size)
             start += source[offset : offset + min(length or _START_BYTES, _START_BYTES - len(start))]
         yield item, start
+
+
+_SEQUENCE_HEADER, _HAS_EXTENSION = 1, 0b100
+_LONGEST_HEADER = 512
+
+
+def coded_size(data: bytes) -> tuple[int, int]:
+    """Return the width and the height in AV1's first sequence header (section 5.5 of its specification)."""
+    stream = io.BytesIO(data)
+    while True:
+        first = stream.read(1)[0]
+        stream.read(bool(first & _HAS_EXTENSION))
+        length = 0
+        for shift in range(0, 56, 7):
+            byte = stream.read(1)[0]
+            length |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                break
+        content = stream.read(length)
+        if first >> 3 == _SEQUENCE_HEADER:
+            return _size_in(content[:_LONGEST_HEADER])
+
+
+def _size_in(header: bytes) -> tuple[int, int]:
+    digits = io.StringIO("".join(f"{byte:08b}" for byte in header))
+
+    def bits(count: int = 1) -> int:
+        return int(digits.read(count), 2)
+
+    if bits(5) & 1:  # the short header of a still picture
+        bits(5)
+    else:
+        model_bits = 0
+        if bits():  # timing
+            bits(64)
+            if bits():
+                zeros = 0
+                while not bits():
+                    zeros += 1
+                digits.read(zeros)
+            if bits():
+                model_bits = 2 * (bits(5) + 1) + 1
+                bits(42)
+        has_delay = bits()
+        for _ in range(bits(5) + 1):  # operating points
+            bits(12)
+            if bits(5) > 7:
+                bits()
+            if model_bits and bits():
+                bits(model_bits)
+            if has_delay and bits():
+                bits(4)
+    width_bits, height_bits = bits(4) + 1, bits(4) + 1
+    return bits(width_bits) + 1, bits(height_bits) + 1

@@ -11,8 +11,7 @@ import OpenEXR
 from imgmetrics._core.declarations import GREY_ALPHA, LINEAR, RGB, RGBA
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import printable
-from imgmetrics.loaders.pictures.display import linear_light
-from imgmetrics.loaders.pictures.plain import picture_of, unread
+from imgmetrics.loaders.pictures.common import linear_light, picture_of, unread
 from imgmetrics.loaders.request import Request
 
 _COLOURS = {"RGBA": RGBA, "RGB": RGB, "YA": GREY_ALPHA}
@@ -98,7 +97,7 @@ def _check_whole(request: Request, headers: list[Any]) -> None:
 
 
 def _colour_space(header: Any) -> str:
-    """The primaries may be given as numbers, by the flag of ACES, or by name."""
+    """Name the colour space, whose primaries are given as numbers, by the ACES flag, or by name."""
     if primaries := header.get("chromaticities", _ACES if header.get("acesImageContainerFlag") else None):
         return linear_light(primaries)
     named = header.get("colorInteropID", "")

@@ -6,8 +6,7 @@ import imagecodecs
 
 from imgmetrics._core.declarations import SRGB
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.pictures.display import colour_space_of
-from imgmetrics.loaders.pictures.plain import first_boxes, picture_of, unread
+from imgmetrics.loaders.pictures.common import colour_space_of, first_boxes, picture_of, unread
 from imgmetrics.loaders.request import Request
 
 _STREAM_START, _STREAM_END = b"\xff\x4f", b"\xff\xd9"

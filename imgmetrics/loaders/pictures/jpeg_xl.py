@@ -5,8 +5,13 @@ from typing import Any
 import imagecodecs
 
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.pictures.display import coded_colour_space, colour_space_of
-from imgmetrics.loaders.pictures.plain import boxes_in, picture_of, unread
+from imgmetrics.loaders.pictures.common import (
+    boxes_in,
+    coded_colour_space,
+    colour_space_of,
+    picture_of,
+    unread,
+)
 from imgmetrics.loaders.request import Request
 
 _STREAM_START = b"\xff\x0a"

@@ -8,7 +8,7 @@ import numpy as np
 from imgmetrics._core.declarations import LINEAR, Calibration
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.calibration import decode_values
-from imgmetrics.loaders.pictures.plain import picture_of, unread
+from imgmetrics.loaders.pictures.common import picture_of, unread
 from imgmetrics.loaders.request import Request
 
 GAP = rb"(?:\s|#[^\r\n]*+)++"

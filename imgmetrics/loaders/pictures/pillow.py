@@ -17,10 +17,9 @@ import PIL.Image
 from imgmetrics._core.declarations import LINEAR, SRGB
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.pictures.display import colour_space_of
+from imgmetrics.loaders.pictures.common import colour_space_of, unread
 from imgmetrics.loaders.pictures.netpbm import GAP
 from imgmetrics.loaders.pictures.pillow_objects import described, from_pillow, loaded_mode
-from imgmetrics.loaders.pictures.plain import unread
 from imgmetrics.loaders.request import Request
 
 _JPEG_SCAN = 0xDA
@@ -148,7 +147,7 @@ def _decode(request: Request, data: bytes, whole: bool, animated: bool = False) 
 
 
 def _opened(request: Request, data: bytes) -> Any:
-    """Given bytes and a plugin, imageio tries no other plugin, and takes no name for a URL."""
+    """Open the bytes with Pillow alone, so that imageio tries no other plugin and fetches no URL."""
     try:
         return imageio.imopen(io.BytesIO(data), "r", plugin="pillow")
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Bring what Pillow decodes to the loaded form."""
+"""Make an `Image` of a PIL image. This module does not import Pillow."""
 
 import os
 from collections.abc import Mapping
@@ -11,8 +11,7 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import CMYK, GREY_ALPHA, LAB, RGB, RGBA, SRGB, YCBCR
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.pictures.display import ORIENTATION_TAG, colour_space_of, orientation_of
-from imgmetrics.loaders.pictures.palettes import labels_of
+from imgmetrics.loaders.pictures.common import ORIENTATION_TAG, colour_space_of, labels_of, orientation_of
 
 _CHANNEL_NAMES = {
     "LA": GREY_ALPHA,

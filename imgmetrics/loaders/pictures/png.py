@@ -8,20 +8,17 @@ import zlib
 import imagecodecs
 import numpy as np
 
-from imgmetrics._core.arrays import Array
-from imgmetrics._core.declarations import GREY_ALPHA, RGB, RGBA, SRGB
+from imgmetrics._core.arrays import Array, full_scale
+from imgmetrics._core.declarations import SRGB
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.pictures.animated_png import decode_animation, durations_of
-from imgmetrics.loaders.pictures.display import colour_space_of, orientation_in
-from imgmetrics.loaders.pictures.palettes import labels_of
+from imgmetrics.loaders.pictures.common import CHANNEL_NAMES, colour_space_of, labels_of, orientation_in
 from imgmetrics.loaders.pictures.png_chunks import SIGNATURE, Chunk, chunks_of
 from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
 
 _STORED_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 _PALETTE = 3
-_NAMES = {2: GREY_ALPHA, 3: RGB, 4: RGBA}
 _DECLARING = b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"sCAL", b"pCAL"
 _SRGB_CODES, _IN_METRES = bytes([1, 13, 0, 1]), b"\x01"
 _LARGEST_PROFILE = 1 << 24
@@ -51,12 +48,12 @@ def read(request: Request) -> Image:
         if colour_type == _PALETTE:
             pixels = labels_of(pixels, list(chunks[kinds.index(b"PLTE")].content), request.name)
     else:
-        pixels = decode_animation(chunks) if animated else imagecodecs.png_decode(data)
-    names = None if pixels.ndim == 2 + animated else _NAMES[pixels.shape[-1]]
+        pixels = _decode_animation(chunks) if animated else imagecodecs.png_decode(data)
+    names = None if pixels.ndim == 2 + animated else CHANNEL_NAMES[pixels.shape[-1]]
     axes = "YXC" if names else "YX"
     image = Image.declared(pixels, "T" + axes if animated else axes, channel_names=names)
     if animated:
-        image = image.replace(frame_durations=durations_of(chunks))
+        image = image.replace(frame_durations=_durations_of(chunks))
     return _describe(request, image, {kind: bytes(data) for kind, data, _ in chunks if kind in _DECLARING})
 
 
@@ -104,3 +101,64 @@ def _colour_space(chunks: dict[bytes, bytes]) -> str | None:
         (np.frombuffer(chunks.get(kind, b""), ">u4") / 1e5).tolist() for kind in (b"gAMA", b"cHRM")
     )
     return colour_space_of(None, gamma[0] if gamma else None, primaries)
+
+
+_DISPOSE_TO_BACKGROUND, _DISPOSE_TO_PREVIOUS = 1, 2
+
+
+def _decode_animation(chunks: list[Chunk]) -> Array:
+    """Return the frames as shown. A still picture that is not part of the animation comes first.
+
+    Pillow cuts 16-bit frames to 8 bits, and imagecodecs blends partial alpha wrongly, so each frame is
+    decoded as a PNG of its own and laid on the canvas here.
+    """
+    header = bytes(chunks[0].content)
+    colours = [chunk for chunk in chunks if chunk.kind in (b"PLTE", b"tRNS")]
+    # The still picture's control, if it has none of its own: full size, and cleared afterwards.
+    still = bytes(4) + header[:8] + bytes(12) + bytes([_DISPOSE_TO_BACKGROUND, 0])
+    parts: list[tuple[bytes, list[Chunk]]] = []
+    for kind, content, _ in chunks:
+        if kind == b"fcTL" or (kind == b"IDAT" and not parts):
+            parts.append((bytes(content) if kind == b"fcTL" else still, []))
+        if kind in (b"IDAT", b"fdAT"):
+            parts[-1][1].append(Chunk(b"IDAT", content[4 * (kind == b"fdAT") :]))
+
+    frames: list[Array] = []
+    for control, data in parts:
+        width, height, left, top, disposal, blend = struct.unpack(">4x4I4xBB", control)
+        patch = _decoded([Chunk(b"IHDR", control[4:12] + header[8:]), *colours, *data, Chunk(b"IEND", b"")])
+        if not frames:
+            canvas = np.zeros_like(patch)
+        region = np.s_[top : top + height, left : left + width]
+        has_alpha = patch.shape[2:] in ((2,), (4,))
+        frames.append(canvas.copy())
+        frames[-1][region] = _over(patch, canvas[region]) if blend and has_alpha else patch
+        if disposal != _DISPOSE_TO_PREVIOUS:
+            canvas[region] = 0 if disposal == _DISPOSE_TO_BACKGROUND else frames[-1][region]
+    return np.stack(frames)
+
+
+def _durations_of(chunks: list[Chunk]) -> tuple[float, ...]:
+    """Return each frame's time in ms. A still picture that the animation leaves out has none."""
+    kinds = [chunk.kind for chunk in chunks]
+    delays = [struct.unpack_from(">HH", content, 20) for kind, content, _ in chunks if kind == b"fcTL"]
+    if kinds.index(b"IDAT") < kinds.index(b"fcTL"):
+        delays.insert(0, (0, 1))
+    return tuple(1000 * count / (per_second or 100) for count, per_second in delays)
+
+
+def _decoded(chunks: list[Chunk]) -> Array:
+    pixels: Array = imagecodecs.png_decode(
+        SIGNATURE + b"".join(_packed(kind, content) for kind, content, _ in chunks)
+    )
+    return pixels
+
+
+def _over(top: Array, bottom: Array) -> Array:
+    opaque = full_scale(top.dtype)
+    top_alpha = top[..., -1:].astype(np.float64)
+    showing = bottom[..., -1:] * (1 - top_alpha / opaque)
+    alpha = top_alpha + showing
+    colour = (top[..., :-1] * top_alpha + bottom[..., :-1] * showing) / np.where(alpha, alpha, 1)
+    blended: Array = np.rint(np.concatenate([colour, alpha], axis=-1)).astype(top.dtype)
+    return blended

@@ -15,7 +15,7 @@ class Chunk(NamedTuple):
 
 
 def chunks_of(content: bytes) -> Iterator[Chunk]:
-    """Stop after the last chunk, IEND, or before one that is cut short."""
+    """Yield the chunks up to the last one, IEND, or until one is cut short."""
     position, kind = len(SIGNATURE), b""
     while kind != b"IEND" and position + 12 <= len(content):
         length, kind = struct.unpack_from(">I4s", content, position)

@@ -8,8 +8,7 @@ import numpy as np
 from imgmetrics._core.declarations import Calibration
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.calibration import decode_values
-from imgmetrics.loaders.pictures.display import linear_light
-from imgmetrics.loaders.pictures.plain import picture_of, unread
+from imgmetrics.loaders.pictures.common import linear_light, picture_of, unread
 from imgmetrics.loaders.request import Request
 
 _ORIENTATIONS = {
@@ -41,10 +40,8 @@ def read(request: Request) -> Image:
             gain *= np.array(value.split(), np.float64)
         if name == b"PRIMARIES":
             primaries = np.array(value.split(), np.float64).tolist()
-    plain = b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y %d +X %d\n" % (
-        rows,
-        columns,
-    )  # all that the decoder knows
+    # The decoder knows only this one form of the header.
+    plain = b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y %d +X %d\n" % (rows, columns)
     image = picture_of(
         imagecodecs.rgbe_decode(plain + rest[size.end() :]),
         orientation=_ORIENTATIONS[size[1] + size[3]],

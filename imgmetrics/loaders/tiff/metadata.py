@@ -5,7 +5,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import EXTRASAMPLE
+from tifffile import EXTRASAMPLE, TiffFile, TiffPage
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.axes import spatial_indices
@@ -15,7 +15,7 @@ from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted
 from imgmetrics.loaders.calibration import decode_values, millimetres_in
-from imgmetrics.loaders.pictures.display import ORIENTATION_TAG, colour_space_of, orientation_of
+from imgmetrics.loaders.pictures.common import ORIENTATION_TAG, colour_space_of, orientation_of
 from imgmetrics.loaders.request import Request
 
 _ICC_PROFILE, _GDAL_METADATA, _GDAL_NODATA = 34675, 42112, 42113
@@ -24,9 +24,9 @@ _PIXEL_IS_POINT, _USER_DEFINED = 2, 32767
 _STRAIGHT_LINE = 0
 
 
-def ome_images(request: Request, tiff: Any) -> list[ElementTree.Element]:
+def ome_images(request: Request, tiff: TiffFile) -> list[ElementTree.Element]:
     """Return the images that OME metadata declare. One that is partly in other files is refused."""
-    if not tiff.is_ome:
+    if tiff.ome_metadata is None:
         return []
     root = ElementTree.fromstring(tiff.ome_metadata)
     files = {uuid.text for uuid in root.iterfind(".//{*}TiffData/{*}UUID")}
@@ -55,7 +55,7 @@ def chosen_series(request: Request, images: Sequence[ElementTree.Element]) -> in
     )
 
 
-def describe(request: Request, image: Image, tiff: Any, pages: Sequence[Any], ome: Any) -> Image:
+def describe(request: Request, image: Image, tiff: TiffFile, pages: Sequence[TiffPage], ome: Any) -> Image:
     """Add what the file declares to the image of its samples. `ome` is its OME element, if it has one."""
     first = pages[0]
     for code, what in ((ORIENTATION_TAG, "orientation"), (_GDAL_NODATA, "no-data value")):
@@ -73,7 +73,7 @@ def describe(request: Request, image: Image, tiff: Any, pages: Sequence[Any], om
     spacing, calibration = {}, _gdal_calibration(first, image.channels)
     if ome is not None:
         spacing = _ome_spacing(ome.find("{*}Pixels"))
-    elif tiff.is_imagej:
+    elif tiff.imagej_metadata is not None:
         spacing = _imagej_spacing(tiff.imagej_metadata, first)
         calibration = _imagej_calibration(request, tiff.imagej_metadata)
     steps = [spacing.get(image.axes[axis].replace("?", "Z")) or 0.0 for axis in spatial_indices(image.axes)]
@@ -91,7 +91,7 @@ def _ome_spacing(pixels: Any) -> dict[str, float]:
     }
 
 
-def _imagej_spacing(metadata: dict[str, Any], page: Any) -> dict[str, float]:
+def _imagej_spacing(metadata: dict[str, Any], page: TiffPage) -> dict[str, float]:
     across, down = page.get_resolution()  # pixels for each unit
     steps = {"X": 1 / (across or np.inf), "Y": 1 / (down or np.inf), "Z": abs(metadata.get("spacing", 1))}
     return {
@@ -111,7 +111,7 @@ def _imagej_calibration(request: Request, metadata: dict[str, Any]) -> Calibrati
     return Calibration(float(metadata.get("c1", 1)), float(metadata.get("c0", 0)))
 
 
-def _gdal_calibration(page: Any, channels: int) -> Calibration | None:
+def _gdal_calibration(page: TiffPage, channels: int) -> Calibration | None:
     metadata = page.tags.valueof(_GDAL_METADATA)
     if not metadata:
         return None
@@ -122,7 +122,7 @@ def _gdal_calibration(page: Any, channels: int) -> Calibration | None:
     return Calibration(*(each[0] if len(set(each)) == 1 else tuple(each) for each in terms.values()))
 
 
-def _georeference(page: Any) -> Georeference | None:
+def _georeference(page: TiffPage) -> Georeference | None:
     scale, tiepoints, matrix = map(page.tags.valueof, (_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION))
     if matrix is not None:
         transform = np.reshape(matrix, (4, 4))[:2, [0, 1, 3]]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from tifffile import TiffFile, TiffPage
 
 from imgmetrics._core.axes import OTHER, UNNAMED
 from imgmetrics._core.errors import InputError
@@ -15,8 +16,14 @@ from imgmetrics._core.text import dimensions
 from imgmetrics._core.views import arranged
 from imgmetrics.loaders.request import MAX_DEFLATE_RATIO, Request
 from imgmetrics.loaders.tiff.metadata import chosen_series, describe, ome_images
-from imgmetrics.loaders.tiff.regions import share_their_tags, stored_stack
-from imgmetrics.loaders.tiff.samples import Pages, interpret, is_inverted, loaded_channels
+from imgmetrics.loaders.tiff.samples import (
+    Pages,
+    interpret,
+    is_inverted,
+    loaded_channels,
+    share_their_tags,
+    stored_stack,
+)
 
 _PREVIEW, _MASK = 0b001, 0b100  # bits of NewSubfileType
 _FIRST_PRIVATE_TAG = 32768
@@ -26,7 +33,7 @@ _MAX_RATIOS = {1: 1, 5: 4096, 8: MAX_DEFLATE_RATIO, 32773: 64, 32946: MAX_DEFLAT
 
 
 def read(request: Request) -> Image:
-    with tifffile.TiffFile(request.file, _multifile=False) as tiff:
+    with TiffFile(request.file, _multifile=False) as tiff:
         run = _long_run(tiff, _page_count(request, tiff))
         pages = _pictures(request, tiff) if run is None else [run.keyframe]
         images = ome_images(request, tiff)
@@ -39,41 +46,41 @@ def read(request: Request) -> Image:
         return describe(request, image, tiff, pages, images[index] if images else None)
 
 
-def _read_stack(request: Request, tiff: Any, pages: list[Any], stack: Any) -> Image:
+def _read_stack(request: Request, tiff: TiffFile, pages: list[TiffPage], stack: Any) -> Image:
     first = pages[0]
     count = len(pages) if stack is None else stack.size // first.size
     if count < _promised_pages(tiff, first):
         raise request.damaged("it holds fewer pages than its description declares")
     by_offset = {page.offset: page for page in pages}
-    is_headless = count > len(pages)  # a large ImageJ stack describes its first page only
-    ordered = pages if stack is None or is_headless else [by_offset[page.offset] for page in stack.pages]
+    has_one_header = count > len(pages)  # a large ImageJ stack describes its first page only
+    ordered = pages if stack is None or has_one_header else [by_offset[page.offset] for page in stack.pages]
     axes = _leading_axes(stack, count * first.imagedepth)
     shape = _loaded_shape(max(pages, key=lambda page: page.nbytes), count)
     streams = (
-        request.streams(shape, first.dtype.itemsize)
+        request.streams(shape, _itemsize(first))
         and 1 in (count, first.imagedepth)
         and share_their_tags(pages)
     )
     if not streams:
-        request.admit(shape, max(page.dtype.itemsize for page in pages))
+        request.admit(shape, max(map(_itemsize, pages)))
     for page in pages:
         _check_page(request, tiff, page)
-    if is_headless:
-        request.check_present(stack.shape, first.dtype.itemsize, request.size - first.dataoffsets[0])
+    if has_one_header:
+        request.check_present(stack.shape, _itemsize(first), request.size - first.dataoffsets[0])
     source: Source
     if streams:
         source, names = stored_stack(request, ordered, [size for _, size in axes] if count > 1 else [1])
         outer = [axis for axis, size in enumerate(source.shape[:-3]) if size > 1]
         source = arranged(source, [*outer, *range(source.ndim)[-3:]])
     else:
-        planes, names = _decoded(request, stack, first) if is_headless else _stacked(request, ordered)
+        planes, names = _decoded(request, stack, first) if has_one_header else _stacked(request, ordered)
         source = planes.reshape(*(size for _, size in axes), *planes.shape[1:])
     image = _in_loaded_form(source, names, "".join(letter for letter, _ in axes), stack)
     return image.replace(bits_inverted=is_inverted(request, first))
 
 
-def _page_count(request: Request, tiff: Any) -> int:
-    """Follow the chain of pages, in which tifffile would go round a circle for ever."""
+def _page_count(request: Request, tiff: TiffFile) -> int:
+    """Count the pages, and refuse a chain that forms a loop, which tifffile would follow for ever."""
     layout, seen = tiff.tiff, set[int]()
     offset = tiff.pages.first.offset if tiff.pages else 0
     while offset:
@@ -89,8 +96,8 @@ def _page_count(request: Request, tiff: Any) -> int:
     return len(seen)
 
 
-def _long_run(tiff: Any, count: int) -> Any:
-    """Return a described series of many raw pages in a row, whose tags are slower than its samples."""
+def _long_run(tiff: TiffFile, count: int) -> Any:
+    """Return the series if it is many uncompressed pages in a row, so that their tags need not be read."""
     if count < _LONG_RUN or not (tiff.is_imagej or tiff.is_shaped) or not tiff.pages.first.is_final:
         return None
     first, last = tiff.pages.first, tiff.pages[count - 1].aspage()
@@ -104,10 +111,10 @@ def _long_run(tiff: Any, count: int) -> Any:
     return series if series.dataoffset == first.dataoffsets[0] and series.size == count * first.size else None
 
 
-def _pictures(request: Request, tiff: Any) -> list[Any]:
+def _pictures(request: Request, tiff: TiffFile) -> list[Any]:
     pages = [page.aspage() for page in tiff.pages]
     # tifffile only logs a broken chain of pages, and goes on with those that it has.
-    if not pages or _read(tiff, tiff.pages.next_page_offset, tiff.tiff.offsetformat):
+    if not pages or _read(tiff, tiff.pages.next_page_offset or 0, tiff.tiff.offsetformat):
         raise request.damaged(f"page {len(pages)} is missing")
     pictures = [page for page in pages if not page.subfiletype & (_PREVIEW | _MASK)]
     if (not pictures and pages[0].subifds) or tiff.is_mdgel:
@@ -125,7 +132,7 @@ def _pictures(request: Request, tiff: Any) -> list[Any]:
     return pictures
 
 
-def _check_hides_nothing(request: Request, mask: Any) -> None:
+def _check_hides_nothing(request: Request, mask: TiffPage) -> None:
     request.admit(mask.shape, 1)
     if not mask.asarray().all():
         raise InputError(
@@ -134,23 +141,27 @@ def _check_hides_nothing(request: Request, mask: Any) -> None:
         )
 
 
-def _promised_pages(tiff: Any, first: Any) -> int:
+def _promised_pages(tiff: TiffFile, first: TiffPage) -> int:
     """Count the pages of a stack that only its first page describes, as ImageJ does beyond 4 GB."""
-    if tiff.is_imagej and first.is_contiguous:
+    if tiff.imagej_metadata and first.is_contiguous:
         return int(tiff.imagej_metadata.get("images", 1))
     return 1
 
 
-def _loaded_shape(page: Any, count: int) -> list[int]:
+def _itemsize(page: TiffPage) -> int:
+    return np.dtype(page.dtype).itemsize
+
+
+def _loaded_shape(page: TiffPage, count: int) -> list[int]:
     sides = (count, page.imagedepth, page.imagelength, page.imagewidth, loaded_channels(page))
     return [side for side in sides if side > 1]
 
 
-def _decoded(request: Request, pages: Any, tagged: Any) -> Pages:
+def _decoded(request: Request, pages: Any, tagged: TiffPage) -> Pages:
     return interpret(request, pages.asarray().reshape(-1, *tagged.shaped), tagged)
 
 
-def _stacked(request: Request, pages: list[Any]) -> Pages:
+def _stacked(request: Request, pages: list[TiffPage]) -> Pages:
     first, *others = pages
     planes = _decoded(request, first, first)
     if not others:
@@ -168,11 +179,11 @@ def _stacked(request: Request, pages: list[Any]) -> Pages:
     return Pages(stack.reshape(-1, *stack.shape[2:]), planes.names)
 
 
-def _kind(page: Any) -> str:
+def _kind(page: TiffPage) -> str:
     return f"{dimensions(page.shape)} {page.dtype} {getattr(page.photometric, 'name', '')}".rstrip()
 
 
-def _check_page(request: Request, tiff: Any, page: Any) -> None:
+def _check_page(request: Request, tiff: TiffFile, page: TiffPage) -> None:
     """Refuse what tifffile would skip or fill with zeros."""
     layout = tiff.tiff
     tags = _read(tiff, page.offset, layout.tagnoformat)
@@ -198,12 +209,12 @@ def _check_page(request: Request, tiff: Any, page: Any) -> None:
         raise request.damaged(f"part of page {page.index} was never written")
 
 
-def _read(tiff: Any, position: int, layout: str) -> int:
+def _read(tiff: TiffFile, position: int, layout: str) -> int:
     tiff.filehandle.seek(position)
     return int(struct.unpack(layout, tiff.filehandle.read(struct.calcsize(layout)))[0])
 
 
-def _described_stack(request: Request, tiff: Any, pictures: list[Any]) -> Any:
+def _described_stack(request: Request, tiff: TiffFile, pictures: list[TiffPage]) -> Any:
     """Return the series that the metadata describe, if it is exactly these pictures."""
     appended = len(pictures) > 1 and pictures[-1].is_shaped  # each page describes itself alone
     if appended or not (tiff.is_imagej or tiff.is_ome or tiff.is_shaped or tiff.is_lsm or tiff.is_stk):
@@ -213,7 +224,7 @@ def _described_stack(request: Request, tiff: Any, pictures: list[Any]) -> Any:
     return series if offsets == sorted(page.offset for page in pictures) else None
 
 
-def _series_of_several(request: Request, tiff: Any, index: int, count: int) -> tuple[Any, list[Any]]:
+def _series_of_several(request: Request, tiff: TiffFile, index: int, count: int) -> tuple[Any, list[Any]]:
     if len(tiff.series) < count:
         raise request.damaged("it holds fewer series than its description declares")
     series = tiff.series[index]
@@ -252,7 +263,7 @@ def _leading_axes(stack: Any, planes: int) -> list[tuple[str, int]]:
 
 def list_members(request: Request) -> list[str]:
     """List the series of an OME-TIFF."""
-    with tifffile.TiffFile(request.file, _multifile=False) as tiff:
+    with TiffFile(request.file, _multifile=False) as tiff:
         names = [image.get("Name") for image in ome_images(request, tiff)]
     return [
         name if name and names.count(name) == 1 else f"series {index}" for index, name in enumerate(names)

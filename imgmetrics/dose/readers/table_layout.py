@@ -59,7 +59,7 @@ def read_numbers(request: Request) -> NumberTable:
         lines.pop()
     last = [split_line(line, separator) for _, line in lines if not _is_comment(line)][-3:]
     if below and not any(numbers_in(cells[1:]) for cells in last):
-        return _on_its_side(below, [*comments, *(line for _, line in lines)], name)
+        return _transposed(below, [*comments, *(line for _, line in lines)], name)
     remarks = _text_columns(last)
     rows, titles, words, cells_of = [], [], set(), {}
     for number, line in lines:
@@ -132,7 +132,7 @@ def _as_array(rows: list[tuple[int, list[float]]], name: str) -> Array:
 
 
 def _is_unit_of_table(cell: str) -> bool:
-    """Names of detectors and remarks can spell the rarer units, so only the usual ones count."""
+    """Tell whether a cell is a common unit. A rarer one could be the name of a detector, or a remark."""
     return bool(re.fullmatch(r"(?i)\W*([cm]m|[cm]?gy(/\w+)?|%)\W*", cell))
 
 
@@ -174,7 +174,7 @@ def _named_edge(cells: list[str], others: list[Edge]) -> Edge | None:
     return None if is_repeated or is_name or heading_of(label).role == "other" else edge
 
 
-def _on_its_side(rows: list[Edge], titles: list[str], name: str) -> NumberTable:
+def _transposed(rows: list[Edge], titles: list[str], name: str) -> NumberTable:
     """Turn a table that has a labelled row in place of each column."""
     if len({len(row.values) for row in rows}) > 1:
         raise InputError(f"The rows of {name} differ in their length. Complete them.")
@@ -247,7 +247,7 @@ def _with_units(words: list[str], width: int) -> list[str]:
 
 
 def _are_units(cells: list[str], names: list[str], width: int) -> bool:
-    """Under the names of positions and doses, any row without such names is of units, known or not."""
+    """Tell whether the row under the column names gives their units, even if those are unknown."""
     if len(names) != width or _has_number([*cells, *names]):
         return False
     if all(is_unit(cell) or re.fullmatch(r"\s*([(\[].*[)\]]|-|)\s*", cell) for cell in cells):
@@ -261,7 +261,7 @@ def _are_units(cells: list[str], names: list[str], width: int) -> bool:
 
 
 def _check_first_rows(rows: list[_Title], name: str) -> None:
-    """Under a row of names, a row that has both text and numbers is a damaged row of numbers."""
+    """Refuse a row under the header that has both text and numbers, as it is a damaged row of data."""
     damaged = None
     for title in reversed(rows):
         if not 1 < len(title.cells) == len(rows[-1].cells) or _is_comment(title.line):
