@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from imgmetrics._compare.position_job import position_job
-from imgmetrics.loaders.formats import is_folder_of_images
+from imgmetrics.loaders.formats import is_image_table
+from imgmetrics.loaders.formats import is_one_image as is_one_image
 
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir", "$recycle.bin"}
@@ -39,22 +39,13 @@ def has_image_suffix(name: str) -> bool:
     return bool(_IMAGE.fullmatch(name))
 
 
-def is_one_image(path: Path) -> bool:
-    """Tell a file, a Zarr folder or any other folder that is one image from a folder of images."""
-    if not is_folder_of_images(path):
-        return True
-    job = position_job()
-    return job is not None and job.is_image_folder(path)
-
-
 def _is_shown(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_NAMES
 
 
 def _is_document(path: Path) -> bool:
     if path.suffix.lower() == ".csv":
-        job = position_job()
-        return not (job and job.is_image_table(path))
+        return not is_image_table(path)
     return bool(_DOCUMENT.fullmatch(path.suffix.lower())) or path.name in ("README", "LICENSE")
 
 
