@@ -78,12 +78,6 @@ class PositionJob(Protocol):
     def with_verdicts(self, row: Row, pair: Pair, options: ResolvedOptions) -> Row:
         """Add to a row what the job's own options ask for."""
 
-    def is_image_folder(self, folder: Path) -> bool:
-        """Tell whether a folder is one image in a format of the job's, under any metric."""
-
-    def is_image_table(self, file: Path) -> bool:
-        """Tell whether a CSV file is an image in a format of the job's, under any metric."""
-
     def is_folder_of_parts(self, folder: Path) -> bool:
         """Tell whether `one_image` would join a subfolder of a data set."""
 

@@ -55,8 +55,9 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
     first, second, found = doses.reference.dose_tags, doses.prediction.dose_tags, [*doses.placement_findings]
     if doses.plan:
         found += plan_findings(doses.plan, doses.sides)
-    if doses.settings.plane is not None:
-        found += flip_findings(doses.reference.pixels, doses.resampled[0], doses.settings.plane)
+    if (plane := doses.settings.plane) is not None and (at := doses.settings.at) is not None:
+        as_placed = (doses.unaligned or doses).grids[0]
+        found += flip_findings(doses.reference.pixels, doses.resampled[0], as_placed, plane, at)
     for tag, name in (("DoseType", "kind"), ("DoseSummationType", "summation")):
         one, other = (getattr(tags, name, "") for tags in (first, second))
         if one and other and one != other:

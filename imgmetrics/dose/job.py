@@ -6,7 +6,6 @@ Every data set loads this file to list its folders, so the methods import the re
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.requirements import Evidence
 from imgmetrics._scoring.scores import Row
 from imgmetrics.dose.options import DOSE_OPTIONS, DVH, GAMMA, PLACEMENT
-from imgmetrics.dose.readers import openkbp
 
 
 class DoseJob:
@@ -65,13 +63,6 @@ class DoseJob:
         from imgmetrics.dose.pairs import with_verdicts
 
         return with_verdicts(row, pair, options)
-
-    def is_image_folder(self, folder: Path) -> bool:
-        return openkbp.is_patient(folder)
-
-    def is_image_table(self, file: Path) -> bool:
-        with file.open("rb") as stream:
-            return bool(re.match(openkbp.SIGNATURE, stream.read(132)))
 
     def is_folder_of_parts(self, folder: Path) -> bool:
         from imgmetrics.dose.beams import is_folder_of_beams

@@ -571,6 +571,15 @@ def a_film_upside_down(rng):
 
 
 @cases()
+def a_mirrored_film_whose_positions_start_at_a_corner(rng):
+    volume = rng.integers(30, 60, (5, 5, 5)).astype(float)
+    rows = [f"{2 * row}," + ",".join(map(str, doses)) for row, doses in enumerate(volume[2, :, ::-1])]
+    Path("film.csv").write_text("\n".join([",0,2,4,6,8", *rows]))
+    plan, paste = write_dose("y.dcm", volume, range(0, 10, 2)), {"plane": "RP", "at": (8, 0, 4)}
+    return dose_case("film.csv", plan, paste, 0, "max_error", plane="axial", at=(0, 0, 4), spacing=None)
+
+
+@cases()
 def a_shift_that_was_not_asked_for(rng):
     y = np.exp(-(np.linspace(-2, 2, 60) ** 2))
     return dose_case(y[4:], y, {"align": True}, 100, spacing=1, max_shift_mm=5)

@@ -11,10 +11,11 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import has_plane
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.geometry import Geometry
+from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
 from imgmetrics.dose.geometry.alignment import geometry_of
+from imgmetrics.dose.geometry.grid import Grid
 
 _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
 _LETTERS, _OPPOSITES = "LPS", "RAI"
@@ -136,7 +137,9 @@ def _as_lattice(image: Image) -> Image:
     return image.replace(source=pixels, axes="ZYX"[-len(shape) :], geometry=geometry)
 
 
-def flip_findings(measured: Array, computed: Array, plane: str) -> list[Finding]:
+def flip_findings(
+    measured: Array, computed: Array, grid: Grid, plane: str, at: Sequence[float]
+) -> list[Finding]:
     """Warn if the plane fits much better when flipped, as films and exports differ in which way is up."""
     columns_first = list(range(measured.ndim))[::-1]
     flips = [(), (0,), (1,), (0, 1)] if measured.ndim == 2 else [(), (0,)]
@@ -149,12 +152,15 @@ def flip_findings(measured: Array, computed: Array, plane: str) -> list[Finding]
         letter.translate(opposite) if axis in flips[best] else letter
         for letter, axis in zip(_letters_of(plane), columns_first, strict=True)
     )
-    return [
-        Finding(
-            "plane-flipped",
-            "warning",
-            "The reference fits much better if it is flipped. If it is stored that way, pass "
-            + option("plane", letters)
-            + ".",
-        )
-    ]
+    # The option mirrors a plane about `at`, which need not be its middle if it has positions of its own.
+    moved = _point(at)
+    for axis in flips[best]:
+        direction, length = grid.directions[axis - measured.ndim], grid.offsets[axis - measured.ndim][-1]
+        moved += (2 * (grid.start - moved) @ direction + length) * direction
+    advice = option("plane", letters)
+    if not np.allclose(moved, at, rtol=0, atol=TOLERANCE_MM):
+        advice += " and " + option("at", tuple(moved.round(3).tolist()))
+    message = (
+        "The reference fits much better if it is flipped. If it is stored that way, pass " + advice + "."
+    )
+    return [Finding("plane-flipped", "warning", message)]

@@ -157,9 +157,14 @@ def _is_sharp_peak(dose: Array, maximum: float) -> bool:
 
 def _maximum_without_specks(dose: Array, maximum: float) -> float:
     """Take off the top until it is no sharp peak. A speck has a rim, and there may be several."""
+    from scipy import ndimage  # slow to import
+
     left = np.where(np.isfinite(dose), dose, 0)
     for _ in range(_MOST_ROUNDS):
-        left[left >= _HIGH * maximum] = 0
+        # The true peak may be nearly as high as a speck, but the dose does not drop beside it.
+        is_high = left >= _HIGH * maximum
+        is_steep = is_high & (ndimage.minimum_filter(left, 3) < _DROP * maximum)
+        left[ndimage.binary_propagation(is_steep, mask=is_high)] = 0
         if not left.max() > 0:
             break
         maximum = float(left.max())

@@ -252,3 +252,13 @@ def test_an_interrupted_beam_is_not_blamed_on_a_hot_detector(delivered):
 def test_a_structure_without_voxels_has_undefined_errors():
     result = im.compare_dose(field(), field(), spacing=PITCH, structures={"point": field() < 0})
     assert np.isnan(result.structures["point"].errors["rmse"])
+
+
+def test_the_highest_dose_away_from_a_speck_may_be_nearly_as_high():
+    x = np.linspace(-3, 3, 61)
+    plan = 9.2 * np.exp(-np.hypot(x[:, None], x) / 1.5)
+    film = plan.copy()
+    film[2:4, 2:4] = 9.5
+    with pytest.raises(im.InputError, match="speck") as refusal:
+        im.gamma(film, plan, spacing=1)
+    assert suggested(refusal)[0] == 9.2
