@@ -1,11 +1,10 @@
 """The options of the commands that compare doses in space."""
 
 import re
-from typing import Any
 
 import click
 
-from imgmetrics._cli.pair_options import choice, options_of
+from imgmetrics._cli.help import Headings, choice, flag, option
 
 
 def _millimetres(
@@ -13,16 +12,18 @@ def _millimetres(
 ) -> float | list[float] | None:
     if text is None:
         return None
-    # Where something else parts the numbers, a comma is a decimal one.
+    # If another character separates the numbers, a comma is the decimal mark.
     parts = re.split(r"[;x× ]+", text.strip()) if re.search(r"[;x×]|\d +[\d-]", text) else text.split(",")
     values = [click.FLOAT(part.replace(",", "."), parameter, context) for part in parts]
     return values[0] if len(values) == 1 else values
 
 
-def _prescription(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
-    # A comma before a name parts two targets. Any other is a decimal one.
+def _prescription(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> float | str | dict[str, float | str] | None:
+    # A comma before a name separates two targets. Any other comma is a decimal mark.
     parts = [part.rpartition("=") for text in texts for part in re.split(r"[,;]\s*(?=[^,;=]*=)", text)]
-    doses = {
+    doses: dict[str, float | str] = {
         name.strip(): dose
         if dose.lower().endswith("gy")
         else click.FLOAT(dose.replace(",", "."), parameter, context)
@@ -41,110 +42,160 @@ def _normalization(
     return float(click.FLOAT(text, parameter, context))
 
 
-dvh_options = options_of(
-    click.option(
+gamma_option = option(
+    "--gamma",
+    multiple=True,
+    metavar="CRITERIA",
+    help="The gamma criteria, such as '2%/2mm local'; 3%/2mm by default. Can be repeated.",
+)
+protocol_option = option(
+    "--protocol",
+    type=choice("tg218"),
+    help="Use this protocol's criteria, and judge the pass rate by its limits.",
+)
+min_pass_rate_option = option(
+    "--min-pass-rate",
+    type=float,
+    metavar="PERCENT",
+    help="Exit with 1 if the pass rate is lower under any of the criteria.",
+)
+structures_option = option(
+    "--structures",
+    metavar="PATH",
+    help="The structures, as an RTSTRUCT, a label map, a .seg.nrrd or a folder of masks.",
+)
+title_option = option("--title", metavar="TEXT", help="A title for the page and the JSON output.")
+
+structure_options = [
+    structures_option,
+    option("--plan", metavar="FILE", help="An RTPLAN, which gives the prescription and the fractions."),
+]
+dvh_options = [
+    option(
         "--structure",
         "structure_names",
         multiple=True,
         metavar="NAME",
-        help="Report only this one; can be repeated.",
+        help="Report only this structure. Can be repeated.",
     ),
-    click.option(
+    option(
         "--prescription",
         multiple=True,
         callback=_prescription,
         metavar="[NAME=]DOSE",
-        help="For percentages, Vx%, CI and GI; with names, for each target. It may end in Gy or cGy.",
+        help="The prescribed dose, such as 60 or 6000cGy, for percentages, Vx%, CI and GI. "
+        "For several targets, give each as NAME=DOSE.",
     ),
-    click.option(
-        "--dvh-metrics", metavar="NAMES", help="Report these for each structure, as in D95%,D2cc,V20Gy."
+    option("--dvh-metrics", metavar="NAMES", help="Report these for each structure, as in D95%,D2cc,V20Gy."),
+    option(
+        "--interpolation",
+        type=choice("steps", "linear"),
+        help="How a dose such as D95% is read from the DVH; steps by default.",
     ),
-    click.option(
-        "--interpolation", type=choice("steps", "linear"), help="How Dx is taken; by steps unless you say."
-    ),
-    click.option(
+    option(
         "--goal",
         "--goals",
         "goals",
         multiple=True,
         metavar="GOAL",
-        help="Such as 'Heart: mean <= 4 Gy', or a file of them; exit with 1 on a miss. Can be repeated.",
+        help="Exit with 1 unless a goal such as 'Heart: mean <= 4 Gy' is met. "
+        "It can also be a file of goals. Can be repeated.",
     ),
-    click.option("--title", metavar="TEXT", help="For the page and the record."),
-)
-dose_options = options_of(
-    click.option(
-        "--gamma",
-        multiple=True,
-        metavar="CRITERIA",
-        help="3%/2mm by default, or such as '2%/2mm local'; can be repeated.",
-    ),
-    click.option(
-        "--local", is_flag=True, default=None, help="Use local gamma where a criterion does not say."
-    ),
-    click.option(
-        "--cutoff",
-        "--cutoff-percent",
-        "cutoff_percent",
-        type=float,
-        metavar="PERCENT",
-        help="Of the normalisation dose; 10 by default.",
-    ),
-    click.option(
-        "--normalization-dose",
-        callback=_normalization,
-        metavar="DOSE",
-        help="By default the reference's maximum; 'max' confirms it, except under a protocol.",
-    ),
-    click.option(
-        "--max-gamma", type=float, metavar="G", help="Cap gamma, which is faster and keeps the pass rate."
-    ),
-    click.option(
-        "--search", type=choice("exact", "voxel"), help="voxel looks at voxel centres only, as SlicerRT does."
-    ),
-    click.option(
-        "--protocol", type=choice("tg218"), help="Use its criteria, and judge the pass rate by its limits."
-    ),
-    click.option(
-        "--min-pass-rate", type=float, metavar="PERCENT", help="Exit with 1 if any criterion's rate is lower."
-    ),
-    click.option(
-        "--structures", metavar="PATH", help="An RTSTRUCT, a label map, a .seg.nrrd or a folder of masks."
-    ),
-    click.option("--plan", metavar="FILE", help="An RTPLAN, for the prescription and the fractions."),
-    click.option(
-        "--plane", metavar="NAME", help="Put a measured plane in the volume: axial, coronal or sagittal."
-    ),
-    click.option("--at", callback=_millimetres, metavar="X,Y,Z", help="That plane's centre, in mm."),
-    click.option(
-        "--align",
-        is_flag=True,
-        default=None,
-        help="Find the reference's shift, and give the pass rate with and without it.",
-    ),
-    click.option(
-        "--max-shift-mm", type=float, metavar="MM", help="A longer shift fails the verdict; 3 by default."
-    ),
-    click.option(
-        "--dose-unit", metavar="Gy|cGy", help="The unit of the results, and of a dose that states none."
-    ),
-    click.option(
-        "--spacing", callback=_millimetres, metavar="MM", help="For arrays, in axis order, as in 2.5,2,2."
-    ),
-    click.option("--prediction-spacing", callback=_millimetres, metavar="MM", help="If it differs."),
-    *(
-        decorator
-        for role in ("reference", "prediction")
-        for decorator in (
-            click.option(
-                f"--{role}-origin", callback=_millimetres, metavar="MM", help="An array's first voxel centre."
-            ),
-            click.option(
+]
+dose_headings: Headings = {
+    "Doses: gamma": [
+        gamma_option,
+        protocol_option,
+        min_pass_rate_option,
+        flag("--local", help="Use local gamma for criteria that say neither local nor global."),
+        option(
+            "--cutoff",
+            "--cutoff-percent",
+            "cutoff_percent",
+            type=float,
+            metavar="PERCENT",
+            help="Leave out points where the reference is below this percentage of "
+            "the normalisation dose; 10 by default.",
+        ),
+        option(
+            "--normalization-dose",
+            callback=_normalization,
+            metavar="DOSE",
+            help="The dose that counts as 100%; by default the reference's maximum. "
+            "Give 'max' to confirm a doubtful maximum, except under a protocol.",
+        ),
+        option(
+            "--max-gamma",
+            type=float,
+            metavar="G",
+            help="Cap gamma at G. This is faster, and leaves the pass rate the same.",
+        ),
+        option(
+            "--search",
+            type=choice("exact", "voxel"),
+            help="Search between voxels too (exact, the default), or at voxel "
+            "centres only, as SlicerRT does.",
+        ),
+    ],
+    "Doses: position": [
+        option(
+            "--plane",
+            metavar="NAME",
+            help="Place a measured plane in the volume as axial, coronal or sagittal.",
+        ),
+        option(
+            "--at",
+            callback=_millimetres,
+            metavar="X,Y,Z",
+            help="The centre of the measured plane, in the patient's coordinates in mm.",
+        ),
+        flag(
+            "--align",
+            help="Shift the reference to where it fits best, and give the pass "
+            "rate with and without the shift.",
+        ),
+        option(
+            "--max-shift-mm",
+            type=float,
+            metavar="MM",
+            help="The longest shift by --align that can pass; 3 by default.",
+        ),
+        option(
+            "--spacing",
+            callback=_millimetres,
+            metavar="MM",
+            help="The voxel spacing of arrays, in the order of their axes, as in 2.5,2,2.",
+        ),
+        option(
+            "--prediction-spacing",
+            callback=_millimetres,
+            metavar="MM",
+            help="The prediction's spacing, if it differs from --spacing.",
+        ),
+        *(
+            option(
+                f"--{role}-origin",
+                callback=_millimetres,
+                metavar="MM",
+                help=f"The centre of the first voxel, if the {role} is an array.",
+            )
+            for role in ("reference", "prediction")
+        ),
+    ],
+    "Doses: units": [
+        option(
+            "--dose-unit",
+            metavar="Gy|cGy",
+            help="The unit of the results, and of any dose that states no unit.",
+        ),
+        *(
+            option(
                 f"--{role}-factor",
                 type=float,
                 metavar="X",
-                help="Multiply the dose, as by 30 for its fractions.",
-            ),
-        )
-    ),
-)
+                help=f"Multiply the {role} by X, such as its number of fractions.",
+            )
+            for role in ("reference", "prediction")
+        ),
+    ],
+}

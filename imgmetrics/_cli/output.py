@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from imgmetrics._core.finding import Finding
     from imgmetrics._report.section import Section
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print strict JSON at full precision.")
+json_option = click.Option(["--json", "as_json"], is_flag=True, help="Print strict JSON at full precision.")
 _TYPED = {"structure_names": "structure", "limits": "limit"}
 
 
@@ -70,7 +70,7 @@ def print_result(result: _Printable, findings: Iterable[Finding], as_json: bool)
 
 @contextlib.contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Return a function to call with the work done and its total."""
+    """Yield a function that takes the work done and the total, and shows them as a bar on a terminal."""
     bars: list[Any] = []
     with contextlib.ExitStack() as stack:
 
@@ -80,7 +80,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
                     stack.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
                 )
             for bar in bars:
-                # The next of several jobs or passes starts anew.
+                # The bar goes back when another job or pass begins.
                 bar.pos, bar.length, bar.finished = min(bar.pos, done), total, False
                 bar.update(done - bar.pos)
 

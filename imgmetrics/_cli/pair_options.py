@@ -4,23 +4,24 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from imgmetrics._cli.help import Headings, choice, flag, option
 from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET, PRESETS
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-Decorator = Callable[[Any], Any]
 _NO_CHANNELS = "none"
+_CONNECT_SECONDS = 10
+_CHANNEL_WORDS = "rgb", "luma", "luma-rounded", "luma-709", "rgb2gray", "y", "y-rounded"
 
 
-def _word_or(convert: Callable[[str], Any], *words: str) -> Callable[..., Any]:
+def _word_or(convert: Callable[[str], object], *words: str) -> Callable[..., object]:
     """Make a callback for an option that takes one of some words, or else a number."""
 
-    def read(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    def read(context: click.Context, parameter: click.Parameter, text: str | None) -> object:
         if text is None or text.lower() in words:
             return text and text.lower()
         try:
@@ -33,13 +34,19 @@ def _word_or(convert: Callable[[str], Any], *words: str) -> Callable[..., Any]:
 
 
 def _width_or_ends(text: str) -> float | tuple[float, ...]:
-    """Read "255" or "-1,1". Where a semicolon parts the ends, a comma is a decimal one."""
+    """Read "255" or "-1,1". If a semicolon separates the two ends, a comma is the decimal mark."""
     text = text.strip("()[] ")
     ends = tuple(float(part.replace(",", ".")) for part in text.split(";" if ";" in text else ","))
     return ends[0] if len(ends) == 1 else ends
 
 
-def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+def _indices(text: str) -> list[int]:
+    return [int(part) for part in text.split(",")]
+
+
+def _labels(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> str | dict[str, str] | None:
     if len(texts) == 1 and ("=" not in texts[0] or Path(texts[0]).exists()):
         return texts[0]
     masks = dict(text.partition("=")[::2] for text in texts)
@@ -51,165 +58,208 @@ def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str
 
 
 def _with_own_modules(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    """Let a metric such as "my_module:my_function" be imported from the working folder."""
     if text and ":" in text and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # last, so that no file there takes the place of a library
     return text
 
 
-def metrics_option(purpose: str) -> Decorator:
-    help_text = f"{purpose} As in psnr,ssim or, for your own, my_module:my_function."
-    return click.option("--metrics", callback=_with_own_modules, metavar="KEYS", help=help_text)
+def metrics_option(purpose: str) -> click.Option:
+    help_text = f"{purpose} Give keys such as psnr,ssim, or your own as my_module:my_function."
+    return option("--metrics", callback=_with_own_modules, metavar="KEYS", help=help_text)
 
 
-def choice(*names: str) -> click.Choice[str]:
-    return click.Choice(names, case_sensitive=False)
+def key_options(**inputs: str) -> list[click.Option]:
+    """Declare --key, and a key for each role. `inputs` gives the words for each role."""
+    return [
+        option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files."),
+        *(
+            option(f"--{role}-key", metavar="NAME", help=f"Like --key, for {words} only.")
+            for role, words in inputs.items()
+        ),
+    ]
 
 
-def options_of(*decorators: Decorator) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
-pair_arguments = options_of(click.argument("reference"), click.argument("prediction"))
-predictors_option = click.option(
+predictors_option = option(
     "--predictors", type=int, metavar="N", help="Add adjusted R-squared for a model with N predictors."
 )
-labels_option = click.option(
+labels_option = option(
     "--labels",
     multiple=True,
     callback=_labels,
     metavar="[NAME=]FILE",
-    help="Also score each label of a label map; or each named mask, for which it can be repeated.",
+    help="Also score each label of a label map. For named masks, repeat it with NAME=FILE.",
 )
-limit_option = click.option(
+limit_option = option(
     "--limit",
     "limits",
     multiple=True,
     metavar="LIMIT",
-    help="Such as 'rmse<=0.5'; exit with 1 if it is broken. Can be repeated.",
+    help="Exit with 1 unless a limit such as 'rmse<=0.5' is met. Can be repeated.",
 )
-loading_options = options_of(
-    click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files."),
-    *(
-        click.option(f"--{role}-key", metavar="NAME", help=f"The same, for the {role} alone.")
-        for role in ("reference", "prediction", "mask")
+report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
+preset_option = option(
+    "--preset",
+    type=choice(*PRESETS, AMBIGUOUS_PRESET),  # the last is refused later, with its own message
+    metavar="NAME",
+    help=f"Follow another tool's conventions: {', '.join(PRESETS)}.",
+)
+mask_option = option("--mask", metavar="FILE", help="Count only the samples where this image is nonzero.")
+nan_option = option(
+    "--nan",
+    type=choice("raise", "omit"),
+    help="If only one image has a NaN or an infinity at a sample, stop (the "
+    "default) or leave that sample out.",
+)
+background_option = option(
+    "--background",
+    type=choice("black", "white"),
+    help="Put this colour behind transparent pixels, and fill everything outside the mask with it.",
+)
+data_range_option = option(
+    "--data-range",
+    callback=_word_or(_width_or_ends, "type", "class", "white", "max", "max-min"),
+    metavar="RANGE",
+    help="The range of values for PSNR and SSIM. Give its width, such as 255; black and white, as in "
+    "--data-range=-1,1; or a rule: type, class, white, max or max-min.",
+)
+axes_option = option(
+    "--axes", metavar="LETTERS", help="A letter for each axis of an array, as in NCHW or ZYX."
+)
+orientation_option = option(
+    "--orientation",
+    type=choice("applied", "stored"),
+    help="Apply orientation tags, or compare the pixels as they are stored.",
+)
+scheduler_option = option(
+    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler, as in tcp://host:8786."
+)
+
+range_options = [
+    data_range_option,
+    option(
+        "--prediction-range",
+        callback=_word_or(_width_or_ends),
+        metavar="RANGE",
+        help="For a prediction on another scale: its white, such as 1, or its black and white, "
+        "such as -1,1. It is mapped onto the data range.",
     ),
-    click.option(
+    flag("--clip", help="Clip both images to the data range."),
+    flag("--quantize", help="Clip both images, and round them to 8 bits."),
+    option(
+        "--magnitude/--no-magnitude",
+        default=None,
+        help="Compare only the magnitudes of complex values, or their phases too.",
+    ),
+]
+file_options = [
+    *key_options(reference="the reference", prediction="the prediction", mask="the mask"),
+    orientation_option,
+    flag(
+        "--ignore-frame-of-reference",
+        help="Compare DICOM files whose frame of reference UIDs differ, as after anonymisation.",
+    ),
+]
+resource_options = [
+    option(
+        "--threads",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The number of threads. By default one for each core, up to 16.",
+    ),
+    option(
         "--max-gb",
         type=float,
         metavar="GB",
-        help=f"The most of one image to hold in memory; {MAX_GB:g} by default.",
+        help=f"The most memory that one image may take; {MAX_GB:g} by default.",
     ),
-    click.option(
-        "--ignore-frame-of-reference",
-        is_flag=True,
-        default=None,
-        help="For DICOM files whose UIDs were rewritten.",
-    ),
-    click.option(
-        "--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 16."
-    ),
-)
-background_option = click.option(
-    "--background",
-    type=choice("black", "white"),
-    help="Lay alpha over this colour, and fill all outside the mask.",
-)
-meaning_options = options_of(
-    click.option("--axes", metavar="LETTERS", help="The axes of arrays, as in NCHW or ZYX."),
-    click.option(
-        "--data-range",
-        callback=_word_or(_width_or_ends, "type", "class", "white", "max", "max-min"),
-        metavar="L",
-        help="The peak of PSNR and SSIM; black and white, as in --data-range=-1,1; or type, class, white, "
-        "max or max-min.",
-    ),
-    click.option(
-        "--prediction-range",
-        callback=_word_or(_width_or_ends),
-        metavar="WHITE",
-        help="The prediction's white, or black and white as in --prediction-range=-1,1. It is mapped onto "
-        "the data range.",
-    ),
-    click.option("--clip", is_flag=True, default=None, help="Clamp both images to the data range."),
-    click.option("--quantize", is_flag=True, default=None, help="Clip, and round to 8 bits."),
-    click.option(
-        "--magnitude/--no-magnitude",
-        default=None,
-        help="Compare the magnitudes of complex values, or count the phase too.",
-    ),
-    click.option(
-        "--orientation",
-        type=choice("applied", "stored"),
-        help="Apply orientation tags, or compare the stored pixels.",
-    ),
-)
-pair_options = options_of(
-    click.option(
-        "--preset",
-        type=choice(*PRESETS, AMBIGUOUS_PRESET),  # which is refused with its own message
-        metavar="NAME",
-        help=f"Follow another tool's conventions: {', '.join(PRESETS)}.",
-    ),
-    click.option("--mask", metavar="FILE", help="Count only the samples where this image is nonzero."),
-    click.option(
-        "--crop", callback=_word_or(int, "square"), metavar="N", help="Take N pixels off each side."
-    ),
-    click.option("--modcrop", type=int, metavar="N", help="First cut the size to a multiple of N."),
-    click.option(
-        "--channels",
-        callback=_word_or(
-            lambda text: list(map(int, text.split(","))),
-            "rgb",
-            "luma",
-            "luma-rounded",
-            "luma-709",
-            "rgb2gray",
-            "y",
-            "y-rounded",
+]
+pair_headings: Headings = {
+    "Region to compare": [
+        mask_option,
+        option(
+            "--crop",
+            callback=_word_or(int, "square"),
+            metavar="N",
+            help="Take N pixels off each side, or give 'square' for a central square.",
         ),
-        metavar="WHICH",
-        help="rgb, a brightness such as luma or y-rounded, or indices such as 0,2.",
-    ),
-    click.option(
-        "--channel-axis",
-        callback=_word_or(int, "auto", _NO_CHANNELS),
-        metavar="AXIS",
-        help="The channel axis of arrays, or none.",
-    ),
-    click.option("--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis alone."),
-    click.option(
-        "--scale",
-        type=choice("auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"),
-        help="How stored values become comparable.",
-    ),
-    click.option("--nan", type=choice("raise", "omit"), help="For a NaN or infinity on one side only."),
-    click.option(
-        "--window",
-        type=choice("box", "gaussian", "matlab", "padded"),
-        help="SSIM's window: scikit-image's, Wang's, MATLAB's, or Wang's over a black border.",
-    ),
-    click.option("--window-size", type=int, metavar="N", help="Its width, if not 7 or 11."),
-    click.option(
-        "--downsample", is_flag=True, default=None, help="Shrink before SSIM, as Wang's ssim.m does."
-    ),
-    click.option("--by-slice", is_flag=True, default=None, help="Take SSIM of a volume slice by slice."),
-    click.option("--combine", type=choice("product", "sum"), help="How MS-SSIM joins its scales."),
-    click.option(
-        "--saturate", is_flag=True, default=None, help="Clamp to the data range for PSNR and SSIM alone."
-    ),
-    background_option,
-    click.option("--device", metavar="NAME", help="Where LPIPS and DISTS run, such as cuda."),
-    click.option("--weights", metavar="FOLDER", help="Holds their networks' weights, for work offline."),
-    click.option("--luminance", type=float, metavar="CD/M2", help="What a value of 1 stands for, in PU21."),
-    click.option("--pixels-per-degree", type=float, metavar="N", help="For FLIP; 67 by default."),
-    meaning_options,
-    loading_options,
-)
+        option(
+            "--modcrop",
+            type=int,
+            metavar="N",
+            help="Before --crop, cut the height and width to multiples of N.",
+        ),
+        background_option,
+        nan_option,
+    ],
+    "Scale and range": [
+        option(
+            "--scale",
+            type=choice("auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"),
+            metavar="RULE",
+            help="How to bring both images to one scale: auto (the default), stored, unit, "
+            "reference-max, own-max or percentile-fit.",
+        ),
+        *range_options,
+        flag("--saturate", help="Like --clip, for PSNR and SSIM only."),
+    ],
+    "Axes and channels": [
+        option(
+            "--channels",
+            callback=_word_or(_indices, *_CHANNEL_WORDS),
+            metavar="WHICH",
+            help="The channels to compare: rgb, a brightness such as luma or "
+            "y-rounded, or indices such as 0,2.",
+        ),
+        axes_option,
+        option(
+            "--channel-axis",
+            callback=_word_or(int, "auto", _NO_CHANNELS),
+            metavar="AXIS",
+            help="The axis of an array that holds its channels, or 'none'.",
+        ),
+        option("--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis separately."),
+    ],
+    "SSIM": [
+        option(
+            "--window",
+            type=choice("box", "gaussian", "matlab", "padded"),
+            metavar="NAME",
+            help="The window: box (scikit-image's), gaussian (Wang's), matlab, or "
+            "padded (Wang's over a black border).",
+        ),
+        option(
+            "--window-size",
+            type=int,
+            metavar="N",
+            help="The window's width. By default 7 for box, and 11 for the others.",
+        ),
+        flag("--downsample", help="Shrink the images first, as Wang's ssim.m does."),
+        flag("--by-slice", help="Score a volume slice by slice, with a 2-D window."),
+        option("--combine", type=choice("product", "sum"), help="How MS-SSIM combines its scales."),
+    ],
+    "Perceptual metrics": [
+        option("--device", metavar="NAME", help="Where LPIPS and DISTS run, such as cuda."),
+        option(
+            "--weights",
+            metavar="FOLDER",
+            help="A folder with the weights of LPIPS and DISTS, for work offline.",
+        ),
+        option(
+            "--luminance",
+            type=float,
+            metavar="CD/M2",
+            help="For PU21: the luminance that a value of 1 stands for.",
+        ),
+        option(
+            "--pixels-per-degree",
+            type=float,
+            metavar="N",
+            help="For FLIP: pixels per degree of visual angle; 67 by default.",
+        ),
+    ],
+    "Reading files": file_options,
+}
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -218,16 +268,9 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return typed | ({"channel_axis": None} if typed.get("channel_axis") == _NO_CHANNELS else {})
 
 
-_CONNECT_SECONDS = 10
-
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler, as in tcp://host:8786."
-)
-
-
 @contextlib.contextmanager
 def connected(address: str | None) -> Iterator[Any]:
-    """Return a client of the scheduler, or None for no address."""
+    """Connect to a Dask scheduler and yield its client, or yield None if there is no address."""
     if address is None:
         yield None
         return

@@ -4,38 +4,60 @@ from typing import Any
 
 import click
 
-from imgmetrics._cli.dose_options import dose_options
+from imgmetrics._cli.dose_options import dose_headings, structure_options
+from imgmetrics._cli.help import GroupedCommand, option
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     connected,
+    data_range_option,
     given,
     labels_option,
     limit_option,
+    mask_option,
     metrics_option,
-    pair_arguments,
-    pair_options,
+    pair_headings,
     predictors_option,
+    preset_option,
+    resource_options,
     scheduler_option,
 )
 from imgmetrics._core.errors import InputError
 
+_HEADINGS = {
+    "Common options": [
+        metrics_option("Report only these metrics."),
+        data_range_option,
+        mask_option,
+        preset_option,
+        limit_option,
+        option("--diagnose", is_flag=True, help="List the largest errors, and look for their causes."),
+    ],
+    "Output": [
+        json_option,
+        option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg."),
+        option("--report", metavar="FILE", help="Write a self-contained HTML page. Implies --diagnose."),
+    ],
+    "More results": [
+        option("--per-channel", is_flag=True, help="Also score each channel."),
+        option("--per-slice", is_flag=True, help="Also score each slice or page."),
+        labels_option,
+        predictors_option,
+        option(
+            "--cross-check",
+            is_flag=True,
+            help="Check the results against scikit-image and against each other.",
+        ),
+    ],
+    **pair_headings,
+    "Speed and memory": [*resource_options, scheduler_option],
+    **dose_headings,
+    "Doses: structures": structure_options,
+}
 
-@click.command()
-@metrics_option("Report only these.")
-@labels_option
-@click.option("--cross-check", is_flag=True, help="Recompute with scikit-image and verify the identities.")
-@click.option("--per-channel", is_flag=True, help="Also score each channel.")
-@click.option("--per-slice", is_flag=True, help="Also score each slice or page.")
-@click.option("--diagnose", is_flag=True, help="List the largest errors, and look for their causes.")
-@click.option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg.")
-@click.option("--report", metavar="FILE", help="Write a self-contained HTML page; implies --diagnose.")
-@predictors_option
-@limit_option
-@scheduler_option
-@json_option
-@pair_arguments
-@pair_options
-@dose_options
+
+@click.command(cls=GroupedCommand, headings=_HEADINGS)
+@click.argument("reference")
+@click.argument("prediction")
 def compare(
     as_json: bool,
     plot: str | None,

@@ -1,23 +1,30 @@
-"""imgmetrics evaluate"""
+"""The commands `imgmetrics evaluate` and `imgmetrics history`."""
 
 from typing import Any
 
 import click
 
-from imgmetrics._cli.dose_options import dose_options, dvh_options
+from imgmetrics._cli.dose_options import dose_headings, dvh_options, structure_options, title_option
+from imgmetrics._cli.help import GroupedCommand, option
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     connected,
+    data_range_option,
     given,
     labels_option,
     limit_option,
     metrics_option,
-    pair_options,
+    pair_headings,
+    preset_option,
+    report_option,
+    resource_options,
     scheduler_option,
 )
 
 
-def _predictors(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+def _predictors(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> int | dict[str, int] | None:
     parts = [part.rpartition("=") for text in texts for part in text.split(",")]
     counts = {name: click.INT(count, parameter, context) for name, _, count in parts}
     return counts[""] if list(counts) == [""] else counts or None
@@ -27,35 +34,62 @@ def _patch(context: click.Context, parameter: click.Parameter, text: str | None)
     return None if text is None else [click.INT(part, parameter, context) for part in text.split(",")]
 
 
-@click.command()
+_HEADINGS = {
+    "Common options": [
+        metrics_option("Report these metrics, and rank the models by the first."),
+        data_range_option,
+        preset_option,
+        limit_option,
+    ],
+    "Output": [
+        option(
+            "--output",
+            "outputs",
+            multiple=True,
+            metavar="FILE",
+            help="Write the results as .csv, .json, .md or .tex. Can be repeated.",
+        ),
+        json_option,
+        report_option,
+        title_option,
+        option("--plot", metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg."),
+        option("--plot-image", metavar="NAME", help="The image that --plot draws; by default a typical one."),
+        option(
+            "--patch",
+            callback=_patch,
+            metavar="ROW,COLUMN,SIZE",
+            help="The square that --plot enlarges; by default the one with the largest errors.",
+        ),
+        option("--log", metavar="FILE", help="Append this run to a log, for `imgmetrics history`."),
+        option("--label", default="", metavar="NAME", help="The run's name in the log."),
+    ],
+    "Pairing and grouping": [
+        option("--manifest", metavar="FILE", help="Pair the files by this table, and not by their names."),
+        option("--group-by", metavar="COLUMN", help="Group the images by this column of the manifest."),
+    ],
+    "More results": [
+        labels_option,
+        option(
+            "--predictors",
+            multiple=True,
+            callback=_predictors,
+            metavar="[MODEL=]N",
+            help="Add adjusted R-squared for N predictors, in all models or in "
+            "the one named. Can be repeated.",
+        ),
+    ],
+    **pair_headings,
+    "Speed and memory": [*resource_options, scheduler_option],
+    **dose_headings,
+    "Doses: structures": [*structure_options, *dvh_options],
+}
+
+
+@click.command(
+    cls=GroupedCommand, headings=_HEADINGS, short_help="Score and rank models on folders of images."
+)
 @click.argument("references")
 @click.argument("predictions", nargs=-1, required=True)
-@metrics_option("The first ranks the models.")
-@labels_option
-@click.option("--manifest", metavar="FILE", help="A table that pairs the files, in place of their names.")
-@click.option("--group-by", metavar="COLUMN", help="The manifest's column that groups the images.")
-@click.option(
-    "--predictors", multiple=True, callback=_predictors, metavar="[MODEL=]N", help="Add adjusted R-squared."
-)
-@click.option(
-    "--output",
-    "outputs",
-    multiple=True,
-    metavar="FILE",
-    help="Write .csv, .json, .md or .tex; can be repeated.",
-)
-@click.option("--plot", metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg.")
-@click.option("--plot-image", metavar="NAME", help="The image to draw; by default a typical one.")
-@click.option("--patch", callback=_patch, metavar="ROW,COLUMN,SIZE", help="The part of it to enlarge.")
-@click.option("--report", metavar="FILE", help="Write a self-contained HTML page.")
-@click.option("--log", metavar="FILE", help="Append this run to a log, for `imgmetrics history`.")
-@click.option("--label", default="", metavar="NAME", help="The run's name in the log.")
-@limit_option
-@scheduler_option
-@json_option
-@pair_options
-@dose_options
-@dvh_options
 def evaluate(
     references: str,
     predictions: tuple[str, ...],
@@ -72,9 +106,12 @@ def evaluate(
 ) -> None:
     """Score each folder of PREDICTIONS against the folder of REFERENCES.
 
-    Files pair by relative name, with any extension and a common prefix, suffix or word. In place of a folder,
-    a pattern in quotes, such as 'data/*/ct.nii.gz', pairs by what its stars stand for. If any file cannot be
-    paired or scored, all such are listed, the finished rows are written, and the exit status is 2.
+    Files are paired by their relative names, which may differ in the extension and in a common prefix, suffix
+    or word. In place of a folder you can give a pattern in quotes, such as 'data/*/ct.nii.gz'. Files are then
+    paired by the text that each * matches.
+
+    If any files cannot be paired or scored, they are all listed, the results of the others are written, and
+    the exit status is 2.
     """
     from imgmetrics._engine import backend
     from imgmetrics._evaluate.evaluate import evaluate as evaluate_folders
@@ -120,9 +157,10 @@ def evaluate(
         raise failure
 
 
-@click.command()
+@click.command(
+    cls=GroupedCommand, headings={"Output": [json_option]}, short_help="Show the trend of the runs in a log."
+)
 @click.argument("log", default="runs.jsonl")
-@json_option
 def history(log: str, as_json: bool) -> None:
     """Show the trend of the runs that `evaluate --log` wrote to LOG (by default runs.jsonl)."""
     from imgmetrics._evaluate.history import history as read_history

@@ -1,31 +1,59 @@
-"""imgmetrics identify"""
+"""The commands `imgmetrics identify` and `imgmetrics audit`."""
 
 from typing import Any
 
 import click
 
+from imgmetrics._cli.help import GroupedCommand, choice, option
 from imgmetrics._cli.output import json_option, print_result
 from imgmetrics._cli.pair_options import (
+    data_range_option,
     given,
     metrics_option,
-    pair_arguments,
-    pair_options,
+    pair_headings,
     predictors_option,
+    preset_option,
+    resource_options,
 )
 
+_IDENTIFY_HEADINGS = {
+    "Common options": [
+        option("--claimed", metavar="KEY", help="What the number was called, such as rmse or nrmse."),
+        metrics_option("Also try these metrics."),
+        data_range_option,
+        preset_option,
+        predictors_option,
+        json_option,
+    ],
+    **pair_headings,
+    "Speed and memory": resource_options,
+}
+_AUDIT_HEADINGS = {
+    "Common options": [
+        option(
+            "--rows",
+            type=choice("auto", "images", "means"),
+            default="auto",
+            help="Whether each row is one image or a mean over images. By default the table's labels decide.",
+        ),
+        json_option,
+    ]
+}
 
-@click.command(context_settings={"ignore_unknown_options": True})  # so that VALUE can be negative
-@click.option("--claimed", metavar="KEY", help="What the number was called, such as rmse or nrmse.")
-@metrics_option("Also search these.")
-@predictors_option
-@json_option
-@pair_arguments
-@pair_options
+
+@click.command(
+    cls=GroupedCommand,
+    headings=_IDENTIFY_HEADINGS,
+    context_settings={"ignore_unknown_options": True},  # so that VALUE can be negative
+)
+@click.argument("reference")
+@click.argument("prediction")
 @click.argument("value")
 def identify(as_json: bool, **arguments: Any) -> None:
     """Find the formula that gives VALUE for this pair.
 
-    Type VALUE as it was reported: 0.0574, 9e-06, 5.74% or 0,0574. Exits with 1 if it is not what is claimed.
+    Type VALUE as it was reported: 0.0574, 9e-06, 5.74% or 0,0574. Exits with 1 if VALUE is not the
+    metric that --claimed names.
     """
     from imgmetrics._engine import backend
     from imgmetrics._identify.identify import identify as identify_value
@@ -35,15 +63,8 @@ def identify(as_json: bool, **arguments: Any) -> None:
     print_result(matches, matches.findings, as_json)
 
 
-@click.command()
+@click.command(cls=GroupedCommand, headings=_AUDIT_HEADINGS)
 @click.argument("table")
-@click.option(
-    "--rows",
-    type=click.Choice(["auto", "images", "means"], case_sensitive=False),
-    default="auto",
-    help="Whether each row is one image or a mean over images; by default its labels say.",
-)
-@json_option
 def audit(table: str, rows: Any, as_json: bool) -> None:
     """Check that the numbers in TABLE are possible.
 

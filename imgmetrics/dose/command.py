@@ -4,36 +4,63 @@ from typing import Any
 
 import click
 
-from imgmetrics._cli.dose_options import dose_options, dvh_options
+from imgmetrics._cli.dose_options import (
+    dose_headings,
+    dvh_options,
+    gamma_option,
+    min_pass_rate_option,
+    protocol_option,
+    structure_options,
+    structures_option,
+    title_option,
+)
+from imgmetrics._cli.help import GroupedCommand, option
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
-    choice,
+    axes_option,
+    file_options,
     given,
     limit_option,
-    loading_options,
-    meaning_options,
     metrics_option,
-    pair_arguments,
+    nan_option,
+    range_options,
+    report_option,
+    resource_options,
 )
 
+_HEADINGS = {
+    "Common options": [gamma_option, protocol_option, min_pass_rate_option, structures_option],
+    "Output": [
+        json_option,
+        report_option,
+        title_option,
+        option("--ct", metavar="PATH", help="A CT to show under the doses on the page."),
+        option("--plot", metavar="FILE", help="Draw an overview, as .png, .pdf or .svg."),
+        option(
+            "--save-gamma",
+            metavar="FILE",
+            help="Write the gamma map of the first criteria, as .npz, .nii.gz, .nrrd or .mha.",
+        ),
+    ],
+    **dose_headings,
+    "Doses: structures": [*structure_options, *dvh_options],
+    "Region to compare": [
+        option(
+            "--mask", metavar="FILE", help="Analyse only the reference's voxels where this image is nonzero."
+        ),
+        nan_option,
+    ],
+    "Image metrics": [metrics_option("Report these metrics over all voxels."), limit_option, *range_options],
+    "Reading files": [*file_options, axes_option],
+    "Speed and memory": resource_options,
+}
 
-@click.command()
-@pair_arguments
-@dose_options
-@metrics_option("Report these over all voxels.")
-@dvh_options
-@limit_option
-@click.option("--mask", metavar="FILE", help="Analyse only the reference's voxels where this is nonzero.")
-@click.option("--nan", type=choice("raise", "omit"), help="For a NaN or infinity on one side only.")
-@click.option(
-    "--save-gamma", metavar="FILE", help="Write the first gamma map, as .npz, .nii.gz, .nrrd or .mha."
+
+@click.command(
+    cls=GroupedCommand, headings=_HEADINGS, short_help="Compare two radiotherapy doses by gamma and DVHs."
 )
-@click.option("--plot", metavar="FILE", help="Draw an overview, as .png, .pdf or .svg.")
-@click.option("--report", metavar="FILE", help="Write a self-contained HTML page.")
-@click.option("--ct", metavar="PATH", help="For the page: a CT to show under the doses.")
-@json_option
-@meaning_options
-@loading_options
+@click.argument("reference")
+@click.argument("prediction")
 def dose(
     save_gamma: str | None,
     plot: str | None,
@@ -45,7 +72,7 @@ def dose(
     """Compare the dose PREDICTION with REFERENCE, by physical position.
 
     Reads DICOM RTDOSE or a folder of beams, NIfTI, MHA, NRRD, OpenKBP's folders, CSV, PTW .mcc, and .npy or
-    .npz with --spacing. Give a measurement first.
+    .npz with --spacing. If one dose is a measurement, give it as REFERENCE.
     """
     from imgmetrics._report.saving import GAMMA_MAP, PAGE, PLOT, check_output
     from imgmetrics.dose.compare import compare_dose

@@ -6,62 +6,99 @@ from typing import Any
 
 import click
 
+from imgmetrics._cli.help import GroupedCommand, flag, option
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
+    axes_option,
     background_option,
     given,
+    key_options,
     limit_option,
-    meaning_options,
+    mask_option,
     metrics_option,
+    orientation_option,
+    range_options,
+    resource_options,
 )
 from imgmetrics._core.advice import join
 from imgmetrics._core.errors import InputError
 
+_HEADINGS = {
+    "Common options": [
+        option("--update", is_flag=True, help="Copy each new or changed output over its baseline."),
+        option(
+            "--config",
+            type=Path,
+            metavar="FILE",
+            help="Read tolerances from [tool.imgmetrics] in this file; by "
+            "default the nearest pyproject.toml.",
+        ),
+    ],
+    "Tolerances": [
+        option("--atol", type=float, metavar="X", help="Let a sample differ by X, in the image's own units."),
+        option(
+            "--rtol",
+            type=float,
+            metavar="X",
+            help="Let a sample differ by X times the baseline's value, in addition to --atol.",
+        ),
+        option(
+            "--max-pixels",
+            type=int,
+            metavar="N",
+            help="Let N pixels differ by more than --atol and --rtol allow.",
+        ),
+        option(
+            "--max-fraction",
+            type=float,
+            metavar="X",
+            help="Like --max-pixels, as a fraction of the pixels from 0 to 1.",
+        ),
+        option(
+            "--max-error",
+            type=float,
+            metavar="X",
+            help="Fail if any sample differs by more than X, whatever else is allowed.",
+        ),
+        limit_option,
+        metrics_option("Also measure these metrics, so that --limit can name them."),
+    ],
+    "Output": [
+        json_option,
+        option(
+            "--report", metavar="FILE", help="Write an HTML page of the failures, with their likely causes."
+        ),
+        option("--junit", metavar="FILE", help="Write JUnit XML."),
+        option("--summary", "--markdown", metavar="FILE", help="Write a summary in Markdown, for a CI page."),
+    ],
+    "Region to compare": [
+        mask_option,
+        option(
+            "--ignore",
+            multiple=True,
+            metavar="ROWS,COLUMNS",
+            help="Ignore a box, as in 10:20,30:40. Can be repeated.",
+        ),
+        flag(
+            "--ignore-transparent",
+            help="Ignore the colour of pixels that are fully transparent in both images.",
+        ),
+        flag("--antialiasing", help="Ignore pixels that look anti-aliased."),
+        background_option,
+    ],
+    "Scale and range": range_options,
+    "Reading files": [
+        *key_options(reference="the baselines", prediction="the outputs"),
+        axes_option,
+        orientation_option,
+    ],
+    "Speed and memory": resource_options,
+}
 
-@click.command()
+
+@click.command(cls=GroupedCommand, headings=_HEADINGS)
 @click.argument("baselines", type=Path)
 @click.argument("outputs", type=Path)
-@click.option(
-    "--atol", type=float, metavar="X", help="What a sample may differ by, in the image's own units."
-)
-@click.option("--rtol", type=float, metavar="X", help="And by this share of the baseline's value.")
-@click.option("--max-pixels", type=int, metavar="N", help="How many pixels may differ by more.")
-@click.option("--max-fraction", type=float, metavar="X", help="The same, as a share from 0 to 1.")
-@click.option(
-    "--max-error", type=float, metavar="X", help="What no sample may differ by, whatever else is allowed."
-)
-@limit_option
-@metrics_option("Also measure these, which a limit can then name.")
-@meaning_options
-@background_option
-@click.option("--mask", metavar="FILE", help="Count only the pixels where this image is nonzero.")
-@click.option(
-    "--ignore", multiple=True, metavar="ROWS,COLUMNS", help="A box, as in 10:20,30:40; can be repeated."
-)
-@click.option(
-    "--ignore-transparent", is_flag=True, default=None, help="Pass over colour under an alpha of 0."
-)
-@click.option("--antialiasing", is_flag=True, default=None, help="Pass over anti-aliased pixels.")
-@click.option(
-    "--config",
-    type=Path,
-    metavar="FILE",
-    help="Has [tool.imgmetrics]; by default the nearest pyproject.toml.",
-)
-@click.option("--update", is_flag=True, help="Make the outputs that are new or do not match the baselines.")
-@click.option("--junit", metavar="FILE", help="Write JUnit XML.")
-@click.option("--summary", "--markdown", metavar="FILE", help="Write Markdown for a CI page.")
-@click.option(
-    "--report", metavar="FILE", help="Write an HTML page of the failures, with their likely causes."
-)
-@json_option
-@click.option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files.")
-@click.option("--reference-key", metavar="NAME", help="The same, for the baselines alone.")
-@click.option("--prediction-key", metavar="NAME", help="The same, for the outputs alone.")
-@click.option("--max-gb", type=float, metavar="GB", help="The most of one image to hold in memory.")
-@click.option(
-    "--threads", type=click.IntRange(1), metavar="N", help="By default one for each core, up to 16."
-)
 def check(
     baselines: Path,
     outputs: Path,
@@ -75,7 +112,8 @@ def check(
 ) -> None:
     """Check OUTPUTS against BASELINES: two files or two folders. By default they must be equal.
 
-    Exits with 1 if an image changed, is missing or is extra; with 2 if one cannot be read, or there is none.
+    Exits with 1 if an image has changed, is missing or is extra. Exits with 2 if an image cannot be read, or
+    if there are no images.
     """
     from imgmetrics._inputs.options import resolve_options
     from imgmetrics._report.saving import JUNIT, PAGE, SUMMARY, check_output, write_atomically

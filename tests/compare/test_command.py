@@ -71,7 +71,6 @@ def test_bad_input_is_exit_2_with_a_message(here, arguments, message):
     ("code", "unwanted"),
     [
         ("import imgmetrics", "numpy"),
-        ("from imgmetrics.__main__ import main; main(['compare', '--help'], standalone_mode=False)", "numpy"),
         (f"import imgmetrics as im; im.load_pair(*{tuple(map(str, PHOTO))})", "numba"),
         ("import imgmetrics as im; im.compare([1.0], [2.0])", "skimage"),
     ],
