@@ -132,12 +132,12 @@ class Result(ReprMixin, Comparison, Mapping[str, float]):
         write_atomically(path, self._page())
 
     def _figure(self) -> Figure:
-        from imgmetrics._report.plots import figure_of
+        from imgmetrics._compare.plots import figure_of
 
         return figure_of(*self._worst_pair())
 
     def _page(self) -> bytes:
-        from imgmetrics._report.pages import comparison_page
+        from imgmetrics._compare.page import comparison_page
 
         pair, remark = self._worst_pair()
         # A page gets passed around, and folders and medical files are often named after patients.

@@ -17,7 +17,7 @@ from imgmetrics._scoring.scores import Values
 
 if TYPE_CHECKING:
     from imgmetrics._compare.cross_check import Check
-    from imgmetrics._compare.diagnosis.extremes import Residuals
+    from imgmetrics._report.residuals import Residuals
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,10 +33,6 @@ class Comparison:
     per_label: dict[Label, Values] = field(default_factory=dict)
     residuals: Residuals | None = None
 
-
-if TYPE_CHECKING:
-    from imgmetrics._compare.cross_check import Check
-    from imgmetrics._compare.diagnosis.extremes import Residuals
 
 _IN_PARTS = "rmse", "nrmse_euclidean", "nrmse_min_max", "nrmse_mean", "max_error", "psnr", "ssim"
 _SCALES = {

@@ -13,23 +13,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from imgmetrics import __version__
-from imgmetrics._compare.diagnosis.extremes import Residuals
 from imgmetrics._core.advice import Message, as_shown
-from imgmetrics._core.finding import Finding
 from imgmetrics._core.marks import BLANK_MARK, signed
-from imgmetrics._core.metric import AnyMetric
-from imgmetrics._inputs.pair import Pair
-from imgmetrics._report.planes import Planes
 from imgmetrics._report.plots import (
     as_bytes,
-    distribution_figures,
     error_colours,
     gamma_colours,
-    line_figures,
 )
 from imgmetrics._report.saving import PAGE
 from imgmetrics._report.section import Row, Section
-from imgmetrics._report.viewer import pair_viewer
 
 _UNDEFINED = "its formula gives no number here, as where it would divide by zero or no sample counts"
 
@@ -89,30 +81,6 @@ def embedded(figures: Iterable[Figure]) -> list[tuple[str, str, float]]:
         (figure.axes[0].get_title(), data_url(as_bytes(figure, "png", dpi=150)), figure.get_figwidth())
         for figure in figures
     ]
-
-
-def comparison_page(
-    title: str,
-    findings: Sequence[Finding],
-    sections: Sequence[Section],
-    pair: Pair,
-    remark: str,
-    metrics: Sequence[AnyMetric],
-    residuals: Residuals | None,
-) -> bytes:
-    planes = Planes(pair)
-    figures = [*(line_figures(planes) if planes.is_line else []), *distribution_figures(pair)]
-    return page(
-        "comparison.html",
-        sections,
-        title=title,
-        findings=findings,
-        remark=remark,
-        viewer=None
-        if planes.is_line
-        else pair_viewer(planes, metrics=[each for each in metrics if each.has_map], residuals=residuals),
-        figures=embedded(figures),
-    )
 
 
 _MOST_NUMBERS = 9  # columns that A4 holds beside the names

@@ -11,19 +11,15 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array, full_scale
 from imgmetrics._core.axes import spatial_indices
-from imgmetrics._core.block import Block
 from imgmetrics._core.declarations import RGB, RGBA
-from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.source import Region, as_whole, whole
-from imgmetrics._core.sources import sort_samples
+from imgmetrics._core.sources import Sources, sort_samples
 from imgmetrics._core.text import number
 from imgmetrics._core.views import arranged
 from imgmetrics._engine.samples import Samples
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.pair import Pair, split_pair
-from imgmetrics._scoring.score import from_black
 
 _BAND_SAMPLES = 1 << 18
 _SHORT_SIDE, _THINNEST = 32, 12
@@ -108,14 +104,9 @@ class Planes:
         row, column = (0, 0, *(index[axis] for axis in self._axes))[-2:]
         return self.all[at], row, column
 
-    def map_of(self, plane: Plane, metric: AnyMetric) -> Array:
-        """Return a metric's own error for each pixel, and NaN outside the mask."""
-        pair = from_black(plane.pair) if metric.needs_range else plane.pair
-        sources = pair.sources.map(
-            lambda source: as_whole(arranged(source, [*self._axes, self._colour_axis]))
-        )
-        errors, mask = metric.with_range(pair.data_range.value).map_of(Block(sources)), plane_mask(sources)
-        return errors if mask is None else np.where(mask[..., 0], errors, np.nan)
+    def upright_sources(self, pair: Pair) -> Sources:
+        """Read a plane's pair into memory, with its axes in the order rows, columns, colours."""
+        return pair.sources.map(lambda source: as_whole(arranged(source, [*self._axes, self._colour_axis])))
 
     def worst(self) -> Plane:
         return max(self.all, key=lambda plane: plane.squared_sum)

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgmetrics._compare.diagnosis.extremes import Residuals, residuals_of
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import dimensions, number
 from imgmetrics._engine.samples import first_unmatched, real
 from imgmetrics._report.display import HDR_GAMMA, Display
 from imgmetrics._report.packing import PAGE_BYTES, Arrays, narrowed
 from imgmetrics._report.planes import Picture, Plane, Planes, drawn_aspect, largest_of_cells
+from imgmetrics._report.residuals import Residuals, residuals_of
 
 Plain = dict[str, Any]
 ROLES = "Reference", "Prediction"
@@ -65,14 +64,14 @@ class Viewer(NamedTuple):
 def pair_viewer(
     planes: Planes,
     budget: int = PAGE_BYTES,
-    metrics: Sequence[AnyMetric] = (),
+    error_maps: Mapping[str, Callable[[Plane], Array]] | None = None,
     roles: Sequence[str] = ROLES,
     residuals: Residuals | None = None,
 ) -> Viewer:
-    """Show every plane of a pair, and the maps of the `metrics`."""
+    """Show every plane of a pair. `error_maps` has, by label, a function for each further map to show."""
     extremes, worst, display = Extremes.of(planes, residuals), planes.worst(), Display.of([planes])
     maps: dict[int, dict[str, Array]] = {
-        id(plane): {metric.label: planes.map_of(plane, metric) for metric in metrics}
+        id(plane): {label: map_of(plane) for label, map_of in (error_maps or {}).items()}
         for plane in (planes.all if len(planes.all) <= _MOST_MAPS else [worst])
     }
 
@@ -86,7 +85,7 @@ def pair_viewer(
         viewer = _viewer_of(frames, worst, extremes, display, cells, maps)
         if run > 1:
             viewer.remarks.append(f"Of each {run} slices, the one with the largest error is shown.")
-        if metrics and len(maps) < len(planes.all):
+        if error_maps and len(maps) < len(planes.all):
             viewer.remarks.append("Only the worst slice has the maps of other metrics.")
         viewer.data.update(roles=roles)
         return viewer

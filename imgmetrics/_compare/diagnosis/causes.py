@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from imgmetrics._compare.diagnosis.arrangement import arrangement_findings
-from imgmetrics._compare.diagnosis.extremes import Residuals, outlier_finding, residuals_of
+from imgmetrics._compare.diagnosis.extremes import outlier_finding
 from imgmetrics._compare.diagnosis.fitted import Cause, FittedCauses
 from imgmetrics._compare.diagnosis.local import LocalChange, local_change
 from imgmetrics._compare.diagnosis.one_pass import is_rounding, scale_mismatch_finding
@@ -15,6 +15,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.pair import Pair
+from imgmetrics._report.residuals import Residuals, residuals_of
 
 _LARGEST = 1e60  # products of squared sums stay within float64
 _TIE = 0.1

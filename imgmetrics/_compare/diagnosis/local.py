@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgmetrics._compare.diagnosis.extremes import Residuals
 from imgmetrics._compare.diagnosis.one_pass import without_it
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.finding import Finding
@@ -15,6 +14,7 @@ from imgmetrics._core.source import Region, bounded, sides_of
 from imgmetrics._core.text import percentage
 from imgmetrics._engine.samples import Samples, map_samples
 from imgmetrics._inputs.pair import Pair
+from imgmetrics._report.residuals import Residuals
 
 _CELLS, _SMALLEST_CELL = 1 << 14, 4
 _MOST_PLACES, _FEWEST_PIXELS, _FEWEST_SAMPLES = 3, 3, 100
