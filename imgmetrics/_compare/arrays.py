@@ -1,8 +1,8 @@
-"""Hand users the arrays that the metrics see."""
+"""`load_pair`, which returns the arrays on which the metrics are computed."""
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -34,11 +34,10 @@ def load_pair(reference: ImageLike, prediction: ImageLike, **options: Unpack[Opt
     checked = resolve_options(options)
     inputs = open_inputs(reference, prediction, checked, for_kernels=False)
     pairs = Pairs(inputs.in_memory("load_pair", checked, extra_bytes=16), checked)
-    arrays: list[Any] = list(map(_as_floats, pairs))
-    if pairs.batch_axis is not None:
-        arrays = [tuple(np.stack(side, pairs.batch_axis) for side in zip(*arrays, strict=True))]
-    first, second = arrays[0]
-    return first, second
+    references, predictions = zip(*map(_as_floats, pairs), strict=True)
+    if pairs.batch_axis is None:
+        return references[0], predictions[0]
+    return np.stack(references, pairs.batch_axis), np.stack(predictions, pairs.batch_axis)
 
 
 def _as_floats(pair: Pair) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""imgmetrics compare"""
+"""The command `imgmetrics compare`."""
 
 from typing import Any
 

@@ -44,7 +44,7 @@ class Check:
 def cross_check_of(
     pair: Pair, metrics: Sequence[AnyMetric], values: Mapping[str, float], denominators: Mapping[str, float]
 ) -> tuple[list[Check], list[str]]:
-    """Check the reported values themselves. Also return the keys that cannot be checked."""
+    """Check the values that a comparison reports. Also return the keys that cannot be checked."""
     kinds = set(map(type, CHECKED))
     ours = {
         metric.key: values[metric.key]
@@ -63,7 +63,7 @@ def cross_check_of(
     )
     checked = set(ours)
     for metric in metrics:
-        if type(metric) is SSIM and (check := structural_check(pair, metric, values[metric.key])):
+        if type(metric) is SSIM and (check := _check_ssim(pair, metric, values[metric.key])):
             checks.append(check)
             checked.add(metric.key)
     return checks, [key for key in values if key not in checked]
@@ -86,6 +86,7 @@ def cross_check(
 
 
 def _agreeing(checks: list[Check]) -> list[Check]:
+    """Return the checks, or raise `CrossCheckError` if any of them fails."""
     failures = [
         f"{check.name} is {number(check.value, 12)} but {check.against} is {number(check.expected, 12)}"
         for check in checks
@@ -152,8 +153,8 @@ def _check(
     return Check(name, against, value, expected, difference, float(tolerance))
 
 
-def structural_check(pair: Pair, metric: SSIM, value: float) -> Check | None:
-    """Check an SSIM. None for a variant that scikit-image does not have."""
+def _check_ssim(pair: Pair, metric: SSIM, value: float) -> Check | None:
+    """Check an SSIM, or return None for a variant that scikit-image does not have."""
     from scipy import ndimage
     from skimage import metrics as peer
 

@@ -12,6 +12,7 @@ from imgmetrics._compare.config import ScoringConfig
 from imgmetrics._compare.sections import Comparison, sections_of
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
+from imgmetrics._core.options import ImageLike
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import Inputs, open_inputs
@@ -20,24 +21,36 @@ from imgmetrics._report import strict_json
 from imgmetrics._report.saving import PAGE, PLOT, FilePath, check_output, write_atomically
 from imgmetrics._report.section import ReprMixin, Section
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def _kept(given: Any, image: Image) -> Path | Image:
+_OPTIONAL = "cross_check", "per_channel", "per_slice", "per_image", "per_label", "residuals"
+
+
+def _path_or_image(given: ImageLike, image: Image) -> Path | Image:
     return Path(given).absolute() if isinstance(given, str | os.PathLike) else image
 
 
 class Origin(NamedTuple):
-    reference: Any
-    prediction: Any
+    """What a result needs to read its images again, so that it can draw them."""
+
+    reference: Path | Image
+    prediction: Path | Image
     config: ScoringConfig
     moments: list[Moments]
-    """Of each image, as it was when it was compared."""
+    """The moments of each image when it was compared. They show whether it has changed since."""
 
     @classmethod
-    def of(cls, reference: Any, prediction: Any, inputs: Inputs, config: ScoringConfig) -> Origin:
-        """Keep paths for files, and otherwise the arrays alone, without a tensor's graph."""
+    def of(cls, reference: ImageLike, prediction: ImageLike, inputs: Inputs, config: ScoringConfig) -> Origin:
+        """Keep the path of a file, or the values of an array. A tensor's graph is not kept."""
         if config.options.client is not None:  # which may be closed by the time that a picture is drawn
             config = config.with_options(client=None)
-        return cls(_kept(reference, inputs.reference), _kept(prediction, inputs.prediction), config, [])
+        return cls(
+            _path_or_image(reference, inputs.reference),
+            _path_or_image(prediction, inputs.prediction),
+            config,
+            [],
+        )
 
     def names(self) -> list[str]:
         given = self.reference, self.prediction, self.config.options.mask
@@ -48,7 +61,7 @@ class Origin(NamedTuple):
         return errors.index(max(errors))
 
     def worst_pair(self) -> tuple[Pair, str]:
-        """Return the pair, or a batch's worst, with the words that say which."""
+        """Read the pair again, or the worst pair of a batch. Also return a caption that says which it is."""
         options, index = self.config.options, self.worst_index()
         pairs = self.config.pairs(
             open_inputs(self.reference, self.prediction, options).in_memory("Drawing", options),
@@ -59,12 +72,6 @@ class Origin(NamedTuple):
         if pair is None or not pair.moments.is_like(self.moments[index]):
             raise InputError("The images have changed since they were compared. Call compare again.")
         return pair, f"image {index}, the worst of {len(images)}" if len(images) > 1 else ""
-
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_OPTIONAL = "cross_check", "per_channel", "per_slice", "per_image", "per_label", "residuals"
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,27 +125,20 @@ class Result(ReprMixin, Comparison, Mapping[str, float]):
 
         A volume shows its worst slice, and a batch its worst image. The path ends in .png, .pdf or .svg.
         """
+        from imgmetrics._compare.plots import figure_of
         from imgmetrics._report.plots import as_bytes
 
         kind = None if path is None else check_output(path, PLOT, self._input_names())
-        figure = self._figure()
+        figure = figure_of(*self._worst_pair())
         if path is not None and kind:
             write_atomically(path, as_bytes(figure, kind[1:]))
         return figure
 
     def report(self, path: FilePath) -> None:
         """Write one self-contained HTML page with the numbers, the findings and the pictures."""
-        check_output(path, PAGE, self._input_names())
-        write_atomically(path, self._page())
-
-    def _figure(self) -> Figure:
-        from imgmetrics._compare.plots import figure_of
-
-        return figure_of(*self._worst_pair())
-
-    def _page(self) -> bytes:
         from imgmetrics._compare.page import comparison_page
 
+        check_output(path, PAGE, self._input_names())
         pair, remark = self._worst_pair()
         # A page gets passed around, and folders and medical files are often named after patients.
         is_medical = pair.reference.is_medical or pair.prediction.is_medical
@@ -150,7 +150,8 @@ class Result(ReprMixin, Comparison, Mapping[str, float]):
         title = f"{inputs['prediction']['name']} against {inputs['reference']['name']}"
         sections = replace(self, conventions=self.conventions | inputs, findings=[]).sections()
         metrics = [each for each in self._origin.config.metrics if each.key in self] if self._origin else []
-        return comparison_page(title, self.findings, sections, pair, remark, metrics, self.residuals)
+        page = comparison_page(title, self.findings, sections, pair, remark, metrics, self.residuals)
+        write_atomically(path, page)
 
     def _input_names(self) -> list[str]:
         return self._origin.names() if self._origin else []

@@ -1,4 +1,4 @@
-"""Word a comparison as tables of text, for the terminal and for pages alike."""
+"""The numbers of a comparison, and their tables of text for the terminal and for pages."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """The fields of a `Result`, which documents them."""
+
     metrics: Values
     conventions: dict[str, Any]
     findings: list[Finding]
@@ -63,7 +65,7 @@ def sections_of(comparison: Comparison) -> list[Section]:
     return [section for section in sections if section.rows]
 
 
-def with_unit(metric: MetricInfo, value: float, data_unit: str = "") -> str:
+def _with_unit(metric: MetricInfo, value: float, data_unit: str = "") -> str:
     unit = {"dB": "dB", "data": data_unit, "data squared": data_unit and f"{data_unit}²"}.get(metric.unit, "")
     return amount(value, unit)
 
@@ -83,7 +85,7 @@ def metrics_section(comparison: Comparison, skipped: Collection[str] = (), data_
             predictors=conventions.get("predictors"),
             method=methods.get(key, "") if isinstance(methods, dict) else "each image's own window",
         )
-        rows.append((metric.label, with_unit(metric, value, data_unit), formula))
+        rows.append((metric.label, _with_unit(metric, value, data_unit), formula))
     images = len(comparison.per_image)
     title = (
         f"Means of the scores of {counted(images, 'image')} (max error: the largest)" if images else "Metrics"
@@ -96,7 +98,7 @@ def _parts(noun: str, parts: Iterable[tuple[object, Values]], infos: Mapping[str
     keys = list(parts[0][1]) if parts else []
     if len(keys) > 6:  # all of them would not fit a line; JSON has the rest
         keys = [key for key in keys if key in _IN_PARTS or key not in PIXEL_KEYS]
-    rows = [(str(name), *(with_unit(infos[key], values[key]) for key in keys)) for name, values in parts]
+    rows = [(str(name), *(_with_unit(infos[key], values[key]) for key in keys)) for name, values in parts]
     header = (noun, *(infos[key].label for key in keys))
     return Section(
         f"Per {noun}, each normalised by its own samples", rows, header, tuple(range(1, len(header)))
@@ -127,7 +129,7 @@ def _residuals(residuals: Residuals | None, image: int | None) -> Iterable[Secti
 
 
 def _each(conventions: Mapping[str, Any], key: str) -> list[Any]:
-    """List the distinct values of a convention, of which a batch can have several."""
+    """List the distinct values of a convention. The images of a batch can each have their own."""
     value = conventions.get(key)
     if value is None:
         return []
@@ -150,6 +152,7 @@ def _conventions(conventions: Mapping[str, Any]) -> Iterable[Row]:
 
 
 def device_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
+    """Say on which device each metric was computed."""
     given, keys = conventions.get("computed_on"), dict[str, dict[str, None]]()
     for places in filter(None, given if isinstance(given, list) else [given]):
         for key, place in places.items():
@@ -159,6 +162,7 @@ def device_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
 
 
 def method_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
+    """Describe how the images were prepared: their scale, range, channels and crop."""
     if conventions["preset"]:
         yield "Preset", conventions["preset"]
     yield "Scale", "; ".join(_SCALES[name] for name in _each(conventions, "scale"))
@@ -166,35 +170,29 @@ def method_rows(conventions: Mapping[str, Any]) -> Iterable[Row]:
         black, white = given if isinstance(given, tuple | list) else (0, given)
         yield "Prediction range", f"{number(black)} to {number(white)}"
     if "data_range" in conventions:
-        yield (
-            "Data range",
-            f"{setting(conventions['data_range'])}: {'; '.join(_each(conventions, 'data_range_rule'))}",
-        )
+        rules = "; ".join(_each(conventions, "data_range_rule"))
+        yield "Data range", f"{setting(conventions['data_range'])}: {rules}"
     if conventions.get("clip"):
-        yield (
-            "Clipping",
-            "both sides clamped to the data range"
-            + (" and rounded to its 255 steps" if conventions["quantize"] else ""),
-        )
+        rounding = " and rounded to its 255 steps" if conventions["quantize"] else ""
+        yield "Clipping", f"both sides clamped to the data range{rounding}"
     if conventions.get("magnitude") is not None:
         yield "Complex values", "as magnitudes" if conventions["magnitude"] else "with their phase"
     if conventions.get("orientation"):
         yield "Orientation", "tags applied" if conventions["orientation"] == "applied" else "as stored"
     if channels := conventions["channels"]:
-        yield (
-            "Channels",
-            ", ".join(channels)
-            if isinstance(channels, list)
-            else BRIGHTNESS[channels].words
-            if channels in BRIGHTNESS
-            else channels,
-        )
+        yield "Channels", _channel_words(channels)
     if conventions.get("background"):
         yield "Background", f"{conventions['background']}, under any alpha and outside any mask"
     if factor := conventions.get("modcrop"):
         yield "Size", f"cut to a multiple of {factor}"
     if crop := conventions["crop"]:
         yield "Crop", "the central square" if crop == "square" else f"{counted(crop, 'pixel')} off each side"
+
+
+def _channel_words(channels: str | list[str]) -> str:
+    if isinstance(channels, list):
+        return ", ".join(channels)
+    return BRIGHTNESS[channels].words if channels in BRIGHTNESS else channels
 
 
 def _checks(checks: Sequence[Check]) -> Section:

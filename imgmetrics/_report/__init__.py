@@ -1,1 +1,1 @@
-"""Show plain records to people and to programs."""
+"""What all pages, figures and tables share."""

@@ -1,4 +1,4 @@
-"""The one range of values, from black to white, in which all the sides of a picture are shown."""
+"""Choose the values that are shown as black and white. All the images of a figure share them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Display(NamedTuple):
     black: float
     white: float
     is_hdr: bool = False
-    """If so, the values are linear light, and those above white are expected."""
+    """Whether the values are linear light, in which some may be above white."""
 
     @classmethod
     def of(cls, shown: Sequence[Planes]) -> Display:
@@ -61,7 +61,7 @@ class Display(NamedTuple):
         return f"{number(self.black, digits)} to {number(self.white, digits)}{light}"
 
     def shades(self, values: Array, opaque: float) -> Array:
-        """Return bytes to display. `opaque` is the largest alpha."""
+        """Convert values to 8-bit pixels for display. `opaque` is the alpha of an opaque pixel."""
         values = real(values)
         shares = np.nan_to_num((values - self.black) / (self.white - self.black)).clip(0, 1)
         if self.is_hdr:
@@ -75,7 +75,10 @@ class Display(NamedTuple):
 
 
 def _white_of_hdr(planes: Planes, high: float) -> float | None:
-    """Expose linear light so that its median is middle grey. Floats count as such if few are bright."""
+    """Return the white that makes the median middle grey, or None if the image is not linear light.
+
+    A colour image of floats that declares nothing counts as linear light if a few pixels are very bright.
+    """
     pair = planes.pair
     is_declared = "linear" in (pair.reference.colour_space or "").lower()
     if pair.reference_type.kind != "f" or not (is_declared or (planes.is_colour and high > 1.5)):

@@ -1,10 +1,9 @@
-"""Lay tables out as Markdown, LaTeX and CSV, in which users' text stays text."""
+"""Write tables as Markdown, LaTeX and CSV. Names are escaped, so that they never act as markup."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 from imgmetrics._core.advice import as_shown
 from imgmetrics._core.marks import BLANK_MARK
@@ -12,7 +11,7 @@ from imgmetrics._core.text import printable
 from imgmetrics._report.section import Section
 
 MARK_COMMENT = f"\n<!-- {BLANK_MARK} -->\n"
-"""Ends a file of Markdown or XML."""
+"""The comment that ends a Markdown or XML file, and marks it as ours."""
 
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
@@ -106,10 +105,10 @@ def as_latex(section: Section, caption: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_csv(records: Sequence[Mapping[str, Any]]) -> str:
+def as_csv(records: Sequence[Mapping[str, object]]) -> str:
     """Return numbers at full precision, with an undefined one as an empty cell."""
 
-    def cell(value: Any) -> Any:
+    def cell(value: object) -> object:
         if isinstance(value, str):  # a spreadsheet would take these for formulas
             return (
                 f"'{printable(value)}"

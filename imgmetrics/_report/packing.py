@@ -3,20 +3,19 @@
 import base64
 import hashlib
 import zlib
-from typing import Any
 
 import numpy as np
 
 from imgmetrics._core.arrays import Array
 
 PAGE_BYTES = 5_400_000
-"""Of packed arrays. As text, and with the tables and figures, they keep a page under 10 MB."""
+"""The budget for packed arrays. In base64, with the tables and figures, it keeps a page under 10 MB."""
 
 _WHOLE_TYPES = "uint8", "int16", "uint16", "int32"
 
 
 class Arrays:
-    """Each distinct array once, by a key."""
+    """The compressed arrays of a viewer, by key. Equal arrays are stored once."""
 
     def __init__(self) -> None:
         self._packed: dict[str, tuple[str, bytes]] = {}
@@ -25,7 +24,7 @@ class Arrays:
         values = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
         key = f"{values.dtype.name}-{hashlib.sha256(values.data).hexdigest()[:12]}"
         if key not in self._packed:
-            # Like bytes together, each less the one before: smooth data then has many zeros.
+            # Shuffle the bytes by significance and take differences, so that smooth data has many zeros.
             grouped = values.reshape(-1, 1).view(np.uint8).T.ravel()
             steps = np.diff(grouped, prepend=np.uint8(0))
             packer = zlib.compressobj(strategy=zlib.Z_RLE)
@@ -36,7 +35,7 @@ class Arrays:
     def size(self) -> int:
         return sum(len(data) for _, data in self._packed.values())
 
-    def as_plain_data(self) -> dict[str, Any]:
+    def as_plain_data(self) -> dict[str, dict[str, str]]:
         return {
             key: {"type": name, "data": base64.b64encode(data).decode()}
             for key, (name, data) in self._packed.items()
@@ -44,7 +43,7 @@ class Arrays:
 
 
 def narrowed(values: Array, allowed: float) -> Array:
-    """Return the values in the smallest type of a browser that holds them to within `allowed`."""
+    """Return the values in the smallest JavaScript array type that holds them to within `allowed`."""
     if values.dtype.name in (*_WHOLE_TYPES, "float32") or values.dtype.kind == "b":
         return values.view(np.uint8) if values.dtype.kind == "b" else values
     with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Fill the templates of the self-contained HTML pages."""
+"""Fill the templates of the self-contained HTML pages, and fit their tables to a page."""
 
 import base64
 import functools
@@ -24,6 +24,9 @@ from imgmetrics._report.saving import PAGE
 from imgmetrics._report.section import Row, Section
 
 _UNDEFINED = "its formula gives no number here, as where it would divide by zero or no sample counts"
+_MOST_NUMBERS = 9  # columns that fit on A4 beside the names
+_TABLE_BYTES = 1_600_000  # for all the tables of a page
+_MARKUP_BYTES = 26  # the HTML around one cell
 
 
 @functools.cache
@@ -43,7 +46,7 @@ def _templates() -> jinja2.Environment:
 
 @functools.cache
 def _modules() -> dict[str, str]:
-    """Return the address of each script by its name, so that they import each other within one file."""
+    """Return each script as a data URL, by name. An import map lets them import each other in one file."""
     colours = {"error": error_colours(), "gamma": gamma_colours(), "amount": mpl.colormaps["magma"]}
     ramps = {name: each(np.linspace(0, 1, 256), bytes=True)[:, :3].tolist() for name, each in colours.items()}
     sources = {
@@ -51,15 +54,15 @@ def _modules() -> dict[str, str]:
         for path in (resources.files("imgmetrics._report") / "scripts").iterdir()
     }
     sources["ramps"] = f"export const RAMPS = {ramps};".encode()
-    return {name: data_url(sources[name], "text/javascript") for name in sorted(sources)}
+    return {name: _data_url(sources[name], "text/javascript") for name in sorted(sources)}
 
 
-def data_url(content: bytes, kind: str = "image/png") -> str:
+def _data_url(content: bytes, kind: str = "image/png") -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def page(template: str, sections: Sequence[Section] = (), undefined: str = _UNDEFINED, **parts: Any) -> bytes:
-    """`undefined` says why a table may hold that word."""
+    """Fill a template. `undefined` is the footnote that explains the word "undefined" in a table."""
     html = (
         _templates()
         .get_template(template)
@@ -78,16 +81,13 @@ def page(template: str, sections: Sequence[Section] = (), undefined: str = _UNDE
 def embedded(figures: Iterable[Figure]) -> list[tuple[str, str, float]]:
     """Return each figure's title, its picture, and its width in inches."""
     return [
-        (figure.axes[0].get_title(), data_url(as_bytes(figure, "png", dpi=150)), figure.get_figwidth())
+        (figure.axes[0].get_title(), _data_url(as_bytes(figure, "png", dpi=150)), figure.get_figwidth())
         for figure in figures
     ]
 
 
-_MOST_NUMBERS = 9  # columns that A4 holds beside the names
-_TABLE_BYTES, _MARKUP_BYTES = 1_600_000, 26
-
-
 def page_tables(sections: Sequence[Section]) -> list[Section]:
+    """Shorten the longest tables to keep the page small, and split those that are too wide to print."""
     sizes = [
         sum(len(cell.encode(errors="replace")) + _MARKUP_BYTES for row in each.rows for cell in row)
         for each in sections
@@ -112,7 +112,7 @@ def _shortened(section: Section, share: float) -> Section:
 
 
 def _narrow(section: Section) -> Iterator[Section]:
-    """Continue a wide table in others, each with the names again. Columns under one heading stay together."""
+    """Split a wide table into parts that each repeat the names. Columns under one heading stay together."""
     if len(section.numeric) <= _MOST_NUMBERS:
         yield section
         return

@@ -23,7 +23,7 @@ from imgmetrics._inputs.pair import Pair, split_pair
 
 _BAND_SAMPLES = 1 << 18
 _SHORT_SIDE, _THINNEST = 32, 12
-_OVERVIEW_CELLS = 256  # along the longer side: a panel or a phone has more pixels, and so drops none
+_OVERVIEW_CELLS = 256  # along the longer side: few enough that even a phone shows every cell
 
 
 class Picture(NamedTuple):
@@ -32,7 +32,7 @@ class Picture(NamedTuple):
     reference: Array
     prediction: Array
     error: Array
-    """From the pixel's worst channel; NaN where nothing counts; infinite where one side has no number."""
+    """The error of the worst channel. It is NaN where nothing counts, and infinite if one side is NaN."""
     cell: tuple[int, int]
     worst: tuple[int, int]
     """The row and column of the largest error, before shrinking."""
@@ -148,7 +148,7 @@ class Planes:
         return Picture(x, y, error, (tall, wide), (int(row), int(column)), places if step > 1 else None)
 
     def step_for(self, cells: float) -> int:
-        """Return the smallest step that leaves at most so many cells."""
+        """Return the smallest step that shrinks a plane to at most `cells` cells."""
         step = max(1, math.isqrt(int(math.prod(self.size) / cells)))
         while math.prod(self.cells(step)) > cells:
             step += 1 + step // 20
@@ -163,7 +163,7 @@ class Planes:
         return [-(-size // side) for size, side in zip(self.size, self.cell(step), strict=True)]
 
     def _upright(self, values: Array, width: int) -> Array:
-        """Return rows, columns and channels."""
+        """Rearrange values to the axes rows, columns and channels."""
         if self._colour_axis is None:
             return np.moveaxis(values, self._axes, range(len(self._axes))).reshape(-1, width, 1)
         upright = np.moveaxis(values, [*self._axes, self._colour_axis], range(3))
@@ -190,6 +190,7 @@ def _worst_of_cells(sizes: Array, tall: int, wide: int) -> Array:
 
 
 def largest_of_cells(values: Array, cell: Sequence[int]) -> Array:
+    """Shrink an array to the maximum of each cell, ignoring NaN."""
     for axis, side in enumerate(cell):
         values = np.fmax.reduceat(values, range(0, values.shape[axis], side), axis) if side > 1 else values
     return values

@@ -1,4 +1,4 @@
-"""The one guard for every file that we write, and writing it whole or not at all."""
+"""Check that an output would overwrite nothing of the user's, and write it atomically."""
 
 import contextlib
 import io
@@ -17,7 +17,7 @@ from imgmetrics._core.marks import FILLED_MARK, MARK, is_signed
 FilePath = str | os.PathLike[str]
 
 _END_BYTES = 1 << 16
-# Each looks at the file's own metadata only, since a user's file can hold one of ours, with its mark.
+# These match a file's own metadata only, since a user's file can embed one of ours with its mark.
 _MARKS_IN_METADATA = {
     ".png": rf"\A.PNG.{{,200}}tEXtCreator\0{MARK}.{{4}}\0",
     ".svg": rf"\A<\?xml[^>]*>\s*<!DOCTYPE[^>]*>\s*<svg[^>]*>\s*<metadata>((?!</metadata>).)*"
@@ -75,14 +75,15 @@ def check_output(path: FilePath, kind: Kind, inputs: Iterable[FilePath] = ()) ->
 
 
 def check_is_no_input(target: Path, inputs: Iterable[FilePath], *, with_contents: bool = False) -> None:
-    """`with_contents` also protects the files in a folder that is an input."""
+    """Refuse a target that is an input. `with_contents` also protects the files in an input folder."""
     for given in map(Path, inputs):
         is_inside = with_contents and target.exists() and target.resolve().is_relative_to(given.resolve())
-        if is_inside or is_same_file(target, given):
+        if is_inside or _is_same_file(target, given):
             raise InputError(f"{target} is one of the inputs, and would be lost. Name another file to write.")
 
 
 def check_is_inside(target: Path, folder: Path) -> None:
+    """Refuse a target that a symbolic link redirects out of `folder`, or into another of its folders."""
     if not target.resolve().is_relative_to(folder.resolve()):
         raise InputError(
             f"{target} leads through a link to {target.resolve()}, outside {folder}, and so is not written. "
@@ -95,8 +96,8 @@ def check_is_inside(target: Path, folder: Path) -> None:
         )
 
 
-def is_same_file(first: Path, second: Path) -> bool:
-    """Also for a file that is still to be written."""
+def _is_same_file(first: Path, second: Path) -> bool:
+    """Tell whether two paths name one file, which need not exist yet."""
     return (
         first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
     )
@@ -120,7 +121,7 @@ def is_replaceable(path: Path, kind: Kind) -> bool:
 
 
 def _is_stream(path: Path) -> bool:
-    """Tell a pipe, a device, our own output or a CI page, which are added to and never replaced."""
+    """Tell whether a path is a pipe, a device, a standard stream or a CI summary. We append to those."""
     if os.fspath(path) == os.environ.get("GITHUB_STEP_SUMMARY"):
         return True
     return path.exists() and (not path.is_file() or path.as_posix().startswith(("/dev/std", "/dev/fd/")))
@@ -129,9 +130,10 @@ def _is_stream(path: Path) -> bool:
 def write_atomically(
     path: FilePath, content: bytes | BinaryIO, *, inside: Path | None = None, replaces_link: bool = False
 ) -> None:
-    """Write through a link, which stays one, unless it leaves the folder that the file must be `inside`.
+    """Write a file completely or not at all.
 
-    With `replaces_link` the file takes the link's place, and what that led to is left as it is.
+    If `path` is a symbolic link, its target is written, unless that lies outside the folder `inside`. With
+    `replaces_link` the new file replaces the link itself, and the target stays as it is.
     """
     if inside is not None:
         check_is_inside(Path(path), inside)

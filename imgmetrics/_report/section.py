@@ -21,11 +21,11 @@ class Section(NamedTuple):
     bold: frozenset[tuple[int, int]] = frozenset()
     """The rows and columns of the best scores."""
     above: Row = ()
-    """A heading over each of `header`, which neighbours share."""
+    """An upper heading for each column. Neighbours with the same one are joined under it."""
 
     @property
     def flat_header(self) -> Row:
-        """For a format with one row of headings."""
+        """The two rows of headings joined into one, for formats that have only one."""
         return tuple(
             f"{over} {own}".strip()
             for over, own in itertools.zip_longest(self.above, self.header, fillvalue="")
@@ -105,8 +105,10 @@ def _row(row: Row, tag: str, numeric: tuple[int, ...]) -> str:
 
 
 class ReprMixin:
+    """Show a result's sections as its repr, in a terminal and in a notebook."""
+
     def sections(self) -> list[Section]:
-        """Word the result as titled tables of text."""
+        """Return the result as titled tables of text."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 FORMAT = 1
 
 
-def document(**parts: Any) -> dict[str, Any]:
-    """Return plain data under the format's version. Undefined is None, and infinity "inf"."""
+def document(**parts: object) -> dict[str, Any]:
+    """Return the parts as plain data, with the format's version. NaN becomes None, and infinity "inf"."""
     return {"format": FORMAT, **_plain(parts)}
 
 

@@ -1,4 +1,7 @@
-"""What a pair's viewer gets: true values and, where not all fit, those with the largest errors."""
+"""Build the data of the viewer on a page.
+
+The viewer gets the true values of the samples. If they do not all fit, it gets those with the largest errors.
+"""
 
 from __future__ import annotations
 
@@ -18,18 +21,22 @@ from imgmetrics._report.residuals import Residuals, residuals_of
 
 Plain = dict[str, Any]
 ROLES = "Reference", "Prediction"
-_FEWEST_CELLS = 128**2  # slices are passed over rather than shown smaller than this
-_MOST_CELLS = 9_000_000  # that a browser paints without a pause: a 4K picture
+_FEWEST_CELLS = 128**2  # slices are left out rather than shown smaller than this
+_MOST_CELLS = 9_000_000  # about a 4K picture, which a browser still paints without a pause
 _MOST_FRAMES, _MOST_MAPS, _WIDEST_PATCH, _ROUNDING = 1000, 6, 96, 1e-4
 
 
 class Frame(NamedTuple):
+    """One position of the viewer's slider: a slice, or a model."""
+
     label: str
     planes: Planes
     plane: Plane
 
 
 class Mark(NamedTuple):
+    """A pixel that the viewer points out, with its caption."""
+
     plane: Plane
     row: int
     column: int
@@ -39,7 +46,7 @@ class Mark(NamedTuple):
 class Extremes(NamedTuple):
     marks: list[Mark]
     usual_error: float
-    """Few errors are larger. A map that ends here shows their pattern, and not only the worst."""
+    """A high percentile of the errors. The colour scale ends here, so that their pattern shows."""
 
     @classmethod
     def of(cls, planes: Planes, residuals: Residuals | None = None) -> Extremes:
@@ -94,7 +101,7 @@ def pair_viewer(
 
 
 def models_viewer(models: Mapping[str, Planes], first: str, budget: int) -> Viewer:
-    """Show one plane under each model, by its label: the plane on which the `first` is worst."""
+    """Show the same plane for each model. It is the plane on which the model `first` is worst."""
     index = next(at for at, plane in enumerate(models[first].all) if plane is models[first].worst())
     frames = [Frame(label, planes, planes.all[index]) for label, planes in models.items()]
     found = [Extremes.of(Planes(frame.plane.pair)) for frame in frames]
@@ -116,11 +123,9 @@ def models_viewer(models: Mapping[str, Planes], first: str, budget: int) -> View
 
 
 def unlike_viewer(sides: Mapping[str, Planes], budget: int) -> Viewer:
-    """Show one or two pictures that cannot be subtracted, at one scale. Each is given as its own pair."""
-    display, largest = (
-        Display.of(list(sides.values())),
-        max(sides.values(), key=lambda side: math.prod(side.size)),
-    )
+    """Show one or two pictures that cannot be subtracted, on one scale. Each is paired with itself."""
+    display = Display.of(list(sides.values()))
+    largest = max(sides.values(), key=lambda side: math.prod(side.size))
 
     def build(cells: float) -> Viewer:
         arrays, step = Arrays(), largest.step_for(cells)
@@ -150,7 +155,10 @@ def _label_of(plane: Plane) -> str:
 
 
 def _fitted(build: Callable[[float], Viewer], planes: Planes, budget: int) -> Viewer:
-    """Build with as many cells as fit, judged first by how well some rows of the worst plane pack."""
+    """Build a viewer with as many cells as fit in `budget` bytes.
+
+    The first estimate comes from how well some rows of the worst plane compress.
+    """
     arrays, plane, rows = Arrays(), planes.worst(), max(1, _FEWEST_CELLS // planes.size[1])
     tops = np.unique(np.linspace(0, max(0, planes.size[0] - rows), 5, dtype=int)).tolist()
     pictures = [planes.picture(plane, 1, slice(top, top + rows)) for top in tops]
@@ -158,7 +166,7 @@ def _fitted(build: Callable[[float], Viewer], planes: Planes, budget: int) -> Vi
         _part(arrays, planes, picture)
     cells = min(0.95 * budget * sum(picture.error.size for picture in pictures) / arrays.size, _MOST_CELLS)
     if cells < len(planes.all) * math.prod(planes.size):
-        cells *= 0.7  # cells pack worse than neighbours do, and each has its place too
+        cells *= 0.7  # a shrunken picture compresses less well, and also stores positions
     while (viewer := build(max(cells, 1024))).size > budget and cells > 1024:
         cells = 0.9 * min(cells, viewer.data.get("cells", cells)) * budget / viewer.size
     return viewer
@@ -173,10 +181,8 @@ def _viewer_of(
     maps: Mapping[int, Mapping[str, Array]],
 ) -> Viewer:
     arrays, planes, marks = Arrays(), frames[0].planes, extremes.marks
-    step, index_of = (
-        planes.step_for(cells / len(frames)),
-        {id(each.plane): at for at, each in enumerate(frames)},
-    )
+    step = planes.step_for(cells / len(frames))
+    index_of = {id(each.plane): at for at, each in enumerate(frames)}
     side = min(_WIDEST_PATCH, math.isqrt(int(cells / 10 / max(1, len(marks)))))
 
     def parts_of(frame: Frame) -> Iterator[Plain]:
@@ -250,7 +256,7 @@ def _part(arrays: Arrays, planes: Planes, picture: Picture, **place: int) -> Pla
         role: _raster(arrays, side, picture.cell, allowed, **place) | {"opaque": planes.opaque}
         for role, side in sides.items()
     }
-    # The page subtracts the sides itself, unless the error is more than that.
+    # The page subtracts the sides itself. That would be wrong for complex values or uncounted samples.
     is_complex = any(side.dtype.kind == "c" for side in sides.values())
     if is_complex or pair.moments.samples + pair.moments.no_data < math.prod(pair.shape):
         part["error"] = _raster(arrays, picture.error[..., None], picture.cell, allowed, **place)

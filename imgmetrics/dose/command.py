@@ -1,4 +1,4 @@
-"""imgmetrics dose"""
+"""The command `imgmetrics dose`."""
 
 from typing import Any
 

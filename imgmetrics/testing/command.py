@@ -1,4 +1,4 @@
-"""imgmetrics check"""
+"""The command `imgmetrics check`."""
 
 import functools
 from pathlib import Path

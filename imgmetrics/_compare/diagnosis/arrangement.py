@@ -1,10 +1,10 @@
-"""A prediction that is flipped or transposed, or has its channels in another order."""
+"""Detect a prediction that is flipped or transposed, or has its channels in another order."""
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from imgmetrics._compare.diagnosis.one_pass import without_it
+from imgmetrics._compare.diagnosis.one_pass import rmse_left
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
@@ -14,12 +14,12 @@ from imgmetrics._inputs.pair import Pair
 
 _PROBE_SAMPLES = 4096
 _FEWEST_SAMPLES = 12  # fewer can fall into place by chance
-_REMAINING = 0.25
+_REMAINING = 0.25  # the largest share of the MSE that a correct arrangement may leave
 _MOST_CHANNELS = 4
 
 
 def around(pair: Pair, centre: Sequence[int], samples: int) -> Region:
-    """Return a near-square region of about so many samples for each channel, as central as it can be."""
+    """Return a nearly square region of about `samples` samples for each channel, centred if it fits."""
     region = [slice(0, size) for size in pair.shape]
     for axis in set(pair.stacked_axes) - set(pair.spatial_axes):
         region[axis] = slice(centre[axis], centre[axis] + 1)
@@ -31,27 +31,24 @@ def around(pair: Pair, centre: Sequence[int], samples: int) -> Region:
     return tuple(region)
 
 
-def arrangement_findings(pair: Pair, worst: Sequence[int]) -> Iterator[Finding | None]:
+def arrangement_findings(pair: Pair, worst: Sequence[int]) -> list[Finding]:
+    """Try each flip, transposition and order of channels. `worst` is the index of the largest error."""
     if pair.moments.samples < _FEWEST_SAMPLES:
-        return
+        return []
     centres = [worst, *([size * quarter // 4 for size in pair.shape] for quarter in (1, 2, 3))]
     probes = [around(pair, centre, _PROBE_SAMPLES) for centre in centres]
-    yield _best(
-        pair,
-        probes,
-        dict(_turns(pair)),
-        "flipped",
-        "Check the axis order and the origin of whatever wrote it",
+    candidates = (
+        (_flips_and_transposes(pair), "flipped", "Check the axis order and the origin of whatever wrote it"),
+        (_channel_orders(pair), "channel-order", "OpenCV, for one, reads and writes BGR"),
     )
-    yield _best(
-        pair, probes, dict(_channel_orders(pair)), "channel-order", "OpenCV, for one, reads and writes BGR"
-    )
+    findings = (_best(pair, probes, dict(options), code, advice) for options, code, advice in candidates)
+    return [finding for finding in findings if finding]
 
 
 def _best(
     pair: Pair, probes: list[Region], options: dict[str, Source], code: str, advice: str
 ) -> Finding | None:
-    """Choose an arrangement by a few small regions, and then measure it on the whole."""
+    """Choose the best arrangement on a few small regions, and then measure it on the whole image."""
 
     def error_in_probes(words: str) -> float:
         sources = pair.sources._replace(prediction=options[words])
@@ -67,9 +64,7 @@ def _best(
         or only_moves_errors_out(pair.sources, options[words], pair.threads)
     ):
         return None
-    message = (
-        f"With the prediction{words}, {without_it(moments, after.squared_sum, after.samples)}. {advice}."
-    )
+    message = f"With the prediction{words}, {rmse_left(moments, after.squared_sum, after.samples)}. {advice}."
     return Finding(code, "warning", message)
 
 
@@ -83,7 +78,7 @@ def only_moves_errors_out(sources: Sources, moved: Source, threads: int | None) 
     return bool(after.squared_sum >= before.squared_sum * (1 - 1e-9))
 
 
-def _turns(pair: Pair) -> Iterator[tuple[str, Source]]:
+def _flips_and_transposes(pair: Pair) -> Iterator[tuple[str, Source]]:
     spatial = sorted(pair.spatial_axes[-3:])
     for order in itertools.permutations(spatial):
         moved = dict(zip(spatial, order, strict=True))

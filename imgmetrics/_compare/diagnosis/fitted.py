@@ -1,7 +1,7 @@
 """Causes that act on the whole image: a bias, a gain, a curve, blur or sharpening.
 
 Each is a set of terms in a regression of the error on the reference. They imitate each other: blur dims
-bright detail as a gain would. So the best is taken first, and another must explain what that one leaves.
+bright detail as a gain would. So the best is taken first, and any other must explain what is left.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgmetrics._compare.diagnosis import response
-from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, bias_finding, without_it
+from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, bias_finding, rmse_left
 from imgmetrics._core.arrays import Array, full_scale
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
@@ -24,7 +24,11 @@ from imgmetrics._inputs.pair import Pair
 
 
 class Regression:
-    """Judging on the other half of the points lets a few large errors, or many columns, earn nothing."""
+    """A least-squares fit of named groups of columns, with two-fold cross-validation.
+
+    Each half of the points is fitted, and tested on the other half. So a fit gains nothing from a few large
+    errors, or from having many columns.
+    """
 
     def __init__(self, groups: Mapping[str, list[Array]], target: Array) -> None:
         ends = np.cumsum([len(columns) for columns in groups.values()])
@@ -61,7 +65,7 @@ _POINTS = 20_000
 
 
 class Probe:
-    """`reference`, `prediction` and `errors` have one value for each point. The points are in no order."""
+    """A random sample of a pair. `reference`, `prediction` and `errors` have one value for each point."""
 
     def __init__(self, pair: Pair) -> None:
         self._sides = x, y, mask = pair.sources.read(whole(len(pair.shape)))
@@ -88,10 +92,10 @@ class Probe:
         return total
 
 
-LEAST_SHARE = 0.2
-"""Of the squared error, which a cause must explain to be named."""
+_LEAST_SHARE = 0.2
+"""The share of the squared error that a cause must explain to be reported."""
 
-_REFINES = 0.003  # of what a simpler form of the same cause explains
+_REFINES = 0.003  # the least gain over a simpler form of a cause, as a share of all that is explained
 _DISTANCES, _DIAGONALS = (1, 2, 3, 5, 8), (1, 2)
 _KNOTS, _MOST_CHANNELS = 8, 16
 _POINTS_PER_TERM = 10
@@ -101,18 +105,20 @@ _FILTER = "filter"
 
 class Cause(NamedTuple):
     share: float
-    """Of the squared error."""
+    """The share of the squared error that it explains."""
     finding: Finding
 
 
 class _Fit(NamedTuple):
-    """One way to explain errors by the level of the reference, and whether it is a fault."""
+    """A way to explain the errors by the reference's value. `code` is None if it shows no fault."""
 
     groups: tuple[str, ...]
     code: str | None
 
 
 class FittedCauses:
+    """The causes that the regression finds in a pair. Iterate over it to get them."""
+
     def __init__(self, pair: Pair) -> None:
         self._pair, self._moments, self._probe = pair, pair.moments, Probe(pair)
         self._terms = _terms_of(pair, self._probe, self._moments)
@@ -134,9 +140,10 @@ class FittedCauses:
         else:
             shares = 1 - left(*level.groups), left(*level.groups) - left(*filters, *level.groups)
         for share, find in zip(shares, (self._level_finding, self._filter_finding), strict=True):
-            if self._coverage * share >= LEAST_SHARE and self._is_significant(share, 1 - sum(shares)):
+            if self._coverage * share >= _LEAST_SHARE and self._is_significant(share, 1 - sum(shares)):
                 finding = find(level, self._coverage * share)
-                yield from [Cause(self._coverage * share, finding)] if finding else ()
+                if finding:
+                    yield Cause(self._coverage * share, finding)
 
     def _is_significant(self, share: float, remaining: float) -> bool:
         return share * self._probe.errors.size > SIGNIFICANT**2 * remaining
@@ -154,7 +161,7 @@ class FittedCauses:
         }
         best = min(finer, key=finer.__getitem__, default=None)
         explained = nothing - min(constant, line, *finer.values())
-        if explained < LEAST_SHARE * nothing:
+        if explained < _LEAST_SHARE * nothing:
             return _Fit(("bias",), None)
         # In a picture of few levels, a curve could explain the rounding.
         rounding = (
@@ -164,14 +171,13 @@ class FittedCauses:
         )
 
         def improves(before: float, after: float) -> bool:
-            return before - after > _REFINES * explained + min(rounding, 0.1) and self._is_significant(
-                before - after, after
-            )
+            gain = before - after
+            return gain > _REFINES * explained + min(rounding, 0.1) and self._is_significant(gain, after)
 
         is_gain = improves(constant, line) and response.is_gain(self._moments)
         if best and improves(line, finer[best]):
             groups = "bias", "gain", best
-            is_fault = is_gain or (line - finer[best]) + (nothing - constant) >= LEAST_SHARE * nothing
+            is_fault = is_gain or (line - finer[best]) + (nothing - constant) >= _LEAST_SHARE * nothing
             return _Fit(groups, best if is_fault and (best != "curve" or self._is_monotonic()) else None)
         if improves(constant, line):
             return _Fit(("bias", "gain"), "gain" if is_gain else "bias")
@@ -191,7 +197,7 @@ class FittedCauses:
         )
 
     def _is_monotonic(self) -> bool:
-        """A response curve keeps the order of levels. Any other has been fitted to something else."""
+        """Tell whether the prediction keeps the order of the reference's values, as a tone curve does."""
         x, y = self._probe.reference, self._probe.prediction
         edges = np.linspace(x.min(), x.max(), 2 * _KNOTS)[1:-1]
         levels = np.searchsorted(edges, x)
@@ -224,7 +230,7 @@ class FittedCauses:
         may_be_noise = from_neighbours < 0.2 * share and share < _BEYOND_NOISE
         if is_blur and may_be_noise and np.sum(predicted**2) > 0.7 * np.sum(own**2):
             return None
-        remaining = without_it(self._moments, (1 - share) * self._moments.squared_sum)
+        remaining = rmse_left(self._moments, (1 - share) * self._moments.squared_sum)
         start = f"A filter explains about {percentage(round(share, 2))} of the MSE; without it {remaining}."
         if is_blur:
             advice = "Look for resampling, smoothing or strong regularisation."
@@ -255,9 +261,8 @@ def _terms_of(pair: Pair, probe: Probe, moments: Moments) -> dict[str, list[Arra
         ]
     if len(steps) * _POINTS_PER_TERM <= x.size:
         terms[_FILTER] = curvatures = [probe.curvature(each) for each in steps]
-        terms["neighbours"] = [
-            curvature - curvatures[0] for curvature in curvatures[1:]
-        ]  # without the point itself
+        # In these differences, the value of the point itself cancels.
+        terms["neighbours"] = [curvature - curvatures[0] for curvature in curvatures[1:]]
     return {
         name: columns
         for name, columns in terms.items()

@@ -1,4 +1,4 @@
-"""A change in one small part of the image, or in a few."""
+"""Find errors that lie in a few small regions of the image, or in a few outlying samples."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgmetrics._compare.diagnosis.one_pass import without_it
+from imgmetrics._compare.diagnosis.one_pass import rmse_left
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, bounded, sides_of
-from imgmetrics._core.text import percentage
+from imgmetrics._core.text import counted, number, percentage
+from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._engine.samples import Samples, map_samples
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.residuals import Residuals
@@ -30,6 +31,7 @@ class LocalChange(NamedTuple):
 
 
 def local_change(pair: Pair, residuals: Residuals) -> LocalChange | None:
+    """Find up to three small regions that hold most of the error, or return None."""
     from scipy import ndimage  # slow to import
 
     moments = pair.moments
@@ -51,26 +53,47 @@ def local_change(pair: Pair, residuals: Residuals) -> LocalChange | None:
         for index in np.argsort(-sums)[:_MOST_PLACES]
         if sums[index] >= 0.05 * moments.squared_sum
     ]
-    if not count or sum(math.prod(sides_of(region)) for region in regions) > 2 * _LARGEST_PART * math.prod(
-        pair.shape
-    ):
+    if not count or _part_of_image(pair, regions) > 2 * _LARGEST_PART:
         return None
     places = [place for region in regions if (place := _place_in(pair, region, floor))]
     share = sum(place.squared_sum for place in places) / moments.squared_sum
-    part = sum(math.prod(sides_of(place.box)) for place in places) / math.prod(pair.shape)
+    part = _part_of_image(pair, [place.box for place in places])
     if share < _LEAST_SHARE or part > _LARGEST_PART:
         return None
     where = " and ".join(_box_words(pair, place.box) for place in places)
+    remaining = rmse_left(moments, max(1 - share, 0) * moments.squared_sum)
     message = (
         f"The change is local: {percentage(min(share, 1))} of the MSE lies in {percentage(part)} of the "
-        f"image, at {where}; without it {without_it(moments, max(1 - share, 0) * moments.squared_sum)}. Look "
-        "there."
+        f"image, at {where}; without it {remaining}. Look there."
     )
     return LocalChange(share, Finding("local-change", "warning", message), places[0].is_one_level)
 
 
+def outlier_finding(moments: Moments, residuals: Residuals) -> Finding | None:
+    """Report a few samples that hold much of the MSE.
+
+    A high ratio of RMSE to MAE is not enough, since ordinary errors at edges give one too.
+    """
+    tailedness = moments.rmse / (moments.absolute_sum / moments.samples)
+    if tailedness < 1.5 or residuals.tail_share < 0.25:
+        return None
+    worst, rest = residuals.largest[0], moments.samples - residuals.tail_samples
+    remaining = rmse_left(moments, (1 - residuals.tail_share) * moments.squared_sum, rest)
+    message = (
+        f"RMSE / MAE is {number(tailedness, 3)}, and {percentage(residuals.tail_share)} of the MSE is in "
+        f"the worst {counted(residuals.tail_samples, 'sample')} of {moments.samples:,}; without "
+        f"{'them' if residuals.tail_samples > 1 else 'it'} {remaining}. "
+        f"Look first at {list(worst.position)}, which is off by {number(worst.error, 4)}."
+    )
+    return Finding("heavy-outliers" if tailedness >= 2 else "outliers", "warning", message)
+
+
+def _part_of_image(pair: Pair, regions: list[Region]) -> float:
+    return sum(math.prod(sides_of(region)) for region in regions) / math.prod(pair.shape)
+
+
 def _cell_sides(pair: Pair) -> list[int]:
-    """Cut the spatial axes into cells, which join the strokes of a letter. A cell has all the channels."""
+    """Choose cells that span all channels, and are large enough to join the strokes of a letter."""
     spatial = pair.spatial_axes
     side = (math.prod(pair.shape[axis] for axis in spatial) / _CELLS) ** (1 / max(len(spatial), 1))
     return [
@@ -102,7 +125,7 @@ class _Place(NamedTuple):
 
 
 def _place_in(pair: Pair, region: Region, floor: float) -> _Place | None:
-    """Return None for a pixel or two, which are outliers."""
+    """Return the box around the large errors in a region. One or two pixels are outliers, and give None."""
     block = Samples.of(pair.sources, region)
     squares = np.nan_to_num(block.errors() ** 2)
     is_large = squares > floor**2

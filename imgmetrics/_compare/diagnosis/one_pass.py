@@ -1,4 +1,4 @@
-"""The findings that the one-pass moments give, and that are therefore always on."""
+"""The findings that need only the moments of a pair. They cost no further pass, and so are always made."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from imgmetrics.metrics.normalized import Normalized, NRMSEMinMax
 SIGNIFICANT = 4.0
 """Standard errors that an effect must reach, so that a few random samples raise no finding."""
 
-_ROUNDING = 1e-6  # of the data's magnitude: errors below this come from float32, and have no cause to seek
+_ROUNDING = 1e-6  # of the data's magnitude: smaller errors are the rounding of float32
 _DARK = 0.05
 _FAR_APART = 20
 _KNOWN_FACTORS = {
@@ -38,15 +38,15 @@ def is_rounding(moments: Moments) -> bool:
     return not _ROUNDING * (moments.std or abs(moments.mean)) < rmse < math.inf
 
 
-def without_it(moments: Moments, squared_sum: float, samples: int | None = None) -> str:
-    """Word the error that would remain."""
+def rmse_left(moments: Moments, squared_sum: float, samples: int | None = None) -> str:
+    """Describe the RMSE that would remain if the sum of squared errors were `squared_sum`."""
     rmse = math.sqrt(squared_sum / (samples or moments.samples))
     before = moments.rmse
     return f"the RMSE would be {number(rmse if rmse > 1e-7 * before else 0, 4)}, not {number(before, 4)}"
 
 
 def may_have_error_findings(moments: Moments) -> Array:
-    """Rule out most images of a batch at once: a finding needs a bias, or very large errors."""
+    """Tell for each image of a batch whether it could have a finding, which needs a bias or large errors."""
     with np.errstate(all="ignore"):
         is_biased = 4 * moments.bias * moments.error_sum >= moments.squared_sum
         return np.asarray(is_biased | (2 * moments.squared_sum > moments.m2))
@@ -56,11 +56,8 @@ def error_findings(moments: Moments) -> list[Finding]:
     if is_rounding(moments):
         return []
     mismatch = scale_mismatch_finding(moments)
-    return [
-        finding
-        for finding in (mismatch, _worse_than_mean(moments), mismatch is None and bias_finding(moments))
-        if finding
-    ]
+    bias = None if mismatch else bias_finding(moments)
+    return [finding for finding in (mismatch, _worse_than_mean(moments), bias) if finding]
 
 
 def denominator_findings(
@@ -69,7 +66,7 @@ def denominator_findings(
     data_range: DataRange,
     dtype: np.dtype[np.generic],
 ) -> Iterator[Finding]:
-    """Remark on the denominators of the normalised errors that are reported."""
+    """Report a denominator of a normalised error that is 1, or that is small because the image is dark."""
     if not moments.squared_sum:
         return
     if ones := [metric.label for metric in metrics if abs(metric.denominator(moments) - 1) <= 0.005]:
@@ -84,15 +81,14 @@ def denominator_findings(
     ):
         message = (
             f"The reference is dark: its root mean square is {number(moments.root_mean_square, 3)} of a "
-            "possible "
-            f"{number(white)}, which inflates the normalised errors. Report the RMSE, "
-            f"{number(moments.rmse, 4)}, beside them, or mask the background."
+            f"possible {number(white)}, which inflates the normalised errors. "
+            f"Report the RMSE, {number(moments.rmse, 4)}, beside them, or mask the background."
         )
         yield Finding("low-signal", "warning", message)
 
 
 def _white(moments: Moments, data_range: DataRange, dtype: np.dtype[np.generic]) -> float:
-    """Return the white against which a reference is dark; NaN for labels, and floats of unknown scale."""
+    """Return the value of white, or NaN for labels and for floats of unknown scale."""
     if moments.ptp == moments.maximum == 1 or data_range.black:
         return math.nan
     if data_range.rule and not data_range.advice:
@@ -113,10 +109,9 @@ def scale_mismatch_finding(moments: Moments) -> Finding | None:
     cause = "".join(f" ({words}?)" for known, words in _KNOWN_FACTORS.items() if 0.8 < apart / known < 1.25)
     message = (
         f"The prediction is about {number(apart, 5 if apart > 1000 else 3)} times "
-        f"{'larger' if factor > 1 else 'smaller'} than the "
-        f"reference{cause}, so the errors measure their units. Bring both to one scale; with the best gain "
-        "and "
-        f"offset {without_it(moments, moments.unfitted_sum)}."
+        f"{'larger' if factor > 1 else 'smaller'} than the reference{cause}, so the errors measure their "
+        "units. Bring both to one scale; with the best gain and offset "
+        f"{rmse_left(moments, moments.unfitted_sum)}."
     )
     return Finding("scale-mismatch", "warning", message)
 
@@ -126,8 +121,7 @@ def _worse_than_mean(moments: Moments) -> Finding | None:
         return None
     message = (
         f"R² is {number(1 - moments.squared_sum / moments.m2, 4)}: a constant at the reference's mean "
-        "would "
-        f"do better, and {without_it(moments, moments.m2)}. Check that the images belong together; "
+        f"would do better, and {rmse_left(moments, moments.m2)}. Check that the images belong together; "
         "compare with " + option("diagnose", True) + " names any flip, shift or gain."
     )
     return Finding("worse-than-mean", "warning", message)
@@ -142,9 +136,8 @@ def bias_finding(moments: Moments) -> Finding | None:
         return None
     message = (
         f"The prediction is {number(abs(moments.bias), 4)} too {'high' if moments.bias > 0 else 'low'} on "
-        "average, "
-        f"which makes {percentage(explained / moments.squared_sum)} of the MSE; without that "
-        f"{without_it(moments, moments.error_m2)}. Look for an offset, a gain, or truncation in place "
-        "of rounding."
+        f"average, which makes {percentage(explained / moments.squared_sum)} of the MSE; "
+        f"without that {rmse_left(moments, moments.error_m2)}. "
+        "Look for an offset, a gain, or truncation in place of rounding."
     )
     return Finding("bias", "warning", message)

@@ -1,11 +1,11 @@
-"""Word the errors that depend on the signal's level: a gain, a curve, or noise that grows with it."""
+"""Describe errors that depend on the signal's level: a gain, a curve, or noise that grows with it."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, without_it
+from imgmetrics._compare.diagnosis.one_pass import SIGNIFICANT, rmse_left
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.finding import Finding
@@ -22,18 +22,19 @@ _NOISE_TAILEDNESS = 1.4  # RMSE / MAE: 1.25 for Gaussian noise, and above this f
 
 
 class _Levels(NamedTuple):
-    """For each level of one side that has samples."""
+    """Statistics of the errors, with an entry for each level of the reference that has samples."""
 
     samples: Array
     residual: Array
     """The squared error about the level's own straight line."""
     tailedness: Array
+    """RMSE / MAE."""
 
 
 def is_gain(moments: Moments) -> bool:
     """Tell a gain from a sound prediction of noisy values, which shrinks towards their mean.
 
-    A gain shows from the prediction's side too, or else it accounts for the bias.
+    A true gain also shows when the error is regressed on the prediction, or it accounts for the bias.
     """
     slope, offset = _line(moments)
     from_both_sides = moments.comoment * (moments.comoment + moments.error_m2) > 0
@@ -60,7 +61,7 @@ def gain_finding(moments: Moments) -> Finding:
         advice = "It is inverted: check which end is white"
     message = (
         f"The prediction is close to {_line_words(moments)}; with the best gain and offset "
-        f"{without_it(moments, moments.unfitted_sum)}. {advice}."
+        f"{rmse_left(moments, moments.unfitted_sum)}. {advice}."
     )
     return Finding("gain", "warning", message)
 
@@ -76,7 +77,7 @@ def channel_gain_finding(pair: Pair) -> Finding:
     remaining = sum(each.unfitted_sum for each in channels if each.samples)
     message = (
         f"Each channel has its own gain or offset, as in a colour cast: the prediction is close to {lines}; "
-        f"with the best for each {without_it(pair.moments, remaining)}. Check the white balance, or "
+        f"with the best for each {rmse_left(pair.moments, remaining)}. Check the white balance, or "
         "the normalisation of each channel."
     )
     return Finding("gain", "warning", message)
@@ -122,9 +123,9 @@ def curve_finding(pair: Pair) -> Finding:
     straight = moments.error_m2 - moments.comoment**2 / moments.m2
     message = (
         "The prediction is a curved function of the reference: without the best curve "
-        f"{without_it(moments, remaining)}, where a straight line leaves "
-        f"{number(math.sqrt(max(straight, 0) / moments.samples), 4)}. Look for a gamma curve, clipping or "
-        "saturation."
+        f"{rmse_left(moments, remaining)}, where a straight line leaves "
+        f"{number(math.sqrt(max(straight, 0) / moments.samples), 4)}. "
+        "Look for a gamma curve, clipping or saturation."
     )
     return Finding("nonlinear", "warning", message)
 
@@ -151,7 +152,7 @@ def _heteroscedastic(moments: Moments, levels: _Levels) -> Finding | None:
     message = (
         f"The errors' spread goes from {number(dark, 3)} in the lowest third of the reference's levels to "
         f"{number(bright, 3)} in the highest; at the smaller spread throughout "
-        f"{without_it(moments, max(remaining, 0))}. "
+        f"{rmse_left(moments, max(remaining, 0))}. "
         "One RMSE describes neither, so score the levels apart with masks."
     )
     return Finding("heteroscedastic", "note", message)

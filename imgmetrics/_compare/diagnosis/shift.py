@@ -1,4 +1,4 @@
-"""A prediction that is displaced, by whole samples or by a fraction of one."""
+"""Detect a prediction that is shifted, by whole samples or by a fraction of one."""
 
 import functools
 import itertools
@@ -10,7 +10,7 @@ import numpy as np
 
 from imgmetrics._compare.diagnosis.arrangement import around, only_moves_errors_out
 from imgmetrics._compare.diagnosis.fitted import Cause
-from imgmetrics._compare.diagnosis.one_pass import without_it
+from imgmetrics._compare.diagnosis.one_pass import rmse_left
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.source import Region, Source
@@ -23,7 +23,7 @@ _PROBE_SAMPLES = 384**2
 _SHORTEST_AXIS = 8
 _SMALLEST_FRACTION = 0.2
 _FEWEST_FOR_FRACTION = 64
-_REMAINING = 0.7
+_REMAINING = 0.7  # the largest share of the MSE that undoing a true shift may leave
 
 Offset = tuple[float, ...]
 
@@ -40,17 +40,19 @@ def _blend(terms: Sequence[tuple[float, Source]]) -> Source:
 
 
 def shift_cause(pair: Pair, worst: Sequence[int]) -> Cause | None:
-    """Estimate an offset from two regions, and then measure it on the whole."""
+    """Estimate an offset from two regions, and then measure it on the whole image."""
     axes = [axis for axis in sorted(pair.spatial_axes[-3:]) if pair.shape[axis] >= _SHORTEST_AXIS]
+    if not axes:
+        return None
     probes = [around(pair, centre, _PROBE_SAMPLES) for centre in (worst, [size // 2 for size in pair.shape])]
-    offsets = (
-        {_estimate(pair, probe, axes) for probe in probes[: 1 + (probes[0] != probes[1])]} if axes else set()
-    )
+    if probes[0] == probes[1]:
+        probes.pop()
+    offsets = {_estimate(pair, probe, axes) for probe in probes}
     moments = pair.moments
     for offset in sorted(offsets - {(0.0,) * len(axes)}):
         overlap, moved = _moved_back(pair, dict(zip(axes, offset, strict=True)))
         sources = pair.sources.within(overlap)
-        # Both on the overlap, lest a fault at the border seem cured by being cut off.
+        # Both are measured on the overlap. Otherwise, cutting off a faulty border would look like a fix.
         before, after = (
             squares_of(each, pair.threads) for each in (sources, sources._replace(prediction=moved))
         )
@@ -59,19 +61,21 @@ def shift_cause(pair: Pair, worst: Sequence[int]) -> Cause | None:
             and after.squared_sum * before.samples < _REMAINING * before.squared_sum * after.samples
             and not only_moves_errors_out(sources, moved, pair.threads)
         ):
-            how = "moved back" if all(step.is_integer() for step in offset) else "interpolated back"
-            message = (
-                "The prediction is shifted by "
-                f"({', '.join(f'{step:+g}' if step else '0' for step in offset)}) samples "
-                f"along {'axes' if len(axes) > 1 else 'axis'} {', '.join(map(str, axes))}; {how}, where "
-                "they overlap "
-                f"{without_it(moments, after.squared_sum, after.samples)}. Check padding, cropping and "
-                "where each "
-                "side puts pixel centres."
-            )
             share = 1 - after.squared_sum * before.samples / (before.squared_sum * after.samples)
-            return Cause(share, Finding("shift", "warning", message))
+            remaining = rmse_left(moments, after.squared_sum, after.samples)
+            return Cause(share, _shift_finding(offset, axes, remaining))
     return None
+
+
+def _shift_finding(offset: Offset, axes: list[int], remaining: str) -> Finding:
+    steps = ", ".join(f"{step:+g}" if step else "0" for step in offset)
+    along = f"{'axes' if len(axes) > 1 else 'axis'} {', '.join(map(str, axes))}"
+    how = "moved back" if all(step.is_integer() for step in offset) else "interpolated back"
+    message = (
+        f"The prediction is shifted by ({steps}) samples along {along}; {how}, where they overlap "
+        f"{remaining}. Check padding, cropping and where each side puts pixel centres."
+    )
+    return Finding("shift", "warning", message)
 
 
 def _estimate(pair: Pair, probe: Region, axes: list[int]) -> Offset:

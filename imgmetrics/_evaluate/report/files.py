@@ -1,4 +1,4 @@
-"""An evaluation as records, files and a page."""
+"""Write an evaluation as CSV, JSON, Markdown or LaTeX."""
 
 from typing import Any
 
@@ -8,9 +8,8 @@ from imgmetrics._evaluate.report.sections import (
     convention_rows,
     evaluation_sections,
     images_section,
+    main_section,
     methods_sentence,
-    ranking_section,
-    sets_section,
 )
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._report import markup, strict_json
@@ -46,36 +45,31 @@ def image_records(record: Record) -> list[dict[str, Any]]:
     return records
 
 
-def as_document(record: Record) -> dict[str, Any]:
-    def figures(summary: Summary) -> dict[str, Any]:
-        return {
-            name: getattr(summary, name) for name in ("mean", "std", "median", "interval", "pooled", "worst")
-        } | {"coverage": summary.coverage, "is_ranked": summary.is_ranked}
+def _figures(summary: Summary) -> dict[str, Any]:
+    names = "mean", "std", "median", "interval", "pooled", "worst", "coverage", "is_ranked"
+    return {name: getattr(summary, name) for name in names}
 
-    models = {
-        name: figures(summary)
-        | {
-            "judged": summary.judged,
-            "images": summary.images,
-            "groups": {
-                group: figures(part) | {"count": len(part.images)} for group, part in summary.groups.items()
-            },
-            "gaps": record.gaps.get(name, {}),
-        }
-        | (
-            {
-                "per_label": {
-                    label: figures(part) | {"images": part.images}
-                    for label, part in summary.per_label.items()
-                }
-            }
-            if summary.per_label
-            else {}
-        )
-        for name, summary in record.models.items()
+
+def _model_entry(record: Record, name: str) -> dict[str, Any]:
+    summary = record.models[name]
+    groups = {group: _figures(part) | {"count": len(part.images)} for group, part in summary.groups.items()}
+    entry = _figures(summary) | {
+        "judged": summary.judged,
+        "images": summary.images,
+        "groups": groups,
+        "gaps": record.gaps.get(name, {}),
     }
+    if summary.per_label:
+        entry["per_label"] = {
+            label: _figures(part) | {"images": part.images} for label, part in summary.per_label.items()
+        }
+    return entry
+
+
+def as_document(record: Record) -> dict[str, Any]:
+    """Return what `--json` prints."""
     return strict_json.document(
-        models=models,
+        models={name: _model_entry(record, name) for name in record.models},
         differences=record.differences,
         **({"group_differences": record.group_differences} if record.group_differences else {}),
         **({"dvh_errors": record.dvh_errors} if record.dvh_errors else {}),
@@ -86,6 +80,7 @@ def as_document(record: Record) -> dict[str, Any]:
 
 
 def as_file(record: Record, suffix: str) -> str:
+    """Return the text of a file with this extension, signed so that a later run may replace it."""
     return signed(_marked_text(record, suffix), TABLE.words)
 
 
@@ -106,7 +101,7 @@ def _marked_text(record: Record, suffix: str) -> str:
 
 def _latex_table(record: Record) -> str:
     if all(summary.mean for summary in record.models.values()):
-        table = sets_section(record) if record.group_differences else ranking_section(record)
+        table = main_section(record)
         return markup.as_latex(table, f"{table.title}. {methods_sentence(record, with_tests=False)}")
     return markup.as_latex(
         images_section(record), f"Incomplete: some images were not scored. {methods_sentence(record)}"

@@ -22,7 +22,7 @@ _CASES_OF_ONE_MODEL, _MOST_MODELS_IN_VIEWER, _MOST_CASES = 3, 6, 40
 _MOST_DOTS = 500
 _LONGEST_LABEL = 24
 PairOf = Callable[[str, str], Pair | None]
-"""Reads a model's image again. None if it has changed since, or is no longer at hand."""
+"""A function that reads a model's image again. It returns None if the image has changed or is gone."""
 
 
 class WorstCase(NamedTuple):
@@ -71,7 +71,7 @@ def _worst_cases(record: Record, pair_of: PairOf) -> Iterator[WorstCase]:
 
 
 def _pictured(record: Record, name: str, owners: list[str], pair_of: PairOf, budget: int) -> WorstCase:
-    """Show an image under the models whose worst it is, and under the best of the others."""
+    """Show an image for `owners`, the models whose worst image it is, and for the best other models."""
     scored = [model for model, summary in record.models.items() if name in summary.images]
     wanted = list(dict.fromkeys([*owners, *scored]))[:_MOST_MODELS_IN_VIEWER]
     found = {model: Planes(pair) for model in scored if model in wanted and (pair := pair_of(model, name))}

@@ -1,4 +1,4 @@
-"""The figure of a paper: one image under each model, with a zoomed patch and the scores."""
+"""Draw a figure for a paper: each model's output for one image, with an enlarged patch and the scores."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ _FRAME = "#ffb000"
 
 
 def typical_image(record: Record) -> str:
-    """Choose by a rule, so that the figure flatters no model."""
+    """Return the image with the first model's median score, so that the figure flatters no model."""
     images: Mapping[str, Mapping[str, float]] = next(
         (summary.images for summary in record.models.values() if summary.images), {"": {}}
     )
@@ -50,10 +50,8 @@ def models_figure(record: Record, name: str, pairs: Mapping[str, Pair], patch: S
     panels += [(model, each.prediction, _scores(record, model, name)) for model, each in pictures.items()]
 
     rows = math.ceil(len(panels) / _MOST_COLUMNS)
-    columns, shape = (
-        math.ceil(len(panels) / rows),
-        min(max(first.size[0] * first.pixel_aspect / first.size[1], 0.3), 2),
-    )
+    columns = math.ceil(len(panels) / rows)
+    shape = min(max(first.size[0] * first.pixel_aspect / first.size[1], 0.3), 2)
     figure = Plot(
         figsize=(_PANEL_INCHES * columns, rows * (_PANEL_INCHES * (1 + shape) + 0.8) + 0.3),
         layout="constrained",
@@ -92,6 +90,7 @@ def _scores(record: Record, model: str, name: str) -> str:
 
 
 def _worst_patch(errors: Sequence[Array]) -> tuple[int, int, int]:
+    """Return the top, left and side of the square in which all the models' errors are largest."""
     total = np.sum([np.where(np.isfinite(each), np.abs(each), 0) for each in errors], axis=0)
     side = min(min(total.shape), max(8, min(total.shape) // 5))
     means = ndimage.uniform_filter(total, side, origin=-(side // 2))  # from each upper left corner

@@ -1,4 +1,4 @@
-"""Word an evaluation as tables of text."""
+"""Describe an evaluation as tables of text."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -33,13 +33,13 @@ def _headings(record: Record) -> list[str]:
 
 
 def rounded(key: str, value: float) -> str:
-    """Spell a score as papers do."""
+    """Format a score with the decimals that papers use for its metric."""
     key = "gamma_pass_rate" if key.startswith("gamma_pass_rate") else key  # under any criterion
     return f"{value:.{_DECIMALS[key]}f}" if key in _DECIMALS and math.isfinite(value) else number(value, 4)
 
 
 def _with_spread(summary: Summary, metric: MetricInfo, column: Iterable[Summary]) -> str:
-    """Spell a mean and its deviation with their column's decimals: four digits of its smallest mean."""
+    """Format a mean and its deviation, with enough decimals for four digits of the column's least mean."""
     key = metric.key
     mean, spread = summary.mean[key], summary.std[key]
     least = min((abs(each.mean[key]) for each in column if 0 < abs(each.mean[key]) < math.inf), default=0)
@@ -53,12 +53,13 @@ def _with_spread(summary: Summary, metric: MetricInfo, column: Iterable[Summary]
     return " ± ".join(f"{figure:.{max(0, 3 - math.floor(math.log10(least)))}f}" for figure in figures)
 
 
-def _whole(record: Record) -> dict[str, Summary]:
+def _complete_models(record: Record) -> dict[str, Summary]:
+    """Return the models whose images were all scored. Only those have a mean."""
     return {name: summary for name, summary in record.models.items() if summary.mean}
 
 
 def _coverage_heading(record: Record) -> list[str]:
-    """Tables have this column only if some samples were left out."""
+    """Return the heading of the coverage column, or nothing if no samples were left out."""
     return ["coverage"] if any(summary.coverage < 1 for summary in record.models.values()) else []
 
 
@@ -76,8 +77,13 @@ def _why_unranked(record: Record, models: Mapping[str, Summary]) -> Iterator[str
     return filter(None, [why_no_lead(models, _shown(record)), _unranked(models)])
 
 
-def ranking_section(record: Record) -> Section:
-    models, keys, infos = _whole(record), record.headline, record.metric_info
+def main_section(record: Record) -> Section:
+    """Return the table of the models' means, by data set if there are several sets."""
+    return _sets_section(record) if record.group_differences else _ranking_section(record)
+
+
+def _ranking_section(record: Record) -> Section:
+    models, keys, infos = _complete_models(record), record.headline, record.metric_info
     coverage = _coverage_heading(record)
     rules = {key: rule for key, rule in record.conventions["ranked_by"].items() if key in keys}
     rows = [
@@ -105,9 +111,9 @@ def ranking_section(record: Record) -> Section:
     return numeric_table(title, ("model",), headings, rows)._replace(bold=best)
 
 
-def sets_section(record: Record) -> Section:
-    """The table of a paper: models by data sets, with each metric under each set."""
-    sets, models, infos = sets_of(record.models), list(_whole(record)), record.metric_info
+def _sets_section(record: Record) -> Section:
+    """Return the table for a paper: a row for each model, and a column for each metric in each set."""
+    sets, models, infos = sets_of(record.models), list(_complete_models(record)), record.metric_info
     coverage = _coverage_heading(record)
     keys = [*(None for _ in coverage), *record.headline]
     columns = [(name, members, key) for name, members in sets.items() for key in keys]
@@ -137,7 +143,7 @@ def leads_section(record: Record) -> Section:
     """Say whether the best model's lead over the next could be chance, or why there is no lead."""
     shown, sets, rows = _shown(record), sets_of(record.models), []
     for name, differences in (record.group_differences or {"": record.differences}).items():
-        models, where = sets[name] if name else _whole(record), name and f"In {name}: "
+        models, where = sets[name] if name else _complete_models(record), name and f"In {name}: "
         if len(contenders(models)) > 1 and (metric := lead_of(models, shown)):
             lead = next(each for each in differences if each.metric == metric.key)
             is_plain = f"{metric.key}{name and f' in {name}'}" not in record.conventions["ranked_by"]
@@ -195,7 +201,7 @@ def _summary_section(name: str, summary: Summary, metrics: Sequence[MetricInfo])
 
 
 def _parts_section(record: Record, noun: str, parts: Mapping[str, Mapping[Any, Summary]]) -> Section:
-    """`parts` has each model's summaries by group, or by label."""
+    """Tabulate `parts`, which has each model's summaries by group or by label."""
     column = [summary for own in parts.values() for summary in own.values()]
     coverage = _coverage_heading(record)
     rows = [
@@ -280,7 +286,7 @@ def _dvh_section(record: Record) -> Section:
         )
         p_holm = [_p_in_words(test.p_holm) if test else ""] if against_first else []
         rows.append((each.structure, each.metric, each.model, *figures, *p_holm))
-    rival = "first" if _unranked(_whole(record)) else "best"
+    rival = "first" if _unranked(_complete_models(record)) else "best"
     headings = ["patients", "absolute error", "bias", "largest"]
     table = numeric_table(
         "DVH errors: prediction - reference, in each metric's unit",
@@ -305,7 +311,7 @@ def images_section(record: Record, *, only_worst: bool = False) -> Section:
         for model, summary in record.models.items()
         for name in (summary.worst if only_worst and summary.mean else summary.images)
     ]
-    is_worst = only_worst and len(_whole(record)) == len(record.models)
+    is_worst = only_worst and len(_complete_models(record)) == len(record.models)
     lead = record.metric_info[record.headline[0]]
     title = f"Worst images by {lead.label if lead.better else 'RMSE'}" if is_worst else "Images"
     return numeric_table(title, ("model", "image"), [*coverage, *_headings(record)], rows)
@@ -336,7 +342,7 @@ def methods_sentence(record: Record, *, with_tests: bool = True) -> str:
     counts = {len(summary.images) for summary in record.models.values()}
     groups = max(len(summary.groups) for summary in record.models.values())
     averaged = tested = ""
-    if len(_whole(record)) == len(record.models):
+    if len(_complete_models(record)) == len(record.models):
         averaged = f", and averaged over {counted(max(counts), 'image')}"
         averaged += f" of {groups} groups together" if groups > 1 else ""
     if averaged and record.group_differences:
@@ -348,21 +354,16 @@ def methods_sentence(record: Record, *, with_tests: bool = True) -> str:
 
 
 def evaluation_sections(record: Record, *, all_images: bool = False) -> list[Section]:
-    models = _whole(record)
+    models = _complete_models(record)
     pairing = [("Pairing", f"{name}: by {rule}") for name, rule in record.conventions["pairing"].items()]
     gaps = [
         (name, split, percentage(gap))
         for name, splits in record.gaps.items()
         for split, gap in splits.items()
     ]
+    has_main_table = record.group_differences or all_images or len(record.models) > 1
     sections = [
-        *(
-            [sets_section(record)]
-            if record.group_differences
-            else [ranking_section(record)]
-            if all_images or len(record.models) > 1
-            else []
-        ),
+        *([main_section(record)] if has_main_table else []),
         leads_section(record),
         *(
             _summary_section(
