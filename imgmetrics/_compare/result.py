@@ -125,20 +125,28 @@ class Result(ReprMixin, Comparison, Mapping[str, float]):
 
         A volume shows its worst slice, and a batch its worst image. The path ends in .png, .pdf or .svg.
         """
-        from imgmetrics._compare.plots import figure_of
         from imgmetrics._report.plots import as_bytes
 
         kind = None if path is None else check_output(path, PLOT, self._input_names())
-        figure = figure_of(*self._worst_pair())
+        figure = self._figure()
         if path is not None and kind:
             write_atomically(path, as_bytes(figure, kind[1:]))
         return figure
 
     def report(self, path: FilePath) -> None:
         """Write one self-contained HTML page with the numbers, the findings and the pictures."""
+        check_output(path, PAGE, self._input_names())
+        write_atomically(path, self._page())
+
+    def _figure(self) -> Figure:
+        """Draw the figure for `plot`. The result of a dose comparison overrides this and `_page`."""
+        from imgmetrics._compare.plots import figure_of
+
+        return figure_of(*self._worst_pair())
+
+    def _page(self) -> bytes:
         from imgmetrics._compare.page import comparison_page
 
-        check_output(path, PAGE, self._input_names())
         pair, remark = self._worst_pair()
         # A page gets passed around, and folders and medical files are often named after patients.
         is_medical = pair.reference.is_medical or pair.prediction.is_medical
@@ -150,8 +158,7 @@ class Result(ReprMixin, Comparison, Mapping[str, float]):
         title = f"{inputs['prediction']['name']} against {inputs['reference']['name']}"
         sections = replace(self, conventions=self.conventions | inputs, findings=[]).sections()
         metrics = [each for each in self._origin.config.metrics if each.key in self] if self._origin else []
-        page = comparison_page(title, self.findings, sections, pair, remark, metrics, self.residuals)
-        write_atomically(path, page)
+        return comparison_page(title, self.findings, sections, pair, remark, metrics, self.residuals)
 
     def _input_names(self) -> list[str]:
         return self._origin.names() if self._origin else []
