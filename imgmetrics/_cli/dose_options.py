@@ -3,8 +3,9 @@
 import re
 
 import click
+from click import Option
 
-from imgmetrics._cli.help import Headings, choice, flag, option
+from imgmetrics._cli.help import Headings, choice, flag
 
 
 def _millimetres(
@@ -42,60 +43,59 @@ def _normalization(
     return float(click.FLOAT(text, parameter, context))
 
 
-gamma_option = option(
-    "--gamma",
+gamma_option = Option(
+    ["--gamma"],
     multiple=True,
     metavar="CRITERIA",
     help="The gamma criteria, such as '2%/2mm local'; 3%/2mm by default. Can be repeated.",
 )
-protocol_option = option(
-    "--protocol",
+protocol_option = Option(
+    ["--protocol"],
     type=choice("tg218"),
     help="Use this protocol's criteria, and judge the pass rate by its limits.",
 )
-min_pass_rate_option = option(
-    "--min-pass-rate",
+min_pass_rate_option = Option(
+    ["--min-pass-rate"],
     type=float,
     metavar="PERCENT",
     help="Exit with 1 if the pass rate is lower under any of the criteria.",
 )
-structures_option = option(
-    "--structures",
+structures_option = Option(
+    ["--structures"],
     metavar="PATH",
     help="The structures, as an RTSTRUCT, a label map, a .seg.nrrd or a folder of masks.",
 )
-title_option = option("--title", metavar="TEXT", help="A title for the page and the JSON output.")
+title_option = Option(["--title"], metavar="TEXT", help="A title for the page and the JSON output.")
 
 structure_options = [
     structures_option,
-    option("--plan", metavar="FILE", help="An RTPLAN, which gives the prescription and the fractions."),
+    Option(["--plan"], metavar="FILE", help="An RTPLAN, which gives the prescription and the fractions."),
 ]
 dvh_options = [
-    option(
-        "--structure",
-        "structure_names",
+    Option(
+        ["--structure", "structure_names"],
         multiple=True,
         metavar="NAME",
         help="Report only this structure. Can be repeated.",
     ),
-    option(
-        "--prescription",
+    Option(
+        ["--prescription"],
         multiple=True,
         callback=_prescription,
         metavar="[NAME=]DOSE",
         help="The prescribed dose, such as 60 or 6000cGy, for percentages, Vx%, CI and GI. "
         "For several targets, give each as NAME=DOSE.",
     ),
-    option("--dvh-metrics", metavar="NAMES", help="Report these for each structure, as in D95%,D2cc,V20Gy."),
-    option(
-        "--interpolation",
+    Option(
+        ["--dvh-metrics"], metavar="NAMES", help="Report these for each structure, as in D95%,D2cc,V20Gy."
+    ),
+    Option(
+        ["--interpolation"],
         type=choice("steps", "linear"),
         help="How a dose such as D95% is read from the DVH; steps by default.",
     ),
-    option(
-        "--goal",
-        "--goals",
-        "goals",
+    Option(
+        ["--goal", "--goals", "goals"],
         multiple=True,
         metavar="GOAL",
         help="Exit with 1 unless a goal such as 'Heart: mean <= 4 Gy' is met. "
@@ -108,43 +108,41 @@ dose_headings: Headings = {
         protocol_option,
         min_pass_rate_option,
         flag("--local", help="Use local gamma for criteria that say neither local nor global."),
-        option(
-            "--cutoff",
-            "--cutoff-percent",
-            "cutoff_percent",
+        Option(
+            ["--cutoff", "--cutoff-percent", "cutoff_percent"],
             type=float,
             metavar="PERCENT",
             help="Leave out points where the reference is below this percentage of "
             "the normalisation dose; 10 by default.",
         ),
-        option(
-            "--normalization-dose",
+        Option(
+            ["--normalization-dose"],
             callback=_normalization,
             metavar="DOSE",
             help="The dose that counts as 100%; by default the reference's maximum. "
             "Give 'max' to confirm a doubtful maximum, except under a protocol.",
         ),
-        option(
-            "--max-gamma",
+        Option(
+            ["--max-gamma"],
             type=float,
             metavar="G",
             help="Cap gamma at G. This is faster, and leaves the pass rate the same.",
         ),
-        option(
-            "--search",
+        Option(
+            ["--search"],
             type=choice("exact", "voxel"),
             help="Search between voxels too (exact, the default), or at voxel "
             "centres only, as SlicerRT does.",
         ),
     ],
     "Doses: position": [
-        option(
-            "--plane",
+        Option(
+            ["--plane"],
             metavar="NAME",
             help="Place a measured plane in the volume as axial, coronal or sagittal.",
         ),
-        option(
-            "--at",
+        Option(
+            ["--at"],
             callback=_millimetres,
             metavar="X,Y,Z",
             help="The centre of the measured plane, in the patient's coordinates in mm.",
@@ -154,27 +152,27 @@ dose_headings: Headings = {
             help="Shift the reference to where it fits best, and give the pass "
             "rate with and without the shift.",
         ),
-        option(
-            "--max-shift-mm",
+        Option(
+            ["--max-shift-mm"],
             type=float,
             metavar="MM",
             help="The longest shift by --align that can pass; 3 by default.",
         ),
-        option(
-            "--spacing",
+        Option(
+            ["--spacing"],
             callback=_millimetres,
             metavar="MM",
             help="The voxel spacing of arrays, in the order of their axes, as in 2.5,2,2.",
         ),
-        option(
-            "--prediction-spacing",
+        Option(
+            ["--prediction-spacing"],
             callback=_millimetres,
             metavar="MM",
             help="The prediction's spacing, if it differs from --spacing.",
         ),
         *(
-            option(
-                f"--{role}-origin",
+            Option(
+                [f"--{role}-origin"],
                 callback=_millimetres,
                 metavar="MM",
                 help=f"The centre of the first voxel, if the {role} is an array.",
@@ -183,14 +181,14 @@ dose_headings: Headings = {
         ),
     ],
     "Doses: units": [
-        option(
-            "--dose-unit",
+        Option(
+            ["--dose-unit"],
             metavar="Gy|cGy",
             help="The unit of the results, and of any dose that states no unit.",
         ),
         *(
-            option(
-                f"--{role}-factor",
+            Option(
+                [f"--{role}-factor"],
                 type=float,
                 metavar="X",
                 help=f"Multiply the {role} by X, such as its number of fractions.",

@@ -32,14 +32,9 @@ class GroupedCommand(click.Command):
                 formatter.write_dl(own)
 
 
-def option(*names: str, **settings: Any) -> click.Option:
-    """Declare an option, with the arguments of `click.option`."""
-    return click.Option(names, **settings)
-
-
 def flag(*names: str, help: str) -> click.Option:
     """Declare a flag whose value is None unless it is typed, so that a preset or a file can still set it."""
-    return option(*names, is_flag=True, default=None, help=help)
+    return click.Option(names, is_flag=True, default=None, help=help)
 
 
 def choice(*names: str) -> click.Choice[str]:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import Option
 
-from imgmetrics._cli.help import Headings, choice, flag, option
+from imgmetrics._cli.help import Headings, choice, flag
 from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET, PRESETS
@@ -64,81 +65,82 @@ def _with_own_modules(context: click.Context, parameter: click.Parameter, text: 
     return text
 
 
-def metrics_option(purpose: str) -> click.Option:
+def metrics_option(purpose: str) -> Option:
     help_text = f"{purpose} Give keys such as psnr,ssim, or your own as my_module:my_function."
-    return option("--metrics", callback=_with_own_modules, metavar="KEYS", help=help_text)
+    return Option(["--metrics"], callback=_with_own_modules, metavar="KEYS", help=help_text)
 
 
-def key_options(**inputs: str) -> list[click.Option]:
+def key_options(**inputs: str) -> list[Option]:
     """Declare --key, and a key for each role. `inputs` gives the words for each role."""
     return [
-        option("--key", metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files."),
+        Option(["--key"], metavar="NAME", help="The array to take from .npz, HDF5, Zarr or .mat files."),
         *(
-            option(f"--{role}-key", metavar="NAME", help=f"Like --key, for {words} only.")
+            Option([f"--{role}-key"], metavar="NAME", help=f"Like --key, for {words} only.")
             for role, words in inputs.items()
         ),
     ]
 
 
-predictors_option = option(
-    "--predictors", type=int, metavar="N", help="Add adjusted R-squared for a model with N predictors."
+predictors_option = Option(
+    ["--predictors"], type=int, metavar="N", help="Add adjusted R-squared for a model with N predictors."
 )
-labels_option = option(
-    "--labels",
+labels_option = Option(
+    ["--labels"],
     multiple=True,
     callback=_labels,
     metavar="[NAME=]FILE",
     help="Also score each label of a label map. For named masks, repeat it with NAME=FILE.",
 )
-limit_option = option(
-    "--limit",
-    "limits",
+limit_option = Option(
+    ["--limit", "limits"],
     multiple=True,
     metavar="LIMIT",
     help="Exit with 1 unless a limit such as 'rmse<=0.5' is met. Can be repeated.",
 )
-report_option = option("--report", metavar="FILE", help="Write a self-contained HTML page.")
-preset_option = option(
-    "--preset",
+report_option = Option(["--report"], metavar="FILE", help="Write a self-contained HTML page.")
+preset_option = Option(
+    ["--preset"],
     type=choice(*PRESETS, AMBIGUOUS_PRESET),  # the last is refused later, with its own message
     metavar="NAME",
     help=f"Follow another tool's conventions: {', '.join(PRESETS)}.",
 )
-mask_option = option("--mask", metavar="FILE", help="Count only the samples where this image is nonzero.")
-nan_option = option(
-    "--nan",
+mask_option = Option(["--mask"], metavar="FILE", help="Count only the samples where this image is nonzero.")
+nan_option = Option(
+    ["--nan"],
     type=choice("raise", "omit"),
     help="If only one image has a NaN or an infinity at a sample, stop (the "
     "default) or leave that sample out.",
 )
-background_option = option(
-    "--background",
+background_option = Option(
+    ["--background"],
     type=choice("black", "white"),
     help="Put this colour behind transparent pixels, and fill everything outside the mask with it.",
 )
-data_range_option = option(
-    "--data-range",
+data_range_option = Option(
+    ["--data-range"],
     callback=_word_or(_width_or_ends, "type", "class", "white", "max", "max-min"),
     metavar="RANGE",
     help="The range of values for PSNR and SSIM. Give its width, such as 255; black and white, as in "
     "--data-range=-1,1; or a rule: type, class, white, max or max-min.",
 )
-axes_option = option(
-    "--axes", metavar="LETTERS", help="A letter for each axis of an array, as in NCHW or ZYX."
+axes_option = Option(
+    ["--axes"], metavar="LETTERS", help="A letter for each axis of an array, as in NCHW or ZYX."
 )
-orientation_option = option(
-    "--orientation",
+orientation_option = Option(
+    ["--orientation"],
     type=choice("applied", "stored"),
     help="Apply orientation tags, or compare the pixels as they are stored.",
 )
-scheduler_option = option(
-    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler, as in tcp://host:8786."
+scheduler_option = Option(
+    ["--scheduler"],
+    metavar="ADDRESS",
+    help="Run on the workers of this Dask scheduler, as in tcp://host:8786.",
 )
 
 range_options = [
     data_range_option,
-    option(
-        "--prediction-range",
+    Option(
+        ["--prediction-range"],
         callback=_word_or(_width_or_ends),
         metavar="RANGE",
         help="For a prediction on another scale: its white, such as 1, or its black and white, "
@@ -146,8 +148,8 @@ range_options = [
     ),
     flag("--clip", help="Clip both images to the data range."),
     flag("--quantize", help="Clip both images, and round them to 8 bits."),
-    option(
-        "--magnitude/--no-magnitude",
+    Option(
+        ["--magnitude/--no-magnitude"],
         default=None,
         help="Compare only the magnitudes of complex values, or their phases too.",
     ),
@@ -161,14 +163,14 @@ file_options = [
     ),
 ]
 resource_options = [
-    option(
-        "--threads",
+    Option(
+        ["--threads"],
         type=click.IntRange(1),
         metavar="N",
         help="The number of threads. By default one for each core, up to 16.",
     ),
-    option(
-        "--max-gb",
+    Option(
+        ["--max-gb"],
         type=float,
         metavar="GB",
         help=f"The most memory that one image may take; {MAX_GB:g} by default.",
@@ -177,14 +179,14 @@ resource_options = [
 pair_headings: Headings = {
     "Region to compare": [
         mask_option,
-        option(
-            "--crop",
+        Option(
+            ["--crop"],
             callback=_word_or(int, "square"),
             metavar="N",
             help="Take N pixels off each side, or give 'square' for a central square.",
         ),
-        option(
-            "--modcrop",
+        Option(
+            ["--modcrop"],
             type=int,
             metavar="N",
             help="Before --crop, cut the height and width to multiples of N.",
@@ -193,8 +195,8 @@ pair_headings: Headings = {
         nan_option,
     ],
     "Scale and range": [
-        option(
-            "--scale",
+        Option(
+            ["--scale"],
             type=choice("auto", "stored", "unit", "reference-max", "own-max", "percentile-fit"),
             metavar="RULE",
             help="How to bring both images to one scale: auto (the default), stored, unit, "
@@ -204,55 +206,57 @@ pair_headings: Headings = {
         flag("--saturate", help="Like --clip, for PSNR and SSIM only."),
     ],
     "Axes and channels": [
-        option(
-            "--channels",
+        Option(
+            ["--channels"],
             callback=_word_or(_indices, *_CHANNEL_WORDS),
             metavar="WHICH",
             help="The channels to compare: rgb, a brightness such as luma or "
             "y-rounded, or indices such as 0,2.",
         ),
         axes_option,
-        option(
-            "--channel-axis",
+        Option(
+            ["--channel-axis"],
             callback=_word_or(int, "auto", _NO_CHANNELS),
             metavar="AXIS",
             help="The axis of an array that holds its channels, or 'none'.",
         ),
-        option("--batch-axis", type=int, metavar="AXIS", help="Score each image along this axis separately."),
+        Option(
+            ["--batch-axis"], type=int, metavar="AXIS", help="Score each image along this axis separately."
+        ),
     ],
     "SSIM": [
-        option(
-            "--window",
+        Option(
+            ["--window"],
             type=choice("box", "gaussian", "matlab", "padded"),
             metavar="NAME",
             help="The window: box (scikit-image's), gaussian (Wang's), matlab, or "
             "padded (Wang's over a black border).",
         ),
-        option(
-            "--window-size",
+        Option(
+            ["--window-size"],
             type=int,
             metavar="N",
             help="The window's width. By default 7 for box, and 11 for the others.",
         ),
         flag("--downsample", help="Shrink the images first, as Wang's ssim.m does."),
         flag("--by-slice", help="Score a volume slice by slice, with a 2-D window."),
-        option("--combine", type=choice("product", "sum"), help="How MS-SSIM combines its scales."),
+        Option(["--combine"], type=choice("product", "sum"), help="How MS-SSIM combines its scales."),
     ],
     "Perceptual metrics": [
-        option("--device", metavar="NAME", help="Where LPIPS and DISTS run, such as cuda."),
-        option(
-            "--weights",
+        Option(["--device"], metavar="NAME", help="Where LPIPS and DISTS run, such as cuda."),
+        Option(
+            ["--weights"],
             metavar="FOLDER",
             help="A folder with the weights of LPIPS and DISTS, for work offline.",
         ),
-        option(
-            "--luminance",
+        Option(
+            ["--luminance"],
             type=float,
             metavar="CD/M2",
             help="For PU21: the luminance that a value of 1 stands for.",
         ),
-        option(
-            "--pixels-per-degree",
+        Option(
+            ["--pixels-per-degree"],
             type=float,
             metavar="N",
             help="For FLIP: pixels per degree of visual angle; 67 by default.",

@@ -3,9 +3,10 @@
 from typing import Any
 
 import click
+from click import Option
 
 from imgmetrics._cli.dose_options import dose_headings, structure_options
-from imgmetrics._cli.help import GroupedCommand, option
+from imgmetrics._cli.help import GroupedCommand
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     connected,
@@ -30,20 +31,20 @@ _HEADINGS = {
         mask_option,
         preset_option,
         limit_option,
-        option("--diagnose", is_flag=True, help="List the largest errors, and look for their causes."),
+        Option(["--diagnose"], is_flag=True, help="List the largest errors, and look for their causes."),
     ],
     "Output": [
         json_option,
-        option("--plot", metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg."),
-        option("--report", metavar="FILE", help="Write a self-contained HTML page. Implies --diagnose."),
+        Option(["--plot"], metavar="FILE", help="Draw the images and their errors, as .png, .pdf or .svg."),
+        Option(["--report"], metavar="FILE", help="Write a self-contained HTML page. Implies --diagnose."),
     ],
     "More results": [
-        option("--per-channel", is_flag=True, help="Also score each channel."),
-        option("--per-slice", is_flag=True, help="Also score each slice or page."),
+        Option(["--per-channel"], is_flag=True, help="Also score each channel."),
+        Option(["--per-slice"], is_flag=True, help="Also score each slice or page."),
         labels_option,
         predictors_option,
-        option(
-            "--cross-check",
+        Option(
+            ["--cross-check"],
             is_flag=True,
             help="Check the results against scikit-image and against each other.",
         ),

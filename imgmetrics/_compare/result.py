@@ -139,7 +139,7 @@ class Result(ReprMixin, Comparison, Mapping[str, float]):
         write_atomically(path, self._page())
 
     def _figure(self) -> Figure:
-        """Draw the figure for `plot`. The result of a dose comparison overrides this and `_page`."""
+        """Draw the figure for `plot`. The result of a dose comparison overrides it."""
         from imgmetrics._compare.plots import figure_of
 
         return figure_of(*self._worst_pair())

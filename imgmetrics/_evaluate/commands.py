@@ -3,9 +3,10 @@
 from typing import Any
 
 import click
+from click import Option
 
 from imgmetrics._cli.dose_options import dose_headings, dvh_options, structure_options, title_option
-from imgmetrics._cli.help import GroupedCommand, option
+from imgmetrics._cli.help import GroupedCommand
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     connected,
@@ -42,9 +43,8 @@ _HEADINGS = {
         limit_option,
     ],
     "Output": [
-        option(
-            "--output",
-            "outputs",
+        Option(
+            ["--output", "outputs"],
             multiple=True,
             metavar="FILE",
             help="Write the results as .csv, .json, .md or .tex. Can be repeated.",
@@ -52,25 +52,27 @@ _HEADINGS = {
         json_option,
         report_option,
         title_option,
-        option("--plot", metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg."),
-        option("--plot-image", metavar="NAME", help="The image that --plot draws; by default a typical one."),
-        option(
-            "--patch",
+        Option(["--plot"], metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg."),
+        Option(
+            ["--plot-image"], metavar="NAME", help="The image that --plot draws; by default a typical one."
+        ),
+        Option(
+            ["--patch"],
             callback=_patch,
             metavar="ROW,COLUMN,SIZE",
             help="The square that --plot enlarges; by default the one with the largest errors.",
         ),
-        option("--log", metavar="FILE", help="Append this run to a log, for `imgmetrics history`."),
-        option("--label", default="", metavar="NAME", help="The run's name in the log."),
+        Option(["--log"], metavar="FILE", help="Append this run to a log, for `imgmetrics history`."),
+        Option(["--label"], default="", metavar="NAME", help="The run's name in the log."),
     ],
     "Pairing and grouping": [
-        option("--manifest", metavar="FILE", help="Pair the files by this table, and not by their names."),
-        option("--group-by", metavar="COLUMN", help="Group the images by this column of the manifest."),
+        Option(["--manifest"], metavar="FILE", help="Pair the files by this table, and not by their names."),
+        Option(["--group-by"], metavar="COLUMN", help="Group the images by this column of the manifest."),
     ],
     "More results": [
         labels_option,
-        option(
-            "--predictors",
+        Option(
+            ["--predictors"],
             multiple=True,
             callback=_predictors,
             metavar="[MODEL=]N",

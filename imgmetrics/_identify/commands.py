@@ -3,8 +3,9 @@
 from typing import Any
 
 import click
+from click import Option
 
-from imgmetrics._cli.help import GroupedCommand, choice, option
+from imgmetrics._cli.help import GroupedCommand, choice
 from imgmetrics._cli.output import json_option, print_result
 from imgmetrics._cli.pair_options import (
     data_range_option,
@@ -18,7 +19,7 @@ from imgmetrics._cli.pair_options import (
 
 _IDENTIFY_HEADINGS = {
     "Common options": [
-        option("--claimed", metavar="KEY", help="What the number was called, such as rmse or nrmse."),
+        Option(["--claimed"], metavar="KEY", help="What the number was called, such as rmse or nrmse."),
         metrics_option("Also try these metrics."),
         data_range_option,
         preset_option,
@@ -30,8 +31,8 @@ _IDENTIFY_HEADINGS = {
 }
 _AUDIT_HEADINGS = {
     "Common options": [
-        option(
-            "--rows",
+        Option(
+            ["--rows"],
             type=choice("auto", "images", "means"),
             default="auto",
             help="Whether each row is one image or a mean over images. By default the table's labels decide.",

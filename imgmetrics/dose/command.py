@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from click import Option
 
 from imgmetrics._cli.dose_options import (
     dose_headings,
@@ -14,7 +15,7 @@ from imgmetrics._cli.dose_options import (
     structures_option,
     title_option,
 )
-from imgmetrics._cli.help import GroupedCommand, option
+from imgmetrics._cli.help import GroupedCommand
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     axes_option,
@@ -34,10 +35,10 @@ _HEADINGS = {
         json_option,
         report_option,
         title_option,
-        option("--ct", metavar="PATH", help="A CT to show under the doses on the page."),
-        option("--plot", metavar="FILE", help="Draw an overview, as .png, .pdf or .svg."),
-        option(
-            "--save-gamma",
+        Option(["--ct"], metavar="PATH", help="A CT to show under the doses on the page."),
+        Option(["--plot"], metavar="FILE", help="Draw an overview, as .png, .pdf or .svg."),
+        Option(
+            ["--save-gamma"],
             metavar="FILE",
             help="Write the gamma map of the first criteria, as .npz, .nii.gz, .nrrd or .mha.",
         ),
@@ -45,8 +46,10 @@ _HEADINGS = {
     **dose_headings,
     "Doses: structures": [*structure_options, *dvh_options],
     "Region to compare": [
-        option(
-            "--mask", metavar="FILE", help="Analyse only the reference's voxels where this image is nonzero."
+        Option(
+            ["--mask"],
+            metavar="FILE",
+            help="Analyse only the reference's voxels where this image is nonzero.",
         ),
         nan_option,
     ],

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click import Option
 
-from imgmetrics._cli.help import GroupedCommand, flag, option
+from imgmetrics._cli.help import GroupedCommand, flag
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
     axes_option,
@@ -25,9 +26,9 @@ from imgmetrics._core.errors import InputError
 
 _HEADINGS = {
     "Common options": [
-        option("--update", is_flag=True, help="Copy each new or changed output over its baseline."),
-        option(
-            "--config",
+        Option(["--update"], is_flag=True, help="Copy each new or changed output over its baseline."),
+        Option(
+            ["--config"],
             type=Path,
             metavar="FILE",
             help="Read tolerances from [tool.imgmetrics] in this file; by "
@@ -35,27 +36,29 @@ _HEADINGS = {
         ),
     ],
     "Tolerances": [
-        option("--atol", type=float, metavar="X", help="Let a sample differ by X, in the image's own units."),
-        option(
-            "--rtol",
+        Option(
+            ["--atol"], type=float, metavar="X", help="Let a sample differ by X, in the image's own units."
+        ),
+        Option(
+            ["--rtol"],
             type=float,
             metavar="X",
             help="Let a sample differ by X times the baseline's value, in addition to --atol.",
         ),
-        option(
-            "--max-pixels",
+        Option(
+            ["--max-pixels"],
             type=int,
             metavar="N",
             help="Let N pixels differ by more than --atol and --rtol allow.",
         ),
-        option(
-            "--max-fraction",
+        Option(
+            ["--max-fraction"],
             type=float,
             metavar="X",
             help="Like --max-pixels, as a fraction of the pixels from 0 to 1.",
         ),
-        option(
-            "--max-error",
+        Option(
+            ["--max-error"],
             type=float,
             metavar="X",
             help="Fail if any sample differs by more than X, whatever else is allowed.",
@@ -65,16 +68,18 @@ _HEADINGS = {
     ],
     "Output": [
         json_option,
-        option(
-            "--report", metavar="FILE", help="Write an HTML page of the failures, with their likely causes."
+        Option(
+            ["--report"], metavar="FILE", help="Write an HTML page of the failures, with their likely causes."
         ),
-        option("--junit", metavar="FILE", help="Write JUnit XML."),
-        option("--summary", "--markdown", metavar="FILE", help="Write a summary in Markdown, for a CI page."),
+        Option(["--junit"], metavar="FILE", help="Write JUnit XML."),
+        Option(
+            ["--summary", "--markdown"], metavar="FILE", help="Write a summary in Markdown, for a CI page."
+        ),
     ],
     "Region to compare": [
         mask_option,
-        option(
-            "--ignore",
+        Option(
+            ["--ignore"],
             multiple=True,
             metavar="ROWS,COLUMNS",
             help="Ignore a box, as in 10:20,30:40. Can be repeated.",
