@@ -11,23 +11,19 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array, full_scale
 from imgmetrics._core.axes import spatial_indices
-from imgmetrics._core.block import Block
 from imgmetrics._core.declarations import RGB, RGBA
-from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.source import Region, as_whole, whole
-from imgmetrics._core.sources import sort_samples
+from imgmetrics._core.sources import Sources, sort_samples
 from imgmetrics._core.text import number
 from imgmetrics._core.views import arranged
 from imgmetrics._engine.samples import Samples
 from imgmetrics._engine.threads import map_in_threads
-from imgmetrics._engine.windows.filters import plane_mask
 from imgmetrics._inputs.counting import with_any_moments
 from imgmetrics._inputs.pair import Pair, split_pair
-from imgmetrics._scoring.score import from_black
 
 _BAND_SAMPLES = 1 << 18
 _SHORT_SIDE, _THINNEST = 32, 12
-_OVERVIEW_CELLS = 256  # along the longer side: a panel or a phone has more pixels, and so drops none
+_OVERVIEW_CELLS = 256  # along the longer side: few enough that even a phone shows every cell
 
 
 class Picture(NamedTuple):
@@ -36,7 +32,7 @@ class Picture(NamedTuple):
     reference: Array
     prediction: Array
     error: Array
-    """From the pixel's worst channel; NaN where nothing counts; infinite where one side has no number."""
+    """The error of the worst channel. It is NaN where nothing counts, and infinite if one side is NaN."""
     cell: tuple[int, int]
     worst: tuple[int, int]
     """The row and column of the largest error, before shrinking."""
@@ -108,14 +104,9 @@ class Planes:
         row, column = (0, 0, *(index[axis] for axis in self._axes))[-2:]
         return self.all[at], row, column
 
-    def map_of(self, plane: Plane, metric: AnyMetric) -> Array:
-        """Return a metric's own error for each pixel, and NaN outside the mask."""
-        pair = from_black(plane.pair) if metric.needs_range else plane.pair
-        sources = pair.sources.map(
-            lambda source: as_whole(arranged(source, [*self._axes, self._colour_axis]))
-        )
-        errors, mask = metric.with_range(pair.data_range.value).map_of(Block(sources)), plane_mask(sources)
-        return errors if mask is None else np.where(mask[..., 0], errors, np.nan)
+    def upright_sources(self, pair: Pair) -> Sources:
+        """Read a plane's pair into memory, with its axes in the order rows, columns, colours."""
+        return pair.sources.map(lambda source: as_whole(arranged(source, [*self._axes, self._colour_axis])))
 
     def worst(self) -> Plane:
         return max(self.all, key=lambda plane: plane.squared_sum)
@@ -157,7 +148,7 @@ class Planes:
         return Picture(x, y, error, (tall, wide), (int(row), int(column)), places if step > 1 else None)
 
     def step_for(self, cells: float) -> int:
-        """Return the smallest step that leaves at most so many cells."""
+        """Return the smallest step that shrinks a plane to at most `cells` cells."""
         step = max(1, math.isqrt(int(math.prod(self.size) / cells)))
         while math.prod(self.cells(step)) > cells:
             step += 1 + step // 20
@@ -172,7 +163,7 @@ class Planes:
         return [-(-size // side) for size, side in zip(self.size, self.cell(step), strict=True)]
 
     def _upright(self, values: Array, width: int) -> Array:
-        """Return rows, columns and channels."""
+        """Rearrange values to the axes rows, columns and channels."""
         if self._colour_axis is None:
             return np.moveaxis(values, self._axes, range(len(self._axes))).reshape(-1, width, 1)
         upright = np.moveaxis(values, [*self._axes, self._colour_axis], range(3))
@@ -199,6 +190,7 @@ def _worst_of_cells(sizes: Array, tall: int, wide: int) -> Array:
 
 
 def largest_of_cells(values: Array, cell: Sequence[int]) -> Array:
+    """Shrink an array to the maximum of each cell, ignoring NaN."""
     for axis, side in enumerate(cell):
         values = np.fmax.reduceat(values, range(0, values.shape[axis], side), axis) if side > 1 else values
     return values
