@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
-from imgmetrics._core.block import Block, Mean
-from imgmetrics._core.metric import Metric
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.options import ImageLike
+from imgmetrics._engine import backend
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
+from imgmetrics.metrics._means import MeanMetric
 
 _FLOOR = 0.01
 
 
-class RelativeMSE(Metric[Mean]):
+class RelativeMSE(MeanMetric):
     key, label, better = "relative_mse", "Relative MSE", "lower"
     formula = f"mean of the squared error / (reference² + {_FLOOR})"
 
-    def update(self, block: Block) -> Mean:
-        x, y = block.reference, block.prediction
-        return Mean(x.size, float(np.sum(np.abs(y - x) ** 2 / (np.abs(x) ** 2 + _FLOOR))))
+    def scores(self, x: Array, y: Array) -> tuple[Array, bool]:
+        return (np.abs(y - x) ** 2 / (np.abs(x) ** 2 + _FLOOR))[:, 0], True
 
-    def compute(self, state: Mean) -> Any:
-        return state.value
+    def kernel(self, x: np.dtype, y: np.dtype, masked: bool, channels: int) -> backend.Kernel | None:
+        from imgmetrics._engine.mean_kernel import relative_squares
+
+        return backend.kernel(relative_squares, x, y, masked, _FLOOR)
 
 
 @with_shared_parameters

@@ -2,39 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.block import Block, Mean
-from imgmetrics._core.metric import Layout, Metric
+from imgmetrics._core.block import Mean
+from imgmetrics._core.metric import Layout
 from imgmetrics._core.options import ImageLike
+from imgmetrics._engine import backend
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Options
 from imgmetrics._scoring.measure import measure
+from imgmetrics.metrics._means import MeanMetric
 
 
-class SAM(Metric[Mean]):
+class SAM(MeanMetric):
     label, unit, better = "SAM", "radians", "lower"
     formula = "{method}"
     undefined_when = "no pixel counts, or the reference is zero in all"
     reads, least_size = "pixels", 2
 
-    def update(self, block: Block) -> Mean:
-        x, y = (
-            np.abs(side) if np.iscomplexobj(side) else side for side in (block.reference, block.prediction)
-        )
+    def scores(self, x: Array, y: Array) -> tuple[Array, Array]:
+        if np.iscomplexobj(x):
+            x, y = np.abs(x), np.abs(y)
         x_length, y_length = _lengths(x), _lengths(y)
         has_direction = x_length > 0
         x = x / np.where(has_direction, x_length, 1)[:, None]
         y = y / np.where(y_length > 0, y_length, 1)[:, None]
         # Kahan's form keeps the small angles that an arccosine would lose. A zero prediction gives π / 2.
-        angles = 2 * np.arctan2(_lengths(x - y), _lengths(x + y))
-        return Mean(int(np.count_nonzero(has_direction)), float(angles.sum(where=has_direction)))
+        return 2 * np.arctan2(_lengths(x - y), _lengths(x + y)), has_direction
 
-    def compute(self, state: Mean) -> Any:
-        return state.value
+    def kernel(self, x: np.dtype, y: np.dtype, masked: bool, channels: int) -> backend.Kernel | None:
+        from imgmetrics._engine.mean_kernel import spectral_angles
+
+        return backend.kernel(spectral_angles, x, y, masked, channels)
 
     def describe(self, state: Mean, layout: Layout) -> str:
         return "mean angle between the pixels' spectra, in radians, where the reference is not zero"
