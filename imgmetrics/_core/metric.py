@@ -24,7 +24,7 @@ Light = Literal["sRGB", "encoded", "linear"]
 
 
 class MetricInfo(NamedTuple):
-    """What a result keeps of a metric, in order to show, rank and limit its scores."""
+    """The facts about a metric that a result keeps, to show, rank and limit its scores."""
 
     key: str
     label: str
@@ -35,7 +35,7 @@ class MetricInfo(NamedTuple):
     undefined_when: str
 
     def formula_with(self, **values: object) -> str:
-        """Fill in the formula. Any other braces are the user's text."""
+        """Fill the given values into the formula, and leave any other braces as they are."""
         formula = self.formula
         for name, value in values.items():
             formula = formula.replace(f"{{{name}}}", value if isinstance(value, str) else setting(value))
@@ -48,9 +48,9 @@ class Layout(NamedTuple):
     axes: list[int]
     """The axes of the pair along which a window slides, or that make a plane."""
     size: list[int]
-    """The pair's length along each."""
+    """The pair's length along each of those axes."""
     channel_axis: int | None
-    """Set if each block has all the channels."""
+    """The axis of the channels, if each block has all of them."""
     words: str = ""
     """What is averaged, as in ", mean over 3 channels"."""
     planes: int = 0
@@ -89,13 +89,14 @@ class Metric(Generic[State]):
     """Its name in tables. By default it is the key."""
     unit: Unit = "none"
     better: Direction | None = None
-    """None for a figure that ranks nothing."""
+    """Which scores are better. It is None for a figure that is not used to rank models."""
     formula: str = ""
     """Shown beside the score. "{method}" and "{data_range}" are filled in."""
     undefined_when: str = "its formula gives no number here"
+    """The reason that is shown when the score is NaN."""
 
     reads: Reads = "samples"
-    """What it needs in one piece. `Block` has the shapes. All but "planes" and "image" stream at any size."""
+    """What a block must hold whole; see `Block`. All but "planes" and "image" stream at any size."""
     halo: int = 0
     """For "windows": how many samples a window reaches to each side of its centre."""
     by_slice: bool | None = None
@@ -109,25 +110,23 @@ class Metric(Generic[State]):
     light: Light | None = None
     """If set, it takes grey or RGB only, which are in sRGB, in any encoding for display, or linear light."""
     needs_range: bool = False
-    """If so, `data_range` is set for each pair, and blocks other than samples are measured from black."""
+    """Whether it needs `data_range`. Blocks other than samples are then shifted so that black is 0."""
     data_range: float = math.nan
     saturate: bool = False
     """With `needs_range`: both sides are clamped to the data range, for this metric alone."""
     needs_geometry: bool = False
-    """If so, the pair is compared by position, and `Block.doses` is set."""
+    """Whether it compares the pair by position in space. `Block.doses` is then set."""
     is_gamma: bool = False
-    """If so, a point that the prediction does not cover is scored as failed, and is not left out."""
+    """Whether a point that the prediction does not cover fails, instead of being left out."""
 
     options: ClassVar[tuple[str, ...]] = ()
     """Attributes that can be set when it is made, and by keywords of `compare` if it is named by its key."""
     statistic: Metric[State] | None = None
     """Another metric whose states this one computes from. Metrics with one statistic share one pass."""
-    part_of: Metric[Any] | None = None
-    """A statistic whose states can stand in for this one's."""
     pools: bool = True
     """Whether the merged states of a data set give a score that means something."""
     reports_largest: bool = False
-    """Whether several images have the largest of their scores, in place of the mean."""
+    """Whether the score of several images is the largest of their scores, instead of the mean."""
     is_elementwise: bool = False
     """Whether `merge` and `compute` also work on the states of `update_groups`."""
     is_identifiable: bool = False
@@ -135,9 +134,7 @@ class Metric(Generic[State]):
     stays_on_device: bool = False
     """Whether it reads `Block.stored` on the device of the inputs, where each source then has an `.array`."""
     most_threads: int | None = None
-    """Set if more would only wait for Python's lock, and slow it down."""
-    takes_many_planes: bool = False
-    """Whether a device may hand it many planes at once, as each call there has a fixed cost."""
+    """The most threads to use, if more would only wait for Python's global lock."""
     has_map: bool = False
     """Whether reports show its `map_of`."""
 
@@ -178,7 +175,10 @@ class Metric(Generic[State]):
         raise NotImplementedError
 
     def update_planes(self, block: Block) -> list[State]:
-        """If `takes_many_planes`: return a state for each plane of a block of (rows, columns, planes)."""
+        """Return a state for each plane of a block of (rows, columns, planes).
+
+        A metric that defines this gets many planes at once on a device, where each call has a fixed cost.
+        """
         raise NotImplementedError
 
     def map_of(self, block: Block) -> Array:
@@ -194,14 +194,14 @@ class Metric(Generic[State]):
         return ()
 
     def with_range(self, data_range: float) -> Self:
-        """Return a copy for one pair."""
+        """Return a copy that has the data range of one pair."""
         copy = object.__new__(type(self))
         vars(copy).update(vars(self), data_range=data_range)
         return copy
 
     @property
     def info(self) -> MetricInfo:
-        """What a result keeps of it."""
+        """The facts about this metric that a result keeps."""
         return MetricInfo(
             self.key,
             self.label,

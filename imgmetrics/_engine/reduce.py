@@ -179,7 +179,7 @@ def over_parts(
     sources = _with_labels(sources, by)
     if root := device_of(sources) if statistic.stays_on_device else None:
         sources, threads = sources.map(lambda source: placed(source, root)), 1
-        if statistic.takes_many_planes and sources.labels is None:
+        if type(statistic).update_planes is not AnyMetric.update_planes and sources.labels is None:
             return _many_planes(statistic, sources, axis, [each for each in kept if each is not None])
     else:
         backend.start_for(_WINDOW_WORK * sources.reference.size)

@@ -75,7 +75,7 @@ def score(
                 values[metric.key] = [math.nan] * (by.size if by else 1)
                 continue
             metric = metric.with_range(data_range)
-        found = passes.get(statistic) or passes.get(statistic.part_of)  # type: ignore[arg-type]
+        found = passes.get(statistic) or (passes.get(MOMENTS) if statistic is SQUARES else None)
         if found is None:
             found = passes[statistic] = _run(pair, statistic, by, may_be_small)
         used[metric.key] = found
