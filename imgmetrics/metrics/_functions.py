@@ -42,8 +42,8 @@ class FunctionMetric(Metric[tuple[Any]]):
         if mask is not None and self._mask is None:
             raise InputError(
                 f"Some samples do not count, because of a mask, a label or missing data, but {self.key} "
-                f"would see them all. Give it a parameter for them, as in {self.key}(reference, prediction, "
-                "mask=None)."
+                f"would see them all. Give it a parameter for them, "
+                f"as in {self.key}(reference, prediction, mask=None)."
             )
         if mask is None and self._mask and self._mask.default is inspect.Parameter.empty:
             mask = np.ones(block.reference.shape, bool)
@@ -85,7 +85,7 @@ def metric(
     label: str | None = None,
     key: str | None = None,
     unit: Unit = "none",
-) -> Any:
+) -> FunctionMetric | Callable[[Function], FunctionMetric]:
     """Give a plain function a direction and a name, so that it can rank models. It is also a decorator.
 
     Parameters

@@ -17,7 +17,7 @@ _USUAL_FILES = "errors", "normalized", "peak_signal", "fit", "descriptive"
 
 @functools.cache
 def _declared_in(*modules: str) -> dict[str, type[AnyMetric]]:
-    """A class is a metric of ours if it has a label of its own."""
+    """Return the metrics in some modules, by key. A class without its own label is only a base class."""
     found = (each for module in modules for each in vars(importlib.import_module(module)).values())
     kinds = (
         each for each in found if isinstance(each, type) and issubclass(each, Metric) and each is not Metric
@@ -31,7 +31,7 @@ def _in_files(names: Iterable[str]) -> dict[str, type[AnyMetric]]:
 
 @functools.cache
 def for_images() -> dict[str, type[AnyMetric]]:
-    """Return all of ours that do not need geometry. A new file in `imgmetrics.metrics` adds its own."""
+    """Return the built-in metrics that need no geometry, from every file in `imgmetrics.metrics`."""
     return _in_files(
         [
             *_USUAL_FILES,
@@ -48,7 +48,7 @@ def built_in() -> dict[str, type[AnyMetric]]:
 
 @functools.cache
 def built_in_kind(key: str) -> type[AnyMetric] | None:
-    """Import no more than it takes to find the key, as a short command would notice."""
+    """Find a built-in metric. The usual files are tried first, as importing all slows a short command."""
     return _in_files(_USUAL_FILES).get(key) or for_images().get(key) or built_in().get(key)
 
 

@@ -1,4 +1,4 @@
-"""What the metrics of one kind declare alike."""
+"""The base classes of the pixel metrics and of the window metrics."""
 
 from typing import Any, NamedTuple
 

@@ -64,4 +64,4 @@ class MeanMetric(Metric[Mean]):
         with np.errstate(all="ignore"):
             scores, is_defined = self.scores(whole.reference.reshape(shape), whole.prediction.reshape(shape))
         counts = np.ones(len(scores), bool) if whole.mask is None else whole.mask.reshape(shape).all(axis=1)
-        return scores, counts & is_defined
+        return scores, np.asarray(counts & is_defined)

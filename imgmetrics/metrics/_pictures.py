@@ -1,4 +1,4 @@
-"""What the metrics of colour pictures share: those that are learned, and those of light."""
+"""The base classes and the checks of the metrics that need grey or RGB pictures."""
 
 import math
 import os
@@ -81,7 +81,7 @@ class PictureMetric(PlaneMetric):
 
 
 class LearnedMetric(PictureMetric):
-    """Its weights are read when it is made, so that a data set is refused once if they cannot be had."""
+    """A metric from a network. It loads its weights when it is made, so missing ones fail only once."""
 
     undefined_when = "no pixel counts"
     options = "device", "weights"
@@ -94,7 +94,7 @@ class LearnedMetric(PictureMetric):
         optional("torch", "torch", self.label)
         self._network().load()
 
-    def _network(self, inputs_device: Any = "cpu") -> "Network":
+    def _network(self, inputs_device: object = "cpu") -> "Network":
         from imgmetrics.metrics._networks.distances import Network
         from imgmetrics.metrics._networks.weights import folder_of
 

@@ -88,7 +88,7 @@ def flip(
         Take linear light, and keep each pixel's largest error over a range of exposures. Its key is
         `hdr_flip`. Otherwise the pictures are sRGB, and are clamped to the data range.
     pixels_per_degree : float, default 67
-        Of the viewer's field of view.
+        How many pixels span one degree of the viewer's field of view.
 
     References
     ----------

@@ -60,7 +60,7 @@ def _difference(first: Array, second: Array, background: Array, component: int) 
 
 
 def _is_smoothed(picture: _Picture, other: _Picture, places: Array) -> Array:
-    """Tell the pixels that lie on a slope of brightness, one end of which is flat in both pictures."""
+    """Mark the pixels that lie on a slope of brightness, one end of which is flat in both pictures."""
     neighbours, exists, on_border = picture.around(places)
     slopes = (
         _difference(

@@ -1,15 +1,23 @@
-"""The assertion."""
+"""`assert_images_close`, and how it turns the arguments of a test into images."""
 
+from __future__ import annotations
+
+import io
 import os
+import sys
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from imgmetrics._core.advice import join
+from imgmetrics._core.declarations import RGBA
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS
-from imgmetrics._inputs.opening import open_images
-from imgmetrics.loaders.given_files import is_file
-from imgmetrics.testing.copies import SAME_FILE
-from imgmetrics.testing.pictures import as_image
+from imgmetrics._inputs.opening import load_image, open_images
+from imgmetrics.loaders.given_files import is_file, resolve_file
+from imgmetrics.testing.baseline_files import SAME_FILE
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import verdict_on
 
@@ -57,3 +65,40 @@ def assert_images_close(
         raise AssertionError(
             join("\n  ", [f"{second.name} does not match {first.name}.", *verdict.lines(with_cause=True)])
         )
+
+
+def side_from(given: object, role: str) -> Image:
+    return load_image(as_image(given, role), role, DEFAULTS)
+
+
+def as_image(given: Any, role: str) -> Any:
+    """Draw a figure, find the path of an open file, and refuse a PIL image of several pages."""
+    # The further pictures of a JPEG, which PIL calls MPO, are only previews.
+    if getattr(given, "is_animated", False) and given.format != "MPO":
+        raise InputError(
+            f"The {role} is a PIL image of {given.n_frames} pages, which shows one at a time. Pass its path "
+            "to check them all, or picture.copy() for this one."
+        )
+    figures = sys.modules.get("matplotlib.figure")
+    return (
+        _rendered(given)
+        if figures and isinstance(given, figures.Figure)
+        else resolve_file(given, f"the {role}")
+    )
+
+
+def _rendered(figure: Any) -> Image:
+    """Draw a figure's canvas, with whatever lies outside it if savefig would include that."""
+    import imagecodecs
+
+    matplotlib, box = sys.modules["matplotlib"], None
+    if matplotlib.rcParams["savefig.bbox"] == "tight":
+        figure.draw_without_rendering()
+        box = figure.bbox_inches.union([figure.bbox_inches, figure.get_tightbbox()])
+        box = None if np.array_equal(box.bounds, figure.bbox_inches.bounds) else box
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"savefig.bbox": None}):
+        figure.savefig(
+            buffer, format="png", dpi=figure.dpi, bbox_inches=box, pil_kwargs={"compress_level": 0}
+        )
+    return Image(imagecodecs.png_decode(buffer.getvalue()), axes="YXC", channel_names=RGBA)

@@ -1,4 +1,4 @@
-"""The outcomes of `imgmetrics check` for people, for programs and for CI services."""
+"""Show the outcomes of `imgmetrics check` as text, JSON, Markdown and JUnit XML."""
 
 import itertools
 from collections import Counter
@@ -95,12 +95,9 @@ class CheckReport:
                     properties, "property", name=printable(f"{outcome.name}.{key}"), value=str(value)
                 )
             if outcome.has_failed:
-                lines, kind = (
-                    [printable(as_shown(line)) for line in outcome.lines],
-                    "error" if outcome.status == "unreadable" else "failure",
-                )
-                ElementTree.SubElement(case, kind, message=lines[0], type=outcome.status).text = "\n".join(
-                    lines
-                )
+                lines = [printable(as_shown(line)) for line in outcome.lines]
+                kind = "error" if outcome.status == "unreadable" else "failure"
+                element = ElementTree.SubElement(case, kind, message=lines[0], type=outcome.status)
+                element.text = "\n".join(lines)
         text = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode()
         return signed(text + MARK_COMMENT, JUNIT.words).encode()

@@ -80,8 +80,9 @@ def check(
     from imgmetrics._inputs.options import resolve_options
     from imgmetrics._report.saving import JUNIT, PAGE, SUMMARY, check_output, write_atomically
     from imgmetrics.testing.check_views import CheckReport
+    from imgmetrics.testing.defaults import Defaults
     from imgmetrics.testing.folder_check import check_files
-    from imgmetrics.testing.tolerance import Defaults, Tolerance
+    from imgmetrics.testing.tolerance import Tolerance
 
     loading = resolve_options(
         {

@@ -28,21 +28,21 @@ _BLOCK_SAMPLES = 1 << 18
 
 @dataclass(slots=True)
 class Differences:
-    """Between two arrays of (pages..., rows, columns, channels). Positions leave out the channel."""
+    """How two arrays of (pages..., rows, columns, channels) differ. Positions leave out the channel."""
 
     moments: Moments = NO_MOMENTS
-    """Of which only the count and the sums of the errors' sizes are known."""
+    """Only the number of samples, the squared and absolute sums and the largest error are filled in."""
     pixels: int = 0
-    """Those that count."""
+    """The number of pixels that were compared."""
     count: int = 0
-    """The pixels that differ beyond the tolerance."""
+    """The number of pixels that differ beyond the tolerance."""
     box: tuple[tuple[int, int], ...] = ()
-    """The first and the last index of those along each axis."""
+    """The first and the last index of those pixels along each axis."""
     beyond: Array | None = None
-    """True for each of those. None if there is none, or the images are streamed."""
+    """A mask of those pixels. It is None if there is none, or if the images are streamed."""
     antialiased: int = 0
     gaps: int = 0
-    """Samples where only one side is NaN, infinite or masked."""
+    """The number of samples where only one side is NaN, infinite or masked."""
     first_gap: tuple[int, ...] = ()
     worst: tuple[int, ...] = ()
     least_rtol: float = 0.0
@@ -121,7 +121,7 @@ def _differences_in(
 
 
 def _white_of(picture: Array) -> float:
-    """Return the white against which colours are weighed. If in doubt it is low, which passes over less."""
+    """Guess the value of white. In doubt it is the lower one, under which fewer differences are ignored."""
     if picture.dtype.char in "?BH":
         return full_scale(picture.dtype)
     peak = float(np.nanmax(picture))
@@ -142,7 +142,7 @@ def _in_any_channel(samples: Array) -> Array:
 
 
 def _counted_and_gaps(block: Samples) -> tuple[Array | None, Array | None]:
-    """Mark the samples that both sides have, and those that only one has. None means all, and none."""
+    """Mark the samples that both sides have (None if all), and those that only one has (None if none)."""
     x, y, counts, gaps = block.reference, block.prediction, block.mask, None
     if np.ma.is_masked(x) or np.ma.is_masked(y):
         hidden, other_hidden = np.ma.getmaskarray(x), np.ma.getmaskarray(y)
@@ -170,6 +170,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     first, second = (side.ravel()[chosen] for side in (x, y)) if unequal.any() else (x.flat[:0], y.flat[:0])
     with np.errstate(all="ignore"):
         sizes = _distances(first, second)
+        # The plain definition of all the moments would make a passing check three times as slow.
         moments = NO_MOMENTS._replace(
             samples=x.size if counts is None else int(np.count_nonzero(counts)),
             squared_sum=float(np.einsum("i,i", sizes, sizes)),

@@ -1,12 +1,15 @@
-"""One HTML page for all the failures of a run."""
+"""Show failed checks: one HTML page for a run, and a picture of the differences for each image."""
 
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS, ResolvedOptions
+from imgmetrics._core.source import as_whole
 from imgmetrics._core.text import counted
 from imgmetrics._inputs.axes import with_colour_axis
 from imgmetrics._inputs.opening import load_image
@@ -14,6 +17,7 @@ from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.pages import page
 from imgmetrics._report.planes import Planes
 from imgmetrics._report.viewer import Viewer, pair_viewer, unlike_viewer
+from imgmetrics.testing.differences import channels_last
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.records import with_record
 from imgmetrics.testing.tolerance import Tolerance
@@ -63,3 +67,25 @@ def _shown(
         with contextlib.suppress(InputError):
             alone[role] = Planes(Verdict(side, side).worst_pair())
     return outcome.lines, unlike_viewer(alone, budget) if alone else None
+
+
+def difference_png(verdict: Verdict) -> bytes | None:
+    """Draw the page with the most differences: opaque, with those in red on the faded baseline."""
+    import imagecodecs
+
+    found = verdict.differences
+    if found is None or found.beyond is None:
+        return None
+    pages = np.atleast_2d(found.beyond).reshape(-1, *np.atleast_2d(found.beyond).shape[-2:])
+    page = int(pages.sum(axis=(1, 2)).argmax())
+    pixels = np.ma.getdata(as_whole(channels_last(verdict.reference)))
+    grey = np.nan_to_num(
+        np.real(pixels.reshape(*pages.shape, -1)[page, ..., :3]).mean(axis=-1, dtype=np.float64),
+        posinf=0,
+        neginf=0,
+    )
+    picture = np.repeat(200 + 55 * (grey - grey.min())[..., None] / (np.ptp(grey) or 1), 3, axis=-1).astype(
+        np.uint8
+    )
+    picture[pages[page]] = 220, 0, 0
+    return bytes(imagecodecs.png_encode(picture))

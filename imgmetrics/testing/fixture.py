@@ -1,4 +1,4 @@
-"""The object behind the `image_baseline` fixture."""
+"""The object that the `image_baseline` fixture returns."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import itertools
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
@@ -14,12 +14,18 @@ from imgmetrics._core.source import as_whole
 from imgmetrics._core.text import counted, some
 from imgmetrics._report.saving import check_is_inside, write_atomically
 from imgmetrics.loaders.given_files import resolve_file
-from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
+from imgmetrics.testing.assertion import side_from
+from imgmetrics.testing.baseline_files import (
+    NO_DIFFERENCES,
+    SAME_FILE,
+    check_is_on_one_scale,
+    is_passing_copy,
+    is_placeholder,
+    not_replaced,
+)
 from imgmetrics.testing.outcome import CheckOutcome
-from imgmetrics.testing.pictures import side_from
 from imgmetrics.testing.records import is_record, record_path, with_record
-from imgmetrics.testing.replacing import check_is_on_one_scale, is_placeholder, not_replaced
-from imgmetrics.testing.storage import SUFFIXES, difference_png, digest_of, files_of, safe_name
+from imgmetrics.testing.storage import SUFFIXES, digest_of, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import Verdict, verdict_on
 
@@ -33,8 +39,6 @@ class _Check(NamedTuple):
     stem: Path
     outcome: CheckOutcome
     tolerance: Tolerance
-    record: dict[str, Any]
-    """What the run is told of it."""
 
 
 class ImageBaseline:
@@ -43,7 +47,7 @@ class ImageBaseline:
     def __init__(self, test: pytest.Item, run: PluginState) -> None:
         self._test, self._run, self._unnamed = test, run, 0
 
-    def check(self, image: Any, name: str | None = None, **tolerances: Unpack[Tolerances]) -> None:
+    def check(self, image: object, name: str | None = None, **tolerances: Unpack[Tolerances]) -> None:
         """Fail unless an image matches its baseline. Under `--update-baselines`, write that instead.
 
         Baselines are written when the test has ended, and not if it is expected to fail.
@@ -61,16 +65,16 @@ class ImageBaseline:
         relative = stem.relative_to(self._run.folder_of(self._test.path)).as_posix()
         tolerance = self._run.defaults(self._test.path.parent).tolerance(relative, tolerances)
         title = f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid
-        outcome, files = CheckOutcome(title, "passed"), _files_of(stem)
-        self._run.pending.append(record := {"stem": str(stem), "outcome": outcome, "saved": []})
-        check = _Check(stem, outcome, tolerance, record)
+        outcome, files = CheckOutcome(title, "passed", stem=str(stem)), _files_of(stem)
+        self._run.pending.append(outcome)
+        check = _Check(stem, outcome, tolerance)
         image = resolve_file(image, "the output")
         source = Path(image) if isinstance(image, str | os.PathLike) else None
         if source and any(source.exists() and path.samefile(source) for path in files):
             outcome.status, outcome.lines = "changed", [SAME_FILE]
             raise AssertionError(SAME_FILE)
         if self._run.is_updating and not self._run.expects_failure(self._test):
-            # The test may yet call pytest.xfail. Until its end it may also change the array or the file.
+            # The update waits, as the test may still call pytest.xfail. It may also change its image.
             output = side_from(image, "output")
             output = output.replace(source=as_whole(output.source).copy())
             original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
@@ -89,7 +93,7 @@ class ImageBaseline:
         __tracebackhide__ = True
         verdict = self._judged(check, output)
         if self._run.is_updating:
-            check.record["is_held_back"] = check.outcome.has_failed
+            check.outcome.is_held_back = check.outcome.has_failed
             advice = "It is not updated, as the test is expected to fail. --runxfail would update it."
         else:
             advice = "If the output is right, run pytest with --update-baselines."
@@ -110,8 +114,8 @@ class ImageBaseline:
                     outcome.lines = [error.message]
             elif outcome.has_failed and outcome.status != "unreadable":
                 outcome.lines = [
-                    "Another check in this run has the same baseline, and another image. Give each its own "
-                    "name."
+                    "Another check in this run has the same baseline, and another image. "
+                    "Give each its own name."
                 ]
         self._conclude(check, output, verdict, [])
 
@@ -122,7 +126,7 @@ class ImageBaseline:
         if outcome.has_failed:
             files = _files_of(check.stem)
             outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
-            saved = self._save(check.record, files, output, verdict)
+            saved = self._save(outcome, files, output, verdict)
             heading = [f"The image does not match {self._run.display_path(path)}." for path in files[:1]]
             raise AssertionError("\n  ".join([*heading, *outcome.lines, saved, *advice]))
 
@@ -152,10 +156,8 @@ class ImageBaseline:
     def _judged(self, check: _Check, output: Image) -> Verdict | None:
         stem, outcome, files = check.stem, check.outcome, _files_of(check.stem)
         if not files:
-            outcome.status, outcome.lines = (
-                "missing",
-                [f"There is no baseline {self._run.display_path(stem)} yet."],
-            )
+            outcome.status = "missing"
+            outcome.lines = [f"There is no baseline {self._run.display_path(stem)} yet."]
             return None
         try:
             if len(files) > 1:
@@ -173,12 +175,13 @@ class ImageBaseline:
         outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
         return verdict
 
-    def _save(self, record: dict[str, Any], files: list[Path], output: Image, verdict: Verdict | None) -> str:
-        """Keep the baseline, the output and their difference.
+    def _save(self, outcome: CheckOutcome, files: list[Path], output: Image, verdict: Verdict | None) -> str:
+        """Save the baseline, the output and their difference, and return a line that says where they are.
 
-        Failing to must not hide the test's own failure.
+        An error in saving is only reported, so that it does not hide the test's own failure.
         """
-        outcome = record["outcome"]
+        from imgmetrics.testing.failure_page import difference_png
+
         folder = self._run.failures / safe_name(outcome.name.replace("::", "."))
         try:
             contents: dict[str, object] = {
@@ -192,7 +195,7 @@ class ImageBaseline:
             for file, data in contents.items():
                 if isinstance(data, bytes):
                     write_atomically(folder / file, data, inside=self._run.failures)
-                    record["saved"].append(str(folder / file))
+                    outcome.saved.append(str(folder / file))
         except (InputError, OSError) as error:
             return f"The images could not be saved: {error}"
         outcome.output = str(folder / next(iter(contents)))
@@ -200,7 +203,7 @@ class ImageBaseline:
 
 
 def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verdict:
-    """`original` is the content of the output's file, if that is called a PNG."""
+    """Write the output as the baseline. `original` holds the bytes of its file, if that is a PNG."""
     stem, outcome = check.stem, check.outcome
     check_is_on_one_scale(stem.name, check.tolerance)
     if outcome.status == "unreadable":

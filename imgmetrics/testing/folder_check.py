@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,14 +14,19 @@ from imgmetrics._core.source import is_streamed
 from imgmetrics._core.text import some
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
-from imgmetrics._evaluate.pairing.cases import is_path
 from imgmetrics._evaluate.pairing.folders import Listing, has_image_suffix, listing_of
 from imgmetrics._inputs.opening import open_image, open_images
 from imgmetrics._report.saving import check_is_no_input, write_atomically
 from imgmetrics.loaders.formats import is_folder_of_images, members_of
-from imgmetrics.testing.copies import NO_DIFFERENCES, SAME_FILE, is_passing_copy
+from imgmetrics.testing.baseline_files import (
+    NO_DIFFERENCES,
+    SAME_FILE,
+    check_is_on_one_scale,
+    is_passing_copy,
+    is_placeholder,
+    not_replaced,
+)
 from imgmetrics.testing.outcome import CheckOutcome
-from imgmetrics.testing.replacing import check_is_on_one_scale, is_placeholder, not_replaced
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 
@@ -38,7 +44,7 @@ def _images_in(listing: Listing, folder: Path, other: Path) -> dict[str, list[Pa
 
 
 def _remarks(passed_over: list[Path]) -> list[Finding]:
-    """Say what a pass does not cover."""
+    """Name the files that were not checked because they are not images."""
     documents = sorted({path.name for path in passed_over})
     return (
         [Finding("not-images", "note", f"Passed over, as not images: {some(documents)}.")]
@@ -48,9 +54,9 @@ def _remarks(passed_over: list[Path]) -> list[Finding]:
 
 
 def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> tuple[list[Job], list[Path]]:
-    """Pair files by relative name; by that without its extension where it leaves no doubt.
+    """Pair files by their relative paths, and also return the files that are not images.
 
-    Also give the files that are not images.
+    The extensions may differ if each folder has only one image of that name.
     """
     outputs.stat()
     if not (is_updating or baselines.exists()):
@@ -106,7 +112,7 @@ def check_files(
             check_is_on_one_scale(name, tolerance_of(name))
     threads = loading.threads or default_threads()
     loading = loading.replace(threads=max(1, threads // len(jobs)))
-    if len(jobs) == 1:  # whose blocks are then the only progress that there is to show
+    if len(jobs) == 1:  # show the progress through the blocks of the one image
         loading, progress = loading.replace(progress=progress), None
 
     def check(job: Job) -> CheckOutcome:
@@ -132,15 +138,11 @@ def _checked(job: Job, tolerance: Tolerance, loading: ResolvedOptions) -> CheckO
         name, "passed", str(baseline) if baseline else None, str(output) if output else None
     )
     if baseline is None:
-        outcome.status, outcome.lines = (
-            "extra",
-            ["There is no baseline. If the image is wanted, run with --update."],
-        )
+        outcome.status = "extra"
+        outcome.lines = ["There is no baseline. If the image is wanted, run with --update."]
     elif output is None:
-        outcome.status, outcome.lines = (
-            "missing",
-            ["There is no output. If the image is no longer made, delete its baseline."],
-        )
+        outcome.status = "missing"
+        outcome.lines = ["There is no output. If the image is no longer made, delete its baseline."]
     elif baseline.exists() and output.exists() and baseline.samefile(output):
         outcome.status, outcome.lines = "changed", [SAME_FILE]
     else:
@@ -155,11 +157,8 @@ def _checked(job: Job, tolerance: Tolerance, loading: ResolvedOptions) -> CheckO
         except (InputError, OSError) as error:
             outcome.status, outcome.lines = "unreadable", [reason_of(error)]
         else:
-            outcome.status, outcome.lines, outcome.metrics = (
-                "changed" if verdict.reasons else "passed",
-                verdict.lines(with_cause=False),
-                verdict.metrics,
-            )
+            outcome.status = "changed" if verdict.reasons else "passed"
+            outcome.lines, outcome.metrics = verdict.lines(with_cause=False), verdict.metrics
     return outcome
 
 
@@ -184,7 +183,8 @@ def _accepted(
             raise InputError(
                 f"{target} is not an image, and would be lost. Name the baseline first, then the output."
             )
-        check_is_no_input(target, [output, *([tolerance.mask] if is_path(tolerance.mask) else [])])
+        masks = [tolerance.mask] if isinstance(tolerance.mask, str | os.PathLike) else []
+        check_is_no_input(target, [output, *masks])
         if baseline and not is_placeholder(baseline):
             _check_is_read(baseline, output, loading)
         if target.exists() and target != baseline and not is_placeholder(target):
@@ -203,7 +203,7 @@ def _accepted(
         return CheckOutcome(outcome.name, outcome.status, outcome.baseline, outcome.output, verdict.reasons)
     written = CheckOutcome(outcome.name, "written", str(target), outcome.output)
     if baseline and not baseline.samefile(target):
-        baseline.unlink()  # the same image's, in its former format
+        baseline.unlink()  # it is the same image in its former format
         written.lines = [f"in place of {baseline}"]
     return written
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from imgmetrics._core.image import ORIENTATIONS, Image
 from imgmetrics._core.text import number, some
 from imgmetrics._inputs.grids import pixels_apart_on_map
 
+Value = TypeVar("Value")
 _VOXEL_SHARE = 0.01  # for a microscope's voxels, which are smaller than the tolerance in mm
 _MAP_PIXELS = 0.001
 
@@ -24,7 +25,7 @@ class _Fact(NamedTuple):
     of: Callable[[Image], str | None]
     """Describe it, or return None if the image declares nothing, or only what is assumed of any picture."""
     is_same: Callable[[Image, Image], bool] | None = None
-    """By default the words must be equal."""
+    """Compares the fact in two images. By default their descriptions must be equal."""
     needs_both_sides: bool = True
     """Whether it is a change that only one image declares it."""
 
@@ -56,7 +57,7 @@ def _is_same_geometry(reference: Image, prediction: Image) -> bool:
 
 
 def coordinates_of(image: Image) -> dict[str, Array]:
-    """Return the labels along each dimension, unless they only count."""
+    """Return the labels along each dimension, unless they are just 0, 1, 2 and so on."""
     return {
         name: labels
         for name, labels in image.dimensions or ()
@@ -82,7 +83,7 @@ def _are_same_coordinates(reference: Image, prediction: Image) -> bool:
     return first.keys() == second.keys() and all(are_same(first[name], second[name]) for name in first)
 
 
-def _unless(value: Any, *assumed: Any) -> Any:
+def _unless(value: Value, *assumed: object) -> Value | None:
     return None if value in assumed else value
 
 
@@ -90,7 +91,7 @@ FACTS = (
     _Fact("orientation", lambda image: _unless(ORIENTATIONS[image.orientation], "upright")),
     _Fact(
         "meaning of the channels",
-        lambda image: ", ".join(_unless(image.channel_names, GREY_ALPHA, RGB, RGBA) or ()) or None,
+        lambda image: ", ".join(_unless(image.channel_names or (), GREY_ALPHA, RGB, RGBA) or ()) or None,
     ),
     _Fact("colour space", lambda image: _unless(image.colour_space, SRGB)),
     _Fact("full scale", lambda image: str(image.white) if image.white else None),
@@ -115,7 +116,7 @@ FACTS = (
 
 
 def _is_plain_light(image: Image) -> bool:
-    """Floats that declare nothing may be linear light, as integers may be sRGB."""
+    """Tell whether an image may be linear light without saying so, as floats often are."""
     return image.dtype.kind == "f" and not image.colour_space
 
 
@@ -137,7 +138,7 @@ def fact_on_one_side(reference: Image, prediction: Image) -> str | None:
 
 
 def changed_fact(reference: Image, prediction: Image) -> str | None:
-    """Compare what both declare. They have one shape and one order of axes."""
+    """Describe a fact that both declare differently. They must have one shape and one order of axes."""
     for fact in FACTS:
         before, after = fact.of(reference), fact.of(prediction)
         if (

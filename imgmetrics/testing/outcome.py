@@ -1,4 +1,4 @@
-"""What became of one image in a test run or a check. It is plain data, which can pass between processes."""
+"""The outcome of checking one image. It is plain data, so that it can pass between processes."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,6 +14,12 @@ class CheckOutcome:
     output: str | None = None
     lines: list[str] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
+    stem: str = ""
+    """Under pytest, the path of the baseline without its extension."""
+    saved: list[str] = field(default_factory=list)
+    """The files that were written to show a failure."""
+    is_held_back: bool = False
+    """Whether the baseline was not updated because its test is expected to fail."""
 
     @property
     def has_failed(self) -> bool:

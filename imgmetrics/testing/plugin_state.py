@@ -1,4 +1,4 @@
-"""What one pytest process knows of the image checks. Every run imports this, so it imports nothing heavy."""
+"""The state of the image checks in one pytest process. Every run imports this, so it must stay light."""
 
 from __future__ import annotations
 
@@ -14,8 +14,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from _pytest.skipping import evaluate_xfail_marks  # no public function evaluates a mark's condition
 
+from imgmetrics.testing.outcome import CheckOutcome
+
 if TYPE_CHECKING:
-    from imgmetrics.testing.tolerance import Defaults
+    from _pytest.terminal import TerminalReporter
+
+    from imgmetrics.testing.defaults import Defaults
 
 FOLDER = "image_baselines"
 NAME = "imgmetrics-run"
@@ -25,7 +29,7 @@ _CLAIM_SECONDS = 60  # after which a worker is taken to have died
 
 
 class PluginState:
-    """Under xdist, workers send theirs with their reports."""
+    """Collects the outcomes of a run. Under xdist, workers send their outcomes with their test reports."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -34,14 +38,14 @@ class PluginState:
         self.failures = (
             config.invocation_params.dir / chosen if chosen else config.rootpath / "image_failures"
         )
-        self.pending: list[dict[str, Any]] = []
+        self.pending: list[CheckOutcome] = []
         self.updates: list[Callable[[], None]] = []
-        """Those of the running test, which wait for its end."""
+        """The updates of baselines that wait for the running test to end."""
         self.final_check: Callable[[], None] | None = None
-        """It waits for the running test's teardown, in which a fixture may still check images."""
+        """The check for unused baselines. It runs after teardown, where a fixture may still check images."""
         self._digests: dict[Path, set[str]] = {}
         self._claims: str | None = getattr(config, "workerinput", {}).get(NAME)
-        self._records: list[dict[str, Any]] = []
+        self._outcomes: list[CheckOutcome] = []
         self._defaults: dict[Path, Defaults] = {}
         self._files: set[str] = set()
         self._unfinished: set[str] = set()
@@ -49,7 +53,7 @@ class PluginState:
         self._summary: list[str] = []
 
     def defaults(self, folder: Path) -> Defaults:
-        from imgmetrics.testing.tolerance import Defaults
+        from imgmetrics.testing.defaults import Defaults
 
         if folder not in self._defaults:
             self._defaults[folder] = Defaults.above(folder)
@@ -66,7 +70,7 @@ class PluginState:
 
     @contextlib.contextmanager
     def claiming(self, stem: Path, digest: str) -> Iterator[bool]:
-        """Tell whether all the run's checks of a baseline so far had this image. Workers take turns."""
+        """Lock a baseline against other workers, and tell whether all its checks so far had this image."""
         digests = self._digests.setdefault(stem, set())
         digests.add(digest)
         if not (self._claims and Path(self._claims).is_dir()):
@@ -112,7 +116,7 @@ class PluginState:
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
     def expects_failure(self, test: pytest.Item) -> bool:
-        """Tell a test whose output is known to be wrong, and so must not become a baseline."""
+        """Tell whether a test's output is known to be wrong, and so must not become a baseline."""
         owners = getattr(test, "obj", None), getattr(test, "cls", None)
         return not self._config.getoption("runxfail") and (
             test.stash.get(_HAS_XFAILED, False)
@@ -150,13 +154,11 @@ class PluginState:
             self.final_check = None
         self._run_steps(steps, item, report)
         if self.pending:
-            vars(report)["image_checks"] = [
-                record | {"outcome": record["outcome"].as_plain_data()} for record in self.pending
-            ]
+            vars(report)["image_checks"] = [outcome.as_plain_data() for outcome in self.pending]
             self.pending = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._records += getattr(report, "image_checks", ())
+        self._outcomes += [CheckOutcome(**fields) for fields in getattr(report, "image_checks", ())]
         self._files.add(report.fspath)
         if not report.passed:
             self._unfinished.add(report.nodeid)
@@ -172,13 +174,13 @@ class PluginState:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workerinput"):
             return
-        if self._records:
+        if self._outcomes:
             from imgmetrics.testing.run_summary import properties_of, summary_of
 
-            self._summary = summary_of(self._records, self.failures, self.display_path)
+            self._summary = summary_of(self._outcomes, self.failures, self.display_path)
             for plugin in self._config.pluginmanager.get_plugins():
                 if callable(getattr(type(plugin), "add_global_property", None)):
-                    for name, value in properties_of(self._records):
+                    for name, value in properties_of(self._outcomes):
                         plugin.add_global_property(name, value)
         if self._is_whole(session) and (unused := list(self._unused())):
             self._summary += [
@@ -191,12 +193,13 @@ class PluginState:
                 )
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
         if self._summary:
             terminalreporter.section("image baselines")
             terminalreporter.line("\n".join(self._summary))
 
     def _is_whole(self, session: pytest.Session) -> bool:
+        """Tell whether the run went through whole folders of tests, with none left out."""
         narrowing = (
             "keyword",
             "markexpr",
@@ -218,15 +221,15 @@ class PluginState:
         )
 
     def _could_be_dropped(self, baseline: Path) -> bool:
-        """Tell a baseline that is named, or of one case of a test that ran, from that of a deleted test."""
+        """Tell whether an unused baseline is a shared one, or belongs to a parametrised test that ran."""
         function = str(baseline.with_name(baseline.name.partition("[")[0])) + "["
         return baseline.parent.name == FOLDER or any(
-            record["stem"].startswith(function) for record in self._records
+            outcome.stem.startswith(function) for outcome in self._outcomes
         )
 
     def _unused(self) -> Iterator[Path]:
         """List the baselines that no check used, and that no skipped or failed test might have used."""
-        root, used = self._config.rootpath, {record["stem"] for record in self._records}
+        root, used = self._config.rootpath, {outcome.stem for outcome in self._outcomes}
         for folder in sorted(filter(Path.is_dir, {self.folder_of(root / file) for file in self._files})):
             unfinished = [(root / node.partition("::")[0], node) for node in self._unfinished]
             excused = [

@@ -39,7 +39,7 @@ def record_path(baseline: Path) -> Path:
 
 
 def record_of(image: Image) -> bytes | None:
-    """Return None if a plain file says it all."""
+    """Return the JSON of what an image declares, or None if a plain file would lose nothing."""
     no_data = image.no_data if image.dtype.kind in "ui" else None  # floats hold NaN in its place
     is_usual_order = image.axes.removesuffix("C").lstrip("?") in ("", "YX")
     if is_usual_order and no_data is None and not any(fact.of(image) for fact in FACTS):
@@ -63,7 +63,7 @@ def record_of(image: Image) -> bytes | None:
 
 
 def is_record(path: Path) -> bool:
-    """Tell a record that holds nothing but what we read. Those of earlier releases have no mark."""
+    """Tell whether a file is a record with only known fields. Those of earlier releases have no mark."""
     try:
         record = json.loads(text_of(path))
         return bool(

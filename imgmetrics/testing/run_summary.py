@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from imgmetrics._core.errors import InputError, reason_of
 from imgmetrics._core.text import counted
@@ -16,24 +15,20 @@ _LIST, _PAGE = ".saved.json", "index.html"
 
 
 def summary_of(
-    records: Sequence[dict[str, Any]], folder: Path, display_path: Callable[[Path], str]
+    outcomes: Sequence[CheckOutcome], folder: Path, display_path: Callable[[Path], str]
 ) -> list[str]:
-    outcomes = sorted(
-        (CheckOutcome(**record["outcome"]) for record in records), key=lambda outcome: outcome.name
-    )
+    outcomes = sorted(outcomes, key=lambda outcome: outcome.name)
     written = sorted(
         {display_path(Path(outcome.baseline or "")) for outcome in outcomes if outcome.status == "written"}
     )
     lines = (
         [f"Wrote {counted(len(written), 'baseline')}:", *(f"  {path}" for path in written)] if written else []
     )
-    if held_back := sorted({record["stem"] for record in records if record.get("is_held_back")}):
+    if held_back := sorted({outcome.stem for outcome in outcomes if outcome.is_held_back}):
         lines.append("Not written, as their tests are expected to fail. Add --runxfail to write them:")
         lines += [f"  {display_path(Path(stem))}" for stem in held_back]
-    saved, failures = (
-        [Path(path) for record in records for path in record["saved"]],
-        sum(outcome.has_failed for outcome in outcomes),
-    )
+    saved = [Path(path) for outcome in outcomes for path in outcome.saved]
+    failures = sum(outcome.has_failed for outcome in outcomes)
     try:
         if failures:
             from imgmetrics.testing.failure_page import failure_page
@@ -51,13 +46,13 @@ def summary_of(
     return lines
 
 
-def properties_of(records: Sequence[dict[str, Any]]) -> Iterator[tuple[str, float]]:
+def properties_of(outcomes: Sequence[CheckOutcome]) -> Iterator[tuple[str, float]]:
     """Name each check's figures for JUnit: by its baseline, with its folder if another has that name."""
-    names = Counter(Path(stem).name for stem in {record["stem"] for record in records})
-    for record in records:
-        stem = Path(record["stem"])
+    names = Counter(Path(stem).name for stem in {outcome.stem for outcome in outcomes})
+    for outcome in outcomes:
+        stem = Path(outcome.stem)
         name = stem.name if names[stem.name] == 1 else f"{stem.parent.name}/{stem.name}"
-        yield from ((f"{name}.{key}", value) for key, value in record["outcome"]["metrics"].items())
+        yield from ((f"{name}.{key}", value) for key, value in outcome.metrics.items())
 
 
 def _forget_earlier_failures(folder: Path, saved: list[str]) -> None:

@@ -12,9 +12,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import as_whole
 from imgmetrics._inputs.axes import with_colour_axis
-from imgmetrics.testing.differences import channels_last
 from imgmetrics.testing.records import record_of
-from imgmetrics.testing.verdict import Verdict
 
 SUFFIXES = ".png", ".tif", ".npy"
 _LONGEST_NAME = 100
@@ -87,25 +85,3 @@ def _encoded(side: Image) -> tuple[str, bytes]:
         return ".tif", buffer.getvalue()
     np.save(buffer, pixels, allow_pickle=False)
     return ".npy", buffer.getvalue()
-
-
-def difference_png(verdict: Verdict) -> bytes | None:
-    """Draw the page with the most differences: opaque, with those in red on the faded baseline."""
-    import imagecodecs
-
-    found = verdict.differences
-    if found is None or found.beyond is None:
-        return None
-    pages = np.atleast_2d(found.beyond).reshape(-1, *np.atleast_2d(found.beyond).shape[-2:])
-    page = int(pages.sum(axis=(1, 2)).argmax())
-    pixels = np.ma.getdata(as_whole(channels_last(verdict.reference)))
-    grey = np.nan_to_num(
-        np.real(pixels.reshape(*pages.shape, -1)[page, ..., :3]).mean(axis=-1, dtype=np.float64),
-        posinf=0,
-        neginf=0,
-    )
-    picture = np.repeat(200 + 55 * (grey - grey.min())[..., None] / (np.ptp(grey) or 1), 3, axis=-1).astype(
-        np.uint8
-    )
-    picture[pages[page]] = 220, 0, 0
-    return bytes(imagecodecs.png_encode(picture))

@@ -1,21 +1,17 @@
-"""What may differ between an image and its baseline, as given in a call or in pyproject.toml."""
+"""The differences that are allowed between an image and its baseline."""
 
 from __future__ import annotations
 
-import fnmatch
 import math
 import numbers
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from imgmetrics._compare.config import Chooser, Metrics
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import DEFAULTS, ImageLike, ResolvedOptions
 from imgmetrics._core.text import choices
@@ -28,11 +24,8 @@ from imgmetrics._inputs.options import (
     resolve_options,
 )
 from imgmetrics._scoring.limits import Limit, limits_of
-from imgmetrics.loaders.tables import text_of
 
 Box = tuple[slice, slice]
-Rule = tuple[str, dict[str, Any]]
-"""A glob, and the settings for the baselines that match it."""
 _BOX = re.compile(r"(\d*):(\d*),(\d*):(\d*)")
 
 
@@ -49,9 +42,9 @@ class Tolerances(MeaningOptions, PredictionRangeOption, BackgroundOption, total=
     """How many pixels may differ by more than that. With `max_fraction` too, the smaller holds."""
     max_fraction: float | None
     max_error: float | None
-    """What no sample may differ by, whatever else is allowed."""
+    """The largest error of any sample, whatever else is allowed."""
     limits: str | Iterable[str] | None
-    """On any metric, such as "rmse<=0.5".
+    """Limits on any metric, such as "rmse<=0.5".
 
     If no other tolerance but `max_error` is given, they alone decide.
     """
@@ -79,15 +72,15 @@ class Tolerance:
     max_error: float | None = None
     limits: Sequence[Limit] = ()
     metrics: Sequence[AnyMetric] = ()
-    """Those that are named or limited."""
+    """The metrics to report, with those that `limits` names."""
     meaning: ResolvedOptions = DEFAULTS
-    mask: Any = None
+    mask: ImageLike | None = None
     ignore: Sequence[Box] = ()
     ignore_transparent: bool = False
     antialiasing: float | None = None
     counts_pixels: bool = True
     white: float | None = None
-    """Against which `antialiasing` weighs colours, once the baseline is known."""
+    """The value of white for `antialiasing`. It is set once the baseline is known."""
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Tolerance:
@@ -144,16 +137,14 @@ class Tolerance:
         return not self.metrics and self.mask is None and not self.ignore and not self.meaning.chosen()
 
 
-def _boxes(given: Any) -> list[Box]:
-    is_one = (
-        isinstance(given, str)
-        or not isinstance(given, Sequence)
-        or (given and isinstance(given[0], slice | numbers.Integral))
-    )
-    return [_box(each) for each in ([given] if is_one else given)]
+def _boxes(given: object) -> list[Box]:
+    if isinstance(given, str) or not isinstance(given, Sequence):
+        return [_box(given)]
+    is_one_box = given and isinstance(given[0], slice | numbers.Integral)
+    return [_box(given)] if is_one_box else [_box(each) for each in given]
 
 
-def _box(given: Any) -> Box:
+def _box(given: object) -> Box:
     if isinstance(given, str) and (match := _BOX.fullmatch("".join(given.split()))):
         top, bottom, left, right = (int(end) if end else None for end in match.groups())
         return slice(top, bottom), slice(left, right)
@@ -165,71 +156,3 @@ def _box(given: Any) -> Box:
     raise InputError(
         f"{given!r} is not a box to ignore. Give its rows and columns, without a step, as in '10:20,30:40'."
     )
-
-
-class Defaults:
-    """A project's tolerances, from [tool.imgmetrics], with overrides by glob."""
-
-    def __init__(self, path: Path | None) -> None:
-        self._rules: list[Rule] = []
-        self._path = path
-        if path is None:
-            return
-        try:
-            table = dict(tomllib.loads(text_of(path)).get("tool", {}).get("imgmetrics", {}))
-            for rule in [table | {"glob": "*"}, *table.get("overrides", [])]:
-                settings = {
-                    name.replace("-", "_"): value
-                    for name, value in rule.items()
-                    if name not in ("glob", "overrides")
-                }
-                if "mask" in settings:
-                    settings["mask"] = str(path.parent / settings["mask"])
-                if not isinstance(rule.get("glob"), str):
-                    raise InputError('each of the overrides needs a glob, such as glob = "plots/*"')
-                Tolerance.of(settings)
-                self._rules.append((rule["glob"], settings))
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"In {path}, for [tool.imgmetrics]: {error}") from error
-
-    @classmethod
-    def above(cls, folder: Path) -> Defaults:
-        """Read the nearest pyproject.toml."""
-        paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
-        return cls(next(filter(Path.is_file, paths), None))
-
-    def applied(self, names: Iterable[str], given: Mapping[str, Any]) -> list[Rule]:
-        """Return the rules, with only those settings that hold for at least one of these baselines."""
-        used = {pair for name in names for pair in self._winners(name).items() if pair[0] not in given}
-        rules = (
-            (glob, {key: value for key, value in rule.items() if (key, index) in used})
-            for index, (glob, rule) in enumerate(self._rules)
-        )
-        return [(glob, rule) for glob, rule in rules if rule]
-
-    def remarks(self, applied: Iterable[Rule]) -> list[Finding]:
-        """Name the tolerances that came from the file, which the command line does not show."""
-        rules = [
-            ", ".join(f"{name}={value}" for name, value in rule.items())
-            + (f" for {glob}" if glob != "*" else "")
-            for glob, rule in applied
-        ]
-        return (
-            [Finding("configured", "note", f"Defaults from {self._path}: {'; '.join(rules)}.")]
-            if rules
-            else []
-        )
-
-    def tolerance(self, name: str, given: Mapping[str, Any]) -> Tolerance:
-        """Later rules win over earlier ones, and what is `given` over them all."""
-        settings = {key: self._rules[index][1][key] for key, index in self._winners(name).items()}
-        return Tolerance.of({**settings, **given})
-
-    def _winners(self, name: str) -> dict[str, int]:
-        """Return, for each setting, the index of the last rule that gives it for this baseline."""
-        return {
-            key: index
-            for index, (glob, rule) in enumerate(self._rules)
-            if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(f"/{name}", glob)
-            for key in rule
-        }

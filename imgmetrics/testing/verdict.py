@@ -33,10 +33,16 @@ from imgmetrics._scoring.rows import rows_of
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Scores
 from imgmetrics.testing.differences import Differences, differences_of
-from imgmetrics.testing.encodings import as_compared, changed_form, in_one_form
 from imgmetrics.testing.ignored import counted_mask
 from imgmetrics.testing.metadata import changed_fact, fact_on_one_side
-from imgmetrics.testing.preparing import changes_values, prepared, samples_of
+from imgmetrics.testing.preparing import (
+    as_compared,
+    changed_form,
+    changes_values,
+    in_one_form,
+    prepared,
+    samples_of,
+)
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.wording import broken_tolerances, details_of, remedy_of
 
@@ -54,7 +60,7 @@ class Verdict:
     differences: Differences | None = None
     counts: Source | None = None
     ranges: Sequence[DataRange] = ()
-    """If the values were changed, their range, which they no longer tell: one, or one for each image."""
+    """The data range of values that were mapped or clipped: one for the pair, or one for each image."""
 
     def lines(self, *, with_cause: bool) -> list[str]:
         return [*self.reasons, *self.details, *(self._cause() if with_cause and self.reasons else ())]
@@ -107,7 +113,7 @@ class Verdict:
         try:
             with backend.deferred():
                 causes = diagnosis_of(self.worst_pair())[1]
-        except InputError:  # no cause is no reason to hide the failure
+        except InputError:  # the failure is still reported, without a cause
             return []
         return [
             f"Likely cause ({cause.code}): " + cause.message for cause in causes if cause.code not in _VAGUE
@@ -126,7 +132,10 @@ def verdict_on(
     *,
     has_plain_array: bool = False,
 ) -> Verdict:
-    """`has_plain_array` says that one side was passed as mere numbers, and so need not declare anything."""
+    """Compare the metadata, the form and then the samples of two images.
+
+    `has_plain_array` says that one side was passed as mere numbers, and so need not declare any metadata.
+    """
     if tolerance.antialiasing is not None:
         reference, prediction = in_memory([reference, prediction], "Passing over anti-aliasing", options)
     sides = in_one_form(reference, prediction, tolerance.meaning)
@@ -178,7 +187,7 @@ def _judge_samples(
 
 @backend.deferred()
 def _span_of(image: Image, counts: Source | None, threads: int | None) -> float:
-    """Return the width of the values that count. That of a constant image is its distance from 0.
+    """Return max - min of the values that count, or the absolute value of a constant image.
 
     Alpha would hide how dark the colour is, so it decides only where the colour is constant.
     """

@@ -12,7 +12,7 @@ from PIL import Image
 
 import imgmetrics as im
 from imgmetrics.testing import assert_images_close
-from imgmetrics.testing.pictures import side_from
+from imgmetrics.testing.assertion import side_from
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 from tests.helpers import PHOTO, ROOT, command, run_python, write_png

@@ -44,13 +44,13 @@ class Band(NamedTuple):
     stage: int
     rows: slice
     size: tuple[int, int]
-    """Of the whole output."""
+    """The size of the whole output."""
     features: Tensor
-    """(pixels, channels)."""
+    """An array of (pixels, channels)."""
 
 
 def _l2_pool(values: Tensor) -> Tensor:
-    """DISTS pools by the root of a mean square under a Hann window, which does not alias."""
+    """Pool as DISTS does, by the root mean square under a Hann window, which does not alias."""
     taps = values.new_tensor([0.25, 0.5, 0.25])
     window = torch.outer(taps, taps).expand(values.shape[1], 1, 3, 3)
     means = functional.conv2d(values * values, window, stride=2, padding=1, groups=values.shape[1])
@@ -59,7 +59,7 @@ def _l2_pool(values: Tensor) -> Tensor:
 
 @functools.cache
 def backbone(name: str, folder: Path | None, device: str) -> list[Stage]:
-    """`name` is "alex", "vgg", or "dists" for VGG16 with that metric's pooling."""
+    """Build the stages of "alex", "vgg", or "dists", which is VGG16 with that metric's pooling."""
     tensors = convolution_weights("alex" if name == "alex" else "vgg", folder)
 
     def layer(number: int, stride: int = 1, padding: int = 1) -> Convolution:

@@ -61,7 +61,7 @@ class Pictures(NamedTuple):
 
 @contextlib.contextmanager
 def _in_float32(device: str) -> Iterator[None]:
-    """A training loop's mixed precision, or a GPU's default, would cost the fourth digit."""
+    """Compute in full float32. Mixed precision, or a GPU's default, would change the fourth digit."""
     kind = torch.device(device).type
     with _ONE_AT_A_TIME, torch.no_grad(), torch.autocast(kind, enabled=False), contextlib.ExitStack() as undo:
         for owner, name, value in _precise_settings(kind):
@@ -72,7 +72,7 @@ def _in_float32(device: str) -> Iterator[None]:
 
 
 def _precise_settings(kind: str) -> list[tuple[Any, str, Any]]:
-    """Once a program has set an `fp32_precision`, PyTorch refuses to read the older `allow_tf32`."""
+    """List the settings for full precision. PyTorch refuses `allow_tf32` once `fp32_precision` is set."""
     backends, cudnn = torch.backends, torch.backends.cudnn
     settings: list[tuple[Any, str, Any]] = [(cudnn, "benchmark", False)]  # it would tune every size of band
     if not hasattr(backends, "fp32_precision"):
@@ -86,7 +86,7 @@ def _precise_settings(kind: str) -> list[tuple[Any, str, Any]]:
 
 
 def _restore(owner: Any, name: str, before: Any) -> None:
-    """A precision that came from a more general setting must go on following that one."""
+    """Restore a setting. A precision that was inherited from a more general one is inherited again."""
     if name == "fp32_precision":
         setattr(owner, name, _INHERITED)
     if getattr(owner, name) != before:

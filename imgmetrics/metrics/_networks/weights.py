@@ -113,7 +113,7 @@ def _digest(path: Path) -> str:
 
 
 def _in_folder(published: Published, folder: Path | None) -> Path | None:
-    """Know the file by its content, as browsers and users rename it."""
+    """Find the file by its content, as browsers and users rename it."""
     files = sorted(folder.iterdir()) if folder and folder.is_dir() else []
     alike = (path for path in files if path.is_file() and path.stat().st_size == published.size)
     found = next((path for path in alike if _digest(path) == published.sha256), None)

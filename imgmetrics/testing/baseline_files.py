@@ -1,18 +1,39 @@
-"""The rules for every update of a baseline: what was not read is not replaced, and its scale stays."""
+"""The rules on baseline files: which pass unread, which are replaced."""
 
+import filecmp
 import re
 from pathlib import Path
 
 from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics.loaders.formats import LFS_POINTER
+from imgmetrics.loaders.pictures.png_chunks import is_intact_png
 from imgmetrics.testing.tolerance import Tolerance
+
+NO_DIFFERENCES = {"differing_pixels": 0, "max_error": 0.0, "rmse": 0.0, "mae": 0.0}
+SAME_FILE = (
+    "The baseline and the output are one file, so the test could never fail. Make the baseline a copy."
+)
+
+
+def is_passing_copy(baseline: Path, output: Path, tolerance: Tolerance) -> bool:
+    """Tell whether the output is a copy of an intact baseline. Only a PNG has checksums to show that."""
+    if not (
+        tolerance.passes_any_copy
+        and baseline.suffix.lower() == ".png"
+        and baseline.is_file()
+        and output.is_file()
+    ):
+        return False
+    filecmp.clear_cache()  # its cache trusts size and time alone
+    return filecmp.cmp(baseline, output, shallow=False) and is_intact_png(baseline.read_bytes())
+
 
 _PLACEHOLDER = re.compile(rb"\Z|" + LFS_POINTER)
 
 
 def is_placeholder(path: Path) -> bool:
-    """Tell an empty file or a Git LFS pointer, in which there is nothing to lose."""
+    """Tell whether a file is empty or a Git LFS pointer, so that replacing it loses nothing."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

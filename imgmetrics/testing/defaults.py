@@ -1,0 +1,85 @@
+"""Read a project's default tolerances from its pyproject.toml."""
+
+from __future__ import annotations
+
+import fnmatch
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics.loaders.tables import text_of
+from imgmetrics.testing.tolerance import Tolerance
+
+Rule = tuple[str, dict[str, Any]]
+"""A glob, and the settings for the baselines that match it."""
+
+
+class Defaults:
+    """A project's tolerances, from [tool.imgmetrics], with overrides by glob."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._rules: list[Rule] = []
+        self._path = path
+        if path is None:
+            return
+        try:
+            table = dict(tomllib.loads(text_of(path)).get("tool", {}).get("imgmetrics", {}))
+            for rule in [table | {"glob": "*"}, *table.get("overrides", [])]:
+                settings = {
+                    name.replace("-", "_"): value
+                    for name, value in rule.items()
+                    if name not in ("glob", "overrides")
+                }
+                if "mask" in settings:
+                    settings["mask"] = str(path.parent / settings["mask"])
+                if not isinstance(rule.get("glob"), str):
+                    raise InputError('each of the overrides needs a glob, such as glob = "plots/*"')
+                Tolerance.of(settings)
+                self._rules.append((rule["glob"], settings))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"In {path}, for [tool.imgmetrics]: {error}") from error
+
+    @classmethod
+    def above(cls, folder: Path) -> Defaults:
+        """Read the nearest pyproject.toml."""
+        paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
+        return cls(next(filter(Path.is_file, paths), None))
+
+    def applied(self, names: Iterable[str], given: Mapping[str, Any]) -> list[Rule]:
+        """Return the rules, with only those settings that hold for at least one of these baselines."""
+        used = {pair for name in names for pair in self._winners(name).items() if pair[0] not in given}
+        rules = (
+            (glob, {key: value for key, value in rule.items() if (key, index) in used})
+            for index, (glob, rule) in enumerate(self._rules)
+        )
+        return [(glob, rule) for glob, rule in rules if rule]
+
+    def remarks(self, applied: Iterable[Rule]) -> list[Finding]:
+        """Name the tolerances that came from the file, which the command line does not show."""
+        rules = [
+            ", ".join(f"{name}={value}" for name, value in rule.items())
+            + (f" for {glob}" if glob != "*" else "")
+            for glob, rule in applied
+        ]
+        return (
+            [Finding("configured", "note", f"Defaults from {self._path}: {'; '.join(rules)}.")]
+            if rules
+            else []
+        )
+
+    def tolerance(self, name: str, given: Mapping[str, Any]) -> Tolerance:
+        """Return the tolerance of a baseline. Later rules override earlier ones, and `given` wins."""
+        settings = {key: self._rules[index][1][key] for key, index in self._winners(name).items()}
+        return Tolerance.of({**settings, **given})
+
+    def _winners(self, name: str) -> dict[str, int]:
+        """Return, for each setting, the index of the last rule that gives it for this baseline."""
+        return {
+            key: index
+            for index, (glob, rule) in enumerate(self._rules)
+            if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(f"/{name}", glob)
+            for key in rule
+        }
