@@ -4,8 +4,6 @@ from . import testing as testing
 from ._compare.arrays import load_pair as load_pair
 from ._compare.compare import compare as compare
 from ._compare.cross_check import Check as Check
-from ._compare.diagnosis.extremes import Residual as Residual
-from ._compare.diagnosis.extremes import Residuals as Residuals
 from ._compare.result import Result as Result
 from ._core.advice import Option as Option
 from ._core.block import Block as Block
@@ -38,6 +36,8 @@ from ._identify.identify import identify as identify
 from ._inputs.options import Options as Options
 from ._inputs.options import OtherOptions as OtherOptions
 from ._inputs.options import ScoringOptions as ScoringOptions
+from ._report.residuals import Residual as Residual
+from ._report.residuals import Residuals as Residuals
 from ._scoring.requirements import Judgement as Judgement
 from ._scoring.scores import Scores as Scores
 from .dose.beams import sum_doses as sum_doses

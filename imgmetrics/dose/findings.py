@@ -12,6 +12,8 @@ from imgmetrics.dose.geometry.placement import flip_findings
 from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.units import is_conversion
 
+_MOST_GRAY = 100  # which hardly any course exceeds
+
 
 def uncovered_field(doses: Doses) -> str:
     """Return a warning if the prediction's grid leaves out voxels of the field, or else an empty string."""
@@ -100,7 +102,20 @@ def level_mismatch(doses: Doses) -> Finding | None:
         return Finding("scale-mismatch", "warning", f"{start}. Check their units and their fractions.")
     # A number that is fitted to the doses would hide an error of output, so only a sure one is offered.
     planned = doses.plan and doses.plan.fractions
-    if planned == 1:
+    highest = doses.maximum * max(ratio, 1)
+    if doses.unit == "Gy" and not doses.scalings[larger].stored_unit and highest > _MOST_GRAY:
+        advice = (
+            times(larger, planned / 100)
+            if planned and 0.8 < apart * planned / 100 < 1.25
+            else "the planned number of fractions, divided by 100, as " + option(f"{larger}_factor")
+        )
+        message = (
+            f"{start}. The {larger} states no unit and reaches about {number(highest, 3)}, as one fraction "
+            "does in cGy. If so, pass " + advice + ". If not, check the units and the fractions of both."
+        )
+        return Finding("scale-mismatch", "warning", message)
+    is_multiplied = doses.scalings[smaller].factor != doses.settings.factors.get(smaller, 1)  # by the plan
+    if planned == 1 or is_multiplied:
         return Finding(
             "scale-mismatch", "warning", f"{start}. Check their units, and that no beam is missing."
         )

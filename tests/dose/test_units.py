@@ -145,3 +145,25 @@ def test_advice_on_fractions_replaces_a_factor_that_only_converts(here):
     found = im.compare_dose("one.csv", "all.csv", reference_factor=0.01).findings
     (slip,) = (each for each in found if each.code == "fraction-against-plan")
     assert im.compare_dose("one.csv", "all.csv", protocol="tg218", **dict(slip.options)).verdict == "pass"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("fractions", [10, 30])
+def test_one_fraction_in_centigray_is_not_taken_for_the_course(here, step, fractions):
+    fraction = np.broadcast_to(np.linspace(1, 2, 5), (5, 5, 5))
+    pair = (write_dose("course.dcm", fractions * fraction, 2.0 * np.arange(5)), 100 * fraction)[::step]
+    plan = write_plan("plan.dcm", {}, fractions)
+    (slip,) = (
+        each
+        for each in im.compare_dose(*pair, plan=plan).findings
+        if each.options and "smaller" in each.message
+    )
+    result = im.compare_dose(*pair, plan=plan, **dict(slip.options))
+    assert (result["reference_mean"], result["rmse"]) == pytest.approx((1.5 * fractions, 0), abs=1e-4)
+
+
+def test_a_dose_far_above_its_prescription_keeps_no_lower_limit_whatever_the_structures_name():
+    dose = np.full((5, 5, 5), 196.0)
+    options = {"spacing": 2, "dose_unit": "Gy", "structures": {"Cube": dose > 0}, "prescription": 20}
+    with pytest.raises(im.InputError, match="does not fit"):
+        im.compare_dose(dose, dose, goals="Cube: D95% >= 20 Gy", **options)

@@ -223,7 +223,7 @@ MOMENTS = _Moments()
 
 
 class _Squares(OnePass[Squares]):
-    state_type, sums, part_of = Squares, 2, MOMENTS
+    state_type, sums = Squares, 2
 
 
 SQUARES = _Squares()

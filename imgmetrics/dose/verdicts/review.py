@@ -116,7 +116,7 @@ def _check_prescriptions(
         and doses.are_volumes
         and not missing_beams(doses.plan, doses.sides, "prediction", doses.level_ratio)
     ):
-        covered = [name for goal, name in using if goal.is_difference or not goal.requirement.is_upper_limit]
+        covered = [name for goal, name in goals if goal.is_difference or not goal.requirement.is_upper_limit]
         prescriptions.check_fit(doses, covered)
 
 

@@ -79,7 +79,7 @@ class Prescriptions(NamedTuple):
     def check_fit(self, doses: Doses, covered: Sequence[str]) -> None:
         """Refuse a prescription in another unit than the reference, or for another number of fractions.
 
-        `covered` are the structures with a lower limit in terms of the prescription, whatever their names.
+        `covered` are the structures with a lower limit or a limit on a difference, whatever their names.
         """
         if self.highest is None:
             return
