@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -9,9 +10,11 @@ from typing import Any, Self
 from imgmetrics._compare.config import Metrics
 from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.metric import MetricInfo
+from imgmetrics._core.source import NeedsValuesError
 from imgmetrics._core.text import dimensions
 from imgmetrics._evaluate.accumulator import Accumulator
 from imgmetrics._evaluate.evaluation import Evaluation
+from imgmetrics._evaluate.pending import Header, PendingRows, rows_from
 from imgmetrics._evaluate.plain_data import as_line, from_lines
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.scores import Row
@@ -27,46 +30,71 @@ _OF_TORCHMETRICS = (
 
 
 class _Scorer(Accumulator):
-    """Hands its rows on as plain data in bytes, which torchmetrics can keep, reset and gather."""
+    """Turns each update into lines of JSON, which torchmetrics can keep, reset and gather as bytes.
+
+    The first line has the survey, and each row or the header of each set of pending rows. For each header,
+    a line with its moments and names follows.
+    """
+
+    _last: tuple[object, bytes] = None, b""
+    """The last first line that had only headers, with its value. The next update mostly has the same."""
 
     @property
     def infos(self) -> Mapping[str, MetricInfo]:
         return self._config.infos
 
-    def packed(self, reference: Any, prediction: Any, **extras: Any) -> bytes:
-        # The axes overrule what a preset says of the channels.
-        self._config = self._config.with_options(channel_axis="auto", axes=_AXES[reference.ndim])
-        self.update(reference, prediction, **extras)
-        rows, self._rows = self._rows, []
+    def use_axes(self, axes: str) -> None:
+        """Name the axes of the next updates. They overrule what a preset says of the channels."""
+        if axes != self._config.options.axes:
+            self._config = self._config.with_options(channel_axis="auto", axes=axes)
+
+    def take_lines(self) -> bytes:
+        """Return the images that were added since the last call, and forget them."""
+        entries, self._rows = self._rows, []
+        pending = [each for each in entries if isinstance(each, PendingRows)]
+        first = [each.header if isinstance(each, PendingRows) else each for each in entries], self._survey
+        if len(pending) < len(entries):
+            line = self._line_with_states(first)
+        elif first == self._last[0]:
+            line = self._last[1]
+        else:
+            line = as_line(first)
+            self._last = first, line
+        return line + b"".join([as_line([each.moments, each.names]) for each in pending])
+
+    def _line_with_states(self, first: tuple[list[Header | Row], Survey]) -> bytes:
         try:
-            return as_line((rows, self._survey))
+            return as_line(first)
         except InputError as error:
+            keys = next(each.states for each in first[0] if isinstance(each, Row)) or self.infos
             raise InputError(
-                f"ImageMetrics cannot keep the state of one of {', '.join(rows[0].states or self.infos)}: "
-                f"{error}. Return numbers, strings and NumPy arrays from its update, alone or in tuples, "
-                "lists, dicts or dataclasses. Or set pools = False, and no state is kept."
+                f"ImageMetrics cannot keep the state of one of {', '.join(keys)}: {error}. Return numbers, "
+                "strings and NumPy arrays from its update, alone or in tuples, lists, dicts or dataclasses. "
+                "Or set pools = False, and no state is kept."
             ) from None
 
-    def result_of(self, packed: bytes) -> Evaluation:
-        total, part = (_Scorer.__new__(_Scorer) for _ in range(2))
-        for each in (total, part):
-            vars(each).update(vars(self))
-            each.reset()
-        for rows, survey in self._updates_in(packed):
-            part._rows, part._survey = rows, survey
+    def result_of(self, lines: bytes) -> Evaluation:
+        total, part = copy.copy(self), copy.copy(self)
+        total.reset()
+        for rows, survey in self._updates_in(lines):
+            part._rows, part._survey = list(rows), survey
             total.merge(part)
         return total.result()
 
-    def _updates_in(self, packed: bytes) -> Iterator[tuple[list[Row], Survey]]:
-        """Read back the packed updates. They may come from a checkpoint, and so from anyone."""
+    def _updates_in(self, lines: bytes) -> Iterator[tuple[list[Row], Survey]]:
+        """Read the updates back. They may come from a checkpoint, and so from anyone."""
         metrics = [each for metric in self._config.metrics for each in (metric, metric.statistic) if each]
-        modules = {kind.__module__ for metric in metrics for kind in type(metric).__mro__}
+        values = from_lines(lines, {kind.__module__ for metric in metrics for kind in type(metric).__mro__})
         try:
-            for rows, survey in from_lines(packed, modules):
-                if not (isinstance(survey, Survey) and all(isinstance(row, Row) for row in rows)):
+            for first, survey in values:
+                if not (isinstance(survey, Survey) and all(isinstance(each, Row | Header) for each in first)):
                     raise ValueError("it holds no scores")
-                yield rows, survey
-        except (ValueError, TypeError) as error:
+                entries = [
+                    PendingRows(each, *next(values, ())) if isinstance(each, Header) else each
+                    for each in first
+                ]
+                yield list(rows_from(entries, self._config)), survey
+        except (ValueError, TypeError, LookupError, AttributeError, NeedsValuesError) as error:
             raise InputError(
                 f"The state of this ImageMetrics cannot be read: {error}. It is damaged or from another "
                 "release, and a pickle is never loaded. Call reset(), and score the images again."
@@ -122,7 +150,7 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
 
     def reset(self) -> None:
         super().reset()
-        if not self._is_in_forward:  # which resets around each batch, while the run goes on
+        if not self._is_in_forward:  # `forward` resets around each batch, but the run goes on
             self._scorer.reset()
         # A process without a batch must still send bytes. For an empty list torchmetrics would send floats.
         self.updates = [torch.empty(0, dtype=torch.uint8, device=self.device)]
@@ -145,24 +173,25 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
                 f"ImageMetrics takes batches of NCHW or NCDHW, but the target is {dimensions(target.shape)}. "
                 "Add the missing axis, as in target[None] or target[:, None]."
             )
-        packed = self._scorer.packed(
-            target, preds, mask=mask, labels=labels, names=names, data_range=data_range
-        )
-        self.updates.append(torch.frombuffer(bytearray(packed), dtype=torch.uint8).to(self.device))
+        scorer = self._scorer
+        scorer.use_axes(_AXES[target.ndim])
+        scorer.update(target, preds, mask=mask, labels=labels, names=names, data_range=data_range)
+        lines = torch.frombuffer(bytearray(scorer.take_lines()), dtype=torch.uint8)
+        self.updates.append(lines.to(self.device))
 
     def compute(self) -> Any:
         """Return the means, in float64 where the device has it. Before any update they are NaN."""
         dtype = self._result_type or (torch.float32 if self.device.type == "mps" else torch.float64)
-        packed = self._packed()
-        found = self._scorer.result_of(packed) if packed else dict.fromkeys(self._scorer.infos, math.nan)
+        lines = self._lines()
+        found = self._scorer.result_of(lines) if lines else dict.fromkeys(self._scorer.infos, math.nan)
         means = {key: torch.tensor(mean, dtype=dtype, device=self.device) for key, mean in found.items()}
         return next(iter(means.values())) if self._is_one else means
 
     def evaluation(self) -> Evaluation:
         """Return every image's scores, the intervals and the conventions. Call it in every process."""
         with self.sync_context(self.dist_sync_fn, self.process_group, self.sync_on_compute):
-            return self._scorer.result_of(self._packed())
+            return self._scorer.result_of(self._lines())
 
-    def _packed(self) -> bytes:
+    def _lines(self) -> bytes:
         parts = self.updates if isinstance(self.updates, list) else [self.updates]
         return bytes(torch.cat([part.cpu() for part in parts]).numpy())

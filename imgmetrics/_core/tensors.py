@@ -1,4 +1,4 @@
-"""Arrays of PyTorch and CuPy that stay on their device, as sources."""
+"""Use the arrays of PyTorch and CuPy as sources, and leave them on their device."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._core.arrays import Array, as_array, float_type
-from imgmetrics._core.source import Lazy, Place, Region, Source, as_whole
+from imgmetrics._core.source import Lazy, Place, Region, Source, Spec, as_whole
 
 HOST_DEVICES = frozenset({"cpu"})
-"""Their tensors are read in place, as NumPy arrays."""
+"""Tensors on these devices are read in place, as NumPy arrays."""
 _namespaces: dict[type, Any] = {}
 
 
 class OnDevice(Lazy):
-    """Reading a region of it copies that to the host."""
+    """An array on a device. Reading a region of it copies that region to the host."""
 
     is_portable = True
 
@@ -25,13 +25,22 @@ class OnDevice(Lazy):
         self.array, self.shape = array, tuple(array.shape)
         self.dtype = _host_type(array.dtype)
         steps = array.stride() if hasattr(array, "stride") else getattr(array, "strides", None)
-        self.strides = tuple(steps or (math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim)))
+        self.strides = tuple(steps or packed_strides(self.shape))
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.shape, self.strides, self.dtype)
 
     def __getitem__(self, region: Region, /) -> Array:
         return to_host(self.array[region]).astype(self.dtype, copy=False)
 
     def made_of(self, place: Place) -> Any:
         return self.array
+
+
+def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the strides of a contiguous array, counted in samples as PyTorch counts them."""
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 @functools.cache
@@ -41,12 +50,30 @@ def _host_type(dtype: Any) -> np.dtype[Any]:
 
 
 def is_on_device(values: Any) -> bool:
-    """Tell an array of real numbers that is not in the host's memory."""
-    is_tensor = hasattr(values, "detach") and hasattr(values, "device")
-    is_away = (
-        values.device.type not in HOST_DEVICES if is_tensor else type(values).__module__.startswith("cupy")
-    )
-    return is_away and bool(values.ndim) and all(values.shape) and "complex" not in str(values.dtype)
+    """Tell whether this is an array of real numbers that is not in the host's memory."""
+    if hasattr(values, "detach") and hasattr(values, "device"):
+        is_away = values.device.type not in HOST_DEVICES
+    else:
+        is_away = type(values).__module__.startswith("cupy")
+    return is_away and bool(shape := values.shape) and all(shape) and _is_real(values.dtype)
+
+
+@functools.cache
+def _is_real(dtype: object) -> bool:
+    return "complex" not in str(dtype)
+
+
+def open_tensors(reference: Any, prediction: Any) -> tuple[Any, Any]:
+    """Turn two tensors of PyTorch into sources. Any other inputs are returned as they are."""
+    if not (hasattr(reference, "is_cuda") and hasattr(prediction, "is_cuda")):
+        return reference, prediction
+    return _opened(reference, "the reference"), _opened(prediction, "the prediction")
+
+
+def _opened(tensor: Any, name: str) -> Source:
+    if not is_on_device(tensor):
+        return as_array(tensor, name)
+    return OnDevice(tensor.detach() if tensor.requires_grad else tensor)
 
 
 def to_host(array: Any) -> Array:
@@ -82,7 +109,7 @@ def _lists_float64(xp: Any, device: Any) -> bool:
 
 
 def like(array: Any, values: Any) -> Any:
-    """Put values where an array is."""
+    """Return the values as an array of the same library as `array`, and on the same device."""
     xp = namespace_of(array)
     if namespace_of(values) is xp and xp is not np:
         return (
@@ -94,6 +121,7 @@ def like(array: Any, values: Any) -> Any:
 
 
 def _fitted(values: Any, xp: Any, device: Any) -> Any:
+    """Convert float64 to float32 if the device has no float64."""
     own = namespace_of(values)
     if xp is not np and values.dtype == own.float64 and not has_float64(xp, device):
         return own.astype(values, own.float32)

@@ -14,20 +14,21 @@ from imgmetrics._core.errors import InputError, RangeNeededError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ImageLike, Range
+from imgmetrics._core.tensors import open_tensors
 from imgmetrics._core.text import counted
 from imgmetrics._evaluate.evaluation import Evaluation
 from imgmetrics._evaluate.pairing.cases import SOLE_MODEL, Plan
+from imgmetrics._evaluate.pending import Entry, entries_of, named, names_of, planned_entry, rows_from
 from imgmetrics._evaluate.record import limit_findings, record_of
 from imgmetrics._evaluate.repeats import each_once
 from imgmetrics._evaluate.rows import rows_in
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
+from imgmetrics._inputs.opening import open_inputs, open_labels
 from imgmetrics._inputs.options import plain_numbers, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._inputs.range_advice import likely_ranges
 from imgmetrics._inputs.survey import Survey
-from imgmetrics._scoring.scores import Row
 
 
 class Accumulator:
@@ -69,12 +70,13 @@ class Accumulator:
         given = dict(options)
         self._config = config_of(metrics, limits, given | {"predictors": predictors}, with_ssim=True)
         self._labels, self._says_one_image = labels, "batch_axis" in given
-        self._rows: list[Row] = []
+        self._rows: list[Entry] = []
         self._survey = Survey()
 
     def __len__(self) -> int:
         """Count the images. A name that comes again counts once."""
-        return len({row.name or index for index, row in enumerate(self._rows)})
+        names = (name for entry in self._rows for name in names_of(entry))
+        return len({name or index for index, name in enumerate(names)})
 
     def update(
         self,
@@ -94,23 +96,34 @@ class Accumulator:
         data_range : number, (black, white), rule, or a list, array or tensor, optional
             For this update, in place of the Accumulator's. A list, array or tensor has one for each image.
         """
+        labels = self._labels if labels is None else labels
+        reference, prediction = open_tensors(reference, prediction)
+        is_plain = mask is None and labels is None and structures is None and data_range is None
+        if is_plain and (planned := planned_entry(reference, prediction, self._config, self._settle)):
+            entries, survey = planned
+        else:
+            ranges = [] if data_range is None else ranges_in(data_range)
+            config = self._config_with(mask, structures, ranges)
+            pairs = _pairs_of(reference, prediction, labels, ranges, config)
+            entries, survey = self._entries_of(pairs, config, has_own_range=bool(ranges))
+        self._rows += entries if names is None else _with_names(entries, names)
+        self._survey = survey
+
+    def _config_with(self, mask: ImageLike | None, structures: object, ranges: list[Range]) -> ScoringConfig:
+        """Add the options that one update has of its own."""
         config = self._config if mask is None else self._config.with_options(mask=mask)
         if structures is not None:
-            config = config.with_options(structures=structures)
             if not config.needs_geometry:
                 raise InputError(
                     "Structures are for dose metrics. Make the Accumulator with one, or pass labels."
                 )
-        reference, prediction = (
-            config.one_image(reference, "reference"),
-            config.one_image(prediction, "prediction"),
-        )
-        regions = open_labels(self._labels if labels is None else labels, config.options)
-        inputs = open_inputs(reference, prediction, config.options)._replace(labels=regions)
-        ranges = [] if data_range is None else ranges_in(data_range)
-        if ranges:
-            config = config.with_options(data_range=ranges[0])
-        pairs = _pairs_with(ranges, inputs, config) if len(ranges) > 1 else config.pairs(inputs, reference)
+            config = config.with_options(structures=structures)
+        return config.with_options(data_range=ranges[0]) if ranges else config
+
+    def _entries_of(
+        self, pairs: PairSource, config: ScoringConfig, *, has_own_range: bool
+    ) -> tuple[list[Entry], Survey]:
+        """Score the pairs of an update, and return them with the survey of all images so far."""
         is_unclear = pairs.batch_axis is None and not self._says_one_image and pairs.reference.is_bare
         if is_unclear and len(pairs.reference.axes) >= 4:
             raise InputError(
@@ -124,16 +137,16 @@ class Accumulator:
                 + " if each update is one image."
             )
         # References with a range of their own have no say in the default one.
-        survey = self._settle(pairs.survey._replace(extents={}) if ranges else pairs.survey)
-        deciding = survey._replace(extents=pairs.survey.extents) if ranges else survey
-        rows = [row for pair in pairs.batches(deciding) for row in self._rows_in(pair, config, is_unclear)]
-        self._rows += rows if names is None else _with_names(rows, names)
-        self._survey = survey
+        survey = self._settle(pairs.survey._replace(extents={}) if has_own_range else pairs.survey)
+        deciding = survey._replace(extents=pairs.survey.extents) if has_own_range else survey
+        entries = [each for pair in pairs.batches(deciding) for each in _entries(pair, config, is_unclear)]
+        return entries, survey
 
     def _settle(self, later: Survey) -> Survey:
         """Add a survey of later images, which must not change how the earlier ones were read."""
         earlier, options = self._survey, self._config.options
-        survey = earlier.merge(later)
+        if later == earlier or (survey := earlier.merge(later)) == earlier:
+            return earlier
         if any(data_range.advice for data_range in earlier.ranges(options).values()):
             survey = survey._replace(extents={**later.extents, **earlier.extents})  # none stays none
         for kinds, reading in earlier.readings.items():
@@ -146,17 +159,6 @@ class Accumulator:
                 "ImageMetrics. " + likely_ranges(survey.extents)
             )
         return survey
-
-    def _rows_in(self, pair: Pair, config: ScoringConfig, is_unclear: bool) -> list[Row]:
-        rows = rows_in(pair, config, str)
-        if (
-            is_unclear
-            and len(pair.spatial_axes) == 3
-            and pair.options.channel_axis == "auto"
-            and not pair.doses
-        ):
-            return [row._replace(findings=[*row.findings, _batch_or_volume()]) for row in rows]
-        return rows
 
     def merge(self, other: Accumulator) -> Accumulator:
         """Add the images of another that has the same metrics and options, and return this one."""
@@ -184,7 +186,10 @@ class Accumulator:
     def result(self) -> Evaluation:
         if not self._rows:
             raise InputError("There are no images yet. Call update first.")
-        rows = each_once(self._rows, self._config.metrics)
+        entries = list(self._rows)
+        rows = list(rows_from(entries, self._config))
+        self._rows[: len(entries)] = rows  # so that a later call need not make them again
+        rows = each_once(rows, self._config.metrics)
         if len({"data_range" in row.conventions for row in rows}) > 1:
             raise RangeNeededError(
                 "Some updates had a data range, and others have none. Pass "
@@ -209,6 +214,14 @@ class Accumulator:
         return list(map(_identity, config.metrics)), options, config.options.mask is not None
 
 
+def _entries(pair: Pair, config: ScoringConfig, is_unclear: bool) -> Sequence[Entry]:
+    """Score a pair, with a warning if it was taken as a volume but could be a batch."""
+    if is_unclear and len(pair.spatial_axes) == 3 and pair.options.channel_axis == "auto" and not pair.doses:
+        rows = rows_in(pair, config, str)
+        return [row._replace(findings=[*row.findings, _batch_or_volume()]) for row in rows]
+    return entries_of(pair, config)
+
+
 def _batch_or_volume() -> Finding:
     return Finding(
         "batch-or-volume",
@@ -218,7 +231,20 @@ def _batch_or_volume() -> Finding:
     )
 
 
-def _pairs_with(ranges: list[Range], inputs: Inputs, config: ScoringConfig) -> PairSource:
+def _pairs_of(
+    reference: ImageLike,
+    prediction: ImageLike,
+    labels: ImageLike | Mapping[str, ImageLike] | None,
+    ranges: list[Range],
+    config: ScoringConfig,
+) -> PairSource:
+    """Open and match the inputs of an update. Several `ranges` are one for each image."""
+    reference = config.one_image(reference, "reference")
+    prediction = config.one_image(prediction, "prediction")
+    regions = open_labels(labels, config.options)
+    inputs = open_inputs(reference, prediction, config.options)._replace(labels=regions)
+    if len(ranges) < 2:
+        return config.pairs(inputs, reference)
     if config.needs_geometry:
         raise InputError("Doses take one data range for each update. Add one patient at a time.")
     pairs = Pairs(inputs, config.options, needs_range=config.needs_range, ranges=ranges)
@@ -226,15 +252,17 @@ def _pairs_with(ranges: list[Range], inputs: Inputs, config: ScoringConfig) -> P
     return pairs
 
 
-def _with_names(rows: list[Row], names: Any) -> list[Row]:
+def _with_names(entries: list[Entry], names: Iterable[object]) -> list[Entry]:
     listed = (
         [names] if isinstance(names, str) else list(names.tolist() if hasattr(names, "tolist") else names)
     )
-    if len(listed) != len(rows):
+    count = sum(len(names_of(entry)) for entry in entries)
+    if len(listed) != count:
         raise InputError(
-            f"There are {counted(len(listed), 'name')} for {counted(len(rows), 'image')}. Pass one for each."
+            f"There are {counted(len(listed), 'name')} for {counted(count, 'image')}. Pass one for each."
         )
-    return [row._replace(name=str(name)) for row, name in zip(rows, listed, strict=True)]
+    remaining = map(str, listed)
+    return [named(entry, remaining) for entry in entries]
 
 
 def _identity(metric: AnyMetric) -> str:

@@ -25,6 +25,7 @@ _PACKAGE = "imgmetrics"
 _AS_THEY_ARE = frozenset({type(None), bool, int, float, str})
 _SAME = "same"  # refers to an earlier value by its number, as the rows of a batch share their conventions
 _ARRAY_KINDS = "biufcSU"
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def _array_parts(array: Any) -> list[Any]:
@@ -67,7 +68,10 @@ _CODECS: dict[type, tuple[Callable[[Any], Iterable[Any]], Callable[[list[Any]], 
     np.generic: (_array_parts, lambda parts: _array(parts)[()]),
 }
 _MAKERS = {kind.__name__: make for kind, (_, make) in _CODECS.items()}
-"""By tag. A record joins them when this process writes one, or finds its class in a module that it trusts."""
+"""The function that makes a value of each tag.
+
+A record is added when this process writes one, or finds its class in a module that it trusts.
+"""
 
 
 @functools.cache
@@ -108,7 +112,10 @@ def _instance(kind: type[Any], parts: list[Any]) -> Any:
 
 
 def as_line(value: Any) -> bytes:
-    """Refuse what is not plain data, with an `InputError` whose message is a clause that says which part."""
+    """Write a value as one line of JSON.
+
+    If a part of it is not plain data, raise an `InputError` whose message is a clause that names that part.
+    """
     numbers: dict[int, tuple[int, Any]] = {}  # each value is kept, so that no other gets its id
 
     def plain(item: Any) -> Any:
@@ -125,7 +132,7 @@ def as_line(value: Any) -> bytes:
     def each_plain(items: Iterable[Any]) -> list[Any]:
         return [item if type(item) in _AS_THEY_ARE else plain(item) for item in items]
 
-    return json.dumps(each_plain([value])[0], separators=(",", ":"), check_circular=False).encode() + b"\n"
+    return _ENCODER.encode(each_plain([value])[0]).encode() + b"\n"
 
 
 def from_lines(content: bytes, modules: Iterable[str] = ()) -> Iterator[Any]:

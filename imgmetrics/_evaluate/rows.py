@@ -36,41 +36,53 @@ Configs = Mapping[str, ScoringConfig]
 """By model. They differ in nothing but the number of predictors."""
 
 _RECORDED = (
-    *(
-        "preset",
-        "scale",
-        "prediction_range",
-        "channels",
-        "crop",
-        "modcrop",
-        "background",
-        "nan",
-        "clip",
-        "quantize",
-        "magnitude",
-        "orientation",
-    ),
-    *("data_range", "data_range_rule", "black", "methods", "computed_on", "unit"),
+    "preset",
+    "scale",
+    "prediction_range",
+    "channels",
+    "crop",
+    "modcrop",
+    "background",
+    "nan",
+    "clip",
+    "quantize",
+    "magnitude",
+    "orientation",
+    "data_range",
+    "data_range_rule",
+    "black",
+    "methods",
+    "computed_on",
+    "unit",
+    "reference_type",
 )
 
 
 def rows_in(
-    pair: Pair, config: ScoringConfig, name_of: Callable[[], str], group: str | None = None
+    pair: Pair,
+    config: ScoringConfig,
+    name_of: Callable[[], str],
+    group: str | None = None,
+    conventions: Mapping[str, Any] | None = None,
 ) -> list[Row]:
-    """Return a row for each image, with the conventions that a data set records."""
+    """Return a row for each image. Any `conventions` that are given replace those of the pair."""
     rows, shared, kept = [], None, {}
     pair, pooling = with_moments(pair), {metric.key for metric in config.metrics if metric.pools}
     for row in with_window_shares(assess(pair, config), pair, config.metrics):
         if row.conventions is not shared:
-            shared, kept = (
-                row.conventions,
-                {key: row.conventions[key] for key in _RECORDED if key in row.conventions},
-            )
-            kept["reference_type"] = type_name(pair.reference.dtype)
+            shared = row.conventions
+            kept = recorded_conventions({**shared, **(conventions or {})}, pair)
         moments = _moments_with_uncovered(row.moments, pair)
         row = _with_states_of(pooling, row)
         rows.append(row._replace(moments=moments, conventions=kept, name=name_of(), group=group))
     return rows
+
+
+def recorded_conventions(conventions: Mapping[str, Any], pair: Pair) -> dict[str, Any]:
+    """Keep the conventions that a data set records, and add the reference's type if they lack it."""
+    kept = {key: conventions[key] for key in _RECORDED if key in conventions}
+    kept.setdefault("reference_type", type_name(pair.reference.dtype))
+    return kept
 
 
 def _with_states_of(keys: set[str], row: Row) -> Row:

@@ -6,52 +6,45 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from imgmetrics._core.arrays import NUMERIC_KINDS, Array
-from imgmetrics._core.errors import InputError
-from imgmetrics._core.image import Image
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ImageLike, ResolvedOptions, cache_key
 from imgmetrics._core.plan_cache import PlanCache
-from imgmetrics._core.source import NeedsValuesError, Placeholder, spec_of
-from imgmetrics._engine import backend
-from imgmetrics._engine.convert import before_conversion
-from imgmetrics._engine.extent import Extent
-from imgmetrics._engine.moments.in_place import InPlace, plan_in_place
-from imgmetrics._engine.moments.plain import MOMENTS, OnePass
+from imgmetrics._core.source import Spec, spec_of
+from imgmetrics._core.tensors import open_tensors
+from imgmetrics._engine.moments.plain import OnePass
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.data_range import default_range
-from imgmetrics._inputs.kinds import kind_of
 from imgmetrics._inputs.opening import Inputs, open_inputs
 from imgmetrics._inputs.options import SHARED, resolve_options
-from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._scoring.aggregate import aggregate
+from imgmetrics._scoring.one_pass import PassPlan, Specs, plan_pass, specs_of
 from imgmetrics._scoring.score import score
 
 Chosen = TypeVar("Chosen", bound=AnyMetric)
 
 
 class _Plan(NamedTuple):
-    """A call whose rules leave the arrays as they are, so that one pass over them gives the score."""
+    """A call in which one pass over the arrays gives the score."""
 
     metric: AnyMetric
-    options: ResolvedOptions
-    one_pass: InPlace
-    kind: str | None
-    """The reference's kind of type, if its values must still decide the data range."""
+    one_pass: PassPlan
 
-    def run(self, reference: Array, prediction: Array, mask: Array | None) -> float | None:
+    def run(self, reference: object, prediction: object, mask: Array | None) -> float | None:
         """Return None if the values call for a rule, as missing ones do."""
-        metric, options, one_pass, kind = self
-        sums = one_pass.whole(reference, prediction, mask, options.threads)
-        if sums.unmatched or not sums.samples:
+        metric, one_pass = self
+        if (sums := one_pass.sums(reference, prediction, mask)) is None:
             return None
-        if kind:
-            data_range = default_range(kind, Extent(sums.minimum, sums.maximum), options)
+        if kind := one_pass.undecided_kind:
+            data_range = default_range(kind, one_pass.extent(sums), one_pass.pair.options)
             if data_range is None:
                 return None
             metric = metric.with_range(data_range.value)
-        return float(metric.compute(sums))
+        if not one_pass.is_batch:
+            return float(metric.compute(sums))
+        with np.errstate(all="ignore"):
+            return aggregate(metric, metric.compute(sums).tolist())
 
 
 _plans: PlanCache[_Plan | None] = PlanCache()
@@ -66,10 +59,11 @@ def measure(
 ) -> float:
     """Score a pair, or average the scores of a batch. `own` are the options that only this metric has."""
     given = _with_own(given, own) if own else given
-    if type(reference) is np.ndarray and type(prediction) is np.ndarray and backend.is_compiled():
-        plan = _plan_for(kind, reference, prediction, given)
-        if plan and (value := plan.run(reference, prediction, given.get("mask"))) is not None:
-            return value
+    if type(reference) is not np.ndarray:
+        reference, prediction = open_tensors(reference, prediction)
+    plan = _plan_for(kind, reference, prediction, given)
+    if plan and (value := plan.run(reference, prediction, given.get("mask"))) is not None:
+        return value
     metric, inputs, options = open_call(kind, reference, prediction, given)
     pairs, values = Pairs(inputs, options, needs_range=metric.needs_range), []
     for pair in pairs.batches(pairs.survey):
@@ -102,8 +96,10 @@ def _chosen(kind: type[Chosen], given: Mapping[str, Any]) -> tuple[Chosen, Resol
 
 
 def _plan_for(
-    kind: type[AnyMetric], reference: Array, prediction: Array, given: Mapping[str, Any]
+    kind: type[AnyMetric], reference: object, prediction: object, given: Mapping[str, Any]
 ) -> _Plan | None:
+    if (specs := specs_of(reference, prediction)) is None:
+        return None
     mask = given.get("mask")
     if mask is None:
         mask_spec, options_key = None, cache_key(given) if given else ()
@@ -114,43 +110,14 @@ def _plan_for(
         return None
     if options_key is None:
         return None
-    key = kind, spec_of(reference), spec_of(prediction), mask_spec, options_key
-    return _plans.get(key, lambda: _planned(kind, [Placeholder(spec) for spec in key[1:4] if spec], given))
+    return _plans.get((kind, specs, mask_spec, options_key), lambda: _planned(kind, specs, mask_spec, given))
 
 
-def _planned(kind: type[AnyMetric], arrays: list[Placeholder], given: Mapping[str, Any]) -> _Plan | None:
-    """Apply every rule to placeholders. There is a plan only if none of them reads or rearranges these."""
+def _planned(
+    kind: type[AnyMetric], specs: Specs, mask: Spec | None, given: Mapping[str, Any]
+) -> _Plan | None:
     metric, options = _chosen(kind, given)
-    statistic, undecided = metric.statistic, None
-    are_images = all(each.dtype.kind in NUMERIC_KINDS and each.ndim and each.size for each in arrays)
-    if not (isinstance(statistic, OnePass) and are_images):
+    if not isinstance(metric.statistic, OnePass):
         return None
-    pair = _pair_of(arrays, options, needs_range=metric.needs_range)
-    if pair and metric.needs_range:
-        metric = metric.with_range(pair.data_range.value)
-    elif metric.needs_range and options.data_range is None and len(arrays) == 2:
-        # The default range needs the reference's extent, which the moments give in the same pass.
-        pair, statistic, undecided = _pair_of(arrays, options), MOMENTS, kind_of(arrays[0].dtype)
-    if pair is None or pair.batch_axis is not None:
-        return None
-    stored, conversions = before_conversion(pair.sources)
-    if [each for each in stored if each is not None] != arrays or (undecided and any(conversions[0].steps)):
-        return None
-    x, y, *mask = (each.spec for each in arrays)
-    one_pass = plan_in_place(statistic, x, y, mask[0] if mask else None, conversions, None)
-    return one_pass and _Plan(metric, options, one_pass, undecided)
-
-
-def _pair_of(
-    arrays: list[Placeholder], options: ResolvedOptions, *, needs_range: bool = False
-) -> Pair | None:
-    """Return None if a rule reads values or refuses, which it will do again with the true arrays."""
-    x, y, *mask = (Image.bare(each, "an array") for each in arrays)
-    try:
-        pairs = Pairs(Inputs(x, y, mask[0] if mask else None), options, needs_range=needs_range)
-        pair, *others = pairs.batches(pairs.survey)
-        if needs_range:
-            pair.data_range.required()
-    except (NeedsValuesError, InputError):
-        return None
-    return None if others else pair
+    one_pass = plan_pass(metric.statistic, specs, mask, options, needs_range=metric.needs_range)
+    return one_pass and _Plan(metric.with_range(one_pass.pair.data_range.value), one_pass)

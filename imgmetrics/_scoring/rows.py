@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._engine.groups import By, unpack
 from imgmetrics._engine.moments.plain import MOMENTS, is_from_moments
@@ -21,7 +22,7 @@ _ROUNDING = 1e-6  # of the data range: less than a step of 16 bits, and more tha
 
 
 class _Samples(AnyMetric):
-    """Asked for beside the others, to get the moments of each group."""
+    """Counts the samples. It is scored with the other metrics, so that each label gets its moments."""
 
     statistic, is_elementwise = MOMENTS, True
 
@@ -32,9 +33,12 @@ class _Samples(AnyMetric):
 def rows_of(
     pair: Pair, metrics: Sequence[AnyMetric], scored: Scored, conventions: Mapping[str, Any], model: Values
 ) -> list[Row]:
-    """Return a row for each image of a pair that has its moments. `model` says what was left out."""
+    """Return a row for each image of a pair whose moments are known.
+
+    The scores of each row take from `model` the advice about the metrics that were left out.
+    """
     moments = dict(enumerate([pair.moments] if pair.batch_axis is None else unpack(pair.moments)))
-    blanks = _blank_images(pair) if any(metric.unit == "dB" for metric in metrics) else ()
+    blanks = _blank_images(pair) if may_have_blanks(pair, metrics) else ()
     rows = list(_rows(metrics, scored, moments, conventions, model).values())
     for index in blanks:
         rows[index] = rows[index]._replace(is_blank=True)
@@ -68,7 +72,7 @@ def _rows(
 
 
 def _label_rows(pair: Pair, metrics: Sequence[AnyMetric], whole: Row) -> Iterator[tuple[Label, Row]]:
-    """A label map takes one pass. Masks may overlap, and so take one each."""
+    """Yield each label's row. A label map takes one pass, but masks may overlap and take one each."""
     assert pair.labels
     (names, indices, masks), samples = pair.labels, _Samples()
 
@@ -86,21 +90,35 @@ def _label_rows(pair: Pair, metrics: Sequence[AnyMetric], whole: Row) -> Iterato
             yield names[group], row
 
 
+def may_have_blanks(pair: Pair, metrics: Sequence[AnyMetric]) -> bool:
+    """Tell from the moments whether a reference may be one flat colour, which matters only for decibels."""
+    return any(metric.unit == "dB" for metric in metrics) and bool(np.count_nonzero(_may_be_flat(pair)))
+
+
+def _may_be_flat(pair: Pair) -> bool | Array:
+    moments, axis = pair.moments, pair.channel_axis
+    spread, channels = moments.ptp, 1 if axis is None else pair.shape[axis]
+    may_be_flat: bool | Array = spread <= _noise(pair)
+    if channels > 1:
+        # The darkest and the brightest channel give a flat colour this much variance. Few images have it.
+        may_be_flat |= 2.001 * channels * moments.m2 >= moments.samples * spread * spread
+    return may_be_flat
+
+
+def _noise(pair: Pair) -> float | Array:
+    """Return how far the samples of a flat channel may differ."""
+    width = pair.data_range.value
+    return _ROUNDING * (width if width > 0 else abs(pair.moments.maximum))
+
+
 def _blank_images(pair: Pair) -> Iterator[int]:
     """Find the images whose reference is one flat colour."""
-    moments, axis = pair.moments, pair.channel_axis
-    channels, width = 1 if axis is None else pair.shape[axis], pair.data_range.value
-    noise = _ROUNDING * (width if width > 0 else abs(moments.maximum))
-    # The darkest and the brightest channel give a flat colour this much variance. Few images have it.
-    may_be_flat = (moments.ptp <= noise) | (
-        (channels > 1) & (2.001 * channels * moments.m2 >= moments.samples * moments.ptp * moments.ptp)
-    )
-    if may_be_flat is False:
-        return
+    may_be_flat = _may_be_flat(pair)
+    noise = np.broadcast_to(_noise(pair), np.shape(may_be_flat))
     for index in np.flatnonzero(may_be_flat).tolist():
-        image, allowed = image_at(pair, index), np.broadcast_to(noise, np.shape(may_be_flat)).flat[index]
+        image = image_at(pair, index)
         if (
             image.channel_axis is None
-            or (moments_along(image.sources, image.channel_axis, pair.threads).ptp <= allowed).all()
+            or (moments_along(image.sources, image.channel_axis, pair.threads).ptp <= noise.flat[index]).all()
         ):
             yield index

@@ -127,7 +127,7 @@ def test_the_log_survives_a_torn_line_and_writers_at_once_and_spares_other_files
 
 
 def test_a_log_of_format_1_opens_whole():
-    runs = im.history(ROOT / "tests/evaluation/runs_format_1.jsonl")
+    runs = im.history(ROOT / "tests/evaluate/runs_format_1.jsonl")
     assert [(run.label, run.images, run.mean["rmse"], run.mean["psnr"]) for run in runs] == [
         ("off", 1, 1, 0),
         ("exact", 1, 0, np.inf),
