@@ -1,5 +1,6 @@
 """Bring the sources of a pair to one device, and cut and reduce them there."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -63,15 +64,13 @@ def _can_be_placed(source: Source) -> bool:
 
 def placed(source: Source, root: OnDevice) -> OnDevice:
     """Compute a source on the device of `root`, and copy there any part that is on the host."""
-    if source is root:
-        return root
+    return root if source is root else OnDevice(_array_beside(root, source))
 
-    def place(each: Source) -> Any:
-        return like(
-            root.array, each.made_of(place) if isinstance(each, Lazy) and root_of(each) else as_whole(each)
-        )
 
-    return OnDevice(place(source))
+def _array_beside(root: OnDevice, source: Source) -> Any:
+    if isinstance(source, Lazy) and root_of(source):
+        return like(root.array, source.made_of(functools.partial(_array_beside, root)))
+    return like(root.array, as_whole(source))
 
 
 def packed(sources: Sources, region: Region, order: Sequence[int], shape: Sequence[int]) -> Sources:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from imgmetrics._core.advice import quoted
 from imgmetrics._core.arrays import Array
@@ -13,7 +13,8 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.plan_cache import PlanCache
-from imgmetrics._core.source import NeedsValuesError, Placeholder, Source, along, as_whole, spec_of
+from imgmetrics._core.source import NeedsValuesError, Placeholder, Source, Spec, along, spec_of
+from imgmetrics._core.tensors import OnDevice
 from imgmetrics._core.views import View, arranged, is_rearranged, window
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import slices_of
@@ -82,6 +83,8 @@ class Matched(NamedTuple):
 class _Plan(NamedTuple):
     matched: Matched
     placeholders: Sequence[Source]
+    has_views: bool
+    """Whether any array is rearranged. On a device that is left to the engine, so such a plan is not used."""
 
 
 _plans: PlanCache[_Plan | None] = PlanCache()
@@ -100,36 +103,45 @@ def match_inputs(inputs: Inputs, options: ResolvedOptions) -> Matched:
     if arrays is None or options.plan_key is None:
         return _matched(inputs, options)
     names = tuple(image.name for image in inputs[:3] if image)
-    plan = _plans.get((*map(spec_of, arrays), names, options.plan_key), lambda: _planned(inputs, options))
-    return _bound(plan, arrays) if plan else _matched(inputs, options)
+    specs = [each.spec if isinstance(each, OnDevice) else spec_of(each) for each in arrays]
+    plan = _plans.get((*specs, names, options.plan_key), lambda: _planned(specs, names, options))
+    if plan is None or (plan.has_views and OnDevice in map(type, arrays)):
+        return _matched(inputs, options)
+    return _bound(plan, arrays)
 
 
-def _plain_arrays(inputs: Inputs) -> list[Array] | None:
-    """Return the two sides and any mask, if they are NumPy arrays of which nothing else is known."""
-    arrays = [image.plain_array for image in inputs[:3] if image]
-    return None if inputs.labels or any(array is None for array in arrays) else cast(list[Array], arrays)
+def _plain_arrays(inputs: Inputs) -> list[Array | OnDevice] | None:
+    """Return the two sides and any mask, if they are arrays or tensors of which nothing else is known."""
+    arrays = []
+    for image in filter(None, inputs[:3]):
+        if (array := _plain_array(image)) is None:
+            return None
+        arrays.append(array)
+    return None if inputs.labels else arrays
 
 
-def _planned(inputs: Inputs, options: ResolvedOptions) -> _Plan | None:
-    images = [
-        Image.bare(Placeholder(spec_of(as_whole(image.source))), image.name) for image in inputs[:3] if image
-    ]
+def _plain_array(image: Image) -> Array | OnDevice | None:
+    source = image.source
+    if not isinstance(source, OnDevice):
+        return image.plain_array
+    return source if vars(image) == vars(Image.bare(source, image.name)) else None
+
+
+def _planned(specs: Sequence[Spec], names: Sequence[str], options: ResolvedOptions) -> _Plan | None:
+    images = list(map(Image.bare, map(Placeholder, specs), names))
     try:
-        matched = _matched(Inputs(images[0], images[1], images[2] if inputs.mask else None), options)
+        matched = _matched(Inputs(images[0], images[1], images[2] if images[2:] else None), options)
     except NeedsValuesError:
         return None
     sources = matched.reference.source, matched.prediction.source, matched.mask
     can_be_bound = not any(matched.alphas) and all(each is None or is_rearranged(each) for each in sources)
-    return _Plan(matched, [image.source for image in images]) if can_be_bound else None
+    has_views = any(isinstance(each, View) for each in sources)
+    return _Plan(matched, [image.source for image in images], has_views) if can_be_bound else None
 
 
-def _bound(plan: _Plan, arrays: Sequence[Array]) -> Matched:
+def _bound(plan: _Plan, arrays: Sequence[Array | OnDevice]) -> Matched:
     """Put the arrays in the places that the plan has kept for them."""
-    by_placeholder = dict(zip(map(id, plan.placeholders), arrays, strict=True))
-
-    def bind(source: Source) -> Any:
-        return source.made_of(bind) if isinstance(source, View) else by_placeholder[id(source)]
-
+    bind = functools.partial(_bound_source, dict(zip(map(id, plan.placeholders), arrays, strict=True)))
     reference, prediction, mask, selection, notes, may_be_batch, _, _ = plan.matched
     return Matched(
         reference.replace(source=bind(reference.source)),
@@ -139,6 +151,13 @@ def _bound(plan: _Plan, arrays: Sequence[Array]) -> Matched:
         list(notes),
         may_be_batch,
     )
+
+
+def _bound_source(arrays: Mapping[int, Array | OnDevice], source: Source) -> Any:
+    """This is not a nested function, as one that calls itself would keep the arrays alive."""
+    if isinstance(source, View):
+        return source.made_of(functools.partial(_bound_source, arrays))
+    return arrays[id(source)]
 
 
 def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
