@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
 import math
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -33,7 +35,7 @@ class _Scorer(Accumulator):
     """Turns each update into lines of JSON, which torchmetrics can keep, reset and gather as bytes.
 
     The first line has the survey, and each row or the header of each set of pending rows. For each header,
-    a line with its moments and names follows.
+    a line follows with the moments, the names and the `_checksum`.
     """
 
     _last: tuple[object, bytes] = None, b""
@@ -42,6 +44,14 @@ class _Scorer(Accumulator):
     @property
     def infos(self) -> Mapping[str, MetricInfo]:
         return self._config.infos
+
+    @functools.cached_property
+    def _checksum(self) -> int:
+        """Make the states of different metrics differ, even if their moments are equal.
+
+        If two states are equal after the first batch, a `MetricCollection` updates only one of them.
+        """
+        return zlib.crc32(repr(self._settings()).encode(errors="replace"))
 
     def use_axes(self, axes: str) -> None:
         """Name the axes of the next updates. They overrule what a preset says of the channels."""
@@ -60,7 +70,7 @@ class _Scorer(Accumulator):
         else:
             line = as_line(first)
             self._last = first, line
-        return line + b"".join([as_line([each.moments, each.names]) for each in pending])
+        return line + b"".join([as_line([each.moments, each.names, self._checksum]) for each in pending])
 
     def _line_with_states(self, first: tuple[list[Header | Row], Survey]) -> bytes:
         try:
@@ -90,7 +100,7 @@ class _Scorer(Accumulator):
                 if not (isinstance(survey, Survey) and all(isinstance(each, Row | Header) for each in first)):
                     raise ValueError("it holds no scores")
                 entries = [
-                    PendingRows(each, *next(values, ())) if isinstance(each, Header) else each
+                    PendingRows(each, *next(values, ())[:2]) if isinstance(each, Header) else each
                     for each in first
                 ]
                 yield list(rows_from(entries, self._config)), survey

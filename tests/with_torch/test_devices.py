@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -174,6 +175,30 @@ def test_channels_last_lists_and_a_side_on_the_host(send):
         assert dict(im.compare(*sides, axes="NCHW", metrics=FEW)) == expected
     assert im.psnr(send(x), send(y), axes="NCHW") == pytest.approx(im.psnr(x, y, axes="NCHW"), abs=1e-5)
     assert im.evaluate(send(x), send(y), axes="NCHW", metrics=FEW).mean == expected
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"data_range": 2}, {"data_range": (0.25, 0.75), "clip": True}], ids=str
+)
+@pytest.mark.parametrize("axes", ["NCHW", "CNHW", "TCHW"])
+def test_one_plan_serves_different_values(send, axes, options):
+    for seed in range(3):
+        x, y = pair(seed=seed)
+        if seed == 1:
+            x[0, 0, 0, 0] = y[0, 0, 0, 0] = np.nan
+        expected = im.compare(x, y, axes=axes, metrics="psnr", **options)["psnr"]
+        assert im.psnr(send(x), send(y), axes=axes, **options) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_plan_keeps_no_tensor_and_an_accumulator_names_the_device(send):
+    x, y = map(send, pair())
+    scores = im.Accumulator("psnr", axes="NCHW")
+    scores.update(x, y)
+    scores.update(x, y, mask=x > 0.1)
+    im.psnr(x, y, axes="NCHW")
+    assert scores.result().conventions["computed_on"] == {"psnr": str(x.device)}
+    x, y = weakref.ref(x), weakref.ref(y)
+    assert x() is y() is None
 
 
 def test_other_work_copies_and_says_so(monkeypatch, here):

@@ -119,6 +119,41 @@ def test_a_checkpoint_restores_the_scores(tmp_path):
     assert restored.evaluation().pooled["worst"] == pytest.approx((preds - target).abs().max().item())
 
 
+def test_a_checkpoint_keeps_the_conventions_under_which_it_was_scored():
+    saved, restored = ImageMetrics("psnr", crop=2, data_range=2), ImageMetrics("psnr")
+    saved.persistent(True)
+    saved.update(*batches())
+    restored.load_state_dict(saved.state_dict())
+    assert restored.evaluation().to_dict() == saved.evaluation().to_dict()
+
+
+def test_a_checkpoint_that_is_cut_short_is_refused():
+    metric = ImageMetrics("psnr")
+    metric.update(*batches())
+    header, _ = bytes(metric.updates[-1].numpy()).splitlines(keepends=True)
+    metric.load_state_dict({"updates": [torch.tensor(list(header), dtype=torch.uint8)]})
+    with pytest.raises(im.InputError, match="cannot be read"):
+        metric.evaluation()
+
+
+def test_pixel_metrics_alone_equal_evaluate_and_keep_a_real_state():
+    """A collection shares one state among the metrics whose states are equal after the first update."""
+    (preds, target), keys = batches(), ["psnr", "max_error"]
+    collection = torchmetrics.MetricCollection(
+        {
+            "all": ImageMetrics(keys),
+            "wide": ImageMetrics("psnr", data_range=10),
+            "mae": ImageMetrics("mae"),
+            "rmse": ImageMetrics("rmse"),
+        }
+    )
+    for part in (slice(0, 4), slice(4, 8)):
+        collection.update(preds[part], target[part])
+    collection.update(preds[8:], target[8:], labels=torch.ones(20, 22, dtype=torch.uint8))
+    whole = im.evaluate(target, preds, metrics=[*keys, "mae", "rmse"], axes="NCHW")
+    assert floats(collection.compute()) == precisely({**whole, "wide": whole["psnr"] + 20})
+
+
 def test_a_checkpoint_cannot_run_code(here):
     class Touch:
         def __reduce__(self):
@@ -187,6 +222,7 @@ def test_under_lightning_with_mixed_precision(here):
 
 WORKER = """
 import json, sys, torch
+from tests.with_torch.test_image_metrics import KEYS, batches, floats
 from imgmetrics.torch import ImageMetrics
 rank = int(sys.argv[1])
 torch.distributed.init_process_group("gloo", "file://" + sys.argv[2], rank=rank, world_size=2)
