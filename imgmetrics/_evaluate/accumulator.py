@@ -22,9 +22,9 @@ from imgmetrics._evaluate.pending import Entry, entries_of, named, names_of, pla
 from imgmetrics._evaluate.record import limit_findings, record_of
 from imgmetrics._evaluate.repeats import each_once
 from imgmetrics._evaluate.rows import rows_in
+from imgmetrics._evaluate.update_ranges import check_one_for_each, ranges_in
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import open_inputs, open_labels
-from imgmetrics._inputs.options import plain_numbers, resolve_options
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.prepare import Pairs
 from imgmetrics._inputs.range_advice import likely_ranges
@@ -143,12 +143,14 @@ class Accumulator:
         return entries, survey
 
     def _settle(self, later: Survey) -> Survey:
-        """Add a survey of later images, which must not change how the earlier ones were read."""
+        """Return the survey with later images added. Refuse any that change how the earlier ones are read."""
         earlier, options = self._survey, self._config.options
         if later == earlier or (survey := earlier.merge(later)) == earlier:
             return earlier
         if any(data_range.advice for data_range in earlier.ranges(options).values()):
-            survey = survey._replace(extents={**later.extents, **earlier.extents})  # none stays none
+            survey = survey._replace(
+                extents={**later.extents, **earlier.extents}
+            )  # a run without a range stays so
         for kinds, reading in earlier.readings.items():
             if survey.readings[kinds].scale != reading.scale:
                 raise reading.contradiction(later.readings[kinds]).refusal()
@@ -168,7 +170,7 @@ class Accumulator:
             )
         survey = self._settle(other._survey)
         if other._survey.is_overruled_by(survey, self._config.options):
-            other._settle(self._survey)  # which words most contradictions
+            other._settle(self._survey)  # raises the more exact message, if there is one
             raise InputError(
                 "These accumulators settled on different data ranges or scales. Make both with "
                 + option("data_range")
@@ -204,7 +206,7 @@ class Accumulator:
         record.findings.extend(limit_findings(record, self._config.limits))
         return Evaluation(**vars(record))
 
-    def _settings(self) -> tuple[Any, ...]:
+    def _settings(self) -> tuple[list[str], dict[str, str], bool]:
         config = self._config
         options = {
             name: repr(value)
@@ -269,41 +271,3 @@ def _identity(metric: AnyMetric) -> str:
     """Describe a metric in words that are the same in another process."""
     attributes = {name: getattr(value, "__qualname__", value) for name, value in sorted(vars(metric).items())}
     return re.sub(r" at 0x\w+|\.function\b", "", repr((type(metric).__qualname__, attributes)))
-
-
-def ranges_in(given: Any) -> list[Range]:
-    """Return the one range for all images, or one for each. A tuple is black and white."""
-    values = plain_numbers(given)
-    if isinstance(values, tuple) and len(values) != 2:
-        raise InputError(
-            "A tuple as "
-            + option("data_range")
-            + " is black and white. Pass a list for one range for each image."
-        )
-    if not isinstance(values, list) or not values:
-        return [_checked(values)]
-    ranges = []
-    for index, value in enumerate(values):
-        try:
-            if value is None or isinstance(value, str):
-                raise InputError(f"{value!r} is not a number. A rule must be one for the whole batch.")
-            ranges.append(_checked(value))
-        except InputError as error:
-            hint = " For black and white, pass a tuple." if len(values) == 2 else ""
-            raise InputError(f"The data range of image {index} is wrong. " + error.message + hint) from None
-    return ranges
-
-
-def _checked(value: Any) -> Range:
-    while isinstance(value, list) and len(value) == 1:  # as from amax(..., keepdim=True)
-        (value,) = value
-    return resolve_options({"data_range": value}).data_range
-
-
-def check_one_for_each(ranges: Sequence[Range], pairs: Pairs) -> None:
-    count = 1 if pairs.batch_axis is None else pairs.reference.shape[pairs.batch_axis]
-    if len(ranges) != count:
-        hint = ", or a tuple for black and white" if len(ranges) == 2 else ""
-        raise InputError(
-            f"There are {len(ranges)} data ranges for {counted(count, 'image')}. Pass one for each{hint}."
-        )

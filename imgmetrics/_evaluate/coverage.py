@@ -88,7 +88,7 @@ def _with_shares(summary: Summary, rows: Mapping[str, Row], sizes: Mapping[str, 
 
 
 class _Shortfall(NamedTuple):
-    """A model's share of the samples or windows of one image, where a rival's is over 1% larger."""
+    """One image in which a model was scored on over 1% fewer samples or windows than a rival."""
 
     image: str
     is_of_windows: bool
@@ -126,12 +126,12 @@ def are_comparable(first: Summary, second: Summary, key: str = "") -> bool:
 
 
 def coverage_text(coverage: float) -> str:
-    """Spell a coverage, which is never rounded up to the whole."""
+    """Format a coverage as a percentage. A partial coverage is never rounded up to 100%."""
     return "100%" if coverage == 1 else f"{min(coverage, 0.999):.1%}"
 
 
 def coverage_findings(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) -> Iterator[Finding]:
-    """Name each model that covers too little under the first metric, which ranks, or else under another."""
+    """Warn of each model that covers too little, and name the first metric under which it does."""
     whole = {model: summary for model, summary in models.items() if summary.mean}
     for model, summary in whole.items():
         metric = next((each for each in metrics if not covers_enough(summary, whole, each.key)), None)

@@ -22,7 +22,11 @@ from imgmetrics._inputs.keywords import with_shared_parameters
 
 
 def _configs_of(
-    metrics: Metrics, limits: Any, given: dict[str, Any], predictors: Any, models: Sequence[str]
+    metrics: Metrics,
+    limits: str | Iterable[str] | None,
+    given: dict[str, Any],
+    predictors: int | Mapping[str, int] | None,
+    models: Sequence[str],
 ) -> Configs:
     if not isinstance(predictors, Mapping):
         return dict.fromkeys(
@@ -30,10 +34,12 @@ def _configs_of(
         )
     if set(predictors) != set(models):
         raise InputError(
-            f"predictors names {choices(predictors)}, but the models are {choices(models)}. Give a count for "
-            "each."
+            f"predictors names {choices(predictors)}, but the models are {choices(models)}. "
+            "Give a count for each."
         )
-    metrics, limits = (list(each) if isinstance(each, Iterator) else each for each in (metrics, limits))
+    # Each model reads these again, and an iterator can be read only once.
+    metrics = list(metrics) if isinstance(metrics, Iterator) else metrics
+    limits = list(limits) if isinstance(limits, Iterator) else limits
     return {
         model: config_of(metrics, limits, given | {"predictors": predictors[model]}, with_ssim=True)
         for model in models
@@ -41,7 +47,7 @@ def _configs_of(
 
 
 def _names_never_found(record: Record, given: Mapping[str, Any]) -> Iterator[Finding]:
-    """One patient may lack a structure. If all do, its name is mistyped."""
+    """Report the structures that no patient has, as their names are probably mistyped."""
     names, prescription = given.get("structure_names") or (), given.get("prescription")
     names = [*([names] if isinstance(names, str) else names)]
     if not names and isinstance(prescription, Mapping):

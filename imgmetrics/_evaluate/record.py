@@ -74,7 +74,7 @@ def record_of(
     models, ranked_by = _judged_summaries(rows, configs, plan, metrics[headline[0]])
     lead = lead_of(models, [infos[key] for key in headline])
     if lead and lead.key != headline[0]:
-        # The worst images follow the metric that ranks, which only the summaries could reveal.
+        # The summaries show that another metric ranks. Make them again, as it picks the worst images.
         headline.sort(key=lambda key: key != lead.key)
         models, ranked_by = _judged_summaries(rows, configs, plan, metrics[lead.key])
     shown, sets = [infos[key] for key in headline], sets_of(models)
@@ -195,7 +195,7 @@ def _judge(
     return rules
 
 
-def _shared(values: Iterable[Any]) -> Any:
+def _shared(values: Iterable[object]) -> object:
     """Return the one value on which the images agree, or else the list of those that occur."""
     distinct = list({repr(value): value for value in values}.values())
     return distinct[0] if len(distinct) == 1 else distinct
@@ -259,9 +259,8 @@ def _gap_findings(gaps: Mapping[str, Mapping[str, float]]) -> Iterator[Finding]:
         for split, gap in splits.items():
             if gap > _LARGEST_GAP:
                 message = (
-                    f"The mean RMSE of {model} is {percentage(gap)} higher on {split} than on train. It may "
-                    "be "
-                    "overfitted, or the two sets may differ in kind."
+                    f"The mean RMSE of {model} is {percentage(gap)} higher on {split} than on train. "
+                    "It may be overfitted, or the two sets may differ in kind."
                 )
                 yield Finding("train-test-gap", "warning", message)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
@@ -19,7 +18,7 @@ _MOST_ROUNDING = 0.01  # of the RMSE, so that large samples cannot hide a change
 
 def each_once(rows: Sequence[Row], metrics: Iterable[AnyMetric]) -> list[Row]:
     """Number the images that have no name, and leave out true repeats."""
-    # The errors behind these are compared instead: near 0, a ratio or a logarithm magnifies rounding.
+    # For these metrics the moments are compared, as a ratio or a logarithm magnifies rounding near 0.
     derived = {metric.key for metric in metrics if is_from_moments(metric)}
     found: dict[str, Row] = {}
     for index, row in enumerate(rows):
@@ -28,8 +27,8 @@ def each_once(rows: Sequence[Row], metrics: Iterable[AnyMetric]) -> list[Row]:
             found[name] = row
         elif not (row.name and found[name].name and _have_one_reference(found[name].moments, row.moments)):
             raise InputError(
-                f"Two different images are called {name!r}, or one image with two masks. Give each a name of "
-                "its own."
+                f"Two different images are called {name!r}, or one image with two masks. "
+                "Give each a name of its own."
             )
         elif not _have_same_scores(found[name], row, derived):
             raise InputError(
@@ -81,7 +80,7 @@ def _errors(moments: Moments) -> tuple[float, ...]:
     return moments.rmse, moments.absolute_sum / samples, moments.bias, moments.max_error, along_reference
 
 
-def _are_close(first: Any, second: Any, **tolerances: float) -> bool:
+def _are_close(first: object, second: object, **tolerances: float) -> bool:
     """Compare nested records. Only floats may differ, and two undefined ones agree."""
     if isinstance(first, Mapping) and isinstance(second, Mapping):
         return first.keys() == second.keys() and all(

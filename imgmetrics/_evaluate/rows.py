@@ -33,7 +33,7 @@ from imgmetrics.loaders.formats import can_stream
 from imgmetrics.loaders.given_files import is_file
 
 Configs = Mapping[str, ScoringConfig]
-"""By model. They differ in nothing but the number of predictors."""
+"""The configuration of each model. They differ only in the number of predictors."""
 
 _RECORDED = (
     "preset",
@@ -86,7 +86,7 @@ def recorded_conventions(conventions: Mapping[str, Any], pair: Pair) -> dict[str
 
 
 def _with_states_of(keys: set[str], row: Row) -> Row:
-    """Drop the other states, which may be large and are not needed again."""
+    """Keep only the states of these metrics. The others may be large, and are not needed again."""
     if keys.issuperset(row.states) and not row.per_label:
         return row
     return row._replace(
@@ -108,7 +108,7 @@ class CasePairs:
     """A case's pair under one model, or the pairs of its batch."""
 
     def __init__(self, case: Case, model: str, config: ScoringConfig, loaded: dict[str, Any]) -> None:
-        """`loaded` keeps what the models share."""
+        """Open the case. `loaded` keeps the images that all models share, so that each is read once."""
         for role, given in (("reference", case.reference), ("mask", case.mask)):
             if role not in loaded and given is not None:
                 loaded[role] = open_image(
@@ -150,7 +150,7 @@ class CasePairs:
 
 
 class _Outcome(NamedTuple):
-    """Of one case under one model."""
+    """The result of scoring one case under one model."""
 
     survey: Survey
     rows: Sequence[Row] = ()
@@ -198,18 +198,21 @@ def _score_cases(
 
 
 def _are_tasks(cases: Sequence[Case], config: ScoringConfig, client: Any) -> bool:
-    """Tell whether to send a cluster whole cases of files, or else the slabs of too few to keep it busy."""
+    """Tell whether each case should be one task on the cluster.
+
+    If there are too few cases to keep the workers busy, and their files stream, slabs are sent instead.
+    """
     if not all(is_path(given) for case in cases for given in (case.reference, *case.predictions.values())):
         return False
     if config.needs_geometry or len(cases) >= max(2, sum(client.nthreads().values())):
         return True
-    with contextlib.suppress(InputError, OSError):  # which scoring the case will report
+    with contextlib.suppress(InputError, OSError):  # scoring the case reports this later
         return not all(can_stream(case.reference) for case in cases)
     return True
 
 
 def _surveys_of(models: Sequence[str], outcomes: Sequence[Mapping[str, _Outcome]]) -> dict[str, Survey]:
-    """All models share the references' range. Each has its own reading of the scale."""
+    """Return each model's survey. All share the references' range, but each has its own scale."""
     surveys = {
         model: functools.reduce(
             Survey.merge, (each[model].survey for each in outcomes if model in each), Survey()
@@ -221,7 +224,7 @@ def _surveys_of(models: Sequence[str], outcomes: Sequence[Mapping[str, _Outcome]
 
 
 def _check_range(survey: Survey, config: ScoringConfig) -> None:
-    """Refuse a data set once, and not each of its images."""
+    """Refuse a data set that lacks a data range, with one error for all its images."""
     if config.insists_on_range or (config.needs_range and config.options.data_range is not None):
         for data_range in survey.ranges(config.options).values():
             data_range.required()
@@ -266,7 +269,7 @@ def score_plan(
 
 
 def with_stack_axis(config: ScoringConfig, reference: Image, *, is_file: bool) -> ScoringConfig:
-    """An array's first axis counts images. Refuse an array or a file that could be one image too."""
+    """Take an array's first axis as the images. Refuse an array or a file that could also be one image."""
     options, axes, shape = config.options, reference.axes, reference.shape
     if options.names_batch or "N" in axes:
         return config

@@ -30,7 +30,7 @@ LOG_FORMAT = 1
 _STARTS = tuple(
     f'{{"format": {LOG_FORMAT}, {first}'.encode() for first in (f'"{MARK_KEY}": "{MARK}"', '"time": "')
 )
-"""Of a line with our mark, and of one from the releases that had none."""
+"""How a line starts: with our mark or, in older releases, with the time."""
 _LONGEST_LINE = 1 << 24
 _COMPARED = (
     "preset",
@@ -89,7 +89,7 @@ def check_log(path: str | os.PathLike[str]) -> None:
 
 
 def _is_log(path: Path) -> bool:
-    """Judge by the first line that was not cut short. It has our mark, or is a whole run."""
+    """Tell whether the first line that was not cut short has our mark, or is a whole run."""
     with path.open("rb") as file:
         while line := file.readline(_LONGEST_LINE):
             line = line.removeprefix(b"\xef\xbb\xbf").strip()
@@ -176,7 +176,7 @@ def _with_current_names(conventions: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def series_of(runs: Sequence[Run]) -> list[list[Run]]:
-    """Follow models by name. Runs of one model each are one series, whatever their folders are called."""
+    """Group the runs by model. If every line has only one model, all are one series, whatever its name."""
     together = len({run.line for run in runs}) < len(runs)
     series: dict[str, list[Run]] = {}
     for run in runs:
@@ -213,9 +213,7 @@ def _trend_findings(runs: Sequence[Run]) -> Iterator[Finding]:
         if tailedness(last) > _GROWTH * tailedness(least):
             message = (
                 f"For {last.model}, RMSE / MAE has grown from {number(tailedness(least), 3)} in "
-                f"{_name(least)} to "
-                f"{number(tailedness(last), 3)} in {_name(last)}: a few large errors weigh ever more. "
-                "Diagnose the "
-                "worst images."
+                f"{_name(least)} to {number(tailedness(last), 3)} in {_name(last)}: a few large errors weigh "
+                "ever more. Diagnose the worst images."
             )
             yield Finding("rmse-mae-gap-growing", "warning", message)

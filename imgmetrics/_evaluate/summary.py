@@ -26,16 +26,16 @@ class Summary(Mapping[str, float]):
     images: dict[str, Values]
     """The scores of each image, by name."""
     mean: Values = field(default_factory=dict)
-    """Of `max_error`, it is the largest."""
+    """The mean of each metric. For `max_error` it is the largest value."""
     std: Values = field(default_factory=dict)
-    """With divisor n - 1."""
+    """The standard deviation, with divisor n - 1."""
     median: Values = field(default_factory=dict)
     pooled: Values = field(default_factory=dict)
-    """Of all samples taken as one image, for the metrics that pool."""
+    """The score of all samples taken as one image, for the metrics that pool."""
     worst: list[str] = field(default_factory=list)
     groups: dict[str, Summary] = field(default_factory=dict)
     per_label: dict[Label, Summary] = field(default_factory=dict)
-    """Over the images that have the label."""
+    """A summary for each label, over the images that have that label."""
     judged: Values = field(default_factory=dict)
     """What ranks the model: the mean, unless a constant reference or an infinity would lift it."""
     coverage: float = 1.0
@@ -92,7 +92,7 @@ class Summary(Mapping[str, float]):
 
 
 def summary_of(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetric | None) -> Summary:
-    """The worst images are those by the `lead` metric, or else by the RMSE."""
+    """Summarise the rows. The `lead` metric, or else the RMSE, decides which images are the worst."""
     groups: dict[str, list[Row]] = {}
     for row in rows if any(row.group for row in rows) else ():
         groups.setdefault(row.group or "(none)", []).append(row)

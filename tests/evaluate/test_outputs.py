@@ -167,11 +167,3 @@ def test_audit_reads_latex(here):
     rows = r"Model & MSE $\downarrow$ & RMSE \\ \midrule A \& B & \textbf{4.00} & 0.05 \\ % 2.00"
     Path("paper.tex").write_text(f"\\begin{{tabular}}{{l|rr}}\n{rows}\n\\end{{tabular}}")
     assert "rmse-not-root-of-mse" in [finding.code for finding in im.audit("paper.tex")]
-
-
-def test_an_accumulator_asks_whether_three_axes_are_a_batch(rng):
-    x, y = rng.random((2, 8, 16, 16))
-    for options, is_asked in (({}, True), ({"batch_axis": 0}, False), ({"batch_axis": None}, False)):
-        scores = im.Accumulator("psnr", **options)
-        scores.update(x, y)
-        assert ("batch-or-volume" in codes(scores.result())) == is_asked

@@ -1,0 +1,48 @@
+"""Check the data range that is given with an update: one for all its images, or one for each."""
+
+from collections.abc import Sequence
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.options import Range
+from imgmetrics._core.text import counted
+from imgmetrics._inputs.options import plain_numbers, resolve_options
+from imgmetrics._inputs.prepare import Pairs
+
+
+def ranges_in(given: object) -> list[Range]:
+    """Return the one range for all images, or one for each. A tuple is black and white."""
+    values = plain_numbers(given)
+    if isinstance(values, tuple) and len(values) != 2:
+        raise InputError(
+            "A tuple as "
+            + option("data_range")
+            + " is black and white. Pass a list for one range for each image."
+        )
+    if not isinstance(values, list) or not values:
+        return [_checked(values)]
+    ranges = []
+    for index, value in enumerate(values):
+        try:
+            if value is None or isinstance(value, str):
+                raise InputError(f"{value!r} is not a number. A rule must be one for the whole batch.")
+            ranges.append(_checked(value))
+        except InputError as error:
+            hint = " For black and white, pass a tuple." if len(values) == 2 else ""
+            raise InputError(f"The data range of image {index} is wrong. " + error.message + hint) from None
+    return ranges
+
+
+def _checked(value: object) -> Range:
+    while isinstance(value, list) and len(value) == 1:  # as from amax(..., keepdim=True)
+        (value,) = value
+    return resolve_options({"data_range": value}).data_range
+
+
+def check_one_for_each(ranges: Sequence[Range], pairs: Pairs) -> None:
+    count = 1 if pairs.batch_axis is None else pairs.reference.shape[pairs.batch_axis]
+    if len(ranges) != count:
+        hint = ", or a tuple for black and white" if len(ranges) == 2 else ""
+        raise InputError(
+            f"There are {len(ranges)} data ranges for {counted(count, 'image')}. Pass one for each{hint}."
+        )
