@@ -23,7 +23,7 @@ from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
 from imgmetrics._inputs.masks import place_mask
 from imgmetrics._inputs.options import black_and_white
 
-_SLACK = 0.1
+_SLACK, _OVERSHOOT = 0.1, 0.5
 _PROBED_SIDE = 100
 
 
@@ -90,6 +90,8 @@ def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, name: str, threads
     if is_whole_span and reference:
         clear, opaque = reference.ends
         is_whole_span = extent_of(reference.channel.values, threads).minimum <= clear + (opaque - clear) / 4
+    elif extent.minimum < -_SLACK:
+        is_whole_span = False
     if not is_whole_span:
         raise InputError(
             f"The alpha of {alpha.channel.name} is {extent}. It could run from 0 to 1, or from below 0 as "
@@ -104,7 +106,7 @@ def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tupl
     extent = extent_of(alpha.values, threads)
     black, white = black_and_white(given)
     is_16_bit, slack = alpha.dtype.char == "H", _SLACK * (white - black)
-    if not is_16_bit and extent.is_within(-_SLACK, 1 + _SLACK):
+    if not is_16_bit and extent.is_within(-_OVERSHOOT, 1 + _OVERSHOOT):
         return 0.0, 1.0
     if extent.is_within(0, white):  # as in 12 bits
         return 0.0, white

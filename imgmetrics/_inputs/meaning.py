@@ -11,7 +11,7 @@ from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.background import background_advice
-from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, HOUNSFIELD
 from imgmetrics._inputs.opening import Inputs
 
 _DURATION_TOLERANCE = 0.02  # formats round durations differently
@@ -45,6 +45,7 @@ def interpret_inputs(inputs: Inputs, options: ResolvedOptions) -> Inputs:
         _check_colour(reference, prediction, is_laid_over=options.background is not None)
     if options.scale == "auto" and options.prediction_range is None:
         _check_depth(reference, prediction, options.threads)
+        _check_bytes_are_no_ct(reference, prediction)
     _check_durations(reference, prediction)
     for listing, other in ((reference, prediction), (prediction, reference)):
         if listing.modality == STRUCTURE and other.dtype.kind == "f":
@@ -131,6 +132,18 @@ def _check_depth(reference: Image, prediction: Image, threads: int | None) -> No
     if other.white or peak > FULL_16_BIT_PEAK:
         advice = "Pass " + option("scale", "unit") + " to put both on 0 to 1."
     raise InputError(f"{short.name} has white at {short.white}, but {other.name} {fact}. " + advice)
+
+
+def _check_bytes_are_no_ct(reference: Image, prediction: Image) -> None:
+    if reference.unit == HOUNSFIELD and prediction.dtype == np.uint8 and not prediction.unit:
+        raise InputError(
+            f"{reference.name} is in Hounsfield units, which the bytes of {prediction.name} cannot hold. "
+            "Give the window that they show as "
+            + option("data_range")
+            + ", and their white as "
+            + option("prediction_range")
+            + "."
+        )
 
 
 def _check_durations(reference: Image, prediction: Image) -> None:

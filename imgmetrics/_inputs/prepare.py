@@ -10,7 +10,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import float_type
-from imgmetrics._core.errors import InputError
+from imgmetrics._core.errors import InputError, ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Source, is_streamed
@@ -235,13 +235,13 @@ def _target_of(
 def _measured_target(image: Matched, options: ResolvedOptions, survey: Survey) -> DataRange:
     """Return the range that a rule measures. Refuse it if the whole image would give another one."""
     target = _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
-    if options.scale != "unit" and (options.crop or options.channels is not None):
+    if options.scale != "unit" and (options.crop or options.channels is not None or image.alphas[0]):
         whole = range_of(image.reference, options)
         if whole != target:
             raise InputError(
                 f"The range of {image.reference.name} is {number(whole.value)}, but {number(target.value)} "
-                "after the crop and the choice of channels. The prediction's white could stand for either. "
-                "Give the one by which it was scaled as a number, or as black and white, in "
+                "after any background, crop and choice of channels. The prediction's white could stand for "
+                "either. Give the one by which it was scaled as a number, or as black and white, in "
                 + option("data_range")
                 + "."
             )
@@ -311,7 +311,7 @@ def _prepare(
         sources = scale.apply(sources)
         sources = clip_sides(sources, data_range, options, known) if must_clip else sources
     else:
-        scale = _scale_by_type(image, name, survey)
+        scale = _scale_by_type(image, options, survey)
         if target and (given := options.prediction_range):
             unmapped = sources._replace(reference=scaled(sources.reference, scale.reference))
             check_ends(unmapped.reference, target, options.threads, known)
@@ -328,14 +328,22 @@ def _prepare(
     return _new_pair(image, sources, scale, options)._replace(data_range=data_range)
 
 
-def _scale_by_type(image: Matched, name: str, survey: Survey) -> Scale:
-    if name == "unit":
+def _scale_by_type(image: Matched, options: ResolvedOptions, survey: Survey) -> Scale:
+    if options.scale == "unit":
         return unit_scale(image.reference, image.prediction)
     reading = survey.readings.get((kind_of(image.reference.dtype), kind_of(image.prediction.dtype)))
     if reading is None or reading.scale == "stored":
         return STORED
     if reading.scale is None:
         raise reading.refusal()
+    if image.reference.dtype == np.uint16 and black_and_white(options.data_range)[1] <= FULL_16_BIT_PEAK:
+        raise ScaleNeededError(
+            f"The white of {image.prediction.name} could stand for 65535, or for the white of "
+            + quoted("data_range", options.data_range)
+            + ". For the second, give the prediction's own white as "
+            + option("prediction_range")
+            + "."
+        )
     return full_to_full(image.reference, image.prediction)
 
 

@@ -244,3 +244,21 @@ def test_alpha_that_could_run_from_0_or_from_minus_1_is_refused(rng, level):
     glass[:8, :, 3], glass[8:, :, 3] = level, 255
     with pytest.raises(im.InputError, match="as the colour does"):
         im.rmse(glass, glass / 127.5 - 1, prediction_range=(-1, 1), background="white")
+
+
+@pytest.mark.parametrize("black", [0, -1])
+def test_an_alpha_that_undershoots_is_clamped(rng, black):
+    truth = renders(rng)[0]
+    truth[0, 0, 3] = 0
+    output = np.dstack([black + (1 - black) * truth[..., :3], truth[..., 3]])
+    output[0, 0, 3] = -0.3
+    assert im.rmse(truth, output, background="white", prediction_range=(black, 1)) == pytest.approx(
+        0, abs=1e-12
+    )
+
+
+def test_a_white_background_does_not_become_the_maximum_that_scaled_the_prediction(rng):
+    render = renders(rng)[0]
+    dim, options = render * [0.5, 0.5, 0.5, 1], {"background": "white", "prediction_range": 1}
+    with pytest.raises(im.InputError, match="could stand for either"):
+        im.rmse(dim, render, data_range="max", **options)

@@ -220,3 +220,10 @@ def test_another_scale_is_seen_through_a_transparent_reference(rng):
     flat = render[..., :3] * render[..., 3:] + 1 - render[..., 3:]
     with pytest.raises(im.InputError, match="-1 to 1"):
         im.psnr(render, 2 * flat - 1, background="white", prediction_range=1)
+
+
+def test_an_update_of_12_bits_does_not_take_the_scale_of_an_earlier_one_of_16(rng):
+    output, scores = rng.random((8, 8)), im.Accumulator("psnr")
+    scores.update(np.uint16(65535 * output), output, data_range=65535)
+    with pytest.raises(im.InputError, match="prediction_range"):
+        scores.update(np.uint16(4095 * output), output, data_range=4095)

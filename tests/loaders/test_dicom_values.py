@@ -155,3 +155,11 @@ def test_a_rescaled_scan_is_offered_no_bit_depth(here, rng):
     with pytest.raises(im.InputError) as refusal:
         im.psnr(scan, scan)
     assert [each.value for each in refusal.value.options] == ["max", "max-min"]
+
+
+def test_bytes_are_not_taken_for_hounsfield_units(here, rng):
+    shown = rng.integers(0, 256, (8, 8), np.uint8)
+    ct = rescaled_sample("CT_small.dcm", np.uint16(shown) * 2 + 824)  # from -200 to 310 HU
+    with pytest.raises(im.InputError, match="cannot hold"):
+        im.rmse(ct, shown)
+    assert im.rmse(ct, shown, data_range=(-200, 310), prediction_range=255) == 0
