@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numba.misc.appdirs import user_cache_dir
 
-from imgmetrics._engine.backend import Kernel
-
+Kernel = Callable[..., Any]
 COMPILER_LOCK = global_compiler_lock
 
 if hasattr(os, "register_at_fork"):

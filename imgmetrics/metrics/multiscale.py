@@ -25,7 +25,7 @@ class MSSSIM(PlaneMetric):
     key, label, better = "ms_ssim", "MS-SSIM", "higher"
     undefined_when = "no whole window counts at the coarsest scale"
     least_size = len(WANG.weights) * 2 ** (len(_SCALE_WEIGHTS) - 1)
-    stays_on_device = takes_many_planes = True
+    stays_on_device = True
     options = ("combine",)
     combine: Combination = "product"
 
