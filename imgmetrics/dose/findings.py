@@ -68,8 +68,13 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
                 "meant to agree."
             )
             found.append(Finding("dose-type-differs", "warning", message))
+    return [*found, mismatch] if (mismatch := mismatch_of_alike(doses)) else found
+
+
+def mismatch_of_alike(doses: Doses) -> Finding | None:
+    """Return `level_mismatch` only for doses of one shape, as one hot detector can move a mean too."""
     is_alike = not doses.probe.m2 or doses.probe.correlation > 0.9
-    return [*found, mismatch] if is_alike and (mismatch := level_mismatch(doses)) else found
+    return level_mismatch(doses) if is_alike else None
 
 
 def level_mismatch(doses: Doses) -> Finding | None:

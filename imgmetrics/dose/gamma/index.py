@@ -184,7 +184,11 @@ def _findings(evaluated: int, outside: int, cutoff: float, maximum: float) -> li
                 + " is in the unit of the reference, and is for as many fractions."
             )
         else:
-            message += "Lower the cut-off."
+            message += (
+                "If the mask leaves out a mark or a hot detector, give the true highest dose as "
+                + option("normalization_dose")
+                + ". If it holds only low doses, lower the cut-off."
+            )
         return [Finding("undefined", "warning", message)]
     if outside:
         message = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -140,27 +141,37 @@ def _as_lattice(image: Image) -> Image:
 def flip_findings(
     measured: Array, computed: Array, grid: Grid, plane: str, at: Sequence[float]
 ) -> list[Finding]:
-    """Warn if the plane fits much better when flipped, as films and exports differ in which way is up."""
-    columns_first = list(range(measured.ndim))[::-1]
-    flips = [(), (0,), (1,), (0, 1)] if measured.ndim == 2 else [(), (0,)]
-    errors = [np.nansum((np.flip(measured, axes) - computed) ** 2) for axes in flips]
-    best = int(np.argmin(errors))
-    if not errors[best] < errors[0] / 2:
-        return []
-    opposite = str.maketrans(_LETTERS + _OPPOSITES, _OPPOSITES + _LETTERS)
-    letters = "".join(
-        letter.translate(opposite) if axis in flips[best] else letter
-        for letter, axis in zip(_letters_of(plane), columns_first, strict=True)
+    """Warn if the plane fits much better when flipped or turned, as films are scanned in any direction."""
+    directions, offsets = grid.directions[-measured.ndim :], grid.offsets[-measured.ndim :]
+    is_square = (
+        len(offsets) == 2 and len(offsets[0]) == len(offsets[1]) and np.allclose(offsets[0], offsets[1])
     )
-    # The option mirrors a plane about `at`, which need not be its middle if it has positions of its own.
-    moved = _point(at)
-    for axis in flips[best]:
-        direction, length = grid.directions[axis - measured.ndim], grid.offsets[axis - measured.ndim][-1]
-        moved += (2 * (grid.start - moved) @ direction + length) * direction
-    advice = option("plane", letters)
+    orders = [(0, 1), (1, 0)] if is_square else [tuple(range(measured.ndim))]
+    ways = list(itertools.product(orders, itertools.product((1, -1), repeat=measured.ndim)))
+    errors = [
+        np.nansum(
+            (measured.transpose(order)[tuple(slice(None, None, step) for step in steps)] - computed) ** 2
+        )
+        for order, steps in ways
+    ]
+    if not min(errors) < errors[0] / 2:
+        return []
+    order, steps = ways[int(np.argmin(errors))]
+    opposite = str.maketrans(_LETTERS + _OPPOSITES, _OPPOSITES + _LETTERS)
+    rows_first = _letters_of(plane)[::-1]
+    letters = [
+        rows_first[axis] if steps[axis] > 0 else rows_first[axis].translate(opposite) for axis in order
+    ]
+    # The option turns a plane about `at`, which need not be its middle if it has positions of its own.
+    middle = grid.start + np.array([along[-1] / 2 for along in offsets]) @ directions
+    turned = (directions * np.array(steps)[:, None])[list(order)]
+    moved = middle + (directions @ (_point(at) - middle)) @ turned
+    advice = option("plane", "".join(reversed(letters)))
     if not np.allclose(moved, at, rtol=0, atol=TOLERANCE_MM):
         advice += " and " + option("at", tuple(moved.round(3).tolist()))
     message = (
-        "The reference fits much better if it is flipped. If it is stored that way, pass " + advice + "."
+        "The reference fits much better if it is flipped or turned. If it is stored that way, pass "
+        + advice
+        + "."
     )
     return [Finding("plane-flipped", "warning", message)]

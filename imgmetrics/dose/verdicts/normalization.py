@@ -17,7 +17,7 @@ from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import amount, counted, number, rate
 from imgmetrics._scoring.requirements import is_worse
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.findings import level_mismatch
+from imgmetrics.dose.findings import mismatch_of_alike
 from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.gamma.index import Gamma, gamma_of, search
 from imgmetrics.dose.verdicts.gates import mask_findings, outcomes_of, protocol_for
@@ -47,7 +47,7 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
 def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:
     """Refuse a normalisation that is above the prediction's maximum and changes the result."""
     dose, protocol = found.conventions["normalization_dose"], protocol_for(doses, criteria)
-    if not found.evaluated or (not found.passed and level_mismatch(doses)):  # other findings say why
+    if not found.evaluated or (not found.passed and mismatch_of_alike(doses)):  # other findings say why
         return []
     if criteria.normalization_dose is not None and not protocol:
         message = (

@@ -199,3 +199,16 @@ def test_a_damaged_first_row_or_a_lost_column_is_not_read_as_another_table(tmp_p
     (path := tmp_path / "a.csv").write_text(text)
     with pytest.raises(im.InputError, match=cause):
         im.load(path)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("has_positions", [False, True])
+def test_advice_places_a_square_film_however_it_was_scanned(here, rng, turns, step, has_positions):
+    volume = rng.integers(30, 60, (5, 5, 5)).astype(float)
+    film, plan = np.rot90(volume[2], turns)[::step], write_dose("plan.dcm", volume, range(0, 10, 2))
+    options = {"plane": "axial", "at": (0, 0, 4) if has_positions else (4, 4, 4)}
+    film = im.Image(film, spacing=2, origin=(0, 0) if has_positions else None)
+    for finding in im.gamma(film, plan, **options).findings:
+        options |= dict(finding.options) if finding.code == "plane-flipped" else {}
+    assert im.compare_dose(film, plan, **options)["max_error"] == pytest.approx(0, abs=1e-6)

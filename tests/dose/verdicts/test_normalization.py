@@ -262,3 +262,11 @@ def test_the_highest_dose_away_from_a_speck_may_be_nearly_as_high():
     with pytest.raises(im.InputError, match="speck") as refusal:
         im.gamma(film, plan, spacing=1)
     assert suggested(refusal)[0] == 9.2
+
+
+def test_a_hot_detector_that_is_masked_or_absurd_is_still_named():
+    for times, mask in ((20, with_hot_chamber(1, 20) < 4), (500, None)):
+        result = im.compare_dose(
+            with_hot_chamber(1, times), field(), spacing=PITCH, mask=mask, protocol="tg218"
+        )
+        assert any("hot detector" in each.message for each in result.findings)
