@@ -13,7 +13,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
-from imgmetrics._core.conversion import AS_STORED, Conversions
+from imgmetrics._core.conversion import AS_STORED, Conversion, Conversions
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region, along, as_whole, bounded, is_streamed, sides_of, spec_of, whole
@@ -31,6 +31,7 @@ from imgmetrics._engine.moments.plain import MOMENTS, SQUARES, OnePass
 from imgmetrics._engine.moments.sums import Moments, Squares
 from imgmetrics._engine.streaming import over_slabs
 from imgmetrics._engine.threads import default_threads, map_in_threads
+from imgmetrics._engine.windows.plain import AddsOffset
 
 _PLAIN_BLOCK_SAMPLES = 1 << 16  # whose temporary arrays in float64 stay in cache
 _PLANE_BYTES = 24  # for each sample, in the scales that a metric keeps as float64
@@ -86,6 +87,8 @@ def over_blocks(
             if (found := _in_place(statistic, slab, conversions, group_axis, threads)) is not None:
                 start = first_group(group_axis, place)
                 return found._replace(groups=found.groups + start) if start else found
+        elif AddsOffset in type(statistic).__bases__ and not root:  # a user's subclass needs shifted blocks
+            slab, conversions = _before_offset(slab)
         stacked = [axis for axis in memory_order(slab.reference) if axis not in (*window_axes, *last)]
         inner = [axis for axis in stacked if axis != group_axis]
         # The axes that are joined into each axis of a block.
@@ -101,7 +104,7 @@ def over_blocks(
             else:
                 stored = _read(slab, region, order, shape, has_windows)
             if has_windows:
-                block = Block(stored, halo=statistic.halo, window_axes=len(window_axes))
+                block = Block(stored, False, conversions, halo=statistic.halo, window_axes=len(window_axes))
             else:
                 block = Block(stored, True, conversions)
             return reduction.update(block, first_group(group_axis, place, region))
@@ -118,6 +121,13 @@ def over_blocks(
 
     uncut = () if has_windows and statistic.colour == "apart" else last
     return over_slabs(of_slab, reduction.merge, sources, threads, halos=overlaps, uncut=uncut)
+
+
+def _before_offset(sources: Sources) -> tuple[Sources, Conversions]:
+    """If both sides are only shifted, and by the same offset, return them unshifted with that conversion."""
+    stored, (first, second) = before_conversion(sources)
+    is_shift = first == second == Conversion(offset=first.offset)
+    return (stored, (first, second)) if is_shift else (sources, AS_STORED)
 
 
 def _in_place(

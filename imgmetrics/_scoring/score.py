@@ -15,9 +15,10 @@ from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.metric import AnyMetric, Layout
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.source import Source, as_whole
+from imgmetrics._core.source import Place, Source, as_whole
+from imgmetrics._core.tensors import as_floats, namespace_of
 from imgmetrics._core.views import Computed
-from imgmetrics._engine.convert import convert
+from imgmetrics._engine.convert import Converted
 from imgmetrics._engine.groups import By, Columns
 from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
 from imgmetrics._engine.reduce import over_blocks, over_parts
@@ -165,12 +166,22 @@ def from_black(pair: Pair) -> Pair:
     black = pair.data_range.black
     if not black:
         return pair
-
     first, second = (
-        convert(_real(side), Conversion(offset=-black))
+        _Shifted(_real(side), Conversion(offset=-black))
         for side in (pair.sources.reference, pair.sources.prediction)
     )
     return pair.with_sources(pair.sources._replace(reference=first, prediction=second))
+
+
+class _Shifted(Converted):
+    """A source plus an offset. On a device, float32 stays float32, in which a GPU is much faster."""
+
+    def made_of(self, place: Place) -> Any:
+        values, offset = place(self.parents[0]), self.conversion.offset
+        if values.dtype != namespace_of(values).float32:
+            return as_floats(values) + offset
+        rounded = float(np.float32(offset))
+        return values + offset if rounded == offset else (values + rounded) + (offset - rounded)
 
 
 def _real(source: Source) -> Source:

@@ -8,8 +8,8 @@ import numpy as np
 
 from imgmetrics._core.block import Block
 from imgmetrics._core.options import ImageLike
-from imgmetrics._engine.windows.filters import levelled, shrunk_plane
-from imgmetrics._engine.windows.plain import mean_of_each_plane
+from imgmetrics._engine.windows.filters import shrunk_plane, without_offset
+from imgmetrics._engine.windows.plain import Scoring, mean_of_each_plane
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Combination, Options, check_choice
 from imgmetrics._scoring.measure import measure
@@ -37,11 +37,12 @@ class MSSSIM(PlaneMetric):
         return self.update_planes(block)[0]
 
     def update_planes(self, block: Block) -> list[PlaneScores]:
-        (planes, level), means = levelled(block.stored), []
+        planes, offset = without_offset(block.stored)
+        scoring, means = Scoring(WANG, "structure", self.data_range, offset), []
         for _ in _SCALE_WEIGHTS[1:]:
-            means.append(mean_of_each_plane(planes, WANG, "structure", self.data_range, block.threads, level))
+            means.append(mean_of_each_plane(planes, scoring, block.threads))
             planes = shrunk_plane(planes, 2, block.threads)
-        means.append(mean_of_each_plane(planes, WANG, "similarity", self.data_range, block.threads, level))
+        means.append(mean_of_each_plane(planes, scoring._replace(score="similarity"), block.threads))
         terms, windows = [mean.value for mean in means], np.transpose([mean.samples for mean in means])
         if self.combine == "sum":
             scores = np.average(terms, axis=0, weights=_SCALE_WEIGHTS)

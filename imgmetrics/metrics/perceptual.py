@@ -27,9 +27,9 @@ from imgmetrics._engine.windows.filters import (
     plane_mask,
     shrunk,
 )
+from imgmetrics._engine.windows.gradient_formulas import HAAR_WIDTH
 from imgmetrics._engine.windows.gradients import gradient_similarity, haar_maps
-from imgmetrics._engine.windows.plain import Window, block_in, scores_of
-from imgmetrics._engine.windows.scores import HAAR_WIDTH
+from imgmetrics._engine.windows.plain import Scoring, Window, block_in, scores_of
 from imgmetrics._inputs.channels import LUMA_WEIGHTS
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Options
@@ -111,7 +111,10 @@ def _over_halved(
     width: int,
     data_range: float,
 ) -> list[Outcome]:
-    """Call a function on tiles of each side's mixed channels: halved, from 0 to 255, in zeros."""
+    """Call a function on tiles of both sides, with a plane for each mix of their channels.
+
+    The planes are halved in size, scaled to run from 0 to 255, and padded with zeros.
+    """
     widths, mask = [((width - 1) // 2, width // 2)] * 2, plane_mask(block.stored)
     sides = [
         [
@@ -164,7 +167,7 @@ def _information_sums(
     halo = window.overlap // 2
 
     def of_tile(tile: Region) -> list[float]:
-        ratios = scores_of(block_in(plane, tile), window, "information", data_range)[:, 0]
+        ratios = scores_of(block_in(plane, tile), Scoring(window, "information", data_range))[:, 0]
         centres = tuple(slice(cut.start + halo, cut.stop - halo) for cut in tile[:2])
         return _counted_sums(list(np.log1p(ratios, out=ratios)), None if mask is None else mask[centres])
 

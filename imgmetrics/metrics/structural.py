@@ -24,6 +24,8 @@ from imgmetrics._engine.reduce import indexed_parts
 from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._engine.windows.filters import Border, shrunk_plane, with_border
 from imgmetrics._engine.windows.plain import (
+    AddsOffset,
+    Scoring,
     Window,
     block_in,
     mean_over_tiles,
@@ -47,7 +49,7 @@ _LARGEST_WINDOW = 101
 _BOX, WANG = Window.box(7), Window.gaussian(11, _SIGMA)
 
 
-class SSIM(WindowMetric[Mean]):
+class SSIM(WindowMetric[Mean], AddsOffset):
     """SSIM with options of its own, as in `SSIM(window="gaussian", key="ssim_wang")`. See `ssim`."""
 
     label, better = "SSIM", "higher"
@@ -83,9 +85,11 @@ class SSIM(WindowMetric[Mean]):
 
     def update(self, block: Block) -> Mean:
         if self.reads == "windows":
-            return mean_score(block.stored, self.weights, "similarity", self.data_range)
+            return mean_score(block.stored, self._scoring(block))
         if self.downsample:
-            parts = [shrunk_plane(block.stored, _shrinking(block.stored.reference.shape[:2]), block.threads)]
+            parts = [
+                shrunk_plane(block.stored, _shrink_factor(block.stored.reference.shape[:2]), block.threads)
+            ]
         elif self.window == "padded":
             parts = [with_border(block.stored, self.halo, "zeros")]
         else:
@@ -98,7 +102,10 @@ class SSIM(WindowMetric[Mean]):
         return functools.reduce(self.merge, means)
 
     def update_groups(self, block: Block) -> Mean:
-        return mean_scores(block, self.weights, "similarity", self.data_range)
+        return mean_scores(block, self._scoring(block))
+
+    def _scoring(self, block: Block) -> Scoring:
+        return Scoring(self.weights, "similarity", self.data_range, block.conversions[0].offset)
 
     def compute(self, state: Mean) -> Any:
         return state.value
@@ -113,13 +120,13 @@ class SSIM(WindowMetric[Mean]):
             words = ", edge pixels repeated" + _matlab_words(layout, axes)
         elif self.window == "padded":
             words = f", over a black border{words}"
-        elif self.downsample and (factor := _shrinking(layout.size)) > 1:
+        elif self.downsample and (factor := _shrink_factor(layout.size)) > 1:
             words = f", shrunk by {factor}{words}"
         clamped = ", clamped to the data range" if self.saturate else ""
         return f"{dimensions([2 * self.halo + 1] * len(axes))} {kind}{clamped}{words}"
 
     def matlab_axes(self, letters: str, shape: Sequence[int]) -> list[int]:
-        """MATLAB's ssim takes the channels of a picture as the third axis of a volume."""
+        """Return the axes along which MATLAB's ssim slides. It takes a picture's channels as a third."""
         axes = [axis for axis in in_reading_order(letters) if shape[axis] > 1][-2 if self.by_slice else -3 :]
         if len(axes) == 2 and "C" in letters and shape[letters.index("C")] > 1:
             axes.insert(0, letters.index("C"))
@@ -138,7 +145,7 @@ def _window(name: str, size: int | None) -> Window:
     return Window.box(size) if name == "box" else Window.gaussian(size, _SIGMA)
 
 
-def _shrinking(size: Sequence[int]) -> int:
+def _shrink_factor(size: Sequence[int]) -> int:
     return max(1, math.floor(min(size) / 256 + 0.5))
 
 
@@ -250,11 +257,8 @@ def ssim_map(
 
 
 def _map_of(pair: Pair, metric: SSIM) -> Array:
-    data_range, layout, scores = (
-        pair.data_range.required().value,
-        layout_of(pair, metric),
-        np.empty(pair.shape),
-    )
+    scoring = Scoring(metric.weights, "similarity", pair.data_range.required().value)
+    layout, scores = layout_of(pair, metric), np.empty(pair.shape)
     if any(side.dtype.kind in "fc" for side in pair.sources[:2]):
         check_gaps(pair, with_any_moments(pair).moments)
     kept: list[int | None] = [*layout.axes, layout.channel_axis]
@@ -265,7 +269,7 @@ def _map_of(pair: Pair, metric: SSIM) -> Array:
     def fill(part: Sources, target: Array, tile: Region) -> None:
         inner = (*(slice(cut.start, cut.stop - 2 * metric.halo) for cut in tile[:-1]), tile[-1])
         block = block_in(with_border(part._replace(mask=None), metric.halo, border), tile)
-        found = scores_of(block, metric.weights, "similarity", data_range)[0, 0]
+        found = scores_of(block, scoring)[0, 0]
         target[inner] = found if part.mask is None else np.where(part.mask[inner], found, np.nan)
 
     if metric.saturate:

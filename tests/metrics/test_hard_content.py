@@ -84,3 +84,23 @@ def test_a_mask_over_an_odd_and_an_even_number_of_windows(rng, shape):
     _, scores = structural_similarity(x.astype(float), y.astype(float), data_range=1, full=True)
     inner = (slice(3, -3),) * len(shape)
     assert im.ssim(x, y, mask=mask) == pytest.approx(scores[inner][mask[inner]].mean(), abs=1e-6)
+
+
+@pytest.mark.parametrize(("shape", "size"), [((24, 400), 7), ((24, 400), 15), ((8, 12, 210), 7)])
+def test_flat_areas_far_from_the_origin_of_their_tile(shape, size):
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        step = 10 ** rng.uniform(-1.5, 0) * (np.arange(shape[-1]) % 96 < rng.integers(96))
+        x, y = (np.float32(side / 10 + step) for side in hard_pair(rng, shape, "f4")[:2])
+        expected = structural_similarity(x.astype(float), y.astype(float), data_range=1, win_size=size)
+        assert im.ssim(x, y, data_range=1, window_size=size) == pytest.approx(expected, abs=1e-6), seed
+
+
+@pytest.mark.parametrize("value", [1e4, 1e12, 3e38])
+def test_a_huge_area_is_neither_lost_nor_rounded(rng, value):
+    x, y = rng.random((2, 40, 600), np.float32)
+    x[:, 400:] = y[:, 400:] = value
+    mask = np.broadcast_to(np.arange(600) < 390, x.shape)
+    expected = structural_similarity(x[:, :393].astype(float), y[:, :393].astype(float), data_range=1)
+    assert im.ssim(x, y, data_range=1, mask=mask) == pytest.approx(expected, abs=1e-6)
+    assert im.ssim(x[:, 400:], y[:, 400:], data_range=1) == 1

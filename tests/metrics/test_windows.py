@@ -226,3 +226,30 @@ def test_float32_keeps_its_digits_on_flat_and_periodic_parts_at_any_level(rng, w
             im.ssim(x.astype(kind), y.astype(kind), data_range=1, window=window, **options) for kind in "fd"
         )
         assert single == pytest.approx(double, abs=5e-7)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black"), [("f4", -128), ("f2", -0.3), ("f8", -128), ("u1", 16), ("u1", 100.3), ("u2", 60)]
+)
+def test_ssim_is_measured_from_black(rng, dtype, black):
+    x, y = noisy_pair(rng, (2, 30, 40), "f8")
+    x, y = ((side + min(black, 0)).astype(dtype) for side in (x, y / 2))
+    expected = [peer(a.astype(float) - black, b.astype(float) - black) for a, b in zip(x, y, strict=True)]
+    options = {"data_range": (black, black + 255)}
+    assert im.ssim(x[0], y[0], **options) == closely(expected[0])
+    assert im.ssim(x, y, batch_axis=0, **options) == closely(np.mean(expected))
+
+
+def test_only_our_own_ssim_gets_unshifted_blocks(monkeypatch):
+    class Darkest(im.metrics.SSIM):
+        def update(self, block):
+            return super().update(block)._replace(samples=1, total=block.reference.min())
+
+    seen, update = [], im.metrics.SSIM.update
+    monkeypatch.setattr(
+        im.metrics.SSIM, "update", lambda self, block: seen.append(block.stored) or update(self, block)
+    )
+    x = np.float32(checks(8) / 2)
+    im.ssim(x, x, data_range=(-1, 1))
+    assert seen[0].reference.dtype == np.float32
+    assert im.compare(x, x, metrics=[Darkest()], data_range=(-1, 1))["darkest"] == 0.5

@@ -5,12 +5,15 @@ from typing import Any
 import numba
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.jit import array_type, compile_kernel
 
 
 def build(dtype: np.dtype[Any], tall: int, wide: int, row_step: int, item_step: int) -> Kernel:
-    def correlate(values: Any, width: int, vertical: Any, horizontal: Any, filtered: Any) -> None:
+    def correlate(
+        values: Array, width: int, vertical: tuple[float, ...], horizontal: tuple[float, ...], filtered: Array
+    ) -> None:
         down, across, line = np.array(vertical), np.array(horizontal), np.empty(width)
         for row in range(filtered.shape[0]):
             start, target = row * row_step * width, filtered[row]

@@ -22,7 +22,7 @@ Border = Literal["zeros", "mirrored", "edge"]
 
 
 class Padded(Lazy):
-    """A source with a border of zeros, of its samples mirrored from the edge one on, or of the edge one."""
+    """A source with a border, which holds zeros, mirrors the source, or repeats its edge."""
 
     is_portable = True
 
@@ -35,12 +35,8 @@ class Padded(Lazy):
         xp = namespace_of(values := place(self._parent))
         if self._border == "zeros":
             padded = xp.zeros(self.shape, dtype=values.dtype, device=values.device)
-            padded[
-                tuple(
-                    slice(before, size - after)
-                    for size, (before, after) in zip(self.shape, self._widths, strict=True)
-                )
-            ] = values
+            axes = zip(self._parent.shape, self._widths, strict=True)
+            padded[tuple(slice(before, before + size) for size, (before, _) in axes)] = values
             return padded
         for axis, (size, (before, after)) in enumerate(zip(self._parent.shape, self._widths, strict=True)):
             if before or after:
@@ -142,7 +138,7 @@ def _correlated(block: Array, taps: Sequence[float], step: int, mix: Sequence[fl
 
 
 def shrunk(plane: Source, factor: int, border: Border, mix: Sequence[float] = (1.0,)) -> Source:
-    """Take the means of blocks, laid out as MATLAB's filter and decimation lay them."""
+    """Average blocks of pixels, which are placed as in MATLAB's filtering and decimation."""
     before = (factor - 1) // 2
     widths = [(before, max(0, -size % factor - before)) for size in plane.shape[:2]]
     padded = Padded(plane, widths, border) if any(map(sum, widths)) else plane
@@ -178,12 +174,12 @@ def with_border(part: Sources, halo: int, border: Border) -> Sources:
     return part.map(lambda source: Padded(source, [(halo, halo)] * (source.ndim - 1), border))
 
 
-def levelled(planes: Sources) -> tuple[Sources, float]:
-    """On a device without float64, take off an offset, under which shrunken planes would round."""
+def without_offset(planes: Sources) -> tuple[Sources, float]:
+    """On a device without float64, subtract and return a large offset, which would cost digits."""
     root = device_of(planes)
     if root is None or has_float64(namespace_of(root.array), root.array.device):
         return planes, 0.0
     extent = extent_of(planes.reference, 1)
-    level = float(np.float32(extent.minimum)) if 0 <= extent.ptp < abs(extent.minimum) else 0.0
-    x, y = (source_of(as_floats(placed(side, root).array) - level) for side in planes[:2])
-    return planes._replace(reference=x, prediction=y), level
+    offset = float(np.float32(extent.minimum)) if 0 <= extent.ptp < abs(extent.minimum) else 0.0
+    x, y = (source_of(as_floats(placed(side, root).array) - offset) for side in planes[:2])
+    return planes._replace(reference=x, prediction=y), offset

@@ -1,12 +1,11 @@
 """The loops that apply the formulas of GMSD and HaarPSI to each pixel."""
 
-from typing import Any
-
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.jit import array_type, compile_kernel, inlined
-from imgmetrics._engine.windows.scores import (
+from imgmetrics._engine.windows.gradient_formulas import (
     GRADIENT_FORMULAS,
     box_at,
     chroma_similarity_at,
@@ -22,7 +21,7 @@ for _formula in GRADIENT_FORMULAS:
 
 
 def gradients() -> Kernel:
-    def compare_gradients(x: Any, y: Any, similarity: Any) -> None:
+    def compare_gradients(x: Array, y: Array, similarity: Array) -> None:
         for row in range(similarity.shape[0]):
             for column in range(similarity.shape[1]):
                 similarity[row, column] = gradient_similarity_at(x, y, row, column)
@@ -31,14 +30,14 @@ def gradients() -> Kernel:
 
 
 @inlined
-def _sum_boxes(plane: Any, half: int, boxes: Any) -> None:
+def _sum_boxes(plane: Array, half: int, boxes: Array) -> None:
     for row in range(boxes.shape[0]):
         for column in range(boxes.shape[1]):
             boxes[row, column] = box_at(plane, row, column, half)
 
 
 def wavelets() -> Kernel:
-    def compare_wavelets(x: Any, y: Any, similarities: Any, weights: Any) -> None:
+    def compare_wavelets(x: Array, y: Array, similarities: Array, weights: Array) -> None:
         rows, columns = x.shape
         x2, y2 = np.empty((rows - 1, columns - 1)), np.empty((rows - 1, columns - 1))
         x4, y4 = np.empty((rows - 3, columns - 3)), np.empty((rows - 3, columns - 3))
@@ -58,7 +57,7 @@ def wavelets() -> Kernel:
 
 
 def chroma() -> Kernel:
-    def compare_chroma(x_i: Any, y_i: Any, x_q: Any, y_q: Any, similarity: Any) -> None:
+    def compare_chroma(x_i: Array, y_i: Array, x_q: Array, y_q: Array, similarity: Array) -> None:
         for row in range(similarity.shape[0]):
             for column in range(similarity.shape[1]):
                 similarity[row, column] = chroma_similarity_at(x_i, y_i, x_q, y_q, row, column)
