@@ -27,7 +27,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=IS_LOWEST)
 def plain_windows(request, monkeypatch):
     """Leave the window kernels, which take most of the compiler's time, to the tests that are about them."""
-    kernel, slow = backend.kernel, ("float64_kernel", "float32_kernel")
+    kernel, slow = backend.kernel, "windows.numba_kernel"
     if not request.node.get_closest_marker("window_kernels"):
         monkeypatch.setattr(
             backend,

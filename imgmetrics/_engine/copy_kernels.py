@@ -8,8 +8,8 @@ import numpy as np
 from imgmetrics._core.arrays import float_type
 from imgmetrics._core.conversion import Steps, converted
 from imgmetrics._engine.backend import Kernel
+from imgmetrics._engine.intrinsics import can_widen_halves, from_half, item_at
 from imgmetrics._engine.jit import array_type, compile_kernel, conversion_in
-from imgmetrics._engine.numba_internals import can_widen_halves, from_half, item_at
 
 
 def converting(dtype: np.dtype[Any], steps: Steps) -> Kernel:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._engine.backend import Kernel
+from imgmetrics._engine.intrinsics import larger, smaller
 from imgmetrics._engine.jit import array_type, compile_kernel
-from imgmetrics._engine.numba_internals import larger, smaller
 
 
 def ends_and_sum(dtype: np.dtype[Any]) -> Kernel:

@@ -16,13 +16,11 @@ from imgmetrics._core import elementwise
 from imgmetrics._core.conversion import Conversion, converted
 from imgmetrics._engine.backend import Kernel
 from imgmetrics._engine.fingerprint import fingerprint
+from imgmetrics._engine.intrinsics import either, larger, smaller
 from imgmetrics._engine.numba_internals import (
     COMPILER_LOCK,
     cache_by_name,
     compiler_settings,
-    either,
-    larger,
-    smaller,
 )
 
 Function = TypeVar("Function", bound=Kernel)

@@ -7,8 +7,8 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._engine.backend import Kernel
+from imgmetrics._engine.intrinsics import either
 from imgmetrics._engine.jit import array_type, compile_kernel, helper, inlined
-from imgmetrics._engine.numba_internals import either
 
 _TAN_EIGHTH_OF_PI = math.tan(math.pi / 8)
 _ARCTAN_SERIES = np.array([(-1) ** power / (2 * power + 1) for power in reversed(range(11))])

@@ -58,7 +58,7 @@ def test_copies_share_the_cache_until_a_helper_changes(tmp_path):
 SOURCE = """
 import math, typing, numpy as np
 from imgmetrics._engine.jit import compile_kernel, helper, step
-from imgmetrics._engine.numba_internals import larger
+from imgmetrics._engine.intrinsics import larger
 
 SCALE, TAPS = 2.0, np.zeros(2000)
 class Sides(typing.NamedTuple):

@@ -222,7 +222,6 @@ def test_under_lightning_with_mixed_precision(here):
 
 WORKER = """
 import json, sys, torch
-from tests.with_torch.test_image_metrics import KEYS, batches, floats
 from imgmetrics.torch import ImageMetrics
 rank = int(sys.argv[1])
 torch.distributed.init_process_group("gloo", "file://" + sys.argv[2], rank=rank, world_size=2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from imgmetrics._core.conversion import Steps, converted
 from imgmetrics._engine.backend import Kernel
+from imgmetrics._engine.intrinsics import VECTOR_BYTES, either, larger, smaller, squared_distance
 from imgmetrics._engine.jit import array_type, compile_kernel, conversion_in, helper, inlined
 from imgmetrics._engine.moments.sums import (
     ABSOLUTE_SUM,
@@ -24,7 +25,6 @@ from imgmetrics._engine.moments.sums import (
     Moments,
     merge_moments,
 )
-from imgmetrics._engine.numba_internals import VECTOR_BYTES, either, larger, smaller, squared_distance
 
 helper(fastmath=False)(merge_moments)
 

@@ -202,7 +202,7 @@ def _run_kernel(block: Sources, scoring: Scoring, scores: Array | None = None) -
         return _totals_on_device(block, scoring)
     if not backend.is_compiled():
         return None
-    from imgmetrics._engine.windows.float64_kernel import build, precise_totals
+    from imgmetrics._engine.windows.numba_kernel import build, precise_totals
 
     window, score, data_range, offset = scoring
     stack, *spatial, channels = x.shape

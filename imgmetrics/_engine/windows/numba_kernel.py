@@ -20,8 +20,8 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._engine.backend import Kernel
+from imgmetrics._engine.intrinsics import both, either, minus, plus, prefetch, times
 from imgmetrics._engine.jit import array_type, compile_kernel, helper, inlined, step
-from imgmetrics._engine.numba_internals import both, either, minus, plus, prefetch, times
 from imgmetrics._engine.windows import scores as window_scores
 from imgmetrics._engine.windows.scores import Score
 
