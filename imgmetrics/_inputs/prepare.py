@@ -42,8 +42,8 @@ from imgmetrics._inputs.range_fit import (
     KnownExtent,
     check_black_is_known,
     check_ends,
-    check_floats_fit,
     check_integers_fit,
+    check_scale_fits,
 )
 from imgmetrics._inputs.scale import (
     MEASURED_SCALES,
@@ -319,7 +319,7 @@ def _prepare(
             shown = unmapped if image.alphas[1] else _laid_over(image, unmapped, options, survey)
             shown = clip_sides(shown, data_range, options, known) if must_clip else shown
             unmapped = unmapped._replace(reference=shown.reference)
-            check_floats_fit(image, unmapped, target, options)
+            check_scale_fits(image, unmapped, target, options)
             scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
         sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.

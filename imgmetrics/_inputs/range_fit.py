@@ -19,7 +19,7 @@ from imgmetrics._inputs.range_advice import ends_needed, is_signed, likely_ends
 from imgmetrics._inputs.scale import onto_range
 from imgmetrics._inputs.selection import take_channels
 
-_USUAL_SCALES = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
+_USUAL_SCALES: tuple[tuple[float, float], ...] = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
 _LEAST_LEVEL = 0.01  # of a scale's white
 _ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
 
@@ -84,13 +84,13 @@ def check_integers_fit(prediction: Image, options: ResolvedOptions) -> None:
         raise _on_another_scale(prediction, f"{extent}, far outside ", given)
 
 
-def check_floats_fit(image: Matched, sources: Sources, target: DataRange, options: ResolvedOptions) -> None:
-    """Refuse floats that show the reference on another usual scale. The prediction is not mapped yet.
+def check_scale_fits(image: Matched, sources: Sources, target: DataRange, options: ResolvedOptions) -> None:
+    """Refuse a prediction, not yet mapped, that shows the reference on its own scale or another usual one.
 
-    A bad model's floats can lie anywhere, so their extent proves nothing. The other scale must beat a flat
+    A bad model's values can lie anywhere, so their extent proves nothing. The other scale must beat a flat
     picture, and halve the squared error that the given one leaves apart from its bias.
     """
-    if image.prediction.dtype.kind != "f" or image.reference.dtype.kind == "c":
+    if image.prediction.dtype.kind not in "uif" or image.reference.dtype.kind == "c":
         return
     moments = moments_of(_compared_channels(image, sources), options.threads)
     if not (moments.samples and moments.prediction_varies):
@@ -109,11 +109,14 @@ def check_floats_fit(image: Matched, sources: Sources, target: DataRange, option
     level = math.hypot(moments.mean + moments.bias, math.sqrt(moments.prediction_m2 / moments.samples))
     # A scale that the prediction hardly uses would only make up for a wrong data range.
     scales = [ends for ends in _USUAL_SCALES if ends[1] == 1 or level > _LEAST_LEVEL * ends[1]]
-    best = min(scales, key=lambda ends: sum(squared_errors(ends)))
+    own = target.lowest, target.lowest + target.value
+    best = min([*scales, own], key=lambda ends: sum(squared_errors(ends)))
     scatter = squared_errors(given)[0]
     if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
-        fact = f"and fits the reference on a scale of {best[0]} to {best[1]} far better than under "
-        advice = " If it is the only one, pass " + option("prediction_range", best) + "."
+        scale = " to ".join(map(number, best))
+        fact = f"and fits the reference on a scale of {scale} far better than under "
+        remedy = "pass " + option("prediction_range", best) if best in scales else "leave the option out"
+        advice = " If it is the only one, " + remedy + "."
         raise InputError(_on_another_scale(image.prediction, fact, given).message + advice)
 
 

@@ -227,3 +227,11 @@ def test_an_update_of_12_bits_does_not_take_the_scale_of_an_earlier_one_of_16(rn
     scores.update(np.uint16(65535 * output), output, data_range=65535)
     with pytest.raises(im.InputError, match="prediction_range"):
         scores.update(np.uint16(4095 * output), output, data_range=4095)
+
+
+@pytest.mark.parametrize(("ends", "dtype", "given"), [((0, 4.1), float, 1), ((-1024, 3071), np.int16, 255)])
+def test_a_prediction_that_is_already_on_the_references_scale_is_not_mapped(rng, ends, dtype, given):
+    reference = rng.uniform(ends[0], ends[0] + 0.3 * (ends[1] - ends[0]), (16, 16))
+    prediction = (reference + rng.normal(0, 0.002 * (ends[1] - ends[0]), (16, 16))).astype(dtype)
+    with pytest.raises(im.InputError, match="leave the option out"):
+        im.psnr(reference, prediction, data_range=ends, prediction_range=given)

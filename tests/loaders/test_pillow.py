@@ -94,3 +94,20 @@ im.load("a.gif")
 print("imageio" in sys.modules, GifImagePlugin.LOADING_STRATEGY == before)
 """
     assert run_python(code).split() == ["False", "True", "True"]
+
+
+@pytest.mark.parametrize(
+    ("spare", "bits", "attribute", "channels"),
+    [(0, 0, None, 3), (0, 8, None, 4), (77, 0, None, 4), (77, 8, 1, 3), (77, 8, 2, 3), (77, 8, 3, 4)],
+)
+def test_the_fourth_byte_of_a_tga_is_alpha_unless_the_file_says_otherwise(
+    rng, spare, bits, attribute, channels
+):
+    colour = rng.integers(0, 256, (4, 5, 3), np.uint8)
+    content = struct.pack("<3B9x2H2B", 0, 0, 2, 5, 4, 32, 0x20 | bits)
+    content += np.dstack([colour[..., ::-1], np.full((4, 5), spare, np.uint8)]).tobytes()
+    if attribute is not None:
+        footer = struct.pack("<2I", len(content), 0) + b"TRUEVISION-XFILE.\0"
+        content += struct.pack("<H492xB", 495, attribute) + footer
+    pixels = im.load(content).pixels
+    assert (pixels.shape[-1], pixels[..., :3].tolist()) == (channels, colour.tolist())

@@ -25,6 +25,7 @@ from imgmetrics.loaders.request import Request
 _JPEG_SCAN = 0xDA
 _BMP_RUN_LENGTH = (1, 2)
 _GIF_PICTURE, _GIF_TRAILER = 0x2C, 0x3B
+_TGA_ALPHA_BITS, _TGA_NO_ALPHA = 0x0F, (0, 1, 2)  # in the header, and among the kinds of attribute
 _TGA_RUN_LENGTH, _TGA_GAMMA_AT, _TGA_PREMULTIPLIED, _TGA_FOOTER = 0b1000, 478, 4, b"TRUEVISION-XFILE.\0"
 _QOI_END = bytes(7) + b"\x01"
 
@@ -87,13 +88,23 @@ def read_tga(request: Request) -> Image:
     else:
         position, left = position + height * -(-width * bits // 8), 0
     image = _decode(request, data, left <= 0 and position <= len(data))
+    has_alpha = "alpha" in (image.channel_names or ())
     if not (data.endswith(_TGA_FOOTER) and (extension := int.from_bytes(data[-26:-22], "little"))):
-        return image
+        # Many writers of real alpha declare no bits for it. So only a channel of zeros is taken to be spare.
+        is_spare = has_alpha and not data[17] & _TGA_ALPHA_BITS and not image.pixels[..., -1].any()
+        return _without_last_channel(image) if is_spare else image
     numerator, denominator, alpha = struct.unpack_from("<HH12xB", data, extension + _TGA_GAMMA_AT)
+    if has_alpha and alpha in _TGA_NO_ALPHA:
+        image = _without_last_channel(image)
     return image.replace(
         colour_space=colour_space_of(None, numerator and denominator / numerator),
-        is_premultiplied=alpha == _TGA_PREMULTIPLIED and "alpha" in (image.channel_names or ()),
+        is_premultiplied=has_alpha and alpha == _TGA_PREMULTIPLIED,
     )
+
+
+def _without_last_channel(image: Image) -> Image:
+    colour = image.replace(source=image.pixels[..., :-1], channel_names=(image.channel_names or ())[:-1])
+    return colour.select(len(image.axes) - 1, 0) if colour.channels == 1 else colour
 
 
 def read_qoi(request: Request) -> Image:
