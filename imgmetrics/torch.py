@@ -35,7 +35,7 @@ class _Scorer(Accumulator):
     """Turns each update into lines of JSON, which torchmetrics can keep, reset and gather as bytes.
 
     The first line has the survey, and each row or the header of each set of pending rows. For each header,
-    a line follows with the moments, the names and the `_checksum`.
+    a line follows with the moments, the names and the `_settings_tag`.
     """
 
     _last: tuple[object, bytes] = None, b""
@@ -46,7 +46,7 @@ class _Scorer(Accumulator):
         return self._config.infos
 
     @functools.cached_property
-    def _checksum(self) -> int:
+    def _settings_tag(self) -> int:
         """Make the states of different metrics differ, even if their moments are equal.
 
         If two states are equal after the first batch, a `MetricCollection` updates only one of them.
@@ -70,7 +70,7 @@ class _Scorer(Accumulator):
         else:
             line = as_line(first)
             self._last = first, line
-        return line + b"".join([as_line([each.moments, each.names, self._checksum]) for each in pending])
+        return line + b"".join([as_line([each.moments, each.names, self._settings_tag]) for each in pending])
 
     def _line_with_states(self, first: tuple[list[Header | Row], Survey]) -> bytes:
         try:

@@ -12,7 +12,7 @@ from imgmetrics._compare.position_job import Keywords, PairMaker, position_job, 
 from imgmetrics._compare.position_job import PairSource as PairSource
 from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.metric import AnyMetric, Metric, MetricInfo
+from imgmetrics._core.metric import AnyMetric, Metric, MetricInfo, is_built_in
 from imgmetrics._core.options import DEFAULTS, ResolvedOptions
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import (
@@ -235,7 +235,7 @@ class Chooser:
             self.used.update(source.options)
             options = self._options.chosen() if source.options else {}
             metric: AnyMetric = source(**{name: options[name] for name in source.options if name in options})
-            if source.__module__.startswith("imgmetrics."):
+            if is_built_in(source):
                 return metric
         elif isinstance(source, Metric):
             metric = source
@@ -259,12 +259,12 @@ def _check_are_used(asked: set[str], metrics: Sequence[AnyMetric], used: set[str
         return
     name = min(idle)
     if name in SHARED or name in for_pairs:
-        raise InputError(
-            "The option "
-            + option(name)
-            + f" does not go {'with' if is_by_position else 'without'} metrics such as gamma_pass_rate. "
-            "Leave it out."
+        applies = (
+            "does not apply to doses"
+            if is_by_position
+            else "applies to doses only, with a metric such as gamma_pass_rate"
         )
+        raise InputError("The option " + option(name) + f" {applies}. Leave it out.")
     owners = " or ".join(key for key, kind in built_in().items() if name in kind.options)
     raise InputError(
         option(name)

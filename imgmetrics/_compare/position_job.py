@@ -84,7 +84,7 @@ class PositionJob(Protocol):
 
 @functools.cache
 def position_job() -> PositionJob | None:
-    """Return the registered job, which is imported on first use. Without these lines there is none."""
+    """Return the registered job, which is imported on first use. To remove doses, return None here."""
     from imgmetrics.dose.job import DoseJob
 
     return DoseJob()

@@ -219,6 +219,11 @@ class Metric(Generic[State]):
         return f"{type(self).__name__}({given})"
 
 
+def is_built_in(kind: type) -> bool:
+    """Tell one of our metrics from a caller's own, which may be a subclass that does anything else."""
+    return kind.__module__.startswith("imgmetrics.")
+
+
 def _added(first: Any, second: Any) -> Any:
     if not isinstance(first, tuple):
         return first + second

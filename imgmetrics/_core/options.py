@@ -37,7 +37,7 @@ _NO_PART_IN_PLANS = frozenset({"mask", "client", "progress", "memo"})
 
 @dataclass(frozen=True, eq=False)
 class ResolvedOptions:
-    """`imgmetrics.Options` describes the shared options. Each has its default here unless it was given."""
+    """The checked options of one call, each at its default unless given. See `imgmetrics.Options`."""
 
     axes: str | None = None
     channel_axis: ChannelAxis = "auto"
@@ -110,11 +110,10 @@ class ResolvedOptions:
 
     def chosen(self) -> dict[str, Any]:
         """Return the options that differ from their defaults, by name."""
-        changed = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("others", "from_preset", "plan_key") and _differs(value, getattr(DEFAULTS, name))
-        }
+        values = {
+            name: getattr(self, name) for name in _PLAIN_FIELDS
+        }  # not `vars`, which a thread may add to
+        changed = {name: value for name, value in values.items() if _differs(value, getattr(DEFAULTS, name))}
         return {**changed, **self.others}
 
 
@@ -139,4 +138,5 @@ def _differs(value: object, default: object) -> bool:
 
 
 FIELDS = frozenset(each.name for each in fields(ResolvedOptions))
+_PLAIN_FIELDS = sorted(FIELDS - {"others", "from_preset"})
 DEFAULTS = ResolvedOptions()

@@ -10,7 +10,7 @@ MOST_PLANS = 512
 
 
 class PlanCache(Generic[Plan]):
-    """It needs no lock: threads that miss together make equal plans, and either may be kept."""
+    """A bounded cache of plans. It needs no lock, as threads that miss together make equal plans."""
 
     def __init__(self) -> None:
         self._plans: dict[tuple[object, ...], Plan] = {}

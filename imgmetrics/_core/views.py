@@ -203,12 +203,6 @@ def _rearranged(array: Any, axes: Sequence[int | None]) -> Any:
     return xp.reshape(moved, tuple(1 if axis is None else array.shape[axis] for axis in axes))
 
 
-def moved_axis(source: Source, here: int, there: int) -> Source:
-    axes = list(range(source.ndim))
-    axes.insert(there % source.ndim, axes.pop(here))
-    return arranged(source, axes)
-
-
 class _Flipped(View):
     def __init__(self, parent: Source, axes: Sequence[int]) -> None:
         self.parents, self._axes = (parent,), axes

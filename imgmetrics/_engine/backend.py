@@ -90,7 +90,8 @@ def run_triton(launch: Callable[[], Outcome]) -> Outcome | None:
     """Return what a Triton kernel gives. If it fails, return None, and do not use Triton again."""
     global _has_triton_failed
     found = _guarded(launch, "Triton")
-    _has_triton_failed = found is None
+    if found is None:
+        _has_triton_failed = True
     return found
 
 

@@ -51,7 +51,7 @@ def device_name(sources: Sources) -> str | None:
 def array_on_device(source: Source) -> Any:
     """Compute a source on its device. Return None if it has no device, or cannot be computed there."""
     root = root_of(source)
-    return placed(source, root).array if root and _can_be_placed(source) else None
+    return to_device(source, root).array if root and _can_be_placed(source) else None
 
 
 def _can_be_placed(source: Source) -> bool:
@@ -62,7 +62,7 @@ def _can_be_placed(source: Source) -> bool:
     )
 
 
-def placed(source: Source, root: OnDevice) -> OnDevice:
+def to_device(source: Source, root: OnDevice) -> OnDevice:
     """Compute a source on the device of `root`, and copy there any part that is on the host."""
     return root if source is root else OnDevice(_array_beside(root, source))
 

@@ -14,7 +14,7 @@ import numpy as np
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.block import Block
 from imgmetrics._core.conversion import AS_STORED, Conversion, Conversions
-from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.metric import AnyMetric, is_built_in
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Region, along, as_whole, bounded, is_streamed, sides_of, spec_of, whole
 from imgmetrics._core.sources import Sources
@@ -22,7 +22,7 @@ from imgmetrics._core.views import arranged
 from imgmetrics._engine import backend
 from imgmetrics._engine.blocks import memory_order, regions_of, runs, window_regions
 from imgmetrics._engine.convert import before_conversion
-from imgmetrics._engine.devices import device_of, device_regions, packed, placed
+from imgmetrics._engine.devices import device_of, device_regions, packed, to_device
 from imgmetrics._engine.flatten import flatten, with_gaps_as_nan
 from imgmetrics._engine.groups import By, first_group, merge_all, reduction_of
 from imgmetrics._engine.materialize import materialize_sources, split
@@ -76,7 +76,7 @@ def over_blocks(
     first, last = ([] if axis is None else [axis] for axis in (group_axis, channel_axis))
     overlaps = [2 * statistic.halo * (axis in window_axes) for axis in range(len(sources.reference.shape))]
     if root := device_of(sources) if statistic.stays_on_device and statistic.reads != "pixels" else None:
-        sources = sources.map(lambda source: placed(source, root))
+        sources = sources.map(lambda source: to_device(source, root))
     else:
         backend.start_for(math.prod(sources.reference.shape) * (_WINDOW_WORK if has_windows else 1))
 
@@ -87,7 +87,7 @@ def over_blocks(
             if (found := _in_place(statistic, slab, conversions, group_axis, threads)) is not None:
                 start = first_group(group_axis, place)
                 return found._replace(groups=found.groups + start) if start else found
-        elif AddsOffset in type(statistic).__bases__ and not root:  # a user's subclass needs shifted blocks
+        elif isinstance(statistic, AddsOffset) and is_built_in(type(statistic)) and not root:
             slab, conversions = _before_offset(slab)
         stacked = [axis for axis in memory_order(slab.reference) if axis not in (*window_axes, *last)]
         inner = [axis for axis in stacked if axis != group_axis]
@@ -188,7 +188,7 @@ def over_parts(
     reduction, axis, threads = reduction_of(statistic, by), by.axis if by else None, options.threads
     sources = _with_labels(sources, by)
     if root := device_of(sources) if statistic.stays_on_device else None:
-        sources, threads = sources.map(lambda source: placed(source, root)), 1
+        sources, threads = sources.map(lambda source: to_device(source, root)), 1
         if type(statistic).update_planes is not AnyMetric.update_planes and sources.labels is None:
             return _many_planes(statistic, sources, axis, [each for each in kept if each is not None])
     else:
@@ -198,7 +198,7 @@ def over_parts(
     def of_part(indexed: tuple[int, Sources], threads: int | None) -> Any:
         part = materialize_sources(indexed[1], work, options, _PLANE_BYTES)
         if root:
-            part = part.map(lambda source: placed(source, root))
+            part = part.map(lambda source: to_device(source, root))
         return reduction.update(Block(part, threads=threads, memo=options.memo, **facts), indexed[0])
 
     if is_streamed(*sources):

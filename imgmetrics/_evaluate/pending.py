@@ -11,7 +11,7 @@ from imgmetrics._compare.config import ScoringConfig
 from imgmetrics._core.arrays import Array, type_name
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
-from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.metric import AnyMetric, is_built_in
 from imgmetrics._core.plan_cache import PlanCache
 from imgmetrics._core.source import Placeholder, Spec
 from imgmetrics._core.sources import Sources
@@ -153,7 +153,7 @@ def _needs_only_moments(config: ScoringConfig) -> bool:
 
 def _is_our_pixel_metric(metric: AnyMetric) -> bool:
     """The formula of a caller's own subclass may fail, and must then do so in the update."""
-    return is_from_moments(metric) and type(metric).__module__.startswith("imgmetrics.")
+    return is_from_moments(metric) and is_built_in(type(metric))
 
 
 def rows_from(entries: Iterable[Entry], config: ScoringConfig) -> Iterator[Row]:

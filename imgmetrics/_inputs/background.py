@@ -70,21 +70,16 @@ def with_ends(alphas: Alphas, options: ResolvedOptions) -> Alphas:
         alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, threads))
         for alpha, name, given in zip(alphas, names, ranges, strict=True)
     )
-    for alpha, other, name, given in zip((first, second), (second, first), names, ranges, strict=True):
+    for alpha, witness, given in zip((first, second), (None, first), ranges, strict=True):
         black, white = black_and_white(given)
-        if (
-            alpha
-            and alpha.ends == (0, 1)
-            and alpha.channel.dtype.kind == "f"
-            and black < 0
-            and abs(white - 1) <= _SLACK
-        ):
-            _check_runs_from_0(alpha, other if name == "prediction_range" else None, name, threads)
+        is_from_0 = alpha is not None and alpha.ends == (0, 1) and alpha.channel.dtype.kind == "f"
+        if alpha and is_from_0 and black < 0 and abs(white - 1) <= _SLACK:
+            _check_runs_from_0(alpha, witness, threads)
     return first, second
 
 
-def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, name: str, threads: int | None) -> None:
-    """Beside a signed colour, an alpha of 0 could be half opaque. The reference may show that it is."""
+def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, threads: int | None) -> None:
+    """Refuse an alpha that could run from 0, or from the negative black of its colour."""
     extent = extent_of(alpha.channel.values, threads)
     is_whole_span = extent.minimum <= _SLACK and extent.maximum >= 1 - _SLACK
     if is_whole_span and reference:
@@ -95,7 +90,8 @@ def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, name: str, threads
     if not is_whole_span:
         raise InputError(
             f"The alpha of {alpha.channel.name} is {extent}. It could run from 0 to 1, or from below 0 as "
-            "the colour does. Bring the colour and the alpha to 0 to 1, and leave out " + option(name) + "."
+            "the colour does. Bring the colour to 0 to 1, as by (x + 1) / 2, and in the second case the "
+            "alpha too. Then leave out the range that starts below 0."
         )
 
 

@@ -19,7 +19,7 @@ from imgmetrics._engine.blocks import memory_order
 from imgmetrics._engine.flatten import KERNEL_TYPES
 from imgmetrics._engine.groups import Columns, merge_all
 from imgmetrics._engine.moments.plain import OnePass, kernel_for
-from imgmetrics._engine.moments.sums import COLUMNS, SAMPLES, SQUARED_SUM
+from imgmetrics._engine.moments.sums import COLUMNS, SQUARED_SUM
 from imgmetrics._engine.threads import map_in_threads
 
 _RUN_BYTES = 4 << 20  # long enough that threads seldom meet at the interpreter lock
@@ -56,7 +56,7 @@ class InPlace(NamedTuple):
         kernel(x, y, mask, None, numbers, table)
         (row,) = table.tolist()
         if math.isfinite(row[SQUARED_SUM]):
-            return statistic.state_type(int(row[SAMPLES]), *row[1 : statistic.sums])
+            return statistic.state_of_row(row)
         return statistic.update(Block(Sources(x, y, mask), True, conversions))
 
     def by_group(self, x: Array, y: Array, mask: Array | None, threads: int | None) -> Columns | None:
@@ -77,8 +77,7 @@ class InPlace(NamedTuple):
         if not math.isfinite(table[:, SQUARED_SUM].sum()):
             return None
         none = np.zeros(len(table), np.intp)
-        sums = table[:, SAMPLES].astype(np.intp), *table.T[1 : self.statistic.sums]
-        return Columns(np.arange(len(table)), self.statistic.state_type(*sums, none, none))
+        return Columns(np.arange(len(table)), self.statistic.state_of_table(table, none, none))
 
 
 @functools.lru_cache(MOST_PLANS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -190,7 +191,7 @@ class OnePass(Metric[Sums]):
         if not math.isfinite(row[SQUARED_SUM]):
             table, no_data, unmatched = _without_missing(block, 1, is_full)
             row, missing = table.tolist()[0], (int(no_data[0]), int(unmatched[0]))
-        return self.state_type._make((int(row[SAMPLES]), *row[1 : self.sums], *missing))
+        return self.state_of_row(row, *missing)
 
     def update_groups(self, block: Block) -> Sums:
         is_full, rows = (
@@ -204,9 +205,14 @@ class OnePass(Metric[Sums]):
         no_data = unmatched = np.zeros(len(table), np.intp)
         if not np.isfinite(table[:, SQUARED_SUM]).all():
             table, no_data, unmatched = _without_missing(flat, rows, is_full)
-        return self.state_type._make(
-            (table[:, SAMPLES].astype(np.intp), *table.T[1 : self.sums], no_data, unmatched)
-        )
+        return self.state_of_table(table, no_data, unmatched)
+
+    def state_of_row(self, row: Sequence[float], no_data: int = 0, unmatched: int = 0) -> Sums:
+        return self.state_type._make((int(row[SAMPLES]), *row[1 : self.sums], no_data, unmatched))
+
+    def state_of_table(self, table: Array, no_data: Array, unmatched: Array) -> Sums:
+        samples = table[:, SAMPLES].astype(np.intp)
+        return self.state_type._make((samples, *table.T[1 : self.sums], no_data, unmatched))
 
     def __reduce__(self) -> str:
         return self.key.removeprefix("_").upper()  # there is one of each, by which metrics share their pass

@@ -11,7 +11,7 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.tensors import array_of, as_floats, has_float64, like, namespace_of, source_of
 from imgmetrics._engine import backend
 from imgmetrics._engine.blocks import tiles_of
-from imgmetrics._engine.devices import device_of, placed
+from imgmetrics._engine.devices import device_of, to_device
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.flatten import flatten, with_gaps_as_nan
 from imgmetrics._engine.threads import map_in_threads
@@ -165,8 +165,8 @@ def shrunk_plane(plane: Sources, factor: int, threads: int | None) -> Sources:
     if factor == 1:
         return plane
     sides, root = (shrunk(side, factor, "mirrored") for side in plane[:2]), device_of(plane)
-    mask = None if plane.mask is None else array_of(placed(plane.mask, root) if root else plane.mask)
-    x, y = (placed(side, root) if root else in_memory(side, threads) for side in sides)
+    mask = None if plane.mask is None else array_of(to_device(plane.mask, root) if root else plane.mask)
+    x, y = (to_device(side, root) if root else in_memory(side, threads) for side in sides)
     return Sources(x, y, None if mask is None else source_of(mask[::factor, ::factor]))
 
 
@@ -181,5 +181,5 @@ def without_offset(planes: Sources) -> tuple[Sources, float]:
         return planes, 0.0
     extent = extent_of(planes.reference, 1)
     offset = float(np.float32(extent.minimum)) if 0 <= extent.ptp < abs(extent.minimum) else 0.0
-    x, y = (source_of(as_floats(placed(side, root).array) - offset) for side in planes[:2])
+    x, y = (source_of(as_floats(to_device(side, root).array) - offset) for side in planes[:2])
     return planes._replace(reference=x, prediction=y), offset

@@ -19,7 +19,7 @@ from imgmetrics._core.tensors import OnDevice, array_of, as_floats, namespace_of
 from imgmetrics._core.views import arranged
 from imgmetrics._engine import backend
 from imgmetrics._engine.blocks import tiles_of
-from imgmetrics._engine.devices import ByLabelOnDevice, device_of, device_regions, packed, placed
+from imgmetrics._engine.devices import ByLabelOnDevice, device_of, device_regions, packed, to_device
 from imgmetrics._engine.flatten import flatten, with_gaps_as_nan
 from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._engine.windows.scores import Score, information, similarity_loss, structure_loss
@@ -276,7 +276,7 @@ def mean_of_each_plane(planes: Sources, scoring: Scoring, threads: int | None) -
     root = device_of(planes)
     if root is None:
         return Mean(*np.array([mean_over_tiles(planes, window, score, data_range, threads, offset)]).T)
-    stack = planes.map(lambda source: placed(arranged(source, [2, 0, 1, None]), root))
+    stack = planes.map(lambda source: to_device(arranged(source, [2, 0, 1, None]), root))
     totals = np.zeros((2, stack.reference.shape[0]))
     for tile in device_regions(stack, [0, window.overlap, window.overlap, 0]):
         block = packed(stack, tile, range(4), sides_of(tile))
@@ -290,7 +290,7 @@ def mean_over_tiles(
     """Average the windows of one whole image of (spatial axes..., channels), as `mean_score` does."""
     axes, scoring = image.reference.ndim - 1, Scoring(window, score, data_range, offset)
     if root := device_of(image):
-        image = image.map(lambda source: placed(source, root))
+        image = image.map(lambda source: to_device(source, root))
         tiles = device_regions(image, [window.overlap] * axes + [0], has_kernel=axes == 2)
         blocks = (packed(image, tile, range(axes + 1), (1, *sides_of(tile))) for tile in tiles)
         means = [mean_score(block, scoring) for block in blocks]

@@ -142,10 +142,11 @@ def outcomes_of(doses: Doses, criteria: Criteria, gamma: Gamma) -> list[Outcome]
     """Return the outcome of every requirement that depends on a gamma map, always in the same order."""
     judgements = [judgement for judgement, _ in judged_rates(doses, criteria, gamma)]
     is_first = _is_first(doses, criteria)
-    for key, value in ((PASS_RATE, gamma.pass_rate), ("gamma_mean", gamma.mean)):
+    for key in (PASS_RATE, "gamma_mean"):
         own_key = key if is_first else key_of(f"{key} {criteria.label}")
-        limits = (limit for limit in doses.limits if limit.metric.key == own_key)
-        judgements += [judge(limit.requirement, Evidence(value)) for limit in limits]
+        for limit in (limit for limit in doses.limits if limit.metric.key == own_key):
+            evidence = rate_evidence(doses, gamma) if key == PASS_RATE else Evidence(gamma.mean)
+            judgements.append(judge(limit.requirement, evidence))
     for goal in doses.settings.goals if is_first else ():
         if goal.metric == PASS_RATE and (name := name_among(doses.structures, goal.structure)):
             judgements.append(judge(goal.requirement, structure_rate_evidence(doses, name, gamma)))
