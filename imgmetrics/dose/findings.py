@@ -8,6 +8,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import counted, number, percentage
 from imgmetrics.dose.doses import IN_FIELD, ROLES, Doses
+from imgmetrics.dose.geometry.grid import as_volume
 from imgmetrics.dose.geometry.placement import flip_findings
 from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.units import is_conversion
@@ -58,8 +59,11 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
     if doses.plan:
         found += plan_findings(doses.plan, doses.sides)
     if (plane := doses.settings.plane) is not None and (at := doses.settings.at) is not None:
-        as_placed = (doses.unaligned or doses).grids[0]
-        found += flip_findings(doses.reference.pixels, doses.resampled[0], as_placed, plane, at)
+        own, grid = doses.grids
+        shift = own.start - (doses.unaligned or doses).grids[0].start
+        found += flip_findings(
+            doses.reference.pixels, own, as_volume(doses.prediction.pixels), grid, plane, at, shift
+        )
     for tag, name in (("DoseType", "kind"), ("DoseSummationType", "summation")):
         one, other = (getattr(tags, name, "") for tags in (first, second))
         if one and other and one != other:

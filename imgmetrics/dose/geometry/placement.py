@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
 from imgmetrics.dose.geometry.alignment import geometry_of
 from imgmetrics.dose.geometry.grid import Grid
+from imgmetrics.dose.geometry.interpolation import interpolate
 
 _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
 _LETTERS, _OPPOSITES = "LPS", "RAI"
+_PROBED_SIDE = 50
 
 
 def place(
@@ -139,39 +142,59 @@ def _as_lattice(image: Image) -> Image:
 
 
 def flip_findings(
-    measured: Array, computed: Array, grid: Grid, plane: str, at: Sequence[float]
+    measured: Array, own: Grid, dose: Array, grid: Grid, plane: str, at: Sequence[float], shift: Array
 ) -> list[Finding]:
-    """Warn if the plane fits much better when flipped or turned, as films are scanned in any direction."""
-    directions, offsets = grid.directions[-measured.ndim :], grid.offsets[-measured.ndim :]
-    is_square = (
-        len(offsets) == 2 and len(offsets[0]) == len(offsets[1]) and np.allclose(offsets[0], offsets[1])
-    )
-    orders = [(0, 1), (1, 0)] if is_square else [tuple(range(measured.ndim))]
-    ways = list(itertools.product(orders, itertools.product((1, -1), repeat=measured.ndim)))
-    errors = [
-        np.nansum(
-            (measured.transpose(order)[tuple(slice(None, None, step) for step in steps)] - computed) ** 2
+    """Warn if the plane fits much better when flipped or turned, as films are scanned in any direction.
+
+    `own` is the plane's grid, after `align` has moved it by `shift`.
+    """
+    count, zero = measured.ndim, _point(at) + shift
+    directions, offsets = own.directions[-count:], own.offsets[-count:]
+    probe = tuple(slice(None, None, 1 + size // _PROBED_SIDE) for size in measured.shape)
+    lattice = np.meshgrid(*(along[part] for along, part in zip(offsets, probe, strict=True)), indexing="ij")
+    from_zero = np.reshape(lattice, (count, -1)).T + directions @ (own.start - zero)
+    middle = own.start + np.array([along[-1] / 2 for along in offsets]) @ directions
+    dose = np.ascontiguousarray(dose)
+
+    def misfit(way: _Way) -> float:
+        places = grid.coordinates_of(way.zero + from_zero @ way.directions).T
+        return float(
+            np.nansum((measured[probe].ravel() - np.nan_to_num(interpolate(dose, grid, places))) ** 2)
         )
-        for order, steps in ways
-    ]
-    if not min(errors) < errors[0] / 2:
+
+    ways = list(_ways_to_turn(_letters_of(plane), directions, zero, middle))
+    best = min(ways, key=misfit)
+    if not misfit(best) < misfit(ways[0]) / 2:
         return []
-    order, steps = ways[int(np.argmin(errors))]
+    advice = option("plane", best.letters)
+    if not np.allclose(best.zero, zero, rtol=0, atol=TOLERANCE_MM):
+        advice += " and " + option("at", tuple((best.zero - shift).round(3).tolist()))
+    message = "The reference fits much better if it is flipped or turned. If it is stored that way, pass "
+    return [Finding("plane-flipped", "warning", message + advice + ".")]
+
+
+class _Way(NamedTuple):
+    """One way to lay a plane in the patient."""
+
+    letters: str
+    directions: Array
+    zero: Array
+
+
+def _ways_to_turn(letters: str, directions: Array, zero: Array, middle: Array) -> Iterator[_Way]:
+    """Yield the given way first. A plane may be turned about the zero of its positions, or its middle."""
     opposite = str.maketrans(_LETTERS + _OPPOSITES, _OPPOSITES + _LETTERS)
-    rows_first = _letters_of(plane)[::-1]
-    letters = [
-        rows_first[axis] if steps[axis] > 0 else rows_first[axis].translate(opposite) for axis in order
-    ]
-    # The option turns a plane about `at`, which need not be its middle if it has positions of its own.
-    middle = grid.start + np.array([along[-1] / 2 for along in offsets]) @ directions
-    turned = (directions * np.array(steps)[:, None])[list(order)]
-    moved = middle + (directions @ (_point(at) - middle)) @ turned
-    advice = option("plane", "".join(reversed(letters)))
-    if not np.allclose(moved, at, rtol=0, atol=TOLERANCE_MM):
-        advice += " and " + option("at", tuple(moved.round(3).tolist()))
-    message = (
-        "The reference fits much better if it is flipped or turned. If it is stored that way, pass "
-        + advice
-        + "."
-    )
-    return [Finding("plane-flipped", "warning", message)]
+    axes = range(len(letters))
+    for order, signs in itertools.product(
+        itertools.permutations(axes), itertools.product((1, -1), repeat=len(axes))
+    ):
+        by_axis = [
+            letter if sign > 0 else letter.translate(opposite)
+            for letter, sign in zip(letters[::-1], signs, strict=True)
+        ]
+        turned, new_letters = (
+            (directions * np.array(signs)[:, None])[list(order)],
+            [by_axis[axis] for axis in order],
+        )
+        for new_zero in zero, middle + (directions @ (zero - middle)) @ turned:
+            yield _Way("".join(reversed(new_letters)), turned, new_zero)

@@ -126,12 +126,14 @@ def _refuse_speck(doses: Doses) -> None:
     if not _is_speck(dose, maximum):
         return
     count = int(np.count_nonzero(dose >= _HIGH * maximum))
+    away = float(number(_maximum_without_specks(dose, maximum), 4))
+    away = _witness_against(doses, away, is_judged=True) or away  # which could be a wider mark
     raise InputError(
         f"The maximum of {doses.reference.name}, {amount(maximum, doses.unit)}, is a speck: "
         f"{counted(count, 'sample')} of {dose.size:,} come near it, and the dose drops steeply beside it. It "
         "would set gamma's tolerance and cut-off. If it is a marker or dust, pass "
-        + option("normalization_dose", float(number(_maximum_without_specks(dose, maximum), 4)))
-        + ", the highest dose away from it. If the peak is real, pass "
+        + option("normalization_dose", away)
+        + ", the highest dose away from it that the prediction bears out. If the peak is real, pass "
         + option("normalization_dose", "max")
         + ". For brachytherapy, pass the prescription as "
         + option("normalization_dose")

@@ -105,7 +105,6 @@ def _misfit(prescription: float, what: str, dose: float, doses: Doses) -> InputE
         "one is in cGy and the other in Gy, write the unit in "
         + option("prescription")
         + ("" if unit else " and pass " + option("dose_unit"))
-        + ". If the doses are of one fraction, "
-        + FRACTIONS_ADVICE
-        + "."
+        + ". If the prescription is of one fraction, give that of the course. If the doses are of one "
+        "fraction and no plan has multiplied them, " + FRACTIONS_ADVICE + "."
     )

@@ -212,3 +212,11 @@ def test_advice_places_a_square_film_however_it_was_scanned(here, rng, turns, st
     for finding in im.gamma(film, plan, **options).findings:
         options |= dict(finding.options) if finding.code == "plane-flipped" else {}
     assert im.compare_dose(film, plan, **options)["max_error"] == pytest.approx(0, abs=1e-6)
+
+
+def test_an_axis_that_only_points_the_other_way_keeps_its_zero(here, rng):
+    volume = rng.integers(30, 60, (5, 9, 5)).astype(float)
+    plan = write_dose("plan.dcm", volume, range(0, 10, 2))
+    film = im.Image(volume[2, 6:0:-1], spacing=2, origin=(-4, -4))  # from 4 mm behind the zero to 6 in front
+    found = im.gamma(film, plan, plane="axial", at=(4, 8, 4)).findings
+    assert [each.options for each in found if each.code == "plane-flipped"] == [[("plane", "LA")]]

@@ -270,3 +270,11 @@ def test_a_hot_detector_that_is_masked_or_absurd_is_still_named():
             with_hot_chamber(1, times), field(), spacing=PITCH, mask=mask, protocol="tg218"
         )
         assert any("hot detector" in each.message for each in result.findings)
+
+
+def test_a_speck_does_not_offer_a_wider_mark_as_the_normalisation(film):
+    measured, plan = 0.92 * film[0], film[1] / 1.08
+    measured[4:7, 4:7], measured[96:100, 20:70] = 60, 20
+    with pytest.raises(im.InputError) as refusal:
+        im.compare_dose(measured, plan, spacing=0.78125, min_pass_rate=95)
+    assert suggested(refusal)[0] == pytest.approx(plan.max(), rel=1e-3)
