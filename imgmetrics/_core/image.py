@@ -48,6 +48,8 @@ class Image:
         The axis that holds channels. Without it or `axes`, there is none.
     channel_names : sequence of str, optional
         One name for each channel. A last channel named "alpha" is transparency.
+    is_premultiplied : bool, default False
+        Whether the colour has already been multiplied by that alpha.
 
     Examples
     --------
@@ -100,6 +102,7 @@ class Image:
         coordinates: Sequence[ArrayLike] | None = None,
         channel_axis: int | None = None,
         channel_names: Sequence[str] | None = None,
+        is_premultiplied: bool = False,
     ) -> None:
         source = as_source(pixels, self.name)
         letters = UNNAMED * source.ndim
@@ -125,6 +128,7 @@ class Image:
             axes=named,
             channel_names=None if channel_names is None else tuple(channel_names),
             geometry=geometry,
+            is_premultiplied=is_premultiplied,
         )
 
     @classmethod

@@ -186,6 +186,29 @@ def _shows_background(transparent: Image, other: Image) -> bool:
     return bool(max(others) > alone + 1e-9)
 
 
+def check_kind_of_alpha(first: Image, second: Image) -> None:
+    """Refuse an array beside a premultiplied file, unless it follows the file better as straight alpha."""
+    file, array = (first, second) if first.is_premultiplied else (second, first)
+    is_open = file.is_premultiplied and not array.channel_names
+    is_open = is_open and (array.shape, array.axes) == (file.shape, file.axes)
+    if not (is_open and has_transparency(file)) or is_streamed(file.source, array.source):
+        return
+    wanted, layers = (np.nan_to_num(_probed(side), posinf=0, neginf=0) for side in (file, array))
+    target, colour, alpha = wanted[:, :-1].sum(axis=1), layers[:, :-1].sum(axis=1), layers[:, -1]
+
+    def misfit(*terms: Array) -> float:
+        """Fit a gain and an offset, as the array may be on any scale."""
+        columns = np.column_stack(terms)
+        return float(np.sum((columns @ np.linalg.lstsq(columns, target)[0] - target) ** 2))
+
+    if misfit(colour, np.ones_like(alpha)) <= misfit(colour * alpha, alpha) + 1e-12 * target @ target:
+        raise InputError(
+            f"{file.name} has premultiplied alpha, and {array.name} could have either kind. Save it in a "
+            "file that says which, or pass it as Image(array, channel_axis=-1, channel_names=['red', "
+            "'green', 'blue', 'alpha'], is_premultiplied=True), or with False for straight alpha."
+        )
+
+
 def _probed(image: Image) -> Array:
     """Return a coarse lattice of an image, with a row for each pixel and a column for each channel."""
     steps = (

@@ -26,7 +26,14 @@ from imgmetrics._inputs.axes import (
     match_dimensions,
     name_axes,
 )
-from imgmetrics._inputs.background import Alphas, alpha_channel, alpha_of, background_advice, has_transparency
+from imgmetrics._inputs.background import (
+    Alphas,
+    alpha_channel,
+    alpha_of,
+    background_advice,
+    check_kind_of_alpha,
+    has_transparency,
+)
 from imgmetrics._inputs.channels import has_alpha, without_alpha
 from imgmetrics._inputs.cropping import central_square, to_multiple
 from imgmetrics._inputs.grids import aligned, check_comparable, check_same_grid
@@ -190,6 +197,7 @@ def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
     # A preset's background is for the mask alone.
     lays_alpha = options.background is not None and "background" not in options.from_preset
     if lays_alpha:
+        check_kind_of_alpha(reference, prediction)
         _check_alpha_is_no_data(with_alpha, has_mask=mask is not None or bool(regions))
         reference, prediction = map(without_alpha, with_alpha)
     else:

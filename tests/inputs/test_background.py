@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image as Picture
 from skimage import metrics as peer
 
@@ -262,3 +263,16 @@ def test_a_white_background_does_not_become_the_maximum_that_scaled_the_predicti
     dim, options = render * [0.5, 0.5, 0.5, 1], {"background": "white", "prediction_range": 1}
     with pytest.raises(im.InputError, match="could stand for either"):
         im.rmse(dim, render, data_range="max", **options)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_array_beside_a_premultiplied_file_is_not_multiplied_twice(here, rng, step):
+    straight = renders(rng)[0].astype(np.float32)
+    stored = np.dstack([straight[..., :3] * straight[..., 3:], straight[..., 3]])
+    tifffile.imwrite("render.tif", stored, photometric="rgb", extrasamples=["assocalpha"])
+    names = im.load("render.tif").channel_names
+    with pytest.raises(im.InputError, match="either kind") as refusal:
+        im.rmse(*("render.tif", stored)[::step], background="white")
+    assert repr(list(names)) in str(refusal.value)
+    for other in straight, im.Image(stored, channel_axis=-1, channel_names=names, is_premultiplied=True):
+        assert im.rmse(*("render.tif", other)[::step], background="white") == pytest.approx(0, abs=1e-7)
