@@ -12,6 +12,7 @@ from imgmetrics._core.advice import join, one_of, option, quoted
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range
+from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
 from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, kind_of
 from imgmetrics._inputs.range_advice import likely_prediction_ranges
@@ -105,6 +106,11 @@ def _advice(prediction_kind: str, reference: Extent, prediction: Extent, data_ra
                 + quoted("data_range", data_range)
                 + " that is right only if each prediction was scaled by its own reference. If all were "
                 "scaled by one number, such as 4095, multiply them by it instead."
+            )
+        elif isinstance(data_range, float):
+            sentences.append(
+                f"Its white then stands for {number(data_range)}. If it stands for another value, multiply "
+                "the prediction by that instead."
             )
     low, high = sorted((reference.maximum, prediction.maximum))
     if high <= _ALIKE * low or high <= 1:

@@ -10,7 +10,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import float_type
-from imgmetrics._core.errors import InputError, ScaleNeededError
+from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Source, is_streamed
@@ -43,6 +43,7 @@ from imgmetrics._inputs.range_fit import (
     check_black_is_known,
     check_ends,
     check_integers_fit,
+    check_range_suits_type,
     check_scale_fits,
 )
 from imgmetrics._inputs.scale import (
@@ -336,14 +337,7 @@ def _scale_by_type(image: Matched, options: ResolvedOptions, survey: Survey) -> 
         return STORED
     if reading.scale is None:
         raise reading.refusal()
-    if image.reference.dtype == np.uint16 and black_and_white(options.data_range)[1] <= FULL_16_BIT_PEAK:
-        raise ScaleNeededError(
-            f"The white of {image.prediction.name} could stand for 65535, or for the white of "
-            + quoted("data_range", options.data_range)
-            + ". For the second, give the prediction's own white as "
-            + option("prediction_range")
-            + "."
-        )
+    check_range_suits_type(image, options.data_range)
     return full_to_full(image.reference, image.prediction)
 
 

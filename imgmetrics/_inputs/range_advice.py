@@ -8,6 +8,7 @@ from imgmetrics._engine.extent import Extent
 from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, HOUNSFIELD
 
 _CT_SCALE, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
+_WIDER = 16
 _FILL_VALUE = -9000  # and below, as -9999 and -32768 are
 
 
@@ -73,6 +74,8 @@ def likely_ends(extent: Extent, width: float) -> str:
         readings[-width / 2, width / 2] = "if it lies about 0"
         if extent.maximum > width / 2 * 1.1:
             readings[0.0, width] = "if the negative values are to be cut off"
+    elif extent.ptp > _WIDER * width:
+        return "They also span far more. Give " + option("data_range") + " in the reference's units."
     else:
         readings[extent.minimum, extent.minimum + width] = "if it starts at the lowest value"
     listed = (option("data_range", ends) + " " + words for ends, words in readings.items())

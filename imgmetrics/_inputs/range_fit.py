@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+
 from imgmetrics._core.advice import option, quoted
-from imgmetrics._core.errors import InputError
+from imgmetrics._core.arrays import full_scale
+from imgmetrics._core.errors import InputError, ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Source
@@ -12,7 +15,7 @@ from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.data_range import DataRange
-from imgmetrics._inputs.kinds import HOUNSFIELD, kind_of
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, HOUNSFIELD, kind_of
 from imgmetrics._inputs.matching import Matched
 from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.range_advice import ends_needed, is_signed, likely_ends
@@ -21,6 +24,7 @@ from imgmetrics._inputs.selection import take_channels
 
 _USUAL_SCALES: tuple[tuple[float, float], ...] = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
 _LEAST_LEVEL = 0.01  # of a scale's white
+_FAR_APART = 16
 _ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
 
 
@@ -71,6 +75,22 @@ def check_black_is_known(image: Matched, options: ResolvedOptions, known: KnownE
     reference = image.reference
     if reference.dtype.kind in "if" and is_signed(extent := known.of(reference.values, options.threads)):
         raise InputError(ends_needed(kind_of(reference.dtype), extent, "black may not be 0"))
+
+
+def check_range_suits_type(image: Matched, given: Range) -> None:
+    """Refuse to bring a prediction to the full scale of the reference's type, if the range says another."""
+    full, (_, white) = full_scale(image.reference.dtype), black_and_white(given)
+    least = FULL_16_BIT_PEAK if image.reference.dtype == np.uint16 else full / _FAR_APART
+    if white <= least or white > _FAR_APART * full:
+        raise ScaleNeededError(
+            f"{image.prediction.name} would be brought to the scale of {image.reference.name}, from 0 to "
+            f"{full}, which "
+            + quoted("data_range", given)
+            + " does not fit. That option is in the reference's units. If you gave the prediction's range, "
+            "leave it out. If it is the reference's, give the prediction's own white as "
+            + option("prediction_range")
+            + "."
+        )
 
 
 def check_integers_fit(prediction: Image, options: ResolvedOptions) -> None:

@@ -155,3 +155,14 @@ def test_real_against_complex_needs_a_word_on_the_phase(rng, dtype):
     assert (
         im.mse(z, z.conj(), magnitude=True) == im.mse(np.int8([-128]), np.int16([128]), magnitude=True) == 0
     )
+
+
+@pytest.mark.parametrize(
+    ("peaks", "given"), [((1, 255), 255), ((255, 1), 1), ((65535, 255), 255), ((65535, 1), (-1, 1))]
+)
+def test_a_range_in_the_predictions_units_is_refused(rng, peaks, given):
+    picture, types = rng.random((8, 8)), {1: float, 255: np.uint8, 65535: np.uint16}
+    pair = [(peak * picture).astype(types[peak]) for peak in peaks]
+    with pytest.raises(im.InputError, match="in the reference's units"):
+        im.psnr(*pair, data_range=given)
+    assert im.psnr(*pair, data_range=peaks[0]) == im.psnr(*pair) > 45
