@@ -8,11 +8,10 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from imgmetrics._core.advice import join, one_of, option, quoted
+from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range
-from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
 from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, kind_of
 from imgmetrics._inputs.range_advice import likely_prediction_ranges
@@ -100,17 +99,11 @@ def _advice(prediction_kind: str, reference: Extent, prediction: Extent, data_ra
     sentences = [""]
     if ranges := likely_prediction_ranges(prediction_kind, prediction):
         sentences.append("Say where the prediction's black and white are: pass " + one_of(ranges) + ".")
-        if data_range in ("max", "max-min"):
+        if data_range is not None:
+            each = ", which is each reference's own" if isinstance(data_range, str) else ""
             sentences.append(
-                "Under "
-                + quoted("data_range", data_range)
-                + " that is right only if each prediction was scaled by its own reference. If all were "
-                "scaled by one number, such as 4095, multiply them by it instead."
-            )
-        elif isinstance(data_range, float):
-            sentences.append(
-                f"Its white then stands for {number(data_range)}. If it stands for another value, multiply "
-                "the prediction by that instead."
+                f"They then stand for the ends of the data range{each}. If they stand for other values, "
+                "convert the prediction to the reference's units yourself."
             )
     low, high = sorted((reference.maximum, prediction.maximum))
     if high <= _ALIKE * low or high <= 1:

@@ -220,12 +220,21 @@ def _target_of(
         # A preset's rule gives PSNR its peak. It does not say what the prediction's white stands for.
         default = range_of(image.reference, options.replace(data_range=None))
         if default.advice:
+            by_own = ""
+            if options.data_range in ("max", "max-min"):
+                by_own = (
+                    "If it was scaled by its own reference, pass "
+                    + option("data_range", options.data_range)
+                    + " too. If not: "
+                )
             raise InputError(
-                f"The values of {image.reference.name} do not say what the prediction's white stands for, "
-                "and a number as "
+                f"The values of {image.reference.name} do not say what the prediction's white stands for. "
+                + by_own
+                + "Convert the prediction to the reference's units yourself, and leave out "
+                + option("prediction_range")
+                + ". A number as "
                 + option("data_range")
-                + " would replace the preset's own range. Bring the prediction to the reference's scale "
-                "yourself, and leave out " + option("prediction_range") + "."
+                + " would replace the preset's own range."
             )
         return default
     if options.data_range in MEASURED_RULES:

@@ -130,7 +130,10 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
     # A scale that the prediction hardly uses would only make up for a wrong data range.
     scales = [ends for ends in _USUAL_SCALES if ends[1] == 1 or level > _LEAST_LEVEL * ends[1]]
     own = target.lowest, target.lowest + target.value
-    best = min([*scales, own], key=lambda ends: sum(squared_errors(ends)))
+    best = min(
+        (ends for ends in (*scales, own) if _can_hold(image.prediction.dtype, ends)),
+        key=lambda ends: sum(squared_errors(ends)),
+    )
     scatter = squared_errors(given)[0]
     if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
         scale = " to ".join(map(number, best))
@@ -138,6 +141,10 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
         remedy = "pass " + option("prediction_range", best) if best in scales else "leave the option out"
         advice = " If it is the only one, " + remedy + "."
         raise InputError(_on_another_scale(image.prediction, fact, given).message + advice)
+
+
+def _can_hold(dtype: np.dtype[np.generic], ends: tuple[float, float]) -> bool:
+    return dtype.kind == "f" or ((dtype.kind == "i" or ends[0] >= 0) and ends[1] <= full_scale(dtype))
 
 
 def _compared_channels(image: Matched, sources: Sources) -> Sources:

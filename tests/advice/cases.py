@@ -75,6 +75,13 @@ def whole(values, white, dtype):
 
 
 @cases()
+def a_scan_that_was_divided_by_its_maximum_under_a_preset(rng):
+    x, y = unit_pair(rng, (24, 24))
+    options = {"preset": "fastmri", "prediction_range": 1}
+    return Case(900 * x, y, {"data_range": "max"}, psnr(x, y), "psnr", options)
+
+
+@cases()
 def a_bright_picture_from_minus_1(rng):
     x, y = (0.55 + 0.4 * side for side in unit_pair(rng))
     return Case(x, 2 * y - 1, {"prediction_range": (-1, 1)}, mse(x, y), options={"prediction_range": 1})

@@ -104,7 +104,8 @@ def test_the_rule_of_a_preset_does_not_stretch_the_prediction(rng, preset):
     assert found == pytest.approx(20 * np.log10(float(peak)))
     with pytest.raises(im.InputError, match="replace the preset") as refusal:
         im.psnr(x.astype("u2") * 9, x / 455, preset=preset, prediction_range=1)
-    assert [each for each in refusal.value.options if each.value is not ...] == []
+    offered = [each.value for each in refusal.value.options if each.value is not ...]
+    assert offered == (["max"] if preset == "fastmri" else [])  # the preset's own rule, and no number
 
 
 def test_bytes_of_another_model_are_not_taken_for_the_range(rng):
@@ -196,7 +197,7 @@ def test_a_prediction_of_a_window_is_checked_against_that_window(rng):
 
 def test_advice_under_a_rule_says_when_it_holds(rng):
     scan = rng.integers(0, 2800, (8, 8), np.uint16)
-    with pytest.raises(im.InputError, match="only if each prediction was scaled by its own reference"):
+    with pytest.raises(im.InputError, match="which is each reference's own"):
         im.psnr(scan, scan / 4095, data_range="max")
 
 
@@ -235,3 +236,12 @@ def test_a_prediction_that_is_already_on_the_references_scale_is_not_mapped(rng,
     prediction = (reference + rng.normal(0, 0.002 * (ends[1] - ends[0]), (16, 16))).astype(dtype)
     with pytest.raises(im.InputError, match="leave the option out"):
         im.psnr(reference, prediction, data_range=ends, prediction_range=given)
+
+
+@pytest.mark.parametrize(("ends", "peak"), [((-1024, 3071), 1000), ((0, 65535), 4095)])
+def test_bytes_are_offered_no_scale_that_they_cannot_hold(rng, ends, peak):
+    picture = rng.random((16, 16))
+    shown, reference = np.uint8(255 * picture), np.int16(peak * picture)
+    mapped = ends[0] + shown / 255 * (ends[1] - ends[0])
+    found = im.mse(reference, shown, data_range=ends, prediction_range=255)
+    assert found == pytest.approx(np.mean((mapped - reference) ** 2))
