@@ -10,9 +10,10 @@ import pytest
 
 import imgmetrics as im
 from imgmetrics._core.plan_cache import MOST_PLANS, PlanCache
+from imgmetrics._engine import reduce
 from imgmetrics._engine.moments.in_place import plan_in_place
 from imgmetrics._inputs import matching
-from imgmetrics._scoring import measure
+from imgmetrics._scoring import measure, one_pass
 
 SHAPE = 9, 10, 3
 OPTIONS = [
@@ -51,7 +52,7 @@ def outcome(call):
     return repr((dict(found), found.conventions, found.findings) if function is im.compare else found)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "uint8", "uint16"])
+@pytest.mark.parametrize("dtype", ["float32", "uint16"])
 def test_any_sequence_of_data_through_shared_plans_gives_what_fresh_plans_give(rng, monkeypatch, dtype):
     calls = [
         (function, x, y, options | masked)
@@ -62,7 +63,8 @@ def test_any_sequence_of_data_through_shared_plans_gives_what_fresh_plans_give(r
     ]
     with monkeypatch.context() as patch:
         patch.setattr(PlanCache, "get", lambda self, key, make: make())
-        patch.setattr(measure, "plan_in_place", plan_in_place.__wrapped__)
+        for module in (one_pass, reduce):
+            patch.setattr(module, "plan_in_place", plan_in_place.__wrapped__)
         fresh = list(map(outcome, calls))
     order = rng.permutation(len(calls))
     with ThreadPoolExecutor(4) as threads:

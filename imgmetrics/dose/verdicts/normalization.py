@@ -29,11 +29,13 @@ _HIGH, _DROP, _USUAL_CUTOFF = 0.9, 0.6, 0.1
 _SMALL_FIELD = range(20, 501)  # samples that reach the usual cut-off
 _UNSHARED, _MOST_MARKERS = 1.5, 0.1
 _MOST_ROUNDS = 20
+_MOST_UNCAPPED_VOXELS, _FAR_HIGHER = 200_000, 5
 
 
 def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = None) -> Gamma:
     """Return gamma, or refuse it if a doubtful normalisation would decide the result."""
     if criteria not in doses.gammas:
+        _refuse_endless_search(doses, criteria)
         found = gamma_of(doses, criteria, progress)
         if not doses.is_part:  # a label shares the normalisation of the whole, which has been checked
             found.findings.extend(_check_against_prediction(doses, criteria, found))
@@ -42,6 +44,23 @@ def checked_gamma(doses: Doses, criteria: Criteria, progress: Progress | None = 
                 _refuse_speck(doses)
         doses.gammas[criteria] = found
     return doses.gammas[criteria]
+
+
+def _refuse_endless_search(doses: Doses, criteria: Criteria) -> None:
+    """Refuse a large prediction that is far higher, as each point would then search all of it."""
+    is_large = doses.reference.source.size > _MOST_UNCAPPED_VOXELS
+    if (
+        is_large
+        and criteria.max_gamma is None
+        and doses.level_ratio > _FAR_HIGHER
+        and (mismatch := mismatch_of_alike(doses))
+    ):
+        raise InputError(
+            mismatch.message
+            + " To score the doses as they are, cap gamma with "
+            + option("max_gamma")
+            + ", as the search would take very long."
+        )
 
 
 def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) -> list[Finding]:

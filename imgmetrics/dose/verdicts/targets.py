@@ -67,11 +67,16 @@ class Prescriptions(NamedTuple):
         lacking = [name for name in names if self.given and self.of_structure(name) is None]
         if not lacking:
             return ""
-        known = self.given if isinstance(self.given, Mapping) else {}
-        example = {name: known.get(name, self.highest) for name in dict.fromkeys([*known, *lacking])}
-        return (
+        start = (
             f"There are several targets, and no prescription of their own for {some(lacking)}. For V95%, CI, "
-            "GI and doses in percent, give each target its dose, in the form "
+            "GI and doses in percent, "
+        )
+        if isinstance(self.given, Mapping):
+            return start + "add the dose of each to " + option("prescription") + "."
+        example = dict.fromkeys(lacking, self.given)
+        return (
+            start
+            + "give each target its own dose. If that is the one given, pass "
             + option("prescription", example)
             + "."
         )

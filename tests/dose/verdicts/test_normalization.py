@@ -278,3 +278,19 @@ def test_a_speck_does_not_offer_a_wider_mark_as_the_normalisation(film):
     with pytest.raises(im.InputError) as refusal:
         im.compare_dose(measured, plan, spacing=0.78125, min_pass_rate=95)
     assert suggested(refusal)[0] == pytest.approx(plan.max(), rel=1e-3)
+
+
+def test_a_fraction_against_a_large_course_is_refused_at_once():
+    dose = field(60)[None] * np.linspace(0.5, 1, 60)[:, None, None]
+    with pytest.raises(im.InputError, match="one fraction") as refusal:
+        im.gamma(dose, 30 * dose, spacing=2)
+    assert im.gamma(dose, 30 * dose, spacing=2, **dict(refusal.value.options[:1])).pass_rate == 100
+    assert im.gamma(dose, 30 * dose, spacing=2, max_gamma=1.1).pass_rate < 10
+
+
+def test_no_target_is_offered_the_dose_of_another():
+    dose = np.broadcast_to(np.linspace(56, 62, 10), (10, 10, 10))
+    options = {"spacing": 4, "structures": {"PTV70": dose > 60, "PTV56": dose < 60}}
+    with pytest.raises(im.InputError, match="add the dose of each") as refusal:
+        im.compare_dose(dose, dose, goals="PTV70: D95% >= 95%", prescription={"PTV56": 56}, **options)
+    assert [each.value for each in refusal.value.options] == [...]
