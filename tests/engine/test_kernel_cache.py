@@ -8,7 +8,7 @@ import numba
 import numpy as np
 import pytest
 
-from imgmetrics._engine import jit, numba_internals
+from imgmetrics._engine import intrinsics, jit, numba_internals
 from imgmetrics._engine.fingerprint import fingerprint
 from imgmetrics._engine.moments import numba_kernel as moments_kernel
 from imgmetrics.dose.gamma import cell_kernel, gamma_kernel
@@ -131,7 +131,7 @@ def gamma():
         (gamma, gamma_kernel, "TOLERANCE", 0.5),
         (gamma, cell_kernel, "TOLERANCE", 0.5),
         (moments, moments_kernel, "NO_MOMENTS", moments_kernel.NO_MOMENTS._replace(samples=1)),
-        (moments, jit, "either", numba_internals.larger),
+        (moments, jit, "either", intrinsics.larger),
         (moments, jit, "_REORDERING", {"contract"}),
         (moments, numba, "__version__", "0.1"),
         (moments, numba_internals.llvmlite, "__version__", "0.1"),
