@@ -11,8 +11,9 @@ from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.background import background_advice
-from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, HOUNSFIELD
+from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, HOUNSFIELD, unit_of
 from imgmetrics._inputs.opening import Inputs
+from imgmetrics._inputs.range_advice import is_hounsfield
 
 _DURATION_TOLERANCE = 0.02  # formats round durations differently
 
@@ -45,7 +46,7 @@ def interpret_inputs(inputs: Inputs, options: ResolvedOptions) -> Inputs:
         _check_colour(reference, prediction, is_laid_over=options.background is not None)
     if options.scale == "auto" and options.prediction_range is None:
         _check_depth(reference, prediction, options.threads)
-        _check_bytes_are_no_ct(reference, prediction)
+        _check_bytes_are_no_ct(reference, prediction, options.threads)
     _check_durations(reference, prediction)
     for listing, other in ((reference, prediction), (prediction, reference)):
         if listing.modality == STRUCTURE and other.dtype.kind == "f":
@@ -134,11 +135,14 @@ def _check_depth(reference: Image, prediction: Image, threads: int | None) -> No
     raise InputError(f"{short.name} has white at {short.white}, but {other.name} {fact}. " + advice)
 
 
-def _check_bytes_are_no_ct(reference: Image, prediction: Image) -> None:
-    if reference.unit == HOUNSFIELD and prediction.dtype == np.uint8 and not prediction.unit:
+def _check_bytes_are_no_ct(reference: Image, prediction: Image, threads: int | None) -> None:
+    may_be_ct = reference.unit == HOUNSFIELD or reference.is_medical or reference.dtype.kind == "i"
+    if not may_be_ct or prediction.dtype != np.uint8 or prediction.unit:
+        return
+    if is_hounsfield(extent_of(reference.values, threads)._replace(unit=unit_of(reference))):
         raise InputError(
-            f"{reference.name} is in Hounsfield units, which the bytes of {prediction.name} cannot hold. "
-            "Give the window that they show as "
+            f"{reference.name} seems to be in Hounsfield units, which the bytes of {prediction.name} cannot "
+            "hold. Give the window that they show as "
             + option("data_range")
             + ", and their white as "
             + option("prediction_range")

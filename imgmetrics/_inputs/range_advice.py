@@ -19,7 +19,7 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
 def ends_needed(kind: str, extent: Extent, doubt: str, *, may_be_maximum: bool = False) -> str:
     """Ask for black and white themselves. A window or a measured rule would not say where they are."""
     scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
-    if may_be_maximum and not is_signed(extent) and not _is_hounsfield(extent):
+    if may_be_maximum and not is_signed(extent) and not is_hounsfield(extent):
         scales.append(("max", "if white is each reference's own maximum"))
     readings = [
         option("data_range", value) + " " + words
@@ -66,7 +66,7 @@ def likely_ranges(extents: Mapping[str, Extent]) -> str:
 def likely_ends(extent: Extent, width: float) -> str:
     """Say where a range of a given width is likely to lie."""
     readings: dict[object, str] = {}
-    if _is_hounsfield(extent):
+    if is_hounsfield(extent):
         if width < _CT_SCALE[1] / 2:
             readings[_window(width)] = "for a window about soft tissue"
         readings[_CT_SCALE] = "for the whole scale of Hounsfield units"
@@ -89,7 +89,7 @@ def likely_prediction_ranges(kind: str, extent: Extent) -> list[str]:
     return [option("prediction_range", value) + " " + words for value, words in _picture_scales(kind, extent)]
 
 
-def _is_hounsfield(extent: Extent) -> bool:
+def is_hounsfield(extent: Extent) -> bool:
     return extent.unit == HOUNSFIELD or -3100 <= extent.minimum <= -900
 
 
@@ -120,15 +120,15 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
 
 
 def _whole_ct_scale(extent: Extent) -> list[tuple[object, str]]:
-    return [(_CT_SCALE, "for CT in Hounsfield units")] if _is_hounsfield(extent) else []
+    return [(_CT_SCALE, "for CT in Hounsfield units")] if is_hounsfield(extent) else []
 
 
 def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
     yield from _picture_scales(kind, extent)
     yield from _whole_ct_scale(extent)
-    if _is_hounsfield(extent):
+    if is_hounsfield(extent):
         yield _window(_SOFT_TISSUE_WIDTH), "with " + option("clip", True) + " for a window about soft tissue"
-    if extent.maximum > 0 and not is_signed(extent) and not _is_hounsfield(extent):
+    if extent.maximum > 0 and not is_signed(extent) and not is_hounsfield(extent):
         yield "max", "for each reference's maximum, as in MRI"
     if extent.ptp > 0:
         yield "max-min", "for each reference's own span"

@@ -25,6 +25,7 @@ from imgmetrics._inputs.selection import take_channels
 _USUAL_SCALES: tuple[tuple[float, float], ...] = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
 _LEAST_LEVEL = 0.01  # of a scale's white
 _FAR_APART = 16
+_FAR_OUTSIDE = 2.5  # widths of a range, from its middle
 _ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
 
 
@@ -113,6 +114,13 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
     if image.prediction.dtype.kind not in "uif" or image.reference.dtype.kind == "c":
         return
     moments = moments_of(_compared_channels(image, sources), options.threads)
+    if abs(moments.mean - (target.lowest + target.value / 2)) > _FAR_OUTSIDE * target.value:
+        raise InputError(
+            f"The mean of {image.reference.name}, {number(moments.mean)}, lies far outside the data range "
+            "that the prediction would be mapped onto. Give "
+            + option("data_range")
+            + " in the reference's units."
+        )
     if not (moments.samples and moments.prediction_varies):
         return
 

@@ -245,3 +245,19 @@ def test_bytes_are_offered_no_scale_that_they_cannot_hold(rng, ends, peak):
     mapped = ends[0] + shown / 255 * (ends[1] - ends[0])
     found = im.mse(reference, shown, data_range=ends, prediction_range=255)
     assert found == pytest.approx(np.mean((mapped - reference) ** 2))
+
+
+@pytest.mark.parametrize("given", [(-1, 1), 1, 255])
+def test_the_networks_range_is_not_taken_for_the_references(rng, given):
+    picture = rng.random((8, 8))
+    picture[0, 0] = 0
+    with pytest.raises(im.InputError, match="in the reference's units"):
+        im.psnr(np.uint16(4095 * picture), 2 * picture - 1, data_range=given, prediction_range=(-1, 1))
+
+
+def test_bytes_are_not_taken_for_a_ct_that_declares_no_unit(rng):
+    shown = rng.integers(0, 256, (32, 32), np.uint8)
+    ct = np.int16(shown) * 16 - 1024
+    with pytest.raises(im.InputError, match="cannot hold"):
+        im.rmse(ct, shown)
+    assert im.rmse(ct, shown, data_range=(-1024, 3056), prediction_range=255) == 0

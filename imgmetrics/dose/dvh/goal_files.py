@@ -17,11 +17,22 @@ from imgmetrics.loaders.tables import read_grids, text_of
 Source: TypeAlias = str | os.PathLike[str]
 GivenGoals: TypeAlias = Source | Iterable[Source] | None
 
+_LIMIT_WORDS = (
+    "limit",
+    "threshold",
+    "goal",
+    "constraint",
+    "objective",
+    "criterion",
+    "tolerance",
+    "allowed",
+    "aim",
+)
 _HEADINGS = {
     "structure": ("structure", "roi", "organ", "contour", "region", "name"),
     "metric": ("metric", "parameter", "quantity", "statistic", "dvh", "type"),
     "relation": ("relation", "comparison", "comparator", "operator", "op", "condition", "sign", "direction"),
-    "limit": ("limit", "threshold", "goal", "constraint", "objective", "criterion", "value", "dose"),
+    "limit": (*_LIMIT_WORDS, "value", "dose"),
     "unit": ("unit", "units"),
 }
 """The words that name each column. Of two columns with one role, that with the earlier word is taken."""
@@ -110,11 +121,22 @@ def _role_of(heading: object) -> tuple[str, int] | None:
     if len(words) > 4 or re.search(r"[<>≤≥:]", str(heading)):
         return None
     # The last word is the noun, as in "Dose metric" or "Limit unit". But "name" says nothing in "ROI name".
-    for word in reversed([word for word in words if word != "name"] or words):
+    # Nor do "value" and "dose" in "Tolerance dose".
+    idle = {"name", "value", "dose"} if set(words) & set(_LIMIT_WORDS) else {"name"}
+    for word in reversed([word for word in words if word not in idle] or words):
         for role, names in _HEADINGS.items():
             if word in names:
                 return role, names.index(word)
     return None
+
+
+def _may_hold_limit(heading: str, cell: str, chosen: str) -> bool:
+    """Tell whether a column of numbers rivals the `chosen` one. A "Value" may be what was achieved."""
+    names_limit, is_chosen_sure = (
+        (role := _role_of(each)) is not None and role[0] == "limit" and role[1] < len(_LIMIT_WORDS)
+        for each in (heading, chosen)
+    )
+    return names_limit or (not is_chosen_sure and bool(_UNIT.search(folded(f"{heading} {cell}"))))
 
 
 class _Header(NamedTuple):
@@ -152,6 +174,12 @@ class _Header(NamedTuple):
                     "or D95%."
                 )
         heading = "" if column is None else self.headings[column]
+        for at, (other, cell) in enumerate(zip(self.headings, cells, strict=False)):
+            if at not in filled.values() and cell[:1].isdigit() and _may_hold_limit(other, cell, heading):
+                raise InputError(
+                    f"The columns {heading!r} and {other!r} could both hold the goal's limit. Keep one of "
+                    "them."
+                )
         for text in (
             heading,
             *(cell for cell in others if len(cell.split()) <= 2 and not cell[:1].isdigit()),

@@ -476,3 +476,23 @@ def test_a_prediction_that_was_cut_and_filled_with_zeros_keeps_no_limit(patient)
     found = [judged(patient, each, "Cord: max <= 45 Gy", structures={"Cord": cord}) for each in (cut, faded)]
     assert [each.outcome for each in found] == ["fail", "pass"]
     assert "ends abruptly" in found[0].reason
+
+
+@pytest.mark.parametrize(
+    ("headings", "is_clear"),
+    [
+        ("Tolerance,Value", True),
+        ("Tolerance dose,Value", True),
+        ("Max allowed (Gy),Dose (Gy)", True),
+        ("Limit,Achieved", True),
+        ("Mandatory,Value", False),
+        ("Tolerance,Limit", False),
+    ],
+)
+def test_an_achieved_dose_is_never_taken_for_the_limit(patient, headings, is_clear):
+    Path("goals.csv").write_text(f"Structure,Metric,Relation,{headings}\nPTV,max,<=,45 Gy,61 Gy\n")
+    if is_clear:
+        assert judged(patient, patient, "goals.csv").limit == "<= 45 Gy"
+    else:
+        with pytest.raises(im.InputError, match="could both hold"):
+            judged(patient, patient, "goals.csv")
