@@ -8,7 +8,7 @@ from imgmetrics._engine.extent import Extent
 from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, HOUNSFIELD
 
 _CT_SCALE, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
-_WIDER = 16
+_WIDER, _MOST_OF_WIDTH = 16, 0.999
 _FILL_VALUE = -9000  # and below, as -9999 and -32768 are
 
 
@@ -66,6 +66,8 @@ def likely_ranges(extents: Mapping[str, Extent]) -> str:
 def likely_ends(extent: Extent, width: float) -> str:
     """Say where a range of a given width is likely to lie."""
     readings: dict[object, str] = {}
+    if _MOST_OF_WIDTH * width <= extent.ptp <= width:  # as when it was clipped to a window
+        readings[extent.minimum, extent.minimum + width] = "if it starts at the lowest value"
     if is_hounsfield(extent):
         if width < _CT_SCALE[1] / 2:
             readings[_window(width)] = "for a window about soft tissue"

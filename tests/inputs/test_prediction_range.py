@@ -261,3 +261,12 @@ def test_bytes_are_not_taken_for_a_ct_that_declares_no_unit(rng):
     with pytest.raises(im.InputError, match="cannot hold"):
         im.rmse(ct, shown)
     assert im.rmse(ct, shown, data_range=(-1024, 3056), prediction_range=255) == 0
+
+
+@pytest.mark.parametrize("ends", [(-160, 240), (-1000, 1000)])
+def test_a_ct_that_fills_a_window_is_offered_that_window_first(ends):
+    ct, width = np.linspace(*ends, 64).astype(np.int16), ends[1] - ends[0]
+    output = (ct - ends[0]) / width + 0.01
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(ct, output, data_range=width, prediction_range=1)
+    assert im.psnr(ct, output, prediction_range=1, **dict(refusal.value.options[:1])) == pytest.approx(40)

@@ -17,7 +17,7 @@ from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import amount, counted, number, rate
 from imgmetrics._scoring.requirements import is_worse
 from imgmetrics.dose.doses import Doses
-from imgmetrics.dose.findings import mismatch_of_alike
+from imgmetrics.dose.findings import level_mismatch, mismatch_of_alike
 from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.gamma.index import Gamma, gamma_of, search
 from imgmetrics.dose.verdicts.gates import mask_findings, outcomes_of, protocol_for
@@ -29,6 +29,7 @@ _HIGH, _DROP, _USUAL_CUTOFF = 0.9, 0.6, 0.1
 _SMALL_FIELD = range(20, 501)  # samples that reach the usual cut-off
 _UNSHARED, _MOST_MARKERS = 1.5, 0.1
 _MOST_ROUNDS = 20
+_OTHER_LEVEL = 5
 _MOST_UNCAPPED_VOXELS, _FAR_HIGHER = 200_000, 5
 
 
@@ -145,6 +146,7 @@ def _refuse_speck(doses: Doses) -> None:
     if not _is_speck(dose, maximum):
         return
     count = int(np.count_nonzero(dose >= _HIGH * maximum))
+    _refuse_other_level(doses)
     away = float(number(_maximum_without_specks(dose, maximum), 4))
     away = _witness_against(doses, away, is_judged=True) or away  # which could be a wider mark
     raise InputError(
@@ -158,6 +160,18 @@ def _refuse_speck(doses: Doses) -> None:
         + option("normalization_dose")
         + "."
     )
+
+
+def _refuse_other_level(doses: Doses) -> None:
+    """Name a slip of unit or fractions first, as a normalisation that is offered before it would not hold."""
+    reference, prediction = doses.reference.pixels, doses.resampled[0]
+    in_field = (reference > np.nanmedian(reference)) & (prediction > 0)
+    # Unlike a mean, a median is not moved by the speck.
+    ratio = float(np.median(prediction[in_field] / reference[in_field])) if in_field.any() else 1
+    if not 1 / _OTHER_LEVEL < ratio < _OTHER_LEVEL and (mismatch := level_mismatch(doses)):
+        raise InputError(
+            mismatch.message + " The reference also has a speck, which can be judged after that."
+        )
 
 
 def _is_speck(dose: Array, maximum: float) -> bool:

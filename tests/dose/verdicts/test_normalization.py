@@ -294,3 +294,15 @@ def test_no_target_is_offered_the_dose_of_another():
     with pytest.raises(im.InputError, match="add the dose of each") as refusal:
         im.compare_dose(dose, dose, goals="PTV70: D95% >= 95%", prescription={"PTV56": 56}, **options)
     assert [each.value for each in refusal.value.options] == [...]
+
+
+def test_a_slip_of_unit_is_named_before_a_speck():
+    plan = field(81)
+    film, options = 100 * plan, {"spacing": 2, "protocol": "tg218", "dose_unit": "cGy"}
+    film[3:6, 3:6] = 600
+    for name in ("prediction_factor", "normalization_dose"):
+        with pytest.raises(im.InputError) as refusal:
+            im.compare_dose(film, plan, **options)
+        assert refusal.value.options[0].name == name
+        options |= dict(refusal.value.options[:1])
+    assert (options["normalization_dose"], im.compare_dose(film, plan, **options).verdict) == (200, "pass")
