@@ -144,9 +144,11 @@ def _check_bytes_are_no_ct(reference: Image, prediction: Image, threads: int | N
             f"{reference.name} seems to be in Hounsfield units, which the bytes of {prediction.name} cannot "
             "hold. Give the window that they show as "
             + option("data_range")
-            + ", and their white as "
-            + option("prediction_range")
-            + "."
+            + ". Pass "
+            + option("prediction_range", 255)
+            + " too, and "
+            + option("clip", True)
+            + " to bring the reference into that window."
         )
 
 

@@ -82,6 +82,15 @@ def a_scan_that_was_divided_by_its_maximum_under_a_preset(rng):
 
 
 @cases()
+def a_window_of_a_ct_in_bytes(rng):
+    ct = rng.integers(-1000, 1000, (24, 25), np.int16)
+    window = ct.clip(-160, 240)
+    shown = whole((window + 160) / 400, 255, np.uint8)
+    paste, truth = {"prediction_range": 255, "clip": True}, mse(window, shown / 255 * 400 - 160)
+    return Case(ct, shown, paste, truth, options={"data_range": (-160, 240)})
+
+
+@cases()
 def a_bright_picture_from_minus_1(rng):
     x, y = (0.55 + 0.4 * side for side in unit_pair(rng))
     return Case(x, 2 * y - 1, {"prediction_range": (-1, 1)}, mse(x, y), options={"prediction_range": 1})
