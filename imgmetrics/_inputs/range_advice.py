@@ -117,7 +117,7 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
     if is_positive and (high > 255 or kind == "uint16"):
         depths = [bits for bits in (12, 14) if high < 2**bits][:1]
         if high < 2**16 and (kind == "uint16" or not depths):
-            depths.append(16)
+            depths.append(15 if kind == "int16" else 16)  # one bit holds the sign
         yield from ((2**bits - 1, f"for {bits} bits") for bits in depths)
 
 

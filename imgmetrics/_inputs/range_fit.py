@@ -119,7 +119,9 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
             f"The mean of {image.reference.name}, {number(moments.mean)}, lies far outside the data range "
             "that the prediction would be mapped onto. Give "
             + option("data_range")
-            + " in the reference's units."
+            + " in the reference's units. If it is a window, pass "
+            + option("clip", True)
+            + "."
         )
     if not (moments.samples and moments.prediction_varies):
         return

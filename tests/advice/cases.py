@@ -91,6 +91,19 @@ def a_window_of_a_ct_in_bytes(rng):
 
 
 @cases()
+def a_narrow_window_of_a_ct(rng):
+    ct = np.where(rng.random((24, 25)) < 0.5, -1000, rng.integers(0, 80, (24, 25))).astype(np.int16)
+    output, options = ct.clip(0, 80) / 80 + 0.005, {"data_range": (0, 80), "prediction_range": 1}
+    return Case(ct, output, {"clip": True}, 0.4**2, options=options)
+
+
+@cases()
+def signed_16_bits_against_0_to_1(rng):
+    x = rng.integers(0, 30000, (24, 25), np.int16)
+    return Case(x, x / 32767 + 0.01, {"data_range": 32767}, 40, "psnr", {"prediction_range": 1})
+
+
+@cases()
 def a_bright_picture_from_minus_1(rng):
     x, y = (0.55 + 0.4 * side for side in unit_pair(rng))
     return Case(x, 2 * y - 1, {"prediction_range": (-1, 1)}, mse(x, y), options={"prediction_range": 1})
