@@ -8,6 +8,7 @@ import numba
 import numpy as np
 import pytest
 
+from imgmetrics._core.conversion import Conversion
 from imgmetrics._engine import intrinsics, jit, numba_internals
 from imgmetrics._engine.fingerprint import fingerprint
 from imgmetrics._engine.moments import numba_kernel as moments_kernel
@@ -118,7 +119,8 @@ def test_a_value_that_cannot_be_described_is_refused():
 
 
 def moments():
-    return moments_kernel.by_row(np.dtype("f8"), np.dtype("f8"), False, False, False, False)
+    unchanged = Conversion().steps
+    return moments_kernel.by_row(np.dtype("f8"), np.dtype("f8"), False, (unchanged, unchanged), False)
 
 
 def gamma():

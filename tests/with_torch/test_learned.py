@@ -18,7 +18,7 @@ from tests.helpers import PHOTO, codes, command
 torch, peer = pytest.importorskip("torch"), pytest.importorskip("lpips")
 pytestmark = pytest.mark.torch
 
-from imgmetrics._networks import backbones, distances, weights  # noqa: E402 - they import PyTorch
+from imgmetrics.metrics._networks import backbones, distances, weights  # noqa: E402 - they import PyTorch
 
 
 @pytest.fixture
