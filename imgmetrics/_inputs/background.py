@@ -10,6 +10,7 @@ import numpy as np
 
 from imgmetrics._core.advice import one_of, option
 from imgmetrics._core.arrays import Array, float_type, full_scale
+from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
@@ -118,6 +119,36 @@ def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tupl
         + option(name)
         + ". If not, make that channel floats from 0 to 1."
     )
+
+
+def check_alpha_maps_as_colour(
+    reference: Image, prediction: Image, mapping: Conversion, options: ResolvedOptions
+) -> None:
+    """Refuse to map an alpha with its colour, if it fits the reference's better on a scale of its own."""
+    if options.channels is not None or not (has_alpha(reference) and has_alpha(prediction)):
+        return
+    wanted, found = (
+        np.array([extent.minimum, extent.maximum], np.float64)
+        for extent in (
+            extent_of(alpha_channel(side).values, options.threads) for side in (reference, prediction)
+        )
+    )
+    opaque = reference.white or full_scale(reference.dtype)
+    mapped = (found * mapping.factor + mapping.offset) / (1 if options.scale == "unit" else opaque)
+    black, white = black_and_white(options.prediction_range)
+    readings = mapped, found, (found - black) / (white - black)
+    as_colour, *as_alpha = (np.abs(each - wanted / opaque).sum() for each in readings)
+    if reference.channel_names or prediction.channel_names:
+        is_misread = min(as_alpha) + 1e-6 < as_colour
+    else:  # the fourth channel may be data, so this needs plain evidence
+        is_misread = abs(wanted[1] / opaque - 1) <= _SLACK and max(4 * min(as_alpha), _SLACK) < as_colour
+    if is_misread and wanted[0] >= 0 and wanted[1] <= opaque:
+        raise InputError(
+            f"The alpha of {reference.name} has a scale of its own, but "
+            + option("prediction_range")
+            + f" would map the alpha of {prediction.name} as colour. "
+            + background_advice()
+        )
 
 
 def laid_over(colour: Source, alpha: Alpha | None, level: float, black: float) -> Source:

@@ -18,7 +18,7 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.background import Alpha, laid_over, with_ends
+from imgmetrics._inputs.background import Alpha, check_alpha_maps_as_colour, laid_over, with_ends
 from imgmetrics._inputs.channels import BRIGHTNESS, brightness_of
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import reference_extent, with_any_moments
@@ -330,7 +330,9 @@ def _prepare(
             shown = clip_sides(shown, data_range, options, known) if must_clip else shown
             unmapped = unmapped._replace(reference=shown.reference)
             check_scale_fits(image, unmapped, target, options)
-            scale = Scale("prediction-range", scale.reference, onto_range(given, target.lowest, target.value))
+            mapping = onto_range(given, target.lowest, target.value)
+            check_alpha_maps_as_colour(image.reference, image.prediction, mapping, options)
+            scale = Scale("prediction-range", scale.reference, mapping)
         sources = _laid_over(image, scale.apply(sources), options, survey)
         # Before brightness is taken, as it would be in a saved file.
         sources = clip_sides(sources, data_range, options, known) if must_clip else sources

@@ -130,6 +130,32 @@ def test_alpha_from_0_is_not_mapped_as_colour_from_minus_1(layers):
     assert im.mse(layers, layers / 127.5 - 1, prediction_range=(-1, 1)) < 1e-20
 
 
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize(
+    ("peak", "opaque", "dtype", "black"),
+    [(6, 1, "f8", 0), (1, 1, "f8", -1), (0.5, 1, "f8", 0), (4095, 65535, "u2", 0)],
+)
+def test_alpha_on_its_own_scale_is_not_mapped_with_the_colour(rng, peak, opaque, dtype, black, is_named):
+    shares = rng.random((32, 32, 4))
+    shares[..., 3] = np.linspace(0, 1, 32)
+    x = (shares * [peak, peak, peak, opaque]).astype(dtype)
+    y = np.dstack([black + x[..., :3] / peak * (1 - black), x[..., 3] / opaque])
+    if is_named:
+        x = im.Image(x, channel_axis=-1, channel_names=["red", "green", "blue", "alpha"])
+    ranges = {"data_range": peak, "prediction_range": (black, 1)}
+    with pytest.raises(im.InputError, match="background"):
+        im.mse(x, y, **ranges)
+    assert im.mse(x, y, background="black", **ranges) < 1e-18
+
+
+def test_four_channels_of_data_are_mapped_together(rng):
+    x = rng.random((32, 32, 4)) * [6, 6, 6, 1]
+    assert im.mse(x, x / 3 - 1, data_range=6, prediction_range=(-1, 1)) < 1e-20
+    untrained = rng.random(x.shape) / 10
+    expected = np.mean((x / 6 - (untrained + 1) / 2) ** 2)
+    assert im.mse(x / 6, untrained, prediction_range=(-1, 1)) == precisely(expected)
+
+
 def test_float_alpha_that_is_never_opaque_takes_the_given_white(layers):
     soft = np.minimum(layers, 254.0)
     assert im.mae(soft, over(soft, 255) + 1, background="white", data_range=255) == precisely(1)
