@@ -18,7 +18,7 @@ def range_needed(extents: Mapping[str, Extent]) -> str:
 
 def ends_needed(kind: str, extent: Extent, doubt: str, *, may_be_maximum: bool = False) -> str:
     """Ask for black and white themselves. A window or a measured rule would not say where they are."""
-    scales = [*_picture_scales(kind, extent), *_whole_ct_scale(extent)]
+    scales = list(_reference_scales(kind, extent))
     if may_be_maximum and not is_signed(extent) and not is_hounsfield(extent):
         scales.append(("max", "if white is each reference's own maximum"))
     readings = [
@@ -86,8 +86,6 @@ def likely_ends(extent: Extent, width: float) -> str:
 
 def likely_prediction_ranges(kind: str, extent: Extent) -> list[str]:
     """Return an option for each scale that a prediction's values could be on."""
-    if kind == FLOATS and 2 < extent.maximum <= DARK_PEAK:  # more likely standardised than a dark picture
-        return []
     return [option("prediction_range", value) + " " + words for value, words in _picture_scales(kind, extent)]
 
 
@@ -112,7 +110,8 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
         yield 1, "if white is 1"
     if kind == FLOATS and low < 0 and extent.is_within(-1.5, 1.5):
         yield (-1, 1), "for a picture from -1 to 1"
-    if is_positive and 2 < high <= 1.1 * 255:
+    # Floats with a low peak are more likely standardised, or HDR, than a dark picture.
+    if is_positive and (DARK_PEAK if kind == FLOATS else 2) < high <= 1.1 * 255:
         yield 255, "for an 8-bit picture"
     if is_positive and (high > 255 or kind == "uint16"):
         depths = [bits for bits in (12, 14) if high < 2**bits][:1]
@@ -121,13 +120,16 @@ def _picture_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
         yield from ((2**bits - 1, f"for {bits} bits") for bits in depths)
 
 
-def _whole_ct_scale(extent: Extent) -> list[tuple[object, str]]:
-    return [(_CT_SCALE, "for CT in Hounsfield units")] if is_hounsfield(extent) else []
+def _reference_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
+    yield from _picture_scales(kind, extent)
+    if is_hounsfield(extent):
+        yield _CT_SCALE, "for CT in Hounsfield units"
+    elif kind == FLOATS and extent.maximum > 2 and not extent.unit and not is_signed(extent):
+        yield 1, "for HDR, whose highlights are brighter than white"
 
 
 def _readings(kind: str, extent: Extent) -> Iterator[tuple[object, str]]:
-    yield from _picture_scales(kind, extent)
-    yield from _whole_ct_scale(extent)
+    yield from _reference_scales(kind, extent)
     if is_hounsfield(extent):
         yield _window(_SOFT_TISSUE_WIDTH), "with " + option("clip", True) + " for a window about soft tissue"
     if extent.maximum > 0 and not is_signed(extent) and not is_hounsfield(extent):

@@ -131,6 +131,12 @@ def floats_against_integers(rng, white, dtype, black, paste):
     return Case(black + x * (1 - black), stored, paste, psnr(x, stored / white), "psnr")
 
 
+@cases(dim=(4,), bright=(100,))
+def highlights_above_white(rng, peak):
+    x, y = (side * peak for side in unit_pair(rng))
+    return Case(x, y, {"data_range": 1}, psnr(x, y), "psnr")
+
+
 @cases()
 def a_dark_picture_of_16_bits(rng):
     x, y = (side / 20 for side in unit_pair(rng))

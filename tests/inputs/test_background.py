@@ -156,6 +156,13 @@ def test_four_channels_of_data_are_mapped_together(rng):
     assert im.mse(x / 6, untrained, prediction_range=(-1, 1)) == precisely(expected)
 
 
+def test_highlights_are_not_taken_for_a_dark_picture_of_8_bits(rng):
+    x = rng.random((16, 16, 4)) * [4, 4, 4, 1]
+    with pytest.raises(im.InputError, match="data_range=1 for HDR") as refusal:
+        im.psnr(x, x, background="white")
+    assert "255" not in str(refusal.value)
+
+
 def test_float_alpha_that_is_never_opaque_takes_the_given_white(layers):
     soft = np.minimum(layers, 254.0)
     assert im.mae(soft, over(soft, 255) + 1, background="white", data_range=255) == precisely(1)
