@@ -10,6 +10,7 @@ from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, HOUNSF
 _CT_SCALE, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
 _WIDER, _MOST_OF_WIDTH = 16, 0.999
 _FILL_VALUE = -9000  # and below, as -9999 and -32768 are
+_BRIGHTEST = 300  # of highlights; higher floats are more likely raw signal, as in MRI
 
 
 def range_needed(extents: Mapping[str, Extent]) -> str:
@@ -124,7 +125,7 @@ def _reference_scales(kind: str, extent: Extent) -> Iterator[tuple[object, str]]
     yield from _picture_scales(kind, extent)
     if is_hounsfield(extent):
         yield _CT_SCALE, "for CT in Hounsfield units"
-    elif kind == FLOATS and extent.maximum > 2 and not extent.unit and not is_signed(extent):
+    elif kind == FLOATS and 2 < extent.maximum <= _BRIGHTEST and not extent.unit and not is_signed(extent):
         yield 1, "for HDR, whose highlights are brighter than white"
 
 
