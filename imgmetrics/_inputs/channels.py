@@ -12,7 +12,10 @@ from imgmetrics._core.tensors import namespace_of
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.blocks import regions_of
 from imgmetrics._engine.convert import weighted
+from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.flatten import flatten
+
+_SENSOR_WHITES = 1023, 4095, 16383  # 10, 12 and 14 bits, which are stored in wider types
 
 
 def has_alpha(image: Image) -> bool:
@@ -24,11 +27,19 @@ def has_alpha(image: Image) -> bool:
 def is_opaque(image: Image) -> bool:
     alpha = _channel(image, image.channels - 1)
     corner = np.asarray(alpha[(slice(0, 1),) * alpha.ndim]).ravel()
-    # Floats and wide integers also hold pictures that were converted without being rescaled.
-    whites = (full_scale(alpha.dtype),) if alpha.dtype.char in "?BH" else (1, 255, 65535)
-    return corner.item() in whites and all(
+    return _is_white(corner.item(), image) and all(
         (flatten(np.asarray(alpha[part])) == corner).all() for part in regions_of(alpha)
     )
+
+
+def _is_white(value: float, image: Image) -> bool:
+    # Floats and wide integers also hold pictures that were converted without being rescaled.
+    whites = (full_scale(image.dtype),) if image.dtype.char in "?BH" else (1, 255, 65535)
+    if value in whites or value == image.white:
+        return True
+    # A colour that is premultiplied by a faint alpha also stays below it.
+    has_fewer_bits = value in _SENSOR_WHITES and not image.is_premultiplied
+    return has_fewer_bits and extent_of(image.values, None).maximum < 2 * value
 
 
 def is_grey(image: Image) -> bool:

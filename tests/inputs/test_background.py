@@ -163,6 +163,18 @@ def test_highlights_are_not_taken_for_a_dark_picture_of_8_bits(rng):
     assert "255" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+@pytest.mark.parametrize("white", [1023, 4095, 16383])
+def test_opaque_alpha_of_fewer_bits_does_not_dilute_the_error(white, dtype):
+    def rgba(level):
+        layers = np.full((9, 9, 4), [level, level, level, white], dtype)
+        return im.Image(layers, channel_axis=-1, channel_names=["red", "green", "blue", "alpha"])
+
+    assert im.rmse(rgba(800), rgba(900)) == precisely(100)
+    # Beside a far brighter colour, the same alpha is faint, and is compared.
+    assert im.rmse(rgba(60000), rgba(60100)) == precisely(100 * np.sqrt(3 / 4))
+
+
 def test_float_alpha_that_is_never_opaque_takes_the_given_white(layers):
     soft = np.minimum(layers, 254.0)
     assert im.mae(soft, over(soft, 255) + 1, background="white", data_range=255) == precisely(1)

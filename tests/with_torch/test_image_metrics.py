@@ -223,6 +223,7 @@ def test_under_lightning_with_mixed_precision(here):
 WORKER = """
 import json, sys, torch
 from imgmetrics.torch import ImageMetrics
+from tests.with_torch.test_image_metrics import KEYS, batches, floats
 rank = int(sys.argv[1])
 torch.distributed.init_process_group("gloo", "file://" + sys.argv[2], rank=rank, world_size=2)
 (preds, target), metric, found = batches(), ImageMetrics(KEYS), []
