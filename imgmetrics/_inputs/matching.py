@@ -6,18 +6,22 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from imgmetrics._core.advice import quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import UNNAMED, has_plane
-from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.plan_cache import PlanCache
 from imgmetrics._core.source import NeedsValuesError, Placeholder, Source, Spec, along, spec_of
 from imgmetrics._core.tensors import OnDevice
 from imgmetrics._core.views import View, arranged, is_rearranged, window
-from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.materialize import slices_of
+from imgmetrics._inputs.alpha import (
+    Alphas,
+    alpha_of,
+    check_can_be_laid_over,
+    check_needs_no_background,
+    with_shared_names,
+)
 from imgmetrics._inputs.axes import (
     adopt_axes,
     apply_axis_options,
@@ -26,15 +30,7 @@ from imgmetrics._inputs.axes import (
     match_dimensions,
     name_axes,
 )
-from imgmetrics._inputs.background import (
-    Alphas,
-    alpha_channel,
-    alpha_of,
-    background_advice,
-    check_kind_of_alpha,
-    has_transparency,
-)
-from imgmetrics._inputs.channels import has_alpha, without_alpha
+from imgmetrics._inputs.channels import without_alpha
 from imgmetrics._inputs.cropping import central_square, to_multiple
 from imgmetrics._inputs.grids import aligned, check_comparable, check_same_grid
 from imgmetrics._inputs.labels import Labels, labels_on
@@ -193,15 +189,14 @@ def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
             for name, each in regions.items()
         }
         reference = to_multiple(reference, reference, factor)
-    with_alpha = _named_as(reference, prediction), _named_as(prediction, reference)
+    with_alpha = with_shared_names(reference, prediction)
     # A preset's background is for the mask alone.
     lays_alpha = options.background is not None and "background" not in options.from_preset
     if lays_alpha:
-        check_kind_of_alpha(reference, prediction)
-        _check_alpha_is_no_data(with_alpha, has_mask=mask is not None or bool(regions))
+        check_can_be_laid_over(reference, prediction, has_mask=mask is not None or bool(regions))
         reference, prediction = map(without_alpha, with_alpha)
     else:
-        _check_alpha_needs_no_background(*with_alpha, options)
+        check_needs_no_background(*with_alpha, options)
     reference, prediction, selection = select_channels(reference, prediction, options.channels, notes)
     check_same_grid(reference, prediction)
     if any(assumed):
@@ -213,54 +208,6 @@ def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
     may_be_batch = most_axes >= 4 and _may_be_batch(reference, prediction, options)
     first, second = (alpha_of(side, reference) if lays_alpha else None for side in with_alpha)
     return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
-
-
-def _named_as(image: Image, other: Image) -> Image:
-    """Let channels without names take the other side's, which say whether the last one is alpha."""
-    if image.channel_names or image.channels != other.channels:
-        return image
-    return image.replace(channel_names=other.channel_names)
-
-
-def _check_alpha_is_no_data(sides: Sequence[Image], *, has_mask: bool) -> None:
-    """With a mask or labels, a background may be meant for them alone."""
-    for side in sides if has_mask else ():
-        if has_transparency(side) and not side.channel_names:
-            raise InputError(
-                f"The fourth channel of {side.name} could be alpha, to lay over the background, or data. "
-                "Name the channels, as in Image(array, channel_axis=-1, channel_names=[...])."
-            )
-
-
-def _check_alpha_needs_no_background(reference: Image, prediction: Image, options: ResolvedOptions) -> None:
-    """Refuse to drop real alpha unasked, or to map it as if it were colour."""
-    if "channels" in options.from_preset and (
-        side := next(filter(has_transparency, (reference, prediction)), None)
-    ):
-        raise InputError(
-            f"{side.name} is partly transparent, and "
-            + quoted("preset", options.preset)
-            + " would score the colour that its alpha hides. "
-            + background_advice()
-        )
-    given = options.prediction_range
-    if (
-        isinstance(given, tuple)
-        and given[0] < -given[1] / 4
-        and options.channels is None
-        and _has_alpha_from_0(prediction, reference, options.threads)
-    ):
-        raise InputError(
-            f"The alpha of {prediction.name} is nowhere negative, so "
-            + quoted("prediction_range", given)
-            + " may not describe it. "
-            + background_advice()
-        )
-
-
-def _has_alpha_from_0(image: Image, other: Image, threads: int | None) -> bool:
-    is_picture = bool(image.channel_names) or other.dtype.kind == "u"
-    return is_picture and has_alpha(image) and extent_of(alpha_channel(image).values, threads).minimum >= 0
 
 
 def _as_the_reference(mask: Image, reference: Image, options: ResolvedOptions) -> Image:

@@ -10,7 +10,7 @@ from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import number, some
 from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
-from imgmetrics._inputs.background import background_advice
+from imgmetrics._inputs.alpha import background_advice
 from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, HOUNSFIELD, unit_of
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.range_advice import is_hounsfield

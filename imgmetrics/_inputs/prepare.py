@@ -18,7 +18,8 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.background import Alpha, check_alpha_maps_as_colour, laid_over, with_ends
+from imgmetrics._inputs.alpha import Alpha, check_alpha_maps_as_colour, with_ends
+from imgmetrics._inputs.background import laid_over
 from imgmetrics._inputs.channels import BRIGHTNESS, brightness_of
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import reference_extent, with_any_moments

@@ -15,8 +15,8 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.source import Source, along, whole
 from imgmetrics._core.text import choices, counted, dimensions
 from imgmetrics._core.views import Computed, arranged, repeated, window
+from imgmetrics._inputs.alpha import alpha_advice
 from imgmetrics._inputs.axes import is_order_assumed, reversed_axes
-from imgmetrics._inputs.background import alpha_advice
 from imgmetrics._inputs.channels import (
     BRIGHTNESS,
     as_grey,

@@ -12,8 +12,8 @@ from imgmetrics._core.metric import AnyMetric, Layout
 from imgmetrics._core.source import along
 from imgmetrics._core.text import counted, dimensions
 from imgmetrics._engine.blocks import memory_order
+from imgmetrics._inputs.alpha import background_advice, has_transparency
 from imgmetrics._inputs.axes import COLOUR_LENGTHS
-from imgmetrics._inputs.background import background_advice, has_transparency
 from imgmetrics._inputs.channels import has_alpha
 from imgmetrics._inputs.pair import Pair
 

@@ -124,6 +124,16 @@ def test_few_random_samples_seldom_raise_anything(rng, count):
     assert sum(bool(set(codes(result)) - {"outliers", "worse-than-mean"}) for result in results) <= 3
 
 
+def test_twelve_bits_against_sixteen_are_told_how_to_share_a_scale(rng):
+    x = rng.integers(0, 65536, (20, 21), np.uint16)
+    y = x >> 4
+    (finding,) = (each for each in im.compare(x, y).findings if each.code == "scale-mismatch")
+    assert "12 bits against 16" in finding.message
+    assert [each.name for each in finding.options] == ["prediction_range", "data_range"]
+    expected = np.abs(x - y / 4095 * 65535).mean()
+    assert im.mae(x, y, prediction_range=4095, data_range=65535) == pytest.approx(expected, rel=1e-12)
+
+
 @pytest.mark.parametrize(("factor", "hint"), [(1 / 255, "0 to 255"), (65535, "16 bits"), (100, "cGy")])
 def test_scale_mismatch(truth, noise, factor, hint):
     result = im.compare(truth, factor * (truth + noise))

@@ -321,3 +321,22 @@ def test_an_array_beside_a_premultiplied_file_is_not_multiplied_twice(here, rng,
     assert repr(list(names)) in str(refusal.value)
     for other in straight, im.Image(stored, channel_axis=-1, channel_names=names, is_premultiplied=True):
         assert im.rmse(*("render.tif", other)[::step], background="white") == pytest.approx(0, abs=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+@pytest.mark.parametrize(
+    "options", [{}, {"background": "white"}, {"background": "black", "prediction_range": 255}]
+)
+def test_a_converted_picture_that_is_almost_clear_does_not_count_as_opaque(here, layers, dtype, options):
+    opaque, faint = layers.copy(), layers.copy()
+    opaque[..., 3], faint[..., 3] = 255, 1
+    with pytest.raises(im.InputError, match="opaque, or almost clear"):
+        im.mse(write_png("x.png", opaque), faint.astype(dtype), **options)
+
+
+def test_both_remedies_for_an_alpha_that_peaks_at_1_are_right(layers):
+    opaque, faint = layers.copy(), layers.copy()
+    opaque[..., 3], faint[..., 3] = 255, 1
+    assert im.mse(opaque, faint / [255, 255, 255, 1], background="white") < 1e-20
+    expected = peer.mean_squared_error(over(opaque, 255), over(faint, 255))
+    assert im.mse(opaque, faint, background="white") == precisely(expected)

@@ -302,9 +302,15 @@ def test_the_manuals_example_tolerances_pass_no_changed_label(here, size, other)
 def test_the_numbers_are_those_of_the_functions(rng, axes, options):
     x = (rng.integers(20, 200, (2, 16, 17, 4)) // [[[[1]]], [[[2]]]]).astype(np.uint8)
     y = x + rng.integers(0, 9, x.shape, np.uint8)
+    if own := options.get("prediction_range"):  # put all four channels on that scale
+        black, white = own if isinstance(own, tuple) else (0, own)
+        ends = options.get("data_range", (0, 255))
+        measured = [end(x / 1, axis=(1, 2, 3), keepdims=True) for end in (np.min, np.max)]
+        lowest, highest = measured if ends == "max-min" else ends
+        y = black + (y / 1 - lowest) * (white - black) / (highest - lowest)
     x, y = (
         im.Image(side if "N" in axes else side[0], axes=axes, channel_names=["red", "green", "blue", "alpha"])
-        for side in (x, y / 255 if "prediction_range" in options else y)
+        for side in (x, y)
     )
     found = verdict_on(x, y, Tolerance.of({"metrics": "psnr,ssim", **options})).metrics
     for key in ("max_error", "mae", "psnr", "ssim"):

@@ -22,8 +22,9 @@ SIGNIFICANT = 4.0
 
 _ROUNDING = 1e-6  # of the data's magnitude: smaller errors are the rounding of float32
 _DARK = 0.05
-_FAR_APART = 20
+_FAR_APART = 12
 _KNOWN_FACTORS = {
+    16: "12 bits against 16, or 8 against 12",
     100: "Gy against cGy, or a fraction against a percentage",
     255: "0 to 1 against 0 to 255, or 8 bits against 16",
     1000: "a unit against its thousandth",
@@ -110,8 +111,12 @@ def scale_mismatch_finding(moments: Moments) -> Finding | None:
     message = (
         f"The prediction is about {number(apart, 5 if apart > 1000 else 3)} times "
         f"{'larger' if factor > 1 else 'smaller'} than the reference{cause}, so the errors measure their "
-        "units. Bring both to one scale; with the best gain and offset "
-        f"{rmse_left(moments, moments.unfitted_sum)}."
+        f"units. With the best gain and offset {rmse_left(moments, moments.unfitted_sum)}. "
+        "Bring both to one scale: give the prediction's black and white as "
+        + option("prediction_range")
+        + ", and the reference's as "
+        + option("data_range")
+        + "."
     )
     return Finding("scale-mismatch", "warning", message)
 
