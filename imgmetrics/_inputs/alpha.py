@@ -76,33 +76,45 @@ def with_ends(alphas: Alphas, options: ResolvedOptions) -> Alphas:
         alpha and alpha._replace(ends=_ends_of(alpha.channel, name, given, threads))
         for alpha, name, given in zip(alphas, names, ranges, strict=True)
     )
-    for alpha, witness, given in zip((first, second), (None, first), ranges, strict=True):
+    for alpha, reference, given in zip((first, second), (None, first), ranges, strict=True):
         black, white = black_and_white(given)
         is_from_0 = alpha is not None and alpha.ends == (0, 1) and alpha.channel.dtype.kind == "f"
         if alpha and is_from_0 and black < 0 and abs(white - 1) <= _SLACK:
-            _check_runs_from_0(alpha, witness, threads)
+            _check_runs_from_0(alpha, reference, threads)
     return first, second
 
 
 def _check_runs_from_0(alpha: Alpha, reference: Alpha | None, threads: int | None) -> None:
     """Refuse an alpha that could run from 0, or from the negative black of its colour."""
     extent = extent_of(alpha.channel.values, threads)
-    is_whole_span = extent.minimum <= _SLACK and extent.maximum >= 1 - _SLACK
-    if is_whole_span and reference:
+    spans_0_to_1 = extent.minimum <= _SLACK and extent.maximum >= 1 - _SLACK
+    if reference:  # it must be nearly transparent somewhere too
         clear, opaque = reference.ends
-        is_whole_span = extent_of(reference.channel.values, threads).minimum <= clear + (opaque - clear) / 4
-    elif extent.minimum < -_SLACK:
-        is_whole_span = False
-    if not is_whole_span:
+        is_confirmed = extent_of(reference.channel.values, threads).minimum <= clear + (opaque - clear) / 4
+    else:
+        is_confirmed = extent.minimum >= -_SLACK
+    if not (spans_0_to_1 and is_confirmed):
         raise InputError(
-            f"The alpha of {alpha.channel.name} is {extent}. It could run from 0 to 1, or from below 0 as "
-            "the colour does. Bring the colour to 0 to 1, as by (x + 1) / 2, and in the second case the "
-            "alpha too. Then leave out the range that starts below 0."
+            f"The alpha of {alpha.channel.name} is {extent}. It could run from 0 to 1, or start below 0 as "
+            "the colour does. Convert the colour to 0 to 1, for example with (x + 1) / 2. If the alpha "
+            "starts below 0, convert it too. Then leave out the range that starts below 0."
         )
 
 
 def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tuple[float, float]:
-    """Return the values of a clear and of an opaque pixel. `name` is the option for this side's range."""
+    """Return `_known_ends`, or refuse. `name` is the option for this side's range."""
+    if ends := _known_ends(alpha, given, threads):
+        return ends
+    raise InputError(
+        f"The alpha of {alpha.name} is {extent_of(alpha.values, threads)}, so it is not known which value is "
+        "opaque. If it is on the scale of the colour, give that image's black and white with "
+        + option(name)
+        + ". If not, make that channel floats from 0 to 1."
+    )
+
+
+def _known_ends(alpha: Image, given: Range, threads: int | None) -> tuple[float, float] | None:
+    """Return the values of a transparent and of an opaque pixel, if the type, the values or a range tell."""
     if alpha.white or alpha.dtype.char in "?B":
         return 0.0, float(alpha.white or full_scale(alpha.dtype))
     extent = extent_of(alpha.values, threads)
@@ -118,12 +130,7 @@ def _ends_of(alpha: Image, name: str, given: Range, threads: int | None) -> tupl
         return 0.0, float(full_scale(alpha.dtype))
     if not is_16_bit and extent.minimum >= 0 and extent.maximum in (255, 65535):
         return 0.0, extent.maximum
-    raise InputError(
-        f"The alpha of {alpha.name} is {extent}, so it is not known which value is opaque. If it is on the "
-        "scale of the colour, give that image's black and white with "
-        + option(name)
-        + ". If not, make that channel floats from 0 to 1."
-    )
+    return None
 
 
 def check_alpha_maps_as_colour(
@@ -138,7 +145,8 @@ def check_alpha_maps_as_colour(
             extent_of(alpha_channel(side).values, options.threads) for side in (reference, prediction)
         )
     )
-    opaque = reference.white or full_scale(reference.dtype)
+    ends = _known_ends(alpha_channel(reference), options.data_range, options.threads)
+    opaque = ends[1] if ends else full_scale(reference.dtype)
     mapped = (found * mapping.factor + mapping.offset) / (1 if options.scale == "unit" else opaque)
     black, white = black_and_white(options.prediction_range)
     readings = mapped, found, (found - black) / (white - black)
@@ -168,7 +176,7 @@ def alpha_advice(transparent: Image, other: Image) -> str:
 
 
 def _shows_background(transparent: Image, other: Image) -> bool:
-    """Tell whether an image follows the other over black or white better than the colour under its alpha."""
+    """Tell whether `other` looks more like `transparent` over black or white than like its colour alone."""
     layers, shown = map(_probed, (transparent, other))
     colour, shares = layers[:, :-1].mean(axis=1), layers[:, -1] / (layers[:, -1].max() or 1)
     levels = 0, full_scale(transparent.dtype)
@@ -238,7 +246,7 @@ def _check_is_no_converted_picture(image: Image) -> None:
 def _check_premultiplication(first: Image, second: Image) -> None:
     """Refuse an array beside a premultiplied file, unless it follows the file better as straight alpha."""
     file, array = (first, second) if first.is_premultiplied else (second, first)
-    is_open = file.is_premultiplied and not array.channel_names
+    is_open = file.is_premultiplied and not (array.channel_names or array.is_premultiplied)
     is_open = is_open and (array.shape, array.axes) == (file.shape, file.axes)
     if not (is_open and has_transparency(file)) or is_streamed(file.source, array.source):
         return

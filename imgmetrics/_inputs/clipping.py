@@ -20,7 +20,7 @@ def clip_sides(
         raise InputError("Complex values cannot be clipped. Pass " + option("magnitude", True) + ".")
     check_ends(sources.reference, data_range, options.threads, known)
     reference, prediction = (
-        _clipped(side, data_range, bool(options.quantize)) for side in sources[:2] if side is not None
+        _clipped(side, data_range, bool(options.quantize)) for side in (sources.reference, sources.prediction)
     )
     return Sources(reference, prediction, sources.mask)
 

@@ -16,7 +16,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of, unit_of
+from imgmetrics._inputs.kinds import FLOATS, fills_its_type, is_picture, kind_of, unit_of
 from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.range_advice import ends_needed, likely_ranges, range_needed
 from imgmetrics._inputs.scale import MEASURED_SCALES
@@ -29,7 +29,6 @@ MEASURED_RULES = "type", "max", "max-min"
 
 _FULL_SCALES = {"bool": 1.0, "uint8": 255.0, "uint16": 65535.0}
 _WIDEST_UNIT_RANGE = 2  # signed integers span -1 to 1
-_SLACK = 1e-6  # float32 has no exact 0.1 or 1.1
 
 
 class DataRange(NamedTuple):
@@ -99,27 +98,25 @@ def shared_range(extents: Extents, kind: str, options: ResolvedOptions) -> DataR
 def default_range(kind: str, extent: Extent, options: ResolvedOptions) -> DataRange | None:
     if _is_on_unit_scale(kind, options):
         return _unit_scale(options)
-    if kind in _FULL_SCALES and (kind != "uint16" or extent.maximum > FULL_16_BIT_PEAK):
-        return _full_scale(kind)
-    if kind == FLOATS and _is_picture(extent, 1):
-        return _UNIT_FLOATS
-    return None
+    if not fills_its_type(kind, extent):
+        return None
+    return _UNIT_FLOATS if kind == FLOATS else _full_scale(kind)
 
 
 def white_range(kind: str, extent: Extent) -> DataRange:
     """Apply the rule "white", which rounded brightness needs too."""
     if kind in _FULL_SCALES:
         return _full_scale(kind)
-    # Floats that peak from 0.1 to 1.1 are too dark for 255, so at most one fits.
+    # No picture fits both: its peak is from 0.1 to 1.1 for white 1, and from 25.5 to 280.5 for white 255.
     for white in (1.0, 255.0) if kind == FLOATS else ():
-        if _is_picture(extent, white):
+        if is_picture(extent, white):
             return DataRange(white, f"floats from 0 to {number(white)}")
     return DataRange(advice=ends_needed(kind, extent, "white is not known"))
 
 
 def measured_range(rule: str, dtype: np.dtype[Any], extent: Extent) -> DataRange:
     """Apply one of `MEASURED_RULES` to the values that are compared."""
-    kind, is_signed = kind_of(dtype), extent.minimum < 0
+    kind, has_negatives = kind_of(dtype), extent.minimum < 0
     if rule == "max" and extent.maximum > 0:
         return DataRange(extent.maximum, "reference max")
     if rule == "max-min" and extent.ptp > 0:
@@ -127,7 +124,7 @@ def measured_range(rule: str, dtype: np.dtype[Any], extent: Extent) -> DataRange
     if rule == "type" and kind in _FULL_SCALES:
         return _full_scale(kind)
     if rule == "type" and (kind != FLOATS or extent.is_within(-1, 1)):
-        lowest = -float(full_scale(dtype) + (dtype.kind == "i")) if is_signed else 0.0
+        lowest = -float(full_scale(dtype) + (dtype.kind == "i")) if has_negatives else 0.0
         return DataRange(full_scale(dtype) - lowest, f"scikit-image's range for {dtype.name}", lowest=lowest)
     return DataRange(
         advice=quoted("data_range", rule) + " gives no range here. " + likely_ranges({kind: extent})
@@ -143,13 +140,6 @@ def range_of(image: Image, options: ResolvedOptions) -> DataRange:
     if given in MEASURED_RULES:
         return measured_range(given, image.dtype, extent)
     return shared_range({kind: extent}, kind, options)
-
-
-def _is_picture(extent: Extent, white: float) -> bool:
-    tenth = 0.1 * white
-    return extent.minimum >= -tenth * (1 + _SLACK) and tenth * (
-        1 - _SLACK
-    ) <= extent.maximum <= 11 * tenth * (1 + _SLACK)
 
 
 def _is_on_unit_scale(kind: str, options: ResolvedOptions) -> bool:

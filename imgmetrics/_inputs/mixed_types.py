@@ -68,7 +68,7 @@ class Reading(NamedTuple):
 def reading_of(
     reference: Image, prediction: Image, extents: tuple[Extent, Extent], data_range: Range
 ) -> Reading:
-    """Read a pair. One that is in doubt, and not merely dark, is refused here, as no other can settle it."""
+    """Decide how a pair's scales relate. Refuse an unclear pair, but leave a dark one to the other pairs."""
     kinds = kind_of(reference.dtype), kind_of(prediction.dtype)
     scale, doubt = _scale_and_doubt(
         dict(zip(kinds, extents, strict=True)), is_prediction_blank=_is_blank(extents[1])

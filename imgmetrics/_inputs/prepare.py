@@ -10,6 +10,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import float_type
+from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
@@ -138,17 +139,7 @@ class Pairs:
             pairs = [stored if data_range is NO_RANGE else stored._replace(data_range=data_range)]
         else:
             images = matched.images() if self._is_split else [matched]
-            pairs = (
-                _prepare(
-                    image,
-                    options,
-                    survey,
-                    self._known,
-                    data_range,
-                    _target_of(image, options, survey, data_range),
-                )
-                for image in images
-            )
+            pairs = (_prepare(image, options, survey, self._known, data_range) for image in images)
         if self._has_own_ranges:
             pairs = map(_with_required_own_range, pairs)
         elif options.background is not None:
@@ -211,12 +202,8 @@ def _refuse_two_scales(scale: str | None) -> None:
         )
 
 
-def _target_of(
-    image: Matched, options: ResolvedOptions, survey: Survey, shared: DataRange
-) -> DataRange | None:
-    """Return the range that the prediction is mapped onto, if it has one of its own."""
-    if options.prediction_range is None:
-        return None
+def _target_of(image: Matched, options: ResolvedOptions, survey: Survey, shared: DataRange) -> DataRange:
+    """Return the range that a prediction with a range of its own is mapped onto."""
     if "data_range" in options.from_preset and isinstance(options.data_range, str):
         # A preset's rule gives PSNR its peak. It does not say what the prediction's white stands for.
         default = range_of(image.reference, options.replace(data_range=None))
@@ -245,7 +232,8 @@ def _target_of(
 
 def _measured_target(image: Matched, options: ResolvedOptions, survey: Survey) -> DataRange:
     """Return the range that a rule measures. Refuse it if the whole image would give another one."""
-    target = _own_range(_prepare(image, options, survey, KnownExtent(), NO_RANGE)).required()
+    unmapped = _prepare(image, options.replace(prediction_range=None), survey, KnownExtent(), NO_RANGE)
+    target = _own_range(unmapped).required()
     if options.scale != "unit" and (options.crop or options.channels is not None or image.alphas[0]):
         whole = range_of(image.reference, options)
         if whole != target:
@@ -293,52 +281,69 @@ def _with_background(pair: Pair) -> Pair:
 def _stored_sources(image: Matched, options: ResolvedOptions) -> Sources:
     prediction = image.prediction.values
     if options.is_gate and np.ma.is_masked(prediction):
-        # What only a prediction hides is missing, lest it pass by hiding its errors.
+        # Masked samples of a prediction become NaN, so that it cannot pass by masking its errors.
         dtype = float_type(prediction.dtype)
         prediction = Computed(prediction, lambda block: np.ma.filled(block.astype(dtype), np.nan), dtype)
     return Sources(image.reference.values, prediction, image.mask)
 
 
 def _new_pair(image: Matched, sources: Sources, scale: Scale, options: ResolvedOptions) -> Pair:
-    reference, prediction, _, selection, notes, may_be_batch, labels, _ = image
-    pair = Pair(sources, reference, prediction, scale, options, notes, selection.labels, may_be_batch, labels)
-    crop = options.crop
+    reference, names, crop = image.reference, image.selection.labels, options.crop
+    pair = Pair(
+        sources,
+        reference,
+        image.prediction,
+        scale,
+        options,
+        image.notes,
+        names,
+        image.may_be_batch,
+        image.labels,
+    )
     return pair.within(crop_region(reference, crop)) if crop and crop != "square" else pair
 
 
 def _prepare(
-    image: Matched,
-    options: ResolvedOptions,
-    survey: Survey,
-    known: KnownExtent,
-    data_range: DataRange,
-    target: DataRange | None = None,
+    image: Matched, options: ResolvedOptions, survey: Survey, known: KnownExtent, data_range: DataRange
 ) -> Pair:
     name, sources = options.scale or "auto", _stored_sources(image, options)
-    must_clip = options.is_clipping and options.data_range not in MEASURED_RULES
+
+    def clipped(sides: Sources) -> Sources:
+        must_clip = options.is_clipping and options.data_range not in MEASURED_RULES
+        return clip_sides(sides, data_range, options, known) if must_clip else sides
+
+    def as_shown(sides: Sources) -> Sources:
+        """Return the picture that the prediction shows: over the background, and within any window."""
+        return clipped(sides if image.alphas[1] else _laid_over(image, sides, options, survey))
+
     if name in MEASURED_SCALES:
         sources = _select(image, _laid_over(image, sources, options, survey), options, survey)
         scale = measured_scale(image.reference, image.prediction, sources, name, options.threads)
-        sources = scale.apply(sources)
-        sources = clip_sides(sources, data_range, options, known) if must_clip else sources
+        sources = clipped(scale.apply(sources))
     else:
         scale = _scale_by_type(image, options, survey)
-        if target and (given := options.prediction_range):
+        if options.prediction_range is not None:
+            target = _target_of(image, options, survey, data_range)
             unmapped = sources._replace(reference=scaled(sources.reference, scale.reference))
             check_ends(unmapped.reference, target, options.threads, known)
-            # The prediction shows the reference as it looks: over the background, and within any window.
-            shown = unmapped if image.alphas[1] else _laid_over(image, unmapped, options, survey)
-            shown = clip_sides(shown, data_range, options, known) if must_clip else shown
-            unmapped = unmapped._replace(reference=shown.reference)
-            check_scale_fits(image, unmapped, target, options)
-            mapping = onto_range(given, target.lowest, target.value)
-            check_alpha_maps_as_colour(image.reference, image.prediction, mapping, options)
+            mapping = _mapping(
+                image, unmapped._replace(reference=as_shown(unmapped).reference), target, options
+            )
             scale = Scale("prediction-range", scale.reference, mapping)
-        sources = _laid_over(image, scale.apply(sources), options, survey)
-        # Before brightness is taken, as it would be in a saved file.
-        sources = clip_sides(sources, data_range, options, known) if must_clip else sources
-        sources = _select(image, sources, options, survey)
+        # Clip before brightness is taken, as a saved file would be.
+        sources = _select(
+            image, clipped(_laid_over(image, scale.apply(sources), options, survey)), options, survey
+        )
     return _new_pair(image, sources, scale, options)._replace(data_range=data_range)
+
+
+def _mapping(image: Matched, unmapped: Sources, target: DataRange, options: ResolvedOptions) -> Conversion:
+    """Map the prediction's own range onto the target, unless its values show that this would be wrong."""
+    assert options.prediction_range is not None
+    check_scale_fits(image, unmapped, target, options)
+    mapping = onto_range(options.prediction_range, target.lowest, target.value)
+    check_alpha_maps_as_colour(image.reference, image.prediction, mapping, options)
+    return mapping
 
 
 def _scale_by_type(image: Matched, options: ResolvedOptions, survey: Survey) -> Scale:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, HOUNSFIELD
+from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, HOUNSFIELD, fills_its_type
 
 _CT_SCALE, _SOFT_TISSUE_LEVEL, _SOFT_TISSUE_WIDTH = (-1024, 3071), 40, 400
 _WIDER, _MOST_OF_WIDTH = 16, 0.999
@@ -42,12 +42,7 @@ def is_signed(extent: Extent) -> bool:
 def likely_ranges(extents: Mapping[str, Extent]) -> str:
     """Offer a data range for each likely reading. No file is named, as this also goes into reports."""
     if len(extents) > 1:
-        is_full = all(
-            extent.is_within(-0.1, 1.1)
-            if kind == FLOATS
-            else kind in ("bool", "uint8") or (kind == "uint16" and extent.maximum > FULL_16_BIT_PEAK)
-            for kind, extent in extents.items()
-        )
+        is_full = all(fills_its_type(kind, extent) for kind, extent in extents.items())
         unit = option("scale", "unit") + " to put integers on 0 to 1, or " if is_full else ""
         return (
             f"The references are of different types ({', '.join(sorted(extents))}), so no one range suits "
@@ -67,8 +62,9 @@ def likely_ranges(extents: Mapping[str, Extent]) -> str:
 def likely_ends(extent: Extent, width: float) -> str:
     """Say where a range of a given width is likely to lie."""
     readings: dict[object, str] = {}
+    from_lowest = {(extent.minimum, extent.minimum + width): "if it starts at the lowest value"}
     if _MOST_OF_WIDTH * width <= extent.ptp <= width:  # as when it was clipped to a window
-        readings[extent.minimum, extent.minimum + width] = "if it starts at the lowest value"
+        readings.update(from_lowest.items())
     if is_hounsfield(extent):
         if width < _CT_SCALE[1] / 2:
             readings[_window(width)] = "for a window about soft tissue"
@@ -80,7 +76,7 @@ def likely_ends(extent: Extent, width: float) -> str:
     elif extent.ptp > _WIDER * width:
         return "They also span far more. Give " + option("data_range") + " in the reference's units."
     else:
-        readings[extent.minimum, extent.minimum + width] = "if it starts at the lowest value"
+        readings.update(from_lowest.items())
     listed = (option("data_range", ends) + " " + words for ends, words in readings.items())
     return "Give both ends, as in " + one_of(listed) + "."
 

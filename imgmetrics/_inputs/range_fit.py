@@ -64,7 +64,7 @@ def check_ends(
 
 
 def check_black_is_known(image: Matched, options: ResolvedOptions, known: KnownExtent) -> None:
-    """Refuse to take 0 for black in a signed reference, for a background or for a prediction's black."""
+    """Refuse a reference with negative values if an option needs its black, and none is given."""
     given = options.data_range
     has_regions = image.mask is not None or image.labels is not None
     is_filled = options.background is not None and has_regions and isinstance(given, float)
@@ -80,9 +80,9 @@ def check_black_is_known(image: Matched, options: ResolvedOptions, known: KnownE
 
 def check_range_suits_type(image: Matched, given: Range) -> None:
     """Refuse to bring a prediction to the full scale of the reference's type, if the range says another."""
-    full, (_, white) = full_scale(image.reference.dtype), black_and_white(given)
+    full, (black, white) = full_scale(image.reference.dtype), black_and_white(given)
     least = FULL_16_BIT_PEAK if image.reference.dtype == np.uint16 else full / _FAR_APART
-    if white <= least or white > _FAR_APART * full:
+    if black < -0.1 * full or white <= least or white > _FAR_APART * full:
         raise ScaleNeededError(
             f"{image.prediction.name} would be brought to the scale of {image.reference.name}, from 0 to "
             f"{full}, which "
@@ -106,10 +106,10 @@ def check_integers_fit(prediction: Image, options: ResolvedOptions) -> None:
 
 
 def check_scale_fits(image: Matched, sources: Sources, target: DataRange, options: ResolvedOptions) -> None:
-    """Refuse a prediction, not yet mapped, that shows the reference on its own scale or another usual one.
+    """Refuse a `prediction_range` if another usual scale fits the reference much better.
 
-    A bad model's values can lie anywhere, so their extent proves nothing. The other scale must beat a flat
-    picture, and halve the squared error that the given one leaves apart from its bias.
+    A bad model can give any values, so we compare errors and not extents. The other scale must do better than
+    a constant image, and halve the squared error that the given scale leaves once its bias is removed.
     """
     if image.prediction.dtype.kind not in "uif" or image.reference.dtype.kind == "c":
         return
@@ -149,7 +149,7 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
         scale = " to ".join(map(number, best))
         fact = f"and fits the reference on a scale of {scale} far better than under "
         remedy = "pass " + option("prediction_range", best) if best in scales else "leave the option out"
-        advice = " If it is the only one, " + remedy + "."
+        advice = " If this is the only prediction, " + remedy + "."
         raise InputError(_on_another_scale(image.prediction, fact, given).message + advice)
 
 

@@ -162,7 +162,7 @@ def _fit(name: str, sources: Sources, threads: int | None) -> tuple[Conversion, 
     low, high = percentiles_of(sources.reference, (0.1, 99.9), threads)
     if not high > low:
         raise InputError(
-            f"{name} is all but constant, so its percentiles give no scale. Use "
+            f"{name} is almost constant, so its percentiles give no scale. Use "
             + option("scale", "stored")
             + "."
         )

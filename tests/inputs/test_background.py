@@ -340,3 +340,12 @@ def test_both_remedies_for_an_alpha_that_peaks_at_1_are_right(layers):
     assert im.mse(opaque, faint / [255, 255, 255, 1], background="white") < 1e-20
     expected = peer.mean_squared_error(over(opaque, 255), over(faint, 255))
     assert im.mse(opaque, faint, background="white") == precisely(expected)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_array_that_says_it_is_premultiplied_needs_no_channel_names(here, rng, step):
+    straight = renders(rng)[0].astype(np.float32)
+    stored = np.dstack([straight[..., :3] * straight[..., 3:], straight[..., 3]])
+    tifffile.imwrite("render.tif", stored, photometric="rgb", extrasamples=["assocalpha"])
+    pair = "render.tif", im.Image(stored, channel_axis=-1, is_premultiplied=True)
+    assert im.rmse(*pair[::step], background="white") == 0

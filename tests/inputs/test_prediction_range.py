@@ -270,3 +270,20 @@ def test_a_ct_that_fills_a_window_is_offered_that_window_first(ends):
     with pytest.raises(im.InputError) as refusal:
         im.psnr(ct, output, data_range=width, prediction_range=1)
     assert im.psnr(ct, output, prediction_range=1, **dict(refusal.value.options[:1])) == pytest.approx(40)
+
+
+def test_bytes_are_not_put_on_0_to_1_if_black_is_minus_1(rng):
+    x = rng.uniform(-0.4, 0.9, (20, 21))
+    y = np.rint((x + 1) * 127.5).astype(np.uint8)
+    with pytest.raises(im.InputError, match="prediction_range"):
+        im.psnr(x, y, data_range=(-1, 1))
+    assert im.max_error(x, y, data_range=(-1, 1), prediction_range=255) <= 1 / 255
+
+
+def test_a_unit_scale_is_offered_only_if_it_gives_a_range(rng):
+    bright = rng.integers(0, 256, (8, 9), np.uint8)
+    for peak, is_offered in ((0.05, False), (1, True)):
+        references = [bright, peak * rng.random((8, 9))]
+        with pytest.raises(im.InputError) as refusal:
+            im.evaluate(references, references, metrics="psnr")
+        assert ('scale="unit"' in str(refusal.value)) == is_offered
