@@ -12,7 +12,7 @@ from imgmetrics._inputs.prepare import Pairs
 
 def ranges_in(given: object) -> list[Range]:
     """Return the one range for all images, or one for each. A tuple is black and white."""
-    values = plain_numbers(given)
+    values = plain_numbers(_by_image(given))
     if isinstance(values, tuple) and len(values) != 2:
         raise InputError(
             "A tuple as "
@@ -31,6 +31,23 @@ def ranges_in(given: object) -> list[Range]:
             hint = " For black and white, pass a tuple." if len(values) == 2 else ""
             raise InputError(f"The data range of image {index} is wrong. " + error.message + hint) from None
     return ranges
+
+
+def _by_image(given: object) -> object:
+    """Turn an array of blacks and one of whites, as a DataLoader gives them, into a pair for each image."""
+    if not (isinstance(given, list | tuple) and len(given) == 2):
+        return given
+    blacks, whites = (list(getattr(each, "shape", [])) for each in given)
+    if blacks != whites or len(blacks) != 1 or blacks[0] < 2:
+        return given
+    if isinstance(given, list) and blacks[0] == 2:
+        raise InputError(
+            "A list of two arrays as "
+            + option("data_range")
+            + " could be the blacks and the whites, or the ranges of two images. For the first, make it a "
+            "tuple. For the second, stack them into one array."
+        )
+    return list(zip(*given, strict=True))
 
 
 def _checked(value: object) -> Range:

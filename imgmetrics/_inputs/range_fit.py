@@ -6,12 +6,14 @@ import numpy as np
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import full_scale
+from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError, ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
+from imgmetrics._engine.convert import convert
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._engine.reduce import moments_of
 from imgmetrics._inputs.data_range import DataRange
@@ -26,6 +28,7 @@ _USUAL_SCALES: tuple[tuple[float, float], ...] = (0, 1), (-1, 1), (0, 255), (0, 
 _LEAST_LEVEL = 0.01  # of a scale's white
 _FAR_APART = 16
 _FAR_OUTSIDE = 2.5  # widths of a range, from its middle
+_MOSTLY_WHITE = 0.98
 _ROUNDING = 1e-6  # of the reference's variance: a smaller error may be that of the sums
 
 
@@ -47,19 +50,38 @@ class KnownExtent:
 def check_ends(
     reference: Source, data_range: DataRange, threads: int | None, known: KnownExtent | None = None
 ) -> None:
-    """Refuse a range whose ends are needed, if only its width is given and it may not start at 0.
+    """Refuse a given range whose ends are needed, if they do not fit the reference.
 
     Data in -1 to 1 has a range of 2. Clipping it to 0 to 2 would remove its negative values.
     """
-    if data_range.required().rule != "given":
+    known, rule, width = known or KnownExtent(), data_range.required().rule, data_range.value
+    if rule.startswith("given") and data_range.lowest + width == 1:
+        _check_white_can_be_1(reference, known.of(reference, threads), threads)
+    if rule != "given":  # both ends are known
         return
-    extent, width = (known or KnownExtent()).of(reference, threads), data_range.value
+    extent = known.of(reference, threads)
     is_own_span = extent.minimum > 0.1 * width and extent.maximum > width and extent.ptp <= width
     is_outside = extent.minimum >= width or extent.minimum < -0.1 * width
     if extent.ptp >= 0 and (is_own_span or is_outside or extent.unit == HOUNSFIELD):
         raise InputError(
             f"The reference values are {extent}, so a data range of {number(width)} may not start at 0. "
             + likely_ends(extent, width)
+        )
+
+
+def _check_white_can_be_1(reference: Source, extent: Extent, threads: int | None) -> None:
+    """Refuse a reference that would keep little but black and white. To cut its highlights is fine."""
+    if extent.maximum <= _FAR_APART:
+        return
+    shown = convert(reference, Conversion(lowest=0.0, highest=1.0))
+    moments = moments_of(Sources(shown, shown), threads)
+    # The mean of x² equals the mean of x only if each x is 0 or 1.
+    if moments.root_mean_square**2 > _MOSTLY_WHITE * moments.mean:
+        raise InputError(
+            f"The reference values are {extent}, and almost all that are not black lie above 1. "
+            + option("data_range")
+            + " is in the reference's units, not the prediction's: give the reference's range, or leave it "
+            "out."
         )
 
 

@@ -82,6 +82,18 @@ def a_scan_that_was_divided_by_its_maximum_under_a_preset(rng):
 
 
 @cases()
+def floats_from_minus_1_against_floats_from_0(rng):
+    x, y = unit_pair(rng)
+    return Case(x, 2 * y - 1, {"prediction_range": (-1, 1)}, mse(x, y))
+
+
+@cases()
+def floats_from_0_against_floats_from_minus_1(rng):
+    x, y = unit_pair(rng)
+    return Case(2 * x - 1, y, {"prediction_range": 1, "data_range": (-1, 1)}, 4 * mse(x, y))
+
+
+@cases()
 def a_window_of_a_ct_in_bytes(rng):
     ct = rng.integers(-1000, 1000, (24, 25), np.int16)
     window = ct.clip(-160, 240)

@@ -287,3 +287,35 @@ def test_a_unit_scale_is_offered_only_if_it_gives_a_range(rng):
         with pytest.raises(im.InputError) as refusal:
             im.evaluate(references, references, metrics="psnr")
         assert ('scale="unit"' in str(refusal.value)) == is_offered
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize("given", [1, (0, 1), (-1, 1)], ids=str)
+@pytest.mark.parametrize("more", [{"clip": True}, {"quantize": True}, {"prediction_range": (-1, 1)}], ids=str)
+def test_the_range_of_a_network_does_not_clip_a_reference_in_bytes(rng, dtype, given, more):
+    x = (rng.integers(0, 256, (20, 21)) * (rng.random((20, 21)) < 0.3)).astype(dtype)
+    y = np.ones(x.shape) if "prediction_range" in more else x[::-1]
+    with pytest.raises(im.InputError, match="reference's units") as refusal:
+        im.psnr(x, y, data_range=given, **more)
+    assert ("clip", True) not in refusal.value.options
+
+
+def test_highlights_are_clipped_to_a_white_of_1(rng):
+    x = rng.lognormal(0, 2, (20, 21))
+    expected = np.abs(x.clip(0, 1) - (0.9 * x).clip(0, 1)).mean()
+    assert im.mae(x, 0.9 * x, data_range=(0, 1), clip=True) == pytest.approx(expected, rel=1e-12)
+
+
+def test_collated_blacks_and_whites_are_ranges_for_each_image(rng):
+    x = rng.uniform(50, 800, (3, 8, 9))
+    blacks, whites = np.array([10, 40, 0]), np.array([900, 1500, 1000])
+
+    def psnr(count, form):
+        scores = im.Accumulator(metrics="psnr", batch_axis=0)
+        scores.update(x[:count], x[:count] + 1, data_range=form([blacks[:count], whites[:count]]))
+        return scores.result().mean["psnr"]
+
+    for count, form in ((3, list), (3, tuple), (2, tuple)):
+        assert psnr(count, form) == pytest.approx(np.mean(20 * np.log10((whites - blacks)[:count])))
+    with pytest.raises(im.InputError, match="blacks and the whites"):
+        psnr(2, list)

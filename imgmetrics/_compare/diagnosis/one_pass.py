@@ -56,7 +56,7 @@ def may_have_error_findings(moments: Moments) -> Array:
 def error_findings(moments: Moments) -> list[Finding]:
     if is_rounding(moments):
         return []
-    mismatch = scale_mismatch_finding(moments)
+    mismatch = scale_mismatch_finding(moments) or _signed_against_unsigned(moments)
     bias = None if mismatch else bias_finding(moments)
     return [finding for finding in (mismatch, _worse_than_mean(moments), bias) if finding]
 
@@ -118,6 +118,23 @@ def scale_mismatch_finding(moments: Moments) -> Finding | None:
         + option("data_range")
         + "."
     )
+    return Finding("scale-mismatch", "warning", message)
+
+
+def _signed_against_unsigned(moments: Moments) -> Finding | None:
+    """Report a prediction that is close to 2x - 1 or to (x + 1) / 2, for the reference x."""
+    if not moments.correlation > 0.9:
+        return None
+    gain = 1 + moments.comoment / moments.m2
+    offset = moments.mean + moments.bias - gain * moments.mean
+    if abs(gain - 2) < 0.3 and abs(offset + 1) < 0.2:
+        sides, remedy = "-1 to 1, and the reference from 0 to 1", option("prediction_range", (-1, 1))
+    elif abs(gain - 0.5) < 0.075 and abs(offset - 0.5) < 0.1 and moments.minimum < 0:
+        sides = "0 to 1, and the reference from -1 to 1"
+        remedy = option("prediction_range", 1) + " and " + option("data_range", (-1, 1))
+    else:
+        return None
+    message = f"The prediction seems to run from {sides}. If so, pass " + remedy + "."
     return Finding("scale-mismatch", "warning", message)
 
 
