@@ -12,7 +12,7 @@ from imgmetrics._compare.diagnosis.one_pass import (
     error_findings,
     may_have_error_findings,
 )
-from imgmetrics._compare.doubts import with_doubts
+from imgmetrics._compare.doubts import doubt_of_range, with_doubts
 from imgmetrics._compare.position_job import required_job
 from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
@@ -65,6 +65,8 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
         )
     if data_range.black < 0 <= np.min(pair.moments.minimum) and any(each.light for each in metrics):
         findings.append(_HALF_RANGE)
+    if (too_wide := doubt_of_range(pair)) and any(each.needs_range for each in metrics):
+        findings.append(Finding("range-too-wide", "warning", too_wide))
     if root := root_of(*pair.sources[:2]):
         stays = device_of(pair.sources._replace(labels=pair.labels and pair.labels.indices)) is not None
         device = str(root.array.device) if stays else "host"

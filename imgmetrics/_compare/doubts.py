@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from imgmetrics._compare.position_job import required_job
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
+from imgmetrics._core.arrays import full_scale
 from imgmetrics._core.block import Mean
 from imgmetrics._core.metric import AnyMetric
-from imgmetrics._core.text import percentage
+from imgmetrics._core.text import number, percentage
+from imgmetrics._engine.extent import Extent
 from imgmetrics._engine.reduce import squares_of
 from imgmetrics._inputs.counting import with_any_moments
+from imgmetrics._inputs.kinds import is_picture
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.requirements import Evidence
 from imgmetrics._scoring.rows import rows_of
@@ -28,12 +31,33 @@ def with_doubts(rows: list[Row], pair: Pair, metrics: Sequence[AnyMetric]) -> li
     others = [metric for metric in metrics if not metric.is_gamma]
     rates = required_job().doubts(pair, metrics) if pair.doses else {}
     uncovered = required_job().doubt_of_errors(pair) if pair.doses else ""
-    doubted = []
+    too_wide, doubted = doubt_of_range(pair), []
     for row, lack in zip(with_window_shares(rows, pair, others), _lacks(pair), strict=True):
-        doubts = {each.key: uncovered or lack or _lost_windows(each, row) for each in others}
+        doubts = {
+            each.key: uncovered or lack or _lost_windows(each, row) or (too_wide if each.needs_range else "")
+            for each in others
+        }
         errors = {key: Evidence(row.values[key], doubt) for key, doubt in doubts.items() if doubt}
         doubted.append(row._replace(doubts={**errors, **rates}))
     return doubted
+
+
+def doubt_of_range(pair: Pair) -> str:
+    """Say whether a number given as the data range seems to belong to a deeper type than the reference's."""
+    dtype, given = pair.reference_type, pair.data_range
+    if given.rule != "given" or dtype.char not in "Befd" or given.value < max(255, 4 * full_scale(dtype)):
+        return ""
+    extent = Extent(np.min(pair.moments.minimum), np.max(pair.moments.maximum))
+    if dtype.kind == "f" and not (extent.ptp > 0 and is_picture(extent, 1)):
+        return ""
+    return (
+        f"The reference values are {dtype.name} {extent}, so a data range of {number(given.value)} gives "
+        "scores that are far too good. Leave out "
+        + option("data_range")
+        + ". If the reference is really that dark, give both black and white, as in "
+        + quoted("data_range", (0, given.value))
+        + "."
+    )
 
 
 def _lost_windows(metric: AnyMetric, row: Row) -> str:

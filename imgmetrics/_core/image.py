@@ -47,7 +47,7 @@ class Image:
     channel_axis : int, optional
         The axis that holds channels. Without it or `axes`, there is none.
     channel_names : sequence of str, optional
-        One name for each channel. A last channel named "alpha" is transparency.
+        One name for each channel. A last channel named "alpha", or the A of R, G, B and A, is transparency.
     is_premultiplied : bool, default False
         Whether the colour has already been multiplied by that alpha.
 

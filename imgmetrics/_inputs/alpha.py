@@ -194,7 +194,8 @@ def check_can_be_laid_over(reference: Image, prediction: Image, *, has_mask: boo
         if has_mask and not side.channel_names and not is_opaque(side):
             raise InputError(
                 f"The fourth channel of {side.name} could be alpha, to lay over the background, or data. "
-                "Name the channels, as in Image(array, channel_axis=-1, channel_names=[...])."
+                "Name the channels, as in Image(array, channel_axis=-1, channel_names=['red', 'green', "
+                "'blue', 'alpha']), or with any other last name for data."
             )
         _check_is_no_converted_picture(side)
 

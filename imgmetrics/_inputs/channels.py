@@ -20,8 +20,10 @@ _SENSOR_WHITES = 1023, 4095, 16383  # 10, 12 and 14 bits, which are stored in wi
 
 def has_alpha(image: Image) -> bool:
     """Tell whether the last channel is transparency. In a bare array, the fourth of four is taken to be."""
-    names = image.channel_names
-    return len(names) > 1 and names[-1] == "alpha" if names else image.channels == 4
+    if not image.channel_names:
+        return image.channels == 4
+    names = [name.lower() for name in image.channel_names]
+    return (len(names) > 1 and names[-1] == "alpha") or names == list("rgba")
 
 
 def is_opaque(image: Image) -> bool:

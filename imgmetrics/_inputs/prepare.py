@@ -34,7 +34,7 @@ from imgmetrics._inputs.data_range import (
     shared_range,
     white_range,
 )
-from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, kind_of, unit_of
+from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of, unit_of
 from imgmetrics._inputs.matching import Matched, match_inputs
 from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
 from imgmetrics._inputs.opening import Inputs
@@ -403,7 +403,12 @@ def _black_to_white(side: Image, reference: Image, options: ResolvedOptions, sur
         if kind_of(side.dtype) != kind:
             return range_of(side, _WHITE)
         return white_range(kind, survey.extents[kind])
-    # The range of bytes may be given as that of Y, 219, but their white is still 255.
-    if given is None or isinstance(given, str) or (kind == "uint8" and not isinstance(given, tuple)):
-        given = "white"
-    return shared_range(survey.extents, kind, options.replace(data_range=given))
+    if given is None or isinstance(given, str):
+        return shared_range(survey.extents, kind, options.replace(data_range="white"))
+    if not isinstance(given, tuple):
+        # One number may be a peak below white, such as a maximum or the 219 of Y, or the width of -1 to 1.
+        usual = shared_range(survey.extents, kind, options.replace(data_range="white"))
+        is_usual = kind == FLOATS and options.prediction_range is None and given <= 2 * usual.value
+        if kind == "uint8" or is_usual:
+            return usual
+    return shared_range(survey.extents, kind, options)

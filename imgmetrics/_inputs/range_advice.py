@@ -27,6 +27,10 @@ def ends_needed(kind: str, extent: Extent, doubt: str, *, may_be_maximum: bool =
         for value, words in scales
         if isinstance(value, tuple) or not is_signed(extent) or extent.minimum <= _FILL_VALUE
     ]
+    if may_be_maximum and extent.ptp > 0:
+        readings.append(
+            option("data_range", "max-min") + " if they are each reference's own lowest and highest"
+        )
     return (
         f"The reference values are {kind} {extent}, so {doubt}. Give black and white as "
         + option("data_range")

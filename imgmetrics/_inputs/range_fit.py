@@ -26,6 +26,7 @@ from imgmetrics._inputs.selection import take_channels
 
 _USUAL_SCALES: tuple[tuple[float, float], ...] = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
 _LEAST_LEVEL = 0.01  # of a scale's white
+_LEAST_USED = 0.07  # of a range: 8 bits fill a sixteenth of 12
 _FAR_APART = 16
 _FAR_OUTSIDE = 2.5  # widths of a range, from its middle
 _MOSTLY_WHITE = 0.98
@@ -168,10 +169,21 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
     )
     scatter = squared_errors(given)[0]
     if scatter > _ROUNDING * moments.m2 and sum(squared_errors(best)) < min(moments.m2, scatter / 2):
+        if moments.maximum - target.lowest < _LEAST_USED * target.value:
+            raise InputError(
+                f"{image.reference.name} peaks at {number(moments.maximum)}, and "
+                + quoted("prediction_range", given)
+                + f" would stretch the prediction over a data range of {number(target.value)}. Give "
+                + option("data_range")
+                + " in the reference's units, or leave it out. If the reference is only dark, correct "
+                + option("prediction_range")
+                + "."
+            )
         scale = " to ".join(map(number, best))
         fact = f"and fits the reference on a scale of {scale} far better than under "
         remedy = "pass " + option("prediction_range", best) if best in scales else "leave the option out"
-        advice = " If this is the only prediction, " + remedy + "."
+        advice = " If this is the only prediction, " + remedy + ". If the model is really that far off, "
+        advice += "convert its output yourself."
         raise InputError(_on_another_scale(image.prediction, fact, given).message + advice)
 
 

@@ -94,6 +94,13 @@ def floats_from_0_against_floats_from_minus_1(rng):
 
 
 @cases()
+def a_ct_that_was_scaled_by_its_own_span(rng):
+    x, y = unit_pair(rng)
+    options = {"prediction_range": 1}
+    return Case(2000 * x - 1000, y, {"data_range": "max-min"}, psnr(x, y), "psnr", options)
+
+
+@cases()
 def a_window_of_a_ct_in_bytes(rng):
     ct = rng.integers(-1000, 1000, (24, 25), np.int16)
     window = ct.clip(-160, 240)

@@ -349,3 +349,15 @@ def test_an_array_that_says_it_is_premultiplied_needs_no_channel_names(here, rng
     tifffile.imwrite("render.tif", stored, photometric="rgb", extrasamples=["assocalpha"])
     pair = "render.tif", im.Image(stored, channel_axis=-1, is_premultiplied=True)
     assert im.rmse(*pair[::step], background="white") == 0
+
+
+@pytest.mark.parametrize(("white", "share"), [(1, 0.8), (1, 1), (1, 2), (255, 0.8), (255, 1)])
+def test_a_peak_as_the_data_range_does_not_change_white(layers, white, share):
+    x, y = (side * (white / 255) for side in (layers, over(layers, 255)))
+    assert im.compare(x, y, background="white", data_range=share * white)["max_error"] < 1e-12
+
+
+@pytest.mark.parametrize("names", ["RGBA", "rgba", ["Red", "Green", "Blue", "Alpha"]], ids=str)
+def test_alpha_is_known_by_its_usual_names(layers, names):
+    named = im.Image(layers, channel_axis=-1, channel_names=list(names))
+    assert im.max_error(named, over(layers, 255) / 255, background="white") < 1e-12

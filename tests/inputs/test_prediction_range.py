@@ -182,9 +182,8 @@ def test_a_scan_without_a_bit_depth_is_offered_its_own_maximum(rng):
     pair = activity, activity / activity.max()
     with pytest.raises(im.InputError) as refusal:
         im.rmse(*pair, prediction_range=1)
-    assert im.rmse(*pair, prediction_range=1, **dict(refusal.value.options[-1:])) == pytest.approx(
-        0, abs=1e-11
-    )
+    assert ("data_range", "max") in refusal.value.options
+    assert im.rmse(*pair, prediction_range=1, data_range="max") == pytest.approx(0, abs=1e-11)
 
 
 def test_a_prediction_of_a_window_is_checked_against_that_window(rng):
@@ -319,3 +318,27 @@ def test_collated_blacks_and_whites_are_ranges_for_each_image(rng):
         assert psnr(count, form) == pytest.approx(np.mean(20 * np.log10((whites - blacks)[:count])))
     with pytest.raises(im.InputError, match="blacks and the whites"):
         psnr(2, list)
+
+
+@pytest.mark.parametrize(("white", "dtype", "given", "own"), [(1, "f8", 255, 1), (255, "u1", 4095, 4095)])
+def test_a_data_range_that_is_too_wide_is_not_blamed_on_the_prediction(rng, white, dtype, given, own):
+    x = rng.random((20, 21))
+    y = own * (x + rng.normal(0, 0.02, x.shape))
+    with pytest.raises(im.InputError, match="in the reference's units, or leave it out") as refusal:
+        im.psnr((white * x).astype(dtype), y, data_range=given, prediction_range=own)
+    assert all(each.value is ... for each in refusal.value.options)
+
+
+@pytest.mark.parametrize(("white", "dtype", "given"), [(1, "f4", 255), (255, "u1", 65535)])
+def test_no_limit_passes_by_the_range_of_a_deeper_type(rng, white, dtype, given):
+    x, y = (white * rng.random((2, 20, 21))).astype(dtype)
+
+    def codes(data_range, limit):
+        result = im.compare(x, y, metrics="psnr,rmse", data_range=data_range, limits=limit)
+        return {each.code: each.severity for each in result.findings}
+
+    assert "range-too-wide" in codes(given, "psnr>=40")
+    assert "error" in codes(given, "psnr>=40").values()
+    assert "error" not in codes(given, "rmse<=300").values()
+    assert "error" not in codes((0, given), "psnr>=40").values()
+    assert "range-too-wide" not in codes(white, "psnr>=0")
