@@ -307,14 +307,25 @@ def _prepare(
     image: Matched, options: ResolvedOptions, survey: Survey, known: KnownExtent, data_range: DataRange
 ) -> Pair:
     name, sources = options.scale or "auto", _stored_sources(image, options)
+    must_clip = options.is_clipping and options.data_range not in MEASURED_RULES
 
     def clipped(sides: Sources) -> Sources:
-        must_clip = options.is_clipping and options.data_range not in MEASURED_RULES
         return clip_sides(sides, data_range, options, known) if must_clip else sides
 
     def as_shown(sides: Sources) -> Sources:
         """Return the picture that the prediction shows: over the background, and within any window."""
         return clipped(sides if image.alphas[1] else _laid_over(image, sides, options, survey))
+
+    def onto(target: DataRange, own: float | tuple[float, float], reference: Source) -> Conversion:
+        """Map the prediction's own range onto the target, unless its values show that this would be wrong."""
+        check_ends(reference, target, options.threads, known)
+        ends = target.lowest, target.lowest + target.value
+        is_cut = must_clip and not known.of(reference, options.threads).is_within(*ends)
+        shown = as_shown(sources._replace(reference=reference)).reference
+        check_scale_fits(image, sources._replace(reference=shown), target, options, is_cut=is_cut)
+        mapping = onto_range(own, target.lowest, target.value)
+        check_alpha_maps_as_colour(image.reference, image.prediction, mapping, options)
+        return mapping
 
     if name in MEASURED_SCALES:
         sources = _select(image, _laid_over(image, sources, options, survey), options, survey)
@@ -324,26 +335,13 @@ def _prepare(
         scale = _scale_by_type(image, options, survey)
         if options.prediction_range is not None:
             target = _target_of(image, options, survey, data_range)
-            unmapped = sources._replace(reference=scaled(sources.reference, scale.reference))
-            check_ends(unmapped.reference, target, options.threads, known)
-            mapping = _mapping(
-                image, unmapped._replace(reference=as_shown(unmapped).reference), target, options
-            )
+            mapping = onto(target, options.prediction_range, scaled(sources.reference, scale.reference))
             scale = Scale("prediction-range", scale.reference, mapping)
         # Clip before brightness is taken, as a saved file would be.
         sources = _select(
             image, clipped(_laid_over(image, scale.apply(sources), options, survey)), options, survey
         )
     return _new_pair(image, sources, scale, options)._replace(data_range=data_range)
-
-
-def _mapping(image: Matched, unmapped: Sources, target: DataRange, options: ResolvedOptions) -> Conversion:
-    """Map the prediction's own range onto the target, unless its values show that this would be wrong."""
-    assert options.prediction_range is not None
-    check_scale_fits(image, unmapped, target, options)
-    mapping = onto_range(options.prediction_range, target.lowest, target.value)
-    check_alpha_maps_as_colour(image.reference, image.prediction, mapping, options)
-    return mapping
 
 
 def _scale_by_type(image: Matched, options: ResolvedOptions, survey: Survey) -> Scale:

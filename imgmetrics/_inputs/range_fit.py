@@ -1,18 +1,21 @@
 """Refuse a given range that does not fit the values."""
 
+import functools
 import math
+import operator
 
 import numpy as np
 
 from imgmetrics._core.advice import option, quoted
-from imgmetrics._core.arrays import full_scale
+from imgmetrics._core.arrays import Array, full_scale
 from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError, ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
-from imgmetrics._core.source import Source
+from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
+from imgmetrics._core.views import Combined
 from imgmetrics._engine.convert import convert
 from imgmetrics._engine.extent import Extent, extent_of
 from imgmetrics._engine.reduce import moments_of
@@ -128,15 +131,19 @@ def check_integers_fit(prediction: Image, options: ResolvedOptions) -> None:
         raise _on_another_scale(prediction, f"{extent}, far outside ", given)
 
 
-def check_scale_fits(image: Matched, sources: Sources, target: DataRange, options: ResolvedOptions) -> None:
+def check_scale_fits(
+    image: Matched, sources: Sources, target: DataRange, options: ResolvedOptions, *, is_cut: bool
+) -> None:
     """Refuse a `prediction_range` if another usual scale fits the reference much better.
 
     A bad model can give any values, so we compare errors and not extents. The other scale must do better than
     a constant image, and halve the squared error that the given scale leaves once its bias is removed.
+    `is_cut` says that clipping has changed the reference, so that no scale fits where it did.
     """
     if image.prediction.dtype.kind not in "uif" or image.reference.dtype.kind == "c":
         return
-    moments = moments_of(_compared_channels(image, sources), options.threads)
+    sources = _compared_channels(image, sources)
+    moments = moments_of(_within(target, sources) if is_cut else sources, options.threads)
     if abs(moments.mean - (target.lowest + target.value / 2)) > _FAR_OUTSIDE * target.value:
         raise InputError(
             f"The mean of {image.reference.name}, {number(moments.mean)}, lies far outside the data range "
@@ -185,6 +192,17 @@ def check_scale_fits(image: Matched, sources: Sources, target: DataRange, option
         advice = " If this is the only prediction, " + remedy + ". If the model is really that far off, "
         advice += "convert its output yourself."
         raise InputError(_on_another_scale(image.prediction, fact, given).message + advice)
+
+
+def _within(window: DataRange, sources: Sources) -> Sources:
+    """Count only the samples at which the reference lies inside a window."""
+
+    def is_inside(_: Region, reference: Array, *masks: Array) -> Array:
+        inside = (reference > window.lowest) & (reference < window.lowest + window.value)
+        return functools.reduce(operator.and_, masks, inside)
+
+    parents = [each for each in (sources.reference, sources.mask) if each is not None]
+    return sources._replace(mask=Combined(parents, is_inside, np.dtype(bool), is_portable=True))
 
 
 def _can_hold(dtype: np.dtype[np.generic], ends: tuple[float, float]) -> bool:

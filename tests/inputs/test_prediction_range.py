@@ -342,3 +342,18 @@ def test_no_limit_passes_by_the_range_of_a_deeper_type(rng, white, dtype, given)
     assert "error" not in codes(given, "rmse<=300").values()
     assert "error" not in codes((0, given), "psnr>=40").values()
     assert "range-too-wide" not in codes(white, "psnr>=0")
+
+
+@pytest.mark.parametrize("window", [(-160, 240), (0, 80), (-1000, 400)], ids=str)
+def test_a_scale_is_judged_inside_the_window(rng, window):
+    ct = rng.integers(-1024, 1500, (60, 61), np.int16)
+    ends, options = tuple((end + 1024) / 4095 for end in window), {"data_range": window, "clip": True}
+    assert im.rmse(ct, (ct + 1024) / 4095, prediction_range=ends, **options) < 1e-9
+    with pytest.raises(im.InputError, match="leave the option out"):
+        im.rmse(ct, ct.astype("f4"), prediction_range=1, **options)
+
+
+def test_a_bright_picture_from_minus_1_is_pointed_out_beside_bytes(rng):
+    x = rng.integers(100, 256, (20, 21), np.uint8)
+    findings = im.compare(x, x / 127.5 - 1).findings
+    assert ("prediction_range", (-1, 1)) in [option for each in findings for option in each.options]

@@ -126,10 +126,11 @@ def _signed_against_unsigned(moments: Moments) -> Finding | None:
     if not moments.correlation > 0.9:
         return None
     gain = 1 + moments.comoment / moments.m2
-    offset = moments.mean + moments.bias - gain * moments.mean
+    white = next((each for each in (1, 255) if moments.maximum <= 2 * each), 65535)  # floats may be rescaled
+    offset = (moments.mean + moments.bias - gain * moments.mean) / white
     if abs(gain - 2) < 0.3 and abs(offset + 1) < 0.2:
-        sides, remedy = "-1 to 1, and the reference from 0 to 1", option("prediction_range", (-1, 1))
-    elif abs(gain - 0.5) < 0.075 and abs(offset - 0.5) < 0.1 and moments.minimum < 0:
+        sides, remedy = "-1 to 1, and the reference from 0", option("prediction_range", (-1, 1))
+    elif abs(gain - 0.5) < 0.075 and abs(offset - 0.5) < 0.1 and white == 1 and moments.minimum < 0:
         sides = "0 to 1, and the reference from -1 to 1"
         remedy = option("prediction_range", 1) + " and " + option("data_range", (-1, 1))
     else:
