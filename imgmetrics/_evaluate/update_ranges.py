@@ -1,5 +1,6 @@
 """Check the data range that is given with an update: one for all its images, or one for each."""
 
+import math
 from collections.abc import Sequence
 
 from imgmetrics._core.advice import option
@@ -38,7 +39,7 @@ def _by_image(given: object) -> object:
     if not (isinstance(given, list | tuple) and len(given) == 2):
         return given
     blacks, whites = (list(getattr(each, "shape", [])) for each in given)
-    if blacks != whites or len(blacks) != 1 or blacks[0] < 2:
+    if blacks != whites or not blacks or not math.prod(blacks) == blacks[0] > 1:
         return given
     if isinstance(given, list) and blacks[0] == 2:
         raise InputError(

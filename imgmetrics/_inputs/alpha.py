@@ -13,11 +13,11 @@ from imgmetrics._core.conversion import Conversion
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
-from imgmetrics._core.source import is_streamed
+from imgmetrics._core.source import Source, is_streamed
 from imgmetrics._core.text import number
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.channels import has_alpha, is_opaque
-from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK
+from imgmetrics._inputs.kinds import DARK_PEAK, FULL_16_BIT_PEAK
 from imgmetrics._inputs.masks import place_mask
 from imgmetrics._inputs.options import black_and_white
 
@@ -161,6 +161,23 @@ def check_alpha_maps_as_colour(
             + option("prediction_range")
             + f" would map the alpha of {prediction.name} as colour. "
             + background_advice()
+        )
+
+
+def check_suits_white(colour: Source, alpha: Alpha, white: float, threads: int | None) -> None:
+    """Refuse to lay a picture over the white of another scale, which would hide that the scales differ."""
+    opaque = alpha.ends[1]
+    if (opaque > DARK_PEAK) == (white > DARK_PEAK) or alpha.channel.dtype.char in "?BH":
+        return
+    extent = extent_of(colour, threads)
+    if opaque / 10 < extent.maximum <= 2 * opaque:
+        raise InputError(
+            f"The colour of {alpha.channel.name} is {extent}, and its alpha is opaque at {number(opaque)}. "
+            f"But the white of the comparison is {number(white)}. Give the reference's white as "
+            + option("data_range")
+            + ", and the prediction's as "
+            + option("prediction_range")
+            + "."
         )
 
 

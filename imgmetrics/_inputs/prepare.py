@@ -19,7 +19,7 @@ from imgmetrics._core.sources import Sources
 from imgmetrics._core.text import number
 from imgmetrics._core.views import Computed, window
 from imgmetrics._engine.extent import Extent, extent_of
-from imgmetrics._inputs.alpha import Alpha, check_alpha_maps_as_colour, with_ends
+from imgmetrics._inputs.alpha import Alpha, check_alpha_maps_as_colour, check_suits_white, with_ends
 from imgmetrics._inputs.background import laid_over
 from imgmetrics._inputs.channels import BRIGHTNESS, brightness_of
 from imgmetrics._inputs.clipping import clip_sides
@@ -364,7 +364,10 @@ def _laid_over(image: Matched, sources: Sources, options: ResolvedOptions, surve
         if alpha is None or options.background == "black":
             return laid_over(source, alpha, black, black)
         ends = _black_to_white(side, image.reference, options, survey).required()
-        return laid_over(source, alpha, ends.black + ends.value, black)
+        white = ends.black + ends.value
+        if options.prediction_range is None:
+            check_suits_white(source, alpha, white, options.threads)
+        return laid_over(source, alpha, white, black)
 
     return Sources(
         laid(sources.reference, image.reference, image.alphas[0]),

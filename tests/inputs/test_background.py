@@ -361,3 +361,12 @@ def test_a_peak_as_the_data_range_does_not_change_white(layers, white, share):
 def test_alpha_is_known_by_its_usual_names(layers, names):
     named = im.Image(layers, channel_axis=-1, channel_names=list(names))
     assert im.max_error(named, over(layers, 255) / 255, background="white") < 1e-12
+
+
+@pytest.mark.parametrize(("white", "own"), [(255, 1), (1, 255), (4095, 1)])
+def test_a_white_background_does_not_hide_two_scales(layers, white, own):
+    layers[0, 0] = 255
+    x, y = layers / 255 * white, layers / 255 * own
+    with pytest.raises(im.InputError, match="prediction_range"):
+        im.psnr(x, y, background="white", data_range=white)
+    assert im.max_error(x, y, background="white", data_range=white, prediction_range=own) < 1e-9

@@ -314,7 +314,12 @@ def test_collated_blacks_and_whites_are_ranges_for_each_image(rng):
         scores.update(x[:count], x[:count] + 1, data_range=form([blacks[:count], whites[:count]]))
         return scores.result().mean["psnr"]
 
-    for count, form in ((3, list), (3, tuple), (2, tuple)):
+    for count, form in (
+        (3, list),
+        (3, tuple),
+        (2, tuple),
+        (3, lambda ends: [each[:, None] for each in ends]),
+    ):
         assert psnr(count, form) == pytest.approx(np.mean(20 * np.log10((whites - blacks)[:count])))
     with pytest.raises(im.InputError, match="blacks and the whites"):
         psnr(2, list)
