@@ -1,7 +1,7 @@
 """Score a pair into rows, with their conventions and the findings that are always on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,10 +63,7 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
         conventions.update(
             data_range=data_range.value, data_range_rule=data_range.rule, black=data_range.black
         )
-    if data_range.black < 0 <= np.min(pair.moments.minimum) and any(each.light for each in metrics):
-        findings.append(_HALF_RANGE)
-    if (too_wide := doubt_of_range(pair)) and any(each.needs_range for each in metrics):
-        findings.append(Finding("range-too-wide", "warning", too_wide))
+    findings += _range_findings(pair, metrics)
     if root := root_of(*pair.sources[:2]):
         stays = device_of(pair.sources._replace(labels=pair.labels and pair.labels.indices)) is not None
         device = str(root.array.device) if stays else "host"
@@ -99,6 +96,27 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
     if pair.doses and config.needs_geometry:
         return [required_job().with_verdicts(rows[0], pair, config.options)]
     return rows
+
+
+def _range_findings(pair: Pair, metrics: Sequence[AnyMetric]) -> Iterator[Finding]:
+    """Report a data range that does not suit the reference's values."""
+    ends, moments = pair.data_range, pair.moments
+    if ends.black < 0 <= np.min(moments.minimum) and any(each.light for each in metrics):
+        yield _HALF_RANGE
+    if (too_wide := doubt_of_range(pair)) and any(each.needs_range for each in metrics):
+        yield Finding("range-too-wide", "warning", too_wide)
+    if pair.options.prediction_range is not None:
+        beyond = max(
+            ends.lowest - np.min(moments.minimum), np.max(moments.maximum) - ends.lowest - ends.value
+        )
+        if beyond > ends.value / 4:
+            message = (
+                "The reference goes far beyond the data range that the prediction was mapped onto. If the "
+                "prediction shows only that window, or the rest is padding, pass "
+                + option("clip", True)
+                + "."
+            )
+            yield Finding("range-exceeded", "warning", message)
 
 
 def full_conventions(row: Row, config: ScoringConfig) -> dict[str, Any]:

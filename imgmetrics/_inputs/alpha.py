@@ -206,13 +206,15 @@ def _shows_background(transparent: Image, other: Image) -> bool:
 def check_can_be_laid_over(reference: Image, prediction: Image, *, has_mask: bool) -> None:
     """Refuse an alpha that has two readings under `background`."""
     _check_premultiplication(reference, prediction)
+    # With a mask or labels, a background may be meant for them alone.
+    may_be_data = has_mask and reference.channels == prediction.channels
     for side in filter(has_alpha, with_shared_names(reference, prediction)):
-        # With a mask or labels, a background may be meant for them alone.
-        if has_mask and not side.channel_names and not is_opaque(side):
+        if may_be_data and not side.channel_names and not is_opaque(side):
             raise InputError(
                 f"The fourth channel of {side.name} could be alpha, to lay over the background, or data. "
-                "Name the channels, as in Image(array, channel_axis=-1, channel_names=['red', 'green', "
-                "'blue', 'alpha']), or with any other last name for data."
+                "Save it in a format that says which, such as PNG or TIFF. Or name the channels, as in "
+                f"Image(array, channel_axis={side.axis('C')}, channel_names=['red', 'green', 'blue', "
+                "'alpha']), with any other last name for data."
             )
         _check_is_no_converted_picture(side)
 

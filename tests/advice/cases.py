@@ -101,6 +101,13 @@ def a_ct_that_was_scaled_by_its_own_span(rng):
 
 
 @cases()
+def a_window_of_a_ct_in_floats(rng):
+    ct = rng.integers(-400, 500, (24, 25), np.int16)
+    window, options = ct.clip(-160, 240), {"data_range": (-160, 240), "prediction_range": 1}
+    return Case(ct, (0.99 * window + 160) / 400, {"clip": True}, mse(window, 0.99 * window), options=options)
+
+
+@cases()
 def a_window_of_a_ct_in_bytes(rng):
     ct = rng.integers(-1000, 1000, (24, 25), np.int16)
     window = ct.clip(-160, 240)

@@ -370,3 +370,8 @@ def test_a_white_background_does_not_hide_two_scales(layers, white, own):
     with pytest.raises(im.InputError, match="prediction_range"):
         im.psnr(x, y, background="white", data_range=white)
     assert im.max_error(x, y, background="white", data_range=white, prediction_range=own) < 1e-9
+
+
+def test_beside_three_channels_the_fourth_is_alpha_under_a_mask_too(layers):
+    mask = layers[..., 3] > 100
+    assert im.rmse(layers, over(layers, 255) / 255 + 0.01, background="white", mask=mask) == precisely(2.55)

@@ -362,3 +362,15 @@ def test_a_bright_picture_from_minus_1_is_pointed_out_beside_bytes(rng):
     x = rng.integers(100, 256, (20, 21), np.uint8)
     findings = im.compare(x, x / 127.5 - 1).findings
     assert ("prediction_range", (-1, 1)) in [option for each in findings for option in each.options]
+
+
+def test_a_window_without_clip_is_pointed_out(rng):
+    ct = rng.integers(-400, 500, (20, 21), np.int16)
+    pair, options = (ct, (ct.clip(-160, 240) + 160) / 400), {"data_range": (-160, 240)}
+    (finding,) = (
+        each
+        for each in im.compare(*pair, prediction_range=1, **options).findings
+        if each.code == "range-exceeded"
+    )
+    assert im.rmse(*pair, prediction_range=1, **options, **dict(finding.options)) < 1e-9
+    assert "255" not in str(im.compare(*pair, clip=True, **options).findings)

@@ -144,7 +144,7 @@ def test_a_ct_without_air_is_offered_the_scale_of_its_unit(here, rng, options):
     pair = rescaled_sample("CT_small.dcm", stored), (stored + 10) / 4095
     with pytest.raises(im.InputError) as refusal:
         im.psnr(*pair, prediction_range=1, **options)
-    (advice,) = (each for each in refusal.value.options if each.value is not ...)
+    (advice,) = (each for each in refusal.value.options if isinstance(each.value, tuple))
     assert im.psnr(*pair, prediction_range=1, **dict([advice])) == pytest.approx(20 * np.log10(409.5))
 
 

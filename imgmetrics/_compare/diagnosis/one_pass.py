@@ -107,7 +107,11 @@ def scale_mismatch_finding(moments: Moments) -> Finding | None:
     # A prediction that has nothing to do with the reference is a failure, whatever its scale.
     if not _FAR_APART <= apart < math.inf or (moments.m2 and not moments.correlation >= 0.5):
         return None
-    cause = "".join(f" ({words}?)" for known, words in _KNOWN_FACTORS.items() if 0.8 < apart / known < 1.25)
+    # With an offset, the ratio of the levels is not the gain, and names no cause.
+    is_gain = not moments.m2 or 0.8 < (1 + moments.comoment / moments.m2) / factor < 1.25
+    cause = "".join(
+        f" ({words}?)" for known, words in _KNOWN_FACTORS.items() if is_gain and 0.8 < apart / known < 1.25
+    )
     message = (
         f"The prediction is about {number(apart, 5 if apart > 1000 else 3)} times "
         f"{'larger' if factor > 1 else 'smaller'} than the reference{cause}, so the errors measure their "
