@@ -109,11 +109,13 @@ def _range_findings(pair: Pair, metrics: Sequence[AnyMetric]) -> Iterator[Findin
         beyond = max(
             ends.lowest - np.min(moments.minimum), np.max(moments.maximum) - ends.lowest - ends.value
         )
-        if beyond > ends.value / 4:
+        if beyond > ends.value / 10:
             message = (
-                "The reference goes far beyond the data range that the prediction was mapped onto. If the "
+                "The reference goes beyond the data range that the prediction was mapped onto. If the "
                 "prediction shows only that window, or the rest is padding, pass "
                 + option("clip", True)
+                + ". If not, widen "
+                + option("data_range")
                 + "."
             )
             yield Finding("range-exceeded", "warning", message)

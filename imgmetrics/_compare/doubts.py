@@ -33,8 +33,10 @@ def with_doubts(rows: list[Row], pair: Pair, metrics: Sequence[AnyMetric]) -> li
     uncovered = required_job().doubt_of_errors(pair) if pair.doses else ""
     too_wide, doubted = doubt_of_range(pair), []
     for row, lack in zip(with_window_shares(rows, pair, others), _lacks(pair), strict=True):
+        scales = (finding.message for finding in row.findings if finding.code == "scale-mismatch")
+        of_scale = too_wide or next(scales, "")
         doubts = {
-            each.key: uncovered or lack or _lost_windows(each, row) or (too_wide if each.needs_range else "")
+            each.key: uncovered or lack or _lost_windows(each, row) or (of_scale if each.needs_range else "")
             for each in others
         }
         errors = {key: Evidence(row.values[key], doubt) for key, doubt in doubts.items() if doubt}

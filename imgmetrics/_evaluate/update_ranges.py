@@ -38,17 +38,19 @@ def _by_image(given: object) -> object:
     """Turn an array of blacks and one of whites, as a DataLoader gives them, into a pair for each image."""
     if not (isinstance(given, list | tuple) and len(given) == 2):
         return given
-    blacks, whites = (list(getattr(each, "shape", [])) for each in given)
-    if blacks != whites or not blacks or not math.prod(blacks) == blacks[0] > 1:
+    counts = {math.prod(shape) for each in given if (shape := getattr(each, "shape", ()))}
+    is_tuple, are_arrays = isinstance(given, tuple), all(getattr(each, "shape", ()) for each in given)
+    if len(counts) != 1 or (count := counts.pop()) == 1 or not (is_tuple or are_arrays):
         return given
-    if isinstance(given, list) and blacks[0] == 2:
+    if not is_tuple and count == 2:
         raise InputError(
             "A list of two arrays as "
             + option("data_range")
             + " could be the blacks and the whites, or the ranges of two images. For the first, make it a "
             "tuple. For the second, stack them into one array."
         )
-    return list(zip(*given, strict=True))
+    ends = (each.reshape(count) if getattr(each, "shape", ()) else [each] * count for each in given)
+    return list(zip(*ends, strict=True))
 
 
 def _checked(value: object) -> Range:

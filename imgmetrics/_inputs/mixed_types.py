@@ -13,8 +13,8 @@ from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range
 from imgmetrics._engine.extent import Extent
-from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, kind_of
-from imgmetrics._inputs.range_advice import likely_prediction_ranges
+from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, fills_its_type, kind_of
+from imgmetrics._inputs.range_advice import ends_needed, likely_prediction_ranges
 
 _PICTURE_TYPES = frozenset(("bool", "uint8", "uint16", FLOATS))
 _ALIKE = 4  # the most by which the peaks of two sides on one scale differ
@@ -88,16 +88,16 @@ def reading_of(
     evidence = Evidence.DARK if is_dark else Evidence.CLEAR
     if scale:
         return Reading(scale, Evidence.BLANK if any(map(_is_blank, extents)) else evidence, reason)
-    reading = Reading(None, evidence, reason, _advice(kinds[1], *extents, data_range))
+    reading = Reading(None, evidence, reason, _advice(kinds, *extents, data_range))
     if not is_dark:
         raise reading.refusal()
     return reading
 
 
-def _advice(prediction_kind: str, reference: Extent, prediction: Extent, data_range: Range) -> str:
+def _advice(kinds: tuple[str, str], reference: Extent, prediction: Extent, data_range: Range) -> str:
     """Offer each scale that the prediction could be on, and stored values only if the sides are alike."""
     sentences = [""]
-    if ranges := likely_prediction_ranges(prediction_kind, prediction):
+    if ranges := likely_prediction_ranges(kinds[1], prediction):
         sentences.append("Say where the prediction's black and white are: pass " + one_of(ranges) + ".")
         if data_range is not None:
             each = ", which is each reference's own" if isinstance(data_range, str) else ""
@@ -105,6 +105,8 @@ def _advice(prediction_kind: str, reference: Extent, prediction: Extent, data_ra
                 f"They then stand for the ends of the data range{each}. If they stand for other values, "
                 "convert the prediction to the reference's units yourself."
             )
+        elif not fills_its_type(kinds[0], reference):
+            sentences.append(ends_needed(kinds[0], reference, "its own white is not known either"))
     low, high = sorted((reference.maximum, prediction.maximum))
     if high <= _ALIKE * low or high <= 1:
         sentences.append("If both are in one unit, such as counts, pass " + option("scale", "stored") + ".")

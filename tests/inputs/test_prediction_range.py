@@ -86,7 +86,7 @@ def test_a_width_does_not_say_where_black_is():
 def test_no_option_that_would_only_silence_the_refusal_is_suggested():
     with pytest.raises(im.InputError) as refusal:
         im.psnr(RAMP, OUTPUT)
-    assert refusal.value.options == [("prediction_range", 1)]
+    assert [each for each in refusal.value.options if each.name != "data_range"] == [("prediction_range", 1)]
 
 
 @pytest.mark.parametrize(
@@ -372,5 +372,28 @@ def test_a_window_without_clip_is_pointed_out(rng):
         for each in im.compare(*pair, prediction_range=1, **options).findings
         if each.code == "range-exceeded"
     )
-    assert im.rmse(*pair, prediction_range=1, **options, **dict(finding.options)) < 1e-9
+    assert im.rmse(*pair, prediction_range=1, **options, **dict(finding.options[:1])) < 1e-9
     assert "255" not in str(im.compare(*pair, clip=True, **options).findings)
+
+
+def test_one_black_may_stand_beside_the_whites(rng):
+    x, whites = rng.uniform(50, 800, (3, 8, 9)), np.array([900, 1500, 1000])
+    scores = im.Accumulator(metrics="psnr", batch_axis=0)
+    scores.update(x, x + 1, data_range=(-100, whites))
+    assert scores.result()["psnr"] == pytest.approx(np.mean(20 * np.log10(whites + 100)))
+
+
+def test_no_limit_on_psnr_passes_across_two_scales(rng):
+    ct = rng.integers(-100, 600, (20, 21), np.int16)
+    options = {"metrics": "psnr", "data_range": (-1024, 3071), "limits": "psnr>=20"}
+    for more, passes in (({}, False), ({"prediction_range": 1}, True)):
+        result = im.compare(ct, (ct + 1030) / 4095, **options, **more)
+        assert result["psnr"] > 20
+        assert all(each.severity != "error" for each in result.findings) == passes
+
+
+def test_twelve_bits_against_floats_are_told_both_options_at_once(rng):
+    x = rng.integers(0, 4096, (20, 21), np.uint16)
+    with pytest.raises(im.InputError) as refusal:
+        im.psnr(x, x / 4095)
+    assert {("prediction_range", 1), ("data_range", 4095)} <= set(refusal.value.options)
