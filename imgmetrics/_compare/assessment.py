@@ -18,7 +18,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.tensors import root_of
-from imgmetrics._core.text import some
+from imgmetrics._core.text import number, some
 from imgmetrics._engine.devices import device_of
 from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._inputs.conventions import conventions_of, counts_of, omission_finding
@@ -105,7 +105,14 @@ def _range_findings(pair: Pair, metrics: Sequence[AnyMetric]) -> Iterator[Findin
         yield _HALF_RANGE
     if (too_wide := doubt_of_range(pair)) and any(each.needs_range for each in metrics):
         yield Finding("range-too-wide", "warning", too_wide)
-    if pair.options.prediction_range is not None:
+    if pair.batch_axis is not None and ends.black > max(0, np.min(moments.minimum) + ends.value / 10):
+        message = (
+            f"The reference goes far below the black of {number(ends.black)}. A tuple as "
+            + option("data_range")
+            + " is black and white. For one range for each image of an update, pass a list."
+        )
+        yield Finding("range-exceeded", "warning", message)
+    elif pair.options.prediction_range is not None:
         beyond = max(
             ends.lowest - np.min(moments.minimum), np.max(moments.maximum) - ends.lowest - ends.value
         )

@@ -14,7 +14,7 @@ from imgmetrics._core.text import number, percentage
 from imgmetrics._engine.extent import Extent
 from imgmetrics._engine.reduce import squares_of
 from imgmetrics._inputs.counting import with_any_moments
-from imgmetrics._inputs.kinds import is_picture
+from imgmetrics._inputs.kinds import DARK_PEAK, is_picture
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.requirements import Evidence
 from imgmetrics._scoring.rows import rows_of
@@ -33,8 +33,7 @@ def with_doubts(rows: list[Row], pair: Pair, metrics: Sequence[AnyMetric]) -> li
     uncovered = required_job().doubt_of_errors(pair) if pair.doses else ""
     too_wide, doubted = doubt_of_range(pair), []
     for row, lack in zip(with_window_shares(rows, pair, others), _lacks(pair), strict=True):
-        scales = (finding.message for finding in row.findings if finding.code == "scale-mismatch")
-        of_scale = too_wide or next(scales, "")
+        of_scale = too_wide or _doubt_of_scale(row)
         doubts = {
             each.key: uncovered or lack or _lost_windows(each, row) or (of_scale if each.needs_range else "")
             for each in others
@@ -60,6 +59,19 @@ def doubt_of_range(pair: Pair) -> str:
         + quoted("data_range", (0, given.value))
         + "."
     )
+
+
+def _doubt_of_scale(row: Row) -> str:
+    """Say whether the sides seem to be on two scales. A failed model shows that by its values alone."""
+    moments = row.moments
+    if moments.prediction_root_mean_square <= 2 and moments.root_mean_square > DARK_PEAK:
+        return (
+            f"The prediction's root mean square is {number(moments.prediction_root_mean_square, 3)}, and the "
+            f"reference's {number(moments.root_mean_square, 3)}. If it runs from 0 or -1 to 1, say so with "
+            + option("prediction_range")
+            + "."
+        )
+    return next((finding.message for finding in row.findings if finding.code == "scale-mismatch"), "")
 
 
 def _lost_windows(metric: AnyMetric, row: Row) -> str:

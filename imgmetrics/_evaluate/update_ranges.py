@@ -14,7 +14,7 @@ from imgmetrics._inputs.prepare import Pairs
 def ranges_in(given: object) -> list[Range]:
     """Return the one range for all images, or one for each. A tuple is black and white."""
     values = plain_numbers(_by_image(given))
-    if isinstance(values, tuple) and len(values) != 2:
+    if isinstance(values, tuple) and (len(values) != 2 or isinstance(values[0], tuple)):
         raise InputError(
             "A tuple as "
             + option("data_range")

@@ -1,7 +1,6 @@
 """Refuse a given range that does not fit the values."""
 
 import functools
-import math
 import operator
 
 import numpy as np
@@ -14,7 +13,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._core.source import Region, Source
 from imgmetrics._core.sources import Sources
-from imgmetrics._core.text import number
+from imgmetrics._core.text import number, percentage
 from imgmetrics._core.views import Combined
 from imgmetrics._engine.convert import convert
 from imgmetrics._engine.extent import Extent, extent_of
@@ -30,6 +29,7 @@ from imgmetrics._inputs.selection import take_channels
 _USUAL_SCALES: tuple[tuple[float, float], ...] = (0, 1), (-1, 1), (0, 255), (0, 4095), (0, 65535)
 _LEAST_LEVEL = 0.01  # of a scale's white
 _LEAST_USED = 0.07  # of a range: 8 bits fill a sixteenth of 12
+_CLOSE, _LEAST_GAIN = 0.8, 0.4
 _FAR_APART = 16
 _FAR_OUTSIDE = 2.5  # widths of a range, from its middle
 _MOSTLY_WHITE = 0.98
@@ -59,8 +59,8 @@ def check_ends(
     Data in -1 to 1 has a range of 2. Clipping it to 0 to 2 would remove its negative values.
     """
     known, rule, width = known or KnownExtent(), data_range.required().rule, data_range.value
-    if rule.startswith("given") and data_range.lowest + width == 1:
-        _check_white_can_be_1(reference, known.of(reference, threads), threads)
+    if rule.startswith("given") and (white := data_range.lowest + width) in (1, 2):  # 2 spans -1 to 1
+        _check_keeps_shades(reference, known.of(reference, threads), white, threads)
     if rule != "given":  # both ends are known
         return
     extent = known.of(reference, threads)
@@ -73,16 +73,17 @@ def check_ends(
         )
 
 
-def _check_white_can_be_1(reference: Source, extent: Extent, threads: int | None) -> None:
+def _check_keeps_shades(reference: Source, extent: Extent, white: float, threads: int | None) -> None:
     """Refuse a reference that would keep little but black and white. To cut its highlights is fine."""
-    if extent.maximum <= _FAR_APART:
+    if extent.maximum <= (_FAR_APART if reference.dtype.kind == "f" else 2 * white):
         return
-    shown = convert(reference, Conversion(lowest=0.0, highest=1.0))
+    shown = convert(reference, Conversion(lowest=0.0, highest=white))
     moments = moments_of(Sources(shown, shown), threads)
-    # The mean of x² equals the mean of x only if each x is 0 or 1.
-    if moments.root_mean_square**2 > _MOSTLY_WHITE * moments.mean:
+    # The mean of x² equals white times the mean of x only if each x is 0 or white.
+    if moments.root_mean_square**2 > _MOSTLY_WHITE * white * moments.mean:
         raise InputError(
-            f"The reference values are {extent}, and almost all that are not black lie above 1. "
+            f"The reference values are {extent}, and almost all that are not black lie above "
+            f"{number(white)}. "
             + option("data_range")
             + " is in the reference's units, not the prediction's: give the reference's range, or leave it "
             "out."
@@ -166,7 +167,15 @@ def check_scale_fits(
 
     given = options.prediction_range
     assert given is not None
-    level = math.hypot(moments.mean + moments.bias, math.sqrt(moments.prediction_m2 / moments.samples))
+    gain = onto_range(given, target.lowest, target.value).factor * (1 + moments.comoment / (moments.m2 or 1))
+    if is_cut and moments.correlation > _CLOSE and gain < _LEAST_GAIN:
+        raise InputError(
+            f"{image.prediction.name} follows the reference, but with {percentage(gain)} of its contrast. So "
+            "it seems to cover a wider scale than the window. Give its own values at the window's ends as "
+            + option("prediction_range")
+            + "."
+        )
+    level = moments.prediction_root_mean_square
     # A scale that the prediction hardly uses would only make up for a wrong data range.
     scales = [ends for ends in _USUAL_SCALES if ends[1] == 1 or level > _LEAST_LEVEL * ends[1]]
     own = target.lowest, target.lowest + target.value

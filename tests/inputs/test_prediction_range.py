@@ -289,7 +289,7 @@ def test_a_unit_scale_is_offered_only_if_it_gives_a_range(rng):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4"])
-@pytest.mark.parametrize("given", [1, (0, 1), (-1, 1)], ids=str)
+@pytest.mark.parametrize("given", [1, 2, (0, 1), (-1, 1)], ids=str)
 @pytest.mark.parametrize("more", [{"clip": True}, {"quantize": True}, {"prediction_range": (-1, 1)}], ids=str)
 def test_the_range_of_a_network_does_not_clip_a_reference_in_bytes(rng, dtype, given, more):
     x = (rng.integers(0, 256, (20, 21)) * (rng.random((20, 21)) < 0.3)).astype(dtype)
@@ -397,3 +397,30 @@ def test_twelve_bits_against_floats_are_told_both_options_at_once(rng):
     with pytest.raises(im.InputError) as refusal:
         im.psnr(x, x / 4095)
     assert {("prediction_range", 1), ("data_range", 4095)} <= set(refusal.value.options)
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_failed_model_passes_no_limit_by_staying_on_its_own_scale(rng, spread):
+    ct = rng.integers(-100, 600, (20, 21), np.int16)
+    result = im.compare(ct, spread * rng.random(ct.shape), data_range=(-1024, 3071), limits="psnr>=20")
+    assert result["psnr"] > 20
+    assert any(each.severity == "error" and "prediction_range" in each.message for each in result.findings)
+
+
+def test_dark_bytes_are_not_clipped_to_a_white_of_1(rng):
+    x = rng.integers(0, 13, (20, 21), np.uint8)
+    with pytest.raises(im.InputError, match="reference's units"):
+        im.psnr(x, x / 255, data_range=1, prediction_range=1)
+
+
+def test_an_output_of_the_whole_scale_is_not_squeezed_into_a_window(rng):
+    ct = rng.integers(-1024, 1500, (60, 61), np.int16)
+    with pytest.raises(im.InputError, match="wider scale than the window"):
+        im.rmse(ct, (ct + 1024) / 4095, data_range=(-160, 240), prediction_range=1, clip=True)
+
+
+def test_a_tuple_of_two_maxima_is_questioned(rng):
+    x = rng.uniform(0, 900, (2, 8, 9))
+    scores = im.Accumulator(metrics="psnr", batch_axis=0)
+    scores.update(x, x + 1, data_range=(900, 2000))
+    assert "pass a list" in str(scores.result().findings)

@@ -101,8 +101,7 @@ def _white(moments: Moments, data_range: DataRange, dtype: np.dtype[np.generic])
 
 
 def scale_mismatch_finding(moments: Moments) -> Finding | None:
-    level = math.hypot(moments.mean + moments.bias, math.sqrt(moments.prediction_m2 / moments.samples))
-    factor = ratio(level, moments.root_mean_square)
+    factor = ratio(moments.prediction_root_mean_square, moments.root_mean_square)
     apart = max(factor, ratio(1, factor))
     # A prediction that has nothing to do with the reference is a failure, whatever its scale.
     if not _FAR_APART <= apart < math.inf or (moments.m2 and not moments.correlation >= 0.5):

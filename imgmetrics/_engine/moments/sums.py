@@ -79,6 +79,10 @@ class Moments(NamedTuple):
         return maximum(self.m2 + 2 * self.comoment + self.error_m2, 0.0)
 
     @property
+    def prediction_root_mean_square(self) -> Any:
+        return hypot(self.mean + self.bias, sqrt(ratio(self.prediction_m2, self.samples)))
+
+    @property
     def prediction_varies(self) -> Any:
         """Whether `prediction_m2` is more than the rounding error of the sums that it is made from."""
         return self.prediction_m2 > 1e-13 * (self.m2 + self.squared_sum)
