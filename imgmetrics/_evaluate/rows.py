@@ -35,27 +35,12 @@ from imgmetrics.loaders.given_files import is_file
 Configs = Mapping[str, ScoringConfig]
 """The configuration of each model. They differ only in the number of predictors."""
 
-_RECORDED = (
-    "preset",
-    "scale",
-    "prediction_range",
-    "channels",
-    "crop",
-    "modcrop",
-    "background",
-    "nan",
-    "clip",
-    "quantize",
-    "magnitude",
-    "orientation",
-    "data_range",
-    "data_range_rule",
-    "black",
-    "methods",
-    "computed_on",
-    "unit",
-    "reference_type",
+DECIDING_CONVENTIONS = (
+    *("preset", "scale", "prediction_range", "channels", "crop", "modcrop", "background", "nan", "clip"),
+    *("quantize", "magnitude", "orientation", "data_range", "black", "methods", "unit", "reference_type"),
 )
+"""Scores can be compared only if these agree."""
+_RECORDED = *DECIDING_CONVENTIONS, "data_range_rule", "computed_on"
 
 
 def rows_in(

@@ -19,6 +19,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.marks import MARK, MARK_KEY
 from imgmetrics._core.text import number, some
 from imgmetrics._evaluate.record import Record
+from imgmetrics._evaluate.rows import DECIDING_CONVENTIONS
 from imgmetrics._inputs.presets import AMBIGUOUS_PRESET
 from imgmetrics._scoring.aggregate import aggregate
 from imgmetrics._scoring.score import value_of
@@ -32,25 +33,7 @@ _STARTS = tuple(
 )
 """How a line starts: with our mark or, in older releases, with the time."""
 _LONGEST_LINE = 1 << 24
-_COMPARED = (
-    "preset",
-    "scale",
-    "channels",
-    "crop",
-    "modcrop",
-    "background",
-    "nan",
-    "clip",
-    "quantize",
-    "magnitude",
-    "orientation",
-    "data_range",
-    "black",
-    "reference_type",
-    "methods",
-    "masked",
-    "images",
-)
+_COMPARED = *DECIDING_CONVENTIONS, "masked", "images"
 _GROWTH = 1.1
 
 

@@ -10,7 +10,8 @@ import pytest
 import imgmetrics as im
 from imgmetrics._core.memory import check_memory
 from imgmetrics._engine import backend, threads
-from imgmetrics._engine.moments.plain import ByRow, plain_moments
+from imgmetrics._engine.moments.plain import ByRow, _merged, plain_moments
+from imgmetrics._engine.moments.sums import COLUMNS, Moments
 from imgmetrics._engine.windows.plain import Window, plain_scores
 from tests.helpers import DOSE, PHOTO, PLAIN_KEYS, precisely, run_python
 
@@ -124,3 +125,20 @@ def test_a_containers_limits_are_respected(monkeypatch):
     monkeypatch.setattr(proclimits, "get_memory_budget", lambda: type("Budget", (), {"available": 1e8}))
     with pytest.raises(im.InputError, match=r"0\.1 GB is free"):
         check_memory(4e8, "This")
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_the_parts_that_a_gpu_gives_merge_into_the_moments_of_their_row(rng, monkeypatch, is_compiled):
+    x, errors = rng.normal(1e6, 1, (3, 5, 40)), rng.normal(0.5, 1, (3, 5, 40))
+    counts = rng.random(x.shape) < 0.7
+    counts[0, 0] = counts[1, 3] = False
+    parts = plain_moments(
+        np, x.reshape(15, -1), (x + errors).reshape(15, -1), ByRow(np, counts.reshape(15, -1))
+    )
+    if not is_compiled:
+        monkeypatch.setattr(backend, "is_compiled", lambda: False)
+    found = Moments(*_merged(np.array(parts[:COLUMNS]).reshape(COLUMNS, 3, 5)).T)
+    kept = np.ma.array(x, mask=~counts).reshape(3, -1), np.ma.array(errors, mask=~counts).reshape(3, -1)
+    assert found.std == pytest.approx(kept[0].std(axis=1).data, rel=1e-9)
+    assert found.bias == pytest.approx(kept[1].mean(axis=1).data, rel=1e-8)
+    assert found.minimum.tolist() == kept[0].min(axis=1).tolist()

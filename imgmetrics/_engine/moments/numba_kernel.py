@@ -242,3 +242,33 @@ def by_label(
             table[row, COMOMENT] -= mean_offset * table[row, ERROR_SUM]
 
     return _compiled(sum_labels, reference_type, prediction_type, masked, label_type)
+
+
+def of_parts() -> Kernel:
+    """Compile the loop that merges the moments of the parts of each row."""
+
+    def merge_parts(parts: Any, table: Any) -> None:
+        for row in range(len(table)):
+            total = NO_MOMENTS
+            for index in range(parts.shape[2]):
+                sums = parts[:, row, index]
+                part = Moments(
+                    np.intp(sums[SAMPLES]),
+                    sums[SQUARED_SUM],
+                    sums[ABSOLUTE_SUM],
+                    sums[ERROR_SUM],
+                    sums[MAX_ERROR],
+                    sums[ORIGIN],
+                    sums[OFFSET_SUM],
+                    sums[M2],
+                    sums[COMOMENT],
+                    sums[MINIMUM],
+                    sums[MAXIMUM],
+                    0,
+                    0,
+                )
+                total = merge_moments(total, part)
+            _store(total, table[row])
+
+    arrays = array_type(np.float64, 3), array_type(np.float64, 2, readonly=False)
+    return compile_kernel(merge_parts, *arrays, allocates=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,12 +22,12 @@ from imgmetrics._engine import backend
 from imgmetrics._engine.devices import ByLabelOnDevice
 from imgmetrics._engine.moments.sums import (
     COLUMNS,
+    NO_MOMENTS,
     SAMPLES,
     SQUARED_SUM,
     Moments,
     Squares,
     merge_moments,
-    merge_parts,
 )
 
 Sums = TypeVar("Sums", Moments, Squares)
@@ -153,12 +155,25 @@ def _table_on_device(block: Block, mask: Any, rows: int, is_full: bool) -> Array
 
         parts = backend.run_triton(lambda: moments_of_parts(x, y, counts))
     if parts is not None:
-        with np.errstate(all="ignore"):
-            return np.array(merge_parts(Moments(*parts))[:COLUMNS]).T if is_full else parts[:2].sum(axis=2).T
+        return _merged(parts) if is_full else parts[:2].sum(axis=2).T
     xp = namespace_of(x)
     groups = ByRow(xp, counts) if labels is None else ByLabelOnDevice(labels, block.label_count, counts)
     moments = plain_moments(xp, as_floats(x), as_floats(y), groups)
     return to_host(xp.stack(moments[:COLUMNS], axis=1)).astype(np.float64)
+
+
+def _merged(parts: Array) -> Array:
+    """Turn the (sums, rows, parts) that a GPU gives into a table with the sums of each row."""
+    table = np.empty((parts.shape[1], COLUMNS))
+    if backend.is_compiled():
+        from imgmetrics._engine.moments.numba_kernel import of_parts
+
+        if kernel := backend.kernel(of_parts):
+            kernel(parts, table)
+            return table
+    for row, own in zip(table, np.moveaxis(parts, 0, -1).tolist(), strict=True):
+        row[:] = functools.reduce(merge_moments, itertools.starmap(Moments, own), NO_MOMENTS)[:COLUMNS]
+    return table
 
 
 def _without_missing(block: Block, rows: int, is_full: bool) -> tuple[Array, Array, Array]:

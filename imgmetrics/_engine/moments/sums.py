@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from imgmetrics._core.elementwise import hypot, maximum, minimum, ratio, sqrt, where
 
 # A mean this far below the data's magnitude is the rounding error of its own sum.
@@ -140,29 +138,4 @@ def merge_moments(first: Moments, second: Moments) -> Moments:
         maximum(first.maximum, second.maximum),
         first.no_data + second.no_data,
         first.unmatched + second.unmatched,
-    )
-
-
-def merge_parts(parts: Moments) -> Moments:
-    """Merge arrays of (groups, parts) along their last axis in one step, as a GPU gives many."""
-    sizes, samples = np.maximum(parts.samples, 1), parts.samples.sum(axis=1)
-    lowest = parts.minimum.min(axis=1)
-    origin = np.where(samples > 0, lowest, 0.0)
-    offsets = parts.offset_sum + (parts.origin - origin[:, None]) * parts.samples
-    mean_gaps, bias_gaps = (
-        sums / sizes - (sums.sum(axis=1) / np.maximum(samples, 1))[:, None]
-        for sums in (offsets, parts.error_sum)
-    )
-    return Moments(
-        samples,
-        parts.squared_sum.sum(axis=1),
-        parts.absolute_sum.sum(axis=1),
-        parts.error_sum.sum(axis=1),
-        parts.max_error.max(axis=1),
-        origin,
-        offsets.sum(axis=1),
-        (parts.m2 + parts.samples * mean_gaps * mean_gaps).sum(axis=1),
-        (parts.comoment + parts.samples * mean_gaps * bias_gaps).sum(axis=1),
-        lowest,
-        parts.maximum.max(axis=1),
     )
