@@ -1,6 +1,8 @@
 """The commands `imgmetrics identify` and `imgmetrics audit`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 from click import Option
@@ -16,6 +18,9 @@ from imgmetrics._cli.pair_options import (
     preset_option,
     resource_options,
 )
+
+if TYPE_CHECKING:
+    from imgmetrics._identify.audit import RowsAre
 
 _IDENTIFY_HEADINGS = {
     "Common options": [
@@ -66,7 +71,7 @@ def identify(as_json: bool, **arguments: Any) -> None:
 
 @click.command(cls=GroupedCommand, headings=_AUDIT_HEADINGS)
 @click.argument("table")
-def audit(table: str, rows: Any, as_json: bool) -> None:
+def audit(table: str, rows: RowsAre, as_json: bool) -> None:
     """Check that the numbers in TABLE are possible.
 
     Reads CSV, TSV, JSON, Markdown, LaTeX and xlsx, and needs no images. Exits with 1 if one is impossible.

@@ -77,7 +77,10 @@ class Matches(ReprMixin, list[Match]):
 
 
 def _pairs_of(inputs: Inputs, options: ResolvedOptions) -> tuple[list[Pair], dict[str, list[Pair]]]:
-    """Where the sides' common scale is not known, take stored values, and also give the other reading."""
+    """Return the pairs, and the pairs on other scales that should be searched too.
+
+    If the images have no known common scale, the first are the stored values and the second the unit scale.
+    """
     try:
         return list(map(with_moments, Pairs(inputs, options, needs_range=True))), {}
     except ScaleNeededError:
@@ -93,7 +96,7 @@ class IdentifyOptions(Options, MetricOptions, total=False):
 
 
 def _add_networks(chooser: Chooser) -> list[Finding]:
-    """Search both networks of LPIPS, or the one whose weights can be had."""
+    """Add each LPIPS network whose weights are available, and return a warning for each other one."""
     refusals = {}
     for key in FAMILIES["lpips"]:
         try:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from imgmetrics.loaders.numbers import parse_number
 
 SINGLE_PRECISION = 1e-6
-"""Digits beyond this share of a value are not held against it: many tools compute in float32."""
+"""The relative error that is allowed on top of rounding, because many tools compute in float32."""
 
 
 class Printed(NamedTuple):

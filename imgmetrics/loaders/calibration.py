@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.axes import UNNAMED, Dimension, axes_of_words
@@ -33,7 +34,7 @@ _MILLIMETRES = {
 
 
 def millimetres_in(unit: object) -> float | None:
-    """Return the length of a unit. None if it is not a known unit of length, such as "pixel".
+    """Return a unit's length in mm, or None if it is not a known unit of length, such as "pixel".
 
     >>> millimetres_in("Microns"), millimetres_in("cm"), millimetres_in("pixel")
     (0.001, 10, None)
@@ -42,7 +43,7 @@ def millimetres_in(unit: object) -> float | None:
     return _MILLIMETRES.get(name) or (_MILLIMETRES.get(name.removesuffix("s")) if len(name) > 3 else None)
 
 
-def decode_values(image: Image, calibration: Calibration | None = None, no_data: Any = ()) -> Image:
+def decode_values(image: Image, calibration: Calibration | None = None, no_data: ArrayLike = ()) -> Image:
     """Turn stored numbers into values. `no_data` is one or more stored numbers that mean "missing"."""
     missing = _as_stored(no_data, image.dtype)
     if calibration and np.all(np.equal(calibration.slope, 1)) and not np.any(calibration.intercept):
@@ -75,14 +76,14 @@ def _as_signed(block: Array) -> Array:
     return (block ^ np.uint16(0x8000)).view(np.int16)
 
 
-def _as_stored(no_data: Any, dtype: np.dtype[Any]) -> list[Any]:
-    """Round no-data values to the stored type. NaN is missing anyway, and one out of range marks nothing."""
+def _as_stored(no_data: ArrayLike, dtype: np.dtype[Any]) -> list[Any]:
+    """Convert no-data values to the stored type. Drop NaN, and values that an integer type cannot hold."""
     numbers = [number for number in np.ravel(no_data).tolist() if number == number]
     if dtype.kind in "ui":
         limits = np.iinfo(dtype)
         numbers = [number for number in numbers if limits.min <= number <= limits.max and number % 1 == 0]
     elif dtype.kind in "fc":
-        # Writers print the lowest float32 with too few digits, so it may be either of the two.
+        # Writers print the lowest float32 with too few digits, so match the exact limit as well.
         largest = float(np.finfo(dtype).max)
         numbers += [
             math.copysign(largest, each) for each in numbers if math.isclose(abs(each), largest, rel_tol=1e-5)

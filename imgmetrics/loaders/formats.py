@@ -142,7 +142,7 @@ _FORMATS = (
 # TGA has no true signature, so it is tried after all other formats.
 _TGA_HEADER = rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01-\x03\x09-\x0b]).{4}[\0\x0f\x10\x18 ].{8}[\x01\x08\x10\x18 ]"
 _TGA = Format("TGA", _TGA_HEADER, lambda request: pictures.pillow.read_tga(request))
-# Members are listed before a file is replaced, and a folder is never replaced.
+# Zarr lists no members: the list is only needed before a file is replaced, and a folder never is.
 _ZARR = Format("Zarr", None, zarr_folders.read, lambda _: [])
 
 LFS_POINTER = rb"version https://git-lfs"
@@ -178,7 +178,7 @@ def read_file(
 
 
 def is_folder_of_images(path: Path) -> bool:
-    """Tell a folder from a file, and from a Zarr folder, which is one image."""
+    """Tell whether a path is a folder, other than a Zarr folder, which is one image."""
     return path.is_dir() and not zarr_folders.metadata_of(path)
 
 
@@ -253,7 +253,7 @@ def keys_of(path: GivenFile) -> list[str]:
 
 
 def members_of(path: FilePath) -> list[str]:
-    """List the members of a file that has keys, images or not, without those that only describe an image."""
+    """List all members of a file that has keys, except those that only describe an image."""
     with _opened(path) as (file_format, request):
         return file_format.list_members(request) if file_format.list_members else []
 

@@ -1,4 +1,4 @@
-"""Take a file however it is given: by its path, as its bytes, or open."""
+"""Accept a file that is given as a path, as bytes, or as an open file object."""
 
 import contextlib
 import io
@@ -26,7 +26,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 GivenFile: TypeAlias = FilePath | bytes | bytearray | memoryview | IO[bytes] | io.IOBase | FileInMemory
 
 
-def is_file(given: Any) -> bool:
+def is_file(given: object) -> bool:
     if isinstance(given, memoryview):  # as from BytesIO.getbuffer(); any other is a view of an array
         return given.ndim == 1 and given.format == "B" and not hasattr(given.obj, "shape")
     return isinstance(given, str | os.PathLike | bytes | bytearray | io.IOBase | FileInMemory) or (
@@ -54,7 +54,7 @@ def resolve_file(given: Any, name: str) -> Any:
 
 
 def _content_of(file: Any) -> bytes:
-    """Read from the start, since a file that has just been written stands at its end."""
+    """Read from the start, because the position is at the end of a file that was just written."""
     if not file.seekable():
         return bytes(file.read())
     with _POSITION_LOCK:

@@ -1,4 +1,4 @@
-"""Make an `Image` of anything that is passed in place of a file, with all that its library knows of it."""
+"""Convert an array, a tensor or another library's image to an `Image`, keeping its metadata."""
 
 import os
 import sys
@@ -30,7 +30,7 @@ _MOST_AXES = 64  # as in NumPy
 def as_image(given: Any, name: str, *, as_labels: bool = False) -> Image:
     if type(given) is np.ndarray:
         return Image.bare(as_array(given, name), name)
-    if hasattr(given, "is_cuda"):  # a tensor, whose caller would notice the search below
+    if hasattr(given, "is_cuda"):  # a tensor: skip the checks below, to save time
         return _bare(given, name)
     if isinstance(given, Image):
         return given.replace(name=name)
@@ -56,12 +56,12 @@ def _is_instance(given: object, module: str, kind: str) -> bool:
     return isinstance(given, getattr(sys.modules.get(module), kind, ()))
 
 
-def _bare(given: Any, name: str) -> Image:
+def _bare(given: object, name: str) -> Image:
     return Image.bare(as_source(given, name), name)
 
 
 def _from_pillow(picture: Any, name: str, as_labels: bool) -> Image:
-    """Convert a PIL image. If Pillow dropped something of its file, read that file again."""
+    """Convert a PIL image. If Pillow lost information when it opened the file, read the file again."""
     loss = pillow_objects.lost_by_pillow(picture)
     is_unedited = getattr(picture, "tile", None) and getattr(picture, "n_frames", 1) == 1  # not yet decoded
     read_again = ("TIFF", "PNG", "PPM") if as_labels else ("TIFF",)  # Pillow stretches greys of a few bits
@@ -99,8 +99,8 @@ _CONVERTERS: dict[tuple[str, str], Callable[[Any, str], Image]] = {
 }
 
 
-def _holds_arrays(items: Sequence[Any], depth: int = 1) -> bool:
-    """Tell a list of images from nested lists of numbers, which NumPy converts faster."""
+def _holds_arrays(items: Sequence[object], depth: int = 1) -> bool:
+    """Tell whether a list holds images. NumPy is faster at converting nested lists of plain numbers."""
     kinds = set(map(type, items))
     if not all(issubclass(kind, list | tuple | int | float | complex | np.generic | str) for kind in kinds):
         return type(None) not in kinds
@@ -110,7 +110,7 @@ def _holds_arrays(items: Sequence[Any], depth: int = 1) -> bool:
     )
 
 
-def _stack(items: Sequence[Any], name: str, as_labels: bool) -> Image:
+def _stack(items: Sequence[object], name: str, as_labels: bool) -> Image:
     """Convert each item as if it were alone, and stack them along a new axis that has no name."""
     images = [
         as_image(item, f"item {index} of {name}", as_labels=as_labels) for index, item in enumerate(items)
@@ -125,7 +125,8 @@ def _stack(items: Sequence[Any], name: str, as_labels: bool) -> Image:
             image.axes.strip(UNNAMED) and image.axes,
             ", ".join(image.channel_names or ()),
             " ".join(dimension.name for dimension in image.dimensions or ()),
-            str(replace(image.geometry, position=None) if image.geometry else ""),  # of any slice
+            # The position is left out, because it differs between slices.
+            str(replace(image.geometry, position=None) if image.geometry else ""),
             f"in {image.unit}" if image.unit else "",
             "" if image.padding == first.padding else f"with padding {image.padding}",
             "" if image.orientation == first.orientation else f"with orientation {image.orientation}",

@@ -1,4 +1,4 @@
-"""What every reader is given, and the refusals that they share."""
+"""The request that every reader receives, and the checks and errors that readers share."""
 
 import contextlib
 import itertools
@@ -63,15 +63,15 @@ class Request:
     path: Path | None = None
     """None for a file in memory."""
     stream_above: float = math.inf
-    """The bytes beyond which an image is left in its file, if its reader can."""
+    """An image of more bytes than this is read a region at a time, if its reader supports that."""
     may_be_blank: bool = False
     """True for a mask. Its shape is checked against the images, so its file may be very small."""
     as_labels: bool = False
-    """True for a label map, whose stored numbers count, and not the colours or the greys that they show."""
+    """True for a label map: return the stored numbers, not the colours or greys that they stand for."""
 
     @contextlib.contextmanager
     def on_disk(self) -> Iterator[str]:
-        """Give a path to a library that reads nothing else."""
+        """Yield a path for a library that reads only paths. A file in memory gets a temporary copy."""
         if self.path:
             yield str(self.path)
             return
@@ -105,7 +105,7 @@ class Request:
         raise InputError(f"{self.name} {problem}. Choose with " + option("key") + f" from: {choices(names)}.")
 
     def admit(self, shape: Iterable[int], itemsize: float, can_hold: float = math.inf) -> None:
-        """Refuse a size that is more than the `can_hold` bytes present, or than may be held in memory."""
+        """Refuse an image that needs more than the file's `can_hold` bytes, or too much memory."""
         shape = tuple(shape)
         if math.prod(shape) * itemsize <= self.max_gb * 1e9:
             self.check_present(shape, itemsize, can_hold)

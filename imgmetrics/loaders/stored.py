@@ -43,7 +43,7 @@ class StoredImage(Store):
         self.read: Reader | None = read
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"read": None}  # a TIFF's would carry the tables of all its pages
+        return super().__getstate__() | {"read": None}  # a TIFF's reader is too large to pickle
 
     def __getitem__(self, region: Region, /) -> Array:
         self._check_unchanged()

@@ -1,10 +1,9 @@
-"""Split a table's file into cells, knowing nothing of what its columns mean."""
+"""Split a table's file into cells. The meaning of the columns is left to the caller."""
 
 import csv
 import io
 import itertools
 import json
-import os
 import re
 import zipfile
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.limits import MAX_TABLE_CELLS, MAX_TABLE_MB
+from imgmetrics.loaders.given_files import FilePath
 from imgmetrics.loaders.request import Request
 
 Grid = list[list[Any]]
@@ -38,7 +38,7 @@ class Digits(str):
     """A number of a JSON file, whose trailing zeros still tell how it was rounded."""
 
 
-def read_json(path: str | os.PathLike[str]) -> Any:
+def read_json(path: FilePath) -> Any:
     """Read JSON, or JSON Lines if the file's name says so."""
     text = text_of(path)
     documents = text.split("\n") if Path(path).suffix.lower() == ".jsonl" else [text]
@@ -52,7 +52,7 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 
 def read_grids(
-    path: str | os.PathLike[str], is_heading: Callable[[str], bool], *, with_units: bool = False
+    path: FilePath, is_heading: Callable[[str], bool], *, with_units: bool = False
 ) -> dict[str, Grid]:
     """Read each sheet of a workbook, each Markdown or LaTeX table, or delimited text, by name.
 
@@ -82,7 +82,7 @@ def _split(text: str, separator: str) -> list[list[str]]:
 
 
 def numbered_lines(request: Request) -> list[tuple[int, str]]:
-    """Return the lines of a file of measurements that are not empty, each after its line number."""
+    """Return the lines of a file of measurements that are not empty, as (line number, text)."""
     return [
         (number, line.translate(_PLAIN_SIGNS).strip(" "))
         for number, line in enumerate(text_among_numbers(request).splitlines(), 1)
@@ -118,7 +118,7 @@ def _markdown_tables(text: str) -> list[str]:
     if not any(_MARKDOWN_RULE.fullmatch(line) for lines in runs for line in lines[:2]):
         return []
     tables: list[list[str]] = []
-    for lines in runs:  # rows after an empty line go on with their table
+    for lines in runs:  # rows after an empty line belong to the table above
         if not tables or any(map(_MARKDOWN_RULE.fullmatch, lines[:2])):
             tables.append([])
         tables[-1] += [line for line in lines if not _MARKDOWN_RULE.fullmatch(line)]
@@ -137,7 +137,7 @@ def _latex_tables(text: str) -> list[str]:
     return tables
 
 
-def text_of(path: str | os.PathLike[str]) -> str:
+def text_of(path: FilePath) -> str:
     _check_size(path, Path(path).stat().st_size)
     try:
         return Path(path).read_text(encoding="utf-8-sig")
@@ -153,12 +153,12 @@ def text_among_numbers(request: Request) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _check_size(path: str | os.PathLike[str], size: int) -> None:
+def _check_size(path: FilePath, size: int) -> None:
     if size > MAX_TABLE_MB * 1e6:
         raise InputError(f"{path} holds more than the limit of {MAX_TABLE_MB} MB for a table. Split it.")
 
 
-def _sheets(path: str | os.PathLike[str], with_units: bool) -> dict[str, Grid]:
+def _sheets(path: FilePath, with_units: bool) -> dict[str, Grid]:
     import openpyxl
 
     sheets: dict[str, Grid] = {}

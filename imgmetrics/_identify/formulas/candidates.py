@@ -160,7 +160,7 @@ class Candidate(NamedTuple):
 def candidates_of(
     views: Iterable[Grouping], pairs: Sequence[Pair], metrics: Iterable[AnyMetric]
 ) -> Iterator[Candidate]:
-    """List what each view gives. There are several pairs where the inputs are a batch."""
+    """Yield the value of each formula on each view. There are several pairs where the inputs are a batch."""
     declared, scales = list(filter(is_from_moments, metrics)), _other_scales(pairs[0])
     for view in views:
         if not view.parts:
@@ -205,7 +205,7 @@ def _with_other_ranges(plain: Candidate, view: Grouping) -> Iterator[Candidate]:
 
 
 def _other_scales(pair: Pair) -> dict[float, str]:
-    """Return the factors to other scales, from what the reference's own scale seems to be."""
+    """Guess the reference's scale, and return the factor to each other scale with its description."""
     moments = pair.moments
     white = float(full_scale(pair.reference_type))
     if pair.reference_type.kind in "fc" and moments.maximum > 2:

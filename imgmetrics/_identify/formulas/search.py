@@ -63,7 +63,7 @@ def search(
     variants: Callable[[dict[str, Candidate]], Iterable[Candidate]],
     other_scales: Mapping[str, Sequence[Pair]],
 ) -> Search:
-    """Try the formulas that share statistics, and the costly ones if `named` or if nothing simple fits."""
+    """Try the formulas that need only the moments. Try slow ones if `named`, or if nothing simple fits."""
     candidates = list(candidates_of(views_of(pairs), pairs, metrics.values()))
     for words, others in other_scales.items():
         found = candidates_of(views_of(others), others, metrics.values())
@@ -97,7 +97,10 @@ def _may_be_adjusted(reported: Printed, psnr: Candidate | None) -> bool:
 
 
 def _chance(tried: Iterable[Candidate], reported: Printed, cost: int) -> float:
-    """Return the share of the nearby numbers, of as many digits, that a formula of this cost gives."""
+    """Estimate how likely it is that a formula of at most this cost fits by chance.
+
+    That is the share of nearby numbers, printed with the same precision, that such formulas give.
+    """
     reach = _NEAR * abs(reported.value)
     if not 0 < reach < math.inf:
         return 0.0
@@ -115,10 +118,13 @@ def _is_like_ssim(reported: Printed) -> bool:
 
 
 def _as_reported(candidates: Iterable[Candidate], reported: Printed) -> Iterator[Candidate]:
-    """Bring candidates to the form reported. Few digits allow few deviations, as some fit by chance."""
+    """Yield the candidates in the unit of the reported number, and as percentages where that is possible.
+
+    The fewer digits were reported, the fewer deviations are allowed, to avoid matches by chance.
+    """
     most = 1 if reported.digits < 3 else 2 if reported.digits < 5 else 3
     for candidate in candidates:
-        if math.isnan(candidate.value) or (reported.unit == "db") > (candidate.metric.unit == "dB"):
+        if math.isnan(candidate.value) or (reported.unit == "db" and candidate.metric.unit != "dB"):
             continue
         variants = [] if reported.unit == "%" else [candidate]
         if candidate.metric.unit != "dB":
@@ -184,7 +190,8 @@ def _is_of_metric(candidate: Candidate, claimed: str | None) -> bool:
 def put_in_order(fitting: list[Candidate], claimed: str | None) -> None:
     """Put the simplest first, and the claimed metric first among equals.
 
-    If it fits after an adjustment, it goes before all others: SI-PSNR, for one, often has the same digits.
+    If the claimed metric fits after an adjustment, it goes before all others, because another metric, such
+    as SI-PSNR, often gives the same digits.
     """
     fitting.sort(key=lambda candidate: (candidate.cost, not _is_claimed(candidate, claimed)))
     if any(each.is_adjustment for one in fitting if _is_claimed(one, claimed) for each in one.deviations):

@@ -228,7 +228,7 @@ def _adjusted(pair: Pair, width: float) -> Iterator[Grouping]:
 
 
 def _gains(pair: Pair) -> dict[str, float]:
-    """Return the reference's mean over the prediction's, for each meaning of brightness."""
+    """Return the reference's mean divided by the prediction's, for each definition of brightness."""
     means, axis = {"brightness": (pair.moments.mean, pair.moments.bias)}, pair.channel_axis
     if axis is not None and pair.shape[axis] == len(LUMA_WEIGHTS):
         channels = [

@@ -27,7 +27,7 @@ class Deviation(NamedTuple):
     is_mistake: bool = False
     """False for a convention that somebody may have chosen."""
     is_adjustment: bool = False
-    """True for a change to the pictures after which a field still uses the metric's own name."""
+    """True for a change to the pictures, such as brightening, that papers report under the usual name."""
 
 
 class Grouping(NamedTuple):
@@ -115,7 +115,10 @@ def _with_errors(moments: Moments, squared_sum: float, absolute_sum: float = mat
 
 
 def _wrapped_moments(sources: Sources, threads: int | None) -> Moments:
-    """Describe the unsigned difference, with its unsigned square in the place of a prediction."""
+    """Return the moments of the difference and of its square, both wrapped around in the unsigned type.
+
+    The difference takes the place of the reference, and the square that of the prediction.
+    """
     difference = Combined(sources[:2], lambda _, first, second: first - second, sources.reference.dtype)
     square = Computed(difference, lambda block: block * block, difference.dtype)
     return moments_of(Sources(difference, square, sources.mask), threads)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from imgmetrics.loaders.numbers import plain
 
 _NORMALISED = r"(?:n ?rms[ed]|normali[sz]ed (?:rms[ed]|root mean squared? error))"
-# In the order in which they are taken out of a header, so that a name is found before those within it.
+# Headers are searched in this order, so that "root mse" is found before the "mse" inside it.
 _NAMES = {
     "nrmse_euclidean": rf"{_NORMALISED} eucl(?:id(?:ean)?)?",
     "nrmse_min_max": rf"{_NORMALISED} (?:min ?max|max ?min|range)",
@@ -56,7 +56,7 @@ NOT_SCORES = frozenset(
         "count",
     ]
 )
-"""Words that mark a figure about scores, to which the relations between scores do not apply."""
+"""Words that mark a statistic of scores, such as their spread. Such figures are not checked."""
 MEANS = frozenset({"mean", "means", "avg", "average", "averaged", "median", "overall"})
 
 _OTHER_METRICS = frozenset({"log", "log10", "rel", "relative", "norm", "normalized", "normalised"})
@@ -99,7 +99,7 @@ def is_heading(text: str) -> bool:
 
 
 def column_of(header: str) -> Column | None:
-    """Read a header. None unless it names one metric whose values can be taken at their word.
+    """Read a header. Return None unless it names exactly one metric, on a scale that is clear.
 
     >>> column_of("val_RMSE (Gy) ↓")[1:5], column_of("MSE (×10⁻³)")[1:5], column_of("rmse_std")
     (('rmse', 'val', 'gy', 1.0), ('mse', '', '', 0.001), None)
@@ -129,6 +129,6 @@ def column_of(header: str) -> Column | None:
         keys[0],
         " ".join(word for word in telling if word not in bracketed and word != "percent"),
         "%" if is_percent else unit,
-        -factor if "neg" in rest else factor,  # as scikit-learn's scorers have it
+        -factor if "neg" in rest else factor,  # scikit-learn's neg_ scorers flip the sign
         bool(has_spread or MEANS.intersection(rest)),
     )

@@ -10,7 +10,7 @@ from imgmetrics._identify.printed import Printed
 from imgmetrics._identify.tables.rows import TableRow
 from imgmetrics.metrics._keys import for_images
 
-# A mean of roots is this share of the root of the mean when one image in 4, or in 100, has all the error.
+# Mean RMSE / root of mean MSE is 0.5 if one image in 4 has all the error, and 0.1 if one in 100 has.
 _UNUSUAL_SPREAD, _ABSURD_SPREAD = 0.5, 0.1
 _FULL_SCALES = {255: "8-bit", 65535: "16-bit"}
 
@@ -23,7 +23,7 @@ class Fault(NamedTuple):
 
 
 Outcome = tuple[str, Fault | None]
-"""A relation that could be checked, and how it is broken."""
+"""The name of a relation that was checked, and its fault, or None if the relation holds."""
 
 
 def check_row(row: TableRow) -> Iterator[Outcome]:
@@ -143,7 +143,7 @@ def _rmse_cause(row: TableRow, rmse: Printed, mse: Printed) -> str:
 def _nmse(row: TableRow, key: str) -> Fault | None:
     cause = "The two have different denominators, or one is a percentage. State each one's normalisation."
     fault = _root(row, key, "nmse", cause)
-    # A header that names no normalisation may mean any.
+    # A plain "NRMSE" may use any normalisation, so a mismatch is only a warning.
     return (
         fault._replace(severity="warning")
         if fault and key == "nrmse" and fault.severity == "error"

@@ -59,7 +59,9 @@ def _frame_grid(frame: Any) -> Grid:
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) or np.ndim(value) > 0 if not isinstance(value, Mapping) else False
+    if isinstance(value, Mapping):
+        return False
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
 
 
 def _is_cell(value: object) -> bool:
@@ -121,7 +123,7 @@ _RELATIVE = ("nrmse", "nmse", "r2", "adjusted_r2", "ssim")
 class Cell(NamedTuple):
     text: str
     core: str
-    """The text without markup, or a spread after it."""
+    """The text without its markup, and without a spread such as "± 0.2"."""
     mark: str | None = None
     """The decimal mark, if the cell was a number and not text."""
 
@@ -201,7 +203,7 @@ def _blocks(lines: list[_Line]) -> Iterator[tuple[list[str], list[_Line]]]:
 
 
 def _names_metrics(texts: list[str], header: list[str]) -> bool:
-    """Tell a header from a remark within a table, such as "Trained with MSE"."""
+    """Tell whether a row is a header, and not a remark within a table such as "Trained with MSE"."""
     return any(map(is_heading, texts)) and (sum(map(bool, texts)) > 1 or sum(map(bool, header)) < 2)
 
 
@@ -285,7 +287,7 @@ def _is_label(cell: Cell) -> bool:
 
 
 def _is_summary(label: str) -> bool:
-    """Tell a row of spreads or totals from one of scores, such as that of "Total variation"."""
+    """Tell whether a label marks a row of spreads or totals. A method such as "Total variation" does not."""
     words = [word for word in words_of(label) if not word.isdecimal() and word not in ("standard", "grand")]
     return bool(words) and words[-1] in NOT_SCORES | {"dev"} and not _SPREAD.search(label)
 
@@ -298,7 +300,7 @@ def _kind(labels: list[str], facts: dict[str, Cell], is_mean: bool, is_last: boo
     if any(MEANS.intersection(words_of(label)) for label in labels):
         return "mean"
     is_named = any(cell.core for title, cell in facts.items() if title in _IMAGE_HEADERS)
-    return "image" if is_named and not is_last else "unknown"  # a last row may sum up, in any language
+    return "image" if is_named and not is_last else "unknown"  # the last row may be a mean in any language
 
 
 def _grouped(columns: dict[int, Column]) -> dict[int, Column]:

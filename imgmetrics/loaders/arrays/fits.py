@@ -75,7 +75,7 @@ def _calibrated(image: Image, header: Any) -> Image:
 
 
 def _units(request: Request) -> list[_Unit]:
-    """Return the units that hold data."""
+    """Return the file's header-data units (HDUs), without the empty ones."""
     fits = optional("astropy.io.fits", "fits", f"Reading {request.name}")
     if request.size % _BLOCK_BYTES:
         raise request.damaged("it ends within a block")

@@ -3,6 +3,7 @@
 import importlib
 import math
 from pathlib import Path, PurePosixPath
+from types import ModuleType
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -23,7 +24,7 @@ _NO_COORDINATES = b"This is a netCDF dimension but not"
 
 
 def has_user_block(file: BinaryIO) -> bool:
-    """Look for the signature where it may follow a block of the user's: at 512, 1024, 2048 and so on."""
+    """Tell whether the signature follows an HDF5 user block, at byte 512, 1024, 2048 and so on."""
     position = 512
     while file.seek(position) and (found := file.read(len(SIGNATURE))):
         if found == SIGNATURE:
@@ -32,22 +33,27 @@ def has_user_block(file: BinaryIO) -> bool:
     return False
 
 
+def _h5py(request: Request) -> ModuleType:
+    module: ModuleType = optional("h5py", "medical", f"Reading {request.name}")
+    return module
+
+
 def read(request: Request) -> Image:
-    with optional("h5py", "medical", f"Reading {request.name}").File(request.file, "r") as file:
+    with _h5py(request).File(request.file, "r") as file:
         dataset = _chosen(request, file)
         return describe(bare_image(request, _samples(request, dataset)), dataset)
 
 
 def read_dataset(request: Request) -> tuple[Source, dict[str, Any]]:
     """Return the chosen dataset's stored numbers, and its attributes."""
-    with optional("h5py", "medical", f"Reading {request.name}").File(request.file, "r") as file:
+    with _h5py(request).File(request.file, "r") as file:
         dataset = _chosen(request, file)
         return _samples(request, dataset), dict(dataset.attrs)
 
 
 def list_members(request: Request) -> list[str]:
-    """List the datasets of every type, but for MATLAB's own and the coordinates of another dataset."""
-    h5py, names = optional("h5py", "medical", f"Reading {request.name}"), []
+    """List the datasets of every type, except MATLAB's internal ones and coordinates."""
+    h5py, names = _h5py(request), []
 
     def note(name: str, item: Any) -> None:
         if isinstance(item, h5py.Dataset) and not name.startswith("#") and "REFERENCE_LIST" not in item.attrs:
@@ -82,7 +88,8 @@ def _chosen(request: Request, file: Any) -> Any:
     datasets: dict[str, Any] = {}
 
     def note(name: str, item: Any) -> None:
-        if _is_image(item) and not name.startswith("#") and not item.is_scale:  # MATLAB's own; coordinates
+        # A name that starts with # is internal to MATLAB, and a scale holds coordinates.
+        if _is_image(item) and not name.startswith("#") and not item.is_scale:
             datasets[name] = item
 
     file.visititems(note)  # which follows no link, and visits an object under one of its names
@@ -123,10 +130,11 @@ def _samples(request: Request, dataset: Any) -> Source:
 
     name, shape, stored, start = dataset.name, dataset.shape, dataset.dtype, dataset.id.get_offset()
     is_raw = start is not None and dataset.id.get_type() == h5py.h5t.py_create(stored)
-    chunk_bytes = math.prod(dataset.chunks or ()) * stored.itemsize  # which uncached is read row by row
+    # The cache must hold a whole chunk, or else HDF5 reads the chunk row by row.
+    chunk_bytes = math.prod(dataset.chunks or ()) * stored.itemsize
 
     def read_region(path: Path, region: Region) -> Array:
-        if is_raw:  # h5py lets one thread in at a time
+        if is_raw:  # bypass h5py, which runs only one thread at a time
             return _as_numbers(raw_region(path, start, shape, stored, region))
         # By its path, HDF5 would refuse a file that the caller has open in another mode.
         with path.open("rb", buffering=0) as stream, h5py.File(stream, "r", rdcc_nbytes=chunk_bytes) as file:

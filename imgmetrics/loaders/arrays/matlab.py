@@ -30,12 +30,12 @@ def read_version_5(request: Request) -> Image:
     request.admit(shape, np.dtype(dtype).itemsize)
     index = [entry[0] for entry in listed].index(name)
     values = io.loadmat(_alone(request, index, math.prod(shape)))[name]
-    # MATLAB stores whole doubles in a smaller type, which must not pass for an 8-bit picture.
+    # MATLAB stores whole doubles in a smaller type, which must not be mistaken for an 8-bit picture.
     return bare_image(request, values if values.dtype.kind == "c" else values.astype(dtype, copy=False))
 
 
 def _alone(request: Request, index: int, samples: int) -> BytesIO:
-    """Return one variable as a file, once its parts are known to have types: SciPy crashes on any other."""
+    """Return one variable as a file of its own. Refuse parts of unknown type, which crash SciPy."""
     request.file.seek(0)
     header = request.file.read(_HEADER_BYTES)
     tag = struct.Struct("<II" if header.endswith(b"IM") else ">II")

@@ -23,7 +23,7 @@ from imgmetrics.loaders.stored import StoredImage, raw_region
 _OFFSET_KEYS = "frame_offsets", "offsets_1", "offsets_2"
 _GEOMETRY_KEYS = "spacing", "origin", "directions", "position", "points", *_OFFSET_KEYS
 _READ_BYTES = 1 << 22
-_PARSER_LOCK = threading.Lock()  # a header is Python, whose parser in 3.11 can fail on two threads at once
+_PARSER_LOCK = threading.Lock()  # Python 3.11's parser, which reads the headers, is not thread-safe
 
 
 def read_npy(request: Request) -> Image:
@@ -64,7 +64,7 @@ def image_keys(request: Request) -> list[str]:
 
 
 def list_members(request: Request) -> list[str]:
-    """List an archive's arrays and other files, but for the geometry, which is read with its image."""
+    """List an archive's arrays and other files, except the geometry, which is read with its image."""
     with zipfile.ZipFile(request.file) as archive:
         names = [entry.filename.removesuffix(".npy") for entry in archive.infolist() if not entry.is_dir()]
     return _images_among(names)
@@ -79,7 +79,7 @@ def geometry_arrays(geometry: Geometry) -> dict[str, Array]:
     parts = dict(zip(_OFFSET_KEYS, geometry.uneven or (), strict=False))
     parts |= {name: getattr(geometry, name) for name in _GEOMETRY_KEYS if name not in _OFFSET_KEYS}
     if geometry.points:
-        parts["spacing"] = (1.0,)  # by which an archive is known to have a geometry
+        parts["spacing"] = (1.0,)  # the reader looks for a geometry only if this is present
     return {name: np.array(values) for name, values in parts.items() if values}
 
 

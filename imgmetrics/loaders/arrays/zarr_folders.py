@@ -29,7 +29,7 @@ _LETTERS_BY_TYPE = {"time": "T", "channel": "C"}
 class _Level(NamedTuple):
     """One resolution of an OME-Zarr image, of version 0.1 to 0.5."""
 
-    axes: list[Any]
+    axes: list[str | Mapping[str, Any]]
     transforms: list[Mapping[str, Any]]
 
 
@@ -64,7 +64,9 @@ def _letter(axis: Mapping[str, Any], by_name: str) -> str:
     return OTHER if by_name == UNNAMED and kind != "space" else by_name
 
 
-def _geometry(described: list[Any], axes: str, transforms: list[Mapping[str, Any]]) -> Geometry | None:
+def _geometry(
+    described: list[Mapping[str, Any]], axes: str, transforms: list[Mapping[str, Any]]
+) -> Geometry | None:
     spatial = list(spatial_indices(axes))
     units = [millimetres_in(described[axis].get("unit")) for axis in spatial]
     if None in units or not transforms:
@@ -84,7 +86,7 @@ _XARRAY_DIMENSIONS = "_ARRAY_DIMENSIONS"
 
 
 def metadata_of(folder: Path) -> Path | None:
-    """Return the file that makes a folder Zarr."""
+    """Return a Zarr folder's metadata file, or None if the folder is not Zarr."""
     return next((folder / name for name in _METADATA if (folder / name).is_file()), None)
 
 
@@ -124,8 +126,8 @@ def describe(image: Image, array: Any) -> Image:
                 return _in_loaded_form(image, level)
     attributes = dict(array.attrs)
     if _XARRAY_DIMENSIONS in attributes and array.metadata.fill_value is not None:
-        attributes.setdefault("_FillValue", array.metadata.fill_value)  # xarray's use of it in format 2
-    if isinstance(packed := attributes.get("_FillValue"), str | list):  # and its floats in format 3
+        attributes.setdefault("_FillValue", array.metadata.fill_value)  # where xarray keeps it in Zarr 2
+    if isinstance(packed := attributes.get("_FillValue"), str | list):  # xarray encodes it in Zarr 3
         attributes["_FillValue"] = _unpacked(packed)
     dimensions = [Dimension(name or "", _labels(parent, name)) for name in _dimension_names(array)]
     return with_attributes(image, attributes, dimensions)

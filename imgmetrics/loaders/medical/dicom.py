@@ -15,7 +15,13 @@ from imgmetrics._core.errors import InputError, optional
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
 from imgmetrics.loaders.medical.dicom_frames import image_of
-from imgmetrics.loaders.medical.dicom_tags import frame_count, has_pixels, modality_of
+from imgmetrics.loaders.medical.dicom_tags import (
+    frame_count,
+    frame_of_reference_of,
+    has_pixels,
+    modality_of,
+    unit_vectors,
+)
 from imgmetrics.loaders.request import Request, damaged
 
 if TYPE_CHECKING:
@@ -112,8 +118,12 @@ def _digest(uid: object) -> str:
     return hashlib.sha256(str(uid).encode()).hexdigest()[:16]
 
 
+def _summation(dataset: Dataset) -> str:
+    return str(dataset.get("DoseSummationType") or "").upper()
+
+
 def _parts_of(dataset: Dataset) -> Iterator[DosePart]:
-    summation = str(dataset.get("DoseSummationType") or "").upper()
+    summation = _summation(dataset)
     for plan in dataset.get("ReferencedRTPlanSequence") or ():
         digest, groups = (
             _digest(plan.get("ReferencedSOPInstanceUID")),
@@ -131,9 +141,7 @@ def summation_of(request: Request) -> str | None:
     """Return an RTDOSE's DoseSummationType without reading its doses; None for another modality."""
     pydicom = optional("pydicom", "medical", f"Reading {request.name}")
     dataset = pydicom.dcmread(request.file, force=True, specific_tags=["Modality", "DoseSummationType"])
-    return (
-        str(dataset.get("DoseSummationType") or "").upper() if dataset.get("Modality") == "RTDOSE" else None
-    )
+    return _summation(dataset) if dataset.get("Modality") == "RTDOSE" else None
 
 
 def read_plan(request: Request) -> TreatmentPlan:
@@ -176,9 +184,9 @@ def _geometry(name: str, dataset: Dataset, frames: int) -> Geometry:
         _numbers(name, dataset, tag)
         for tag in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
     )
-    across, down = (vector / np.linalg.norm(vector) for vector in orientation.reshape(2, 3))
+    across, down = unit_vectors(orientation)
     steps = [spacing[0] * down, spacing[1] * across]
-    frame = str(dataset.get("FrameOfReferenceUID") or "") or None
+    frame = frame_of_reference_of(dataset)
     if frames == 1:
         return Geometry.in_patient(position, steps, frame_of_reference=frame)
     offsets = _numbers(name, dataset, "GridFrameOffsetVector")

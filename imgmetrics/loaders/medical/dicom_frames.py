@@ -17,10 +17,12 @@ from imgmetrics._core.text import dimensions, number
 from imgmetrics.loaders.medical.dicom_tags import (
     Frame,
     frame_count,
+    frame_of_reference_of,
     holds_projections,
     image_type,
     modality_of,
     shape_of,
+    unit_vectors,
 )
 from imgmetrics.loaders.medical.dicom_values import with_values
 
@@ -64,7 +66,7 @@ def _unpacked_mosaic(image: Image, frame: Frame, name: str) -> Image:
         return image.replace(geometry=Geometry.of(plane.spacing, None, 2))
     tiles = image.pixels.reshape(side, rows, side, columns).swapaxes(1, 2).reshape(-1, rows, columns)
     steps = np.array(plane.directions) * np.array(plane.spacing)[:, None]
-    # The declared position is that of the whole picture, were it centred on the first slice.
+    # The declared position is the corner of the whole picture, as if it were centred on the first slice.
     position = plane.position + np.subtract(image.shape, (rows, columns)) / 2 @ steps
     geometry = Geometry.in_patient(
         position, [gap * normal, *steps], frame_of_reference=plane.frame_of_reference
@@ -102,9 +104,9 @@ def _layout_of(frames: list[Frame], name: str) -> Layout:
     points, cosines = np.array(positions), np.array(planes)
     if np.ptp(cosines, axis=0).max() > _ROUNDED_COSINE:
         raise _not_one_volume(name, "are not parallel, as where a localiser is among them")
-    across, down = (vector / np.linalg.norm(vector) for vector in cosines[0].reshape(2, 3))
+    across, down = unit_vectors(cosines[0])
     normal, steps = np.cross(across, down), [spacing[0] * down, spacing[1] * across]
-    frame_of_reference = str(frames[0].dataset.get("FrameOfReferenceUID") or "") or None
+    frame_of_reference = frame_of_reference_of(frames[0].dataset)
     if is_one_file and not np.ptp(points, axis=0).any():
         # An enhanced file places every frame, and any other places only its first.
         gap = 0 if "PerFrameFunctionalGroupsSequence" in frames[0].dataset else _slice_gap(frames)
@@ -207,7 +209,7 @@ def _check_gaps(frames: Sequence[Frame], heights: Array, name: str) -> None:
 
 
 def _changes_thickness(frames: Sequence[Frame], gaps: Array) -> bool:
-    """Tell a scan that is thinner in one region, whose slices still touch, from one with a hole."""
+    """Tell whether uneven gaps come from a change in slice thickness, and not from a missing slice."""
     thickness = np.array([frame.number("SliceThickness") for frame in frames])
     return bool(np.ptp(thickness) and (gaps <= 1.01 * np.maximum(thickness[1:], thickness[:-1])).all())
 

@@ -23,7 +23,7 @@ _SCANS = "CT", "MR", "PT", "NM", "RTIMAGE"
 
 
 def files_in(folder: Path, *, may_descend: bool = False) -> list[Path]:
-    """List the DICOM files. A patient's folder that has none may have one folder that has."""
+    """List the DICOM files. With `may_descend`, a folder without any is searched via its only subfolder."""
     entries = sorted(folder.glob("[!.]*"))
     files = [
         path for path in entries if path.is_file() and path.name.upper() != "DICOMDIR" and _is_dicom(path)
@@ -56,7 +56,7 @@ def is_series(folder: Path) -> bool:
                 dataset = pydicom.dcmread(path, force=True, stop_before_pixels=True)
                 if dataset.get("Modality") in _SCANS and "ImagePositionPatient" in dataset:
                     yield dataset
-            except Exception:  # which reading the file will report
+            except Exception:  # the error is reported later, when the file is read
                 continue
 
     first, last = next(slices_in(files), None), next(slices_in(reversed(files)), None)

@@ -1,4 +1,4 @@
-"""Find a DICOM tag wherever a kind of file keeps it."""
+"""Read DICOM tags, which different kinds of file keep in different places."""
 
 from __future__ import annotations
 
@@ -61,12 +61,22 @@ def modality_of(dataset: Dataset) -> str:
     return printable(f"{dataset.get('Modality') or usual!s:.16}")
 
 
+def frame_of_reference_of(dataset: Dataset) -> str | None:
+    return str(dataset.get("FrameOfReferenceUID") or "") or None
+
+
+def unit_vectors(orientation: Array) -> tuple[Array, Array]:
+    """Split an ImageOrientationPatient into the directions along a row and down a column."""
+    across, down = (vector / np.linalg.norm(vector) for vector in orientation.reshape(2, 3))
+    return across, down
+
+
 def image_type(dataset: Dataset) -> set[str]:
     return set(np.ravel(dataset.get("ImageType") or ()).tolist())
 
 
 def holds_projections(dataset: Dataset) -> bool:
-    """Tell the views of a gamma camera from the slices that are reconstructed from them."""
+    """Tell whether the frames are a gamma camera's projections, and not reconstructed slices."""
     return modality_of(dataset) == "NM" and not _PROJECTIONS.isdisjoint(image_type(dataset))
 
 

@@ -14,6 +14,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import printable
 from imgmetrics.loaders.medical.dicom_tags import Frame, frame_count, modality_of, shape_of
+from imgmetrics.loaders.pictures.common import palette_in_8_bits
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _Display = Literal["grey", "inverted", "palette", "colour"]
 _IN_COLOUR = "palette", "colour"
 _NO_UNIT = "", "US", "UNSPECIFIED", "NORMALIZED", "1", "NO UNITS"
-_TERMS = {  # A real-world mapping spells in UCUM what Units and RescaleType have a term for.
+_TERMS = {  # From the UCUM codes of a real-world mapping to the terms of Units and RescaleType.
     "[HNSF'U]": "HU",
     "HOUNSFIELD UNITS": "HU",
     "BQ/ML": "BQML",
@@ -85,7 +86,7 @@ def _mapping(frame: Frame, name: str) -> _Mapping:
     rescale = _Mapping(line, _rescale_unit(frame))
     items = frame.get("RealWorldValueMappingSequence") or ()
     found = {_real_world(item, rescale) for item in items if item.get("RealWorldValueSlope") is not None}
-    # Among alternatives, the one that repeats the rescale is what any reader shows.
+    # Among several mappings, prefer the one that equals the rescale, because other readers show that.
     usual = {each for each in found if each.line == line}
     if "ModalityLUTSequence" in frame.dataset or (len(found) < len(items) and not usual):
         raise InputError(
@@ -112,7 +113,7 @@ def _real_world(item: Dataset, rescale: _Mapping) -> _Mapping:
 
 def _rescale_unit(frame: Frame) -> str | None:
     dataset = frame.dataset
-    # A CT need name its unit only if that is not HU.
+    # A CT that names no unit is in HU.
     is_ct = modality_of(dataset) == "CT" and frame.get("RescaleIntercept") is not None
     unit = _term(dataset.get("Units") or frame.get("RescaleType") or "HU" * is_ct)
     return _term(f"SUV{dataset.get('SUVType') or 'BW'}") if unit == "GML" else unit
@@ -146,11 +147,10 @@ def _stored(
 
 
 def _palette(dataset: Dataset) -> Array:
-    """Return the palette in 8 bits: the high byte of each entry, unless all entries are below 256."""
     from pydicom.pixels.processing import apply_color_lut
 
     colours = apply_color_lut(np.arange(1 << min(int(dataset.BitsStored), 16)), dataset)[:, :3]
-    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+    return palette_in_8_bits(colours)
 
 
 def _as_shown(stored: Array, dataset: Dataset, display: _Display) -> Array:

@@ -1,4 +1,4 @@
-"""Read MHA and NRRD through SimpleITK, whose arrays are [k, j, i]. ITK passes over some of their fields."""
+"""Read MHA and NRRD through SimpleITK, whose arrays are [k, j, i]. Fields that ITK ignores are read here."""
 
 import re
 import threading
@@ -129,7 +129,7 @@ def _unit_of(request: Request, units: Sequence[str]) -> list[float]:
 
 
 def _check_compressed(request: Request, data_file: str | None, reader: Any) -> None:
-    """Inflate the samples to their checksum, which ITK does not test."""
+    """Decompress all samples to verify their checksum, because ITK does not."""
     if data_file is None:
         _check_stream(request, request.file, reader)
         return

@@ -19,10 +19,10 @@ from imgmetrics.loaders.pictures.common import (
 from imgmetrics.loaders.request import Request
 
 _ORIENTATIONS = (1, 4, 2), (8, 5, 7), (3, 2, 4), (6, 7, 5)
-"""By quarter turns to the left, and then: not mirrored, top to bottom, or left to right."""
+"""Orientation tags, indexed by quarter turns to the left, then by mirror: none, top-bottom, left-right."""
 
 _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
-_START_BYTES = 4096  # which hold an item's sequence header
+_START_BYTES = 4096  # enough to include an item's sequence header
 
 
 def read(request: Request) -> Image:

@@ -55,6 +55,7 @@ def first_boxes(data: bytes) -> dict[bytes, bytes]:
 
 
 ORIENTATION_TAG = 274
+GDAL_METADATA_TAG, GDAL_NODATA_TAG = 42112, 42113
 _ICC_HEADER_BYTES = 128  # which hold the date and the maker
 _SRGB_PRIMARIES = 0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06
 
@@ -112,14 +113,19 @@ def orientation_in(exif: bytes) -> int:
     return orientation_of(tags.get(ORIENTATION_TAG))
 
 
-_DARKEST_FOR_DISPLAY = 32  # a palette of darker greys would show nothing, so it holds numbers
+def palette_in_8_bits(entries: Array) -> Array:
+    """Return the high byte of 16-bit entries. Some writers put 8-bit values in them; those are kept."""
+    return (entries >> 8 if entries.max() > 255 else entries).astype(np.uint8)
+
+
+_DARKEST_FOR_DISPLAY = 32  # if all greys are darker than this, they are labels and not a picture
 
 
 def labels_of(indices: Array, palette: ArrayLike, name: str, *, is_gif: bool = False) -> Array:
-    """Return the indices, unless the palette is only a way of storing a grey picture.
+    """Return the labels of a palette picture: its indices, or its greys if it is really a grey picture.
 
-    GIF has no other way, and its writers list the greys that occur in rising order. Optimisers do the like
-    to a PNG. The palette holds red, green and blue for each index.
+    A GIF can store grey only with a palette, in which writers list the greys in rising order. PNG optimisers
+    do something similar. The palette holds red, green and blue for each index.
     """
     colours = np.asarray(palette, np.uint8).reshape(-1, 3)
     used = np.flatnonzero(np.bincount(indices.ravel()))

@@ -67,8 +67,8 @@ def _read(request: Request, path: str) -> Image:
     )
 
 
-def _check_whole(request: Request, headers: list[Any]) -> None:
-    """Refuse a file that lacks chunks, of which the library would complain on standard output."""
+def _check_whole(request: Request, headers: list[dict[str, Any]]) -> None:
+    """Refuse a file with missing chunks before OpenEXR reads it, because OpenEXR would print errors."""
     file = request.file
 
     def number(layout: str) -> int:
@@ -81,7 +81,7 @@ def _check_whole(request: Request, headers: list[Any]) -> None:
 
     file.seek(0)
     is_multipart = bool(number("<4xI") & _MULTIPART)
-    for _ in range(len(headers) + is_multipart):  # an empty header ends several
+    for _ in range(len(headers) + is_multipart):  # a multipart file ends its headers with an empty one
         while skip_text() and skip_text():  # an attribute's name and type
             file.seek(number("<I"), os.SEEK_CUR)
     first, last = math.inf, 0
@@ -96,7 +96,7 @@ def _check_whole(request: Request, headers: list[Any]) -> None:
         raise request.damaged("some of its samples are missing")
 
 
-def _colour_space(header: Any) -> str:
+def _colour_space(header: dict[str, Any]) -> str:
     """Name the colour space, whose primaries are given as numbers, by the ACES flag, or by name."""
     if primaries := header.get("chromaticities", _ACES if header.get("acesImageContainerFlag") else None):
         return linear_light(primaries)
@@ -115,8 +115,8 @@ def _colours_first(letter: str) -> tuple[int, str]:
     return {"R": 0, "G": 1, "B": 2}.get(letter, 3), letter
 
 
-def _layers_of(header: Any, part_count: int) -> dict[str, list[str]]:
-    """Return the channels of each layer. Beside colours, any other channel is a layer of its own."""
+def _layers_of(header: dict[str, Any], part_count: int) -> dict[str, list[str]]:
+    """Return the channels of each layer. In a group with colours, each other channel is its own layer."""
     groups: dict[str, dict[str, str]] = {}
     for channel in header["channels"]:
         group, letter = groups.setdefault(channel.name.rpartition(".")[0], {}), _letter_of(channel.name)

@@ -1,7 +1,7 @@
 """Read JPEG, BMP, WebP, GIF, TGA, QOI and PBM through imageio's Pillow plugin.
 
-Each reader first checks that the file is whole. Pillow takes a GIF cut between frames for a shorter one,
-and fills in any cut file once some other code has set `LOAD_TRUNCATED_IMAGES`.
+Each reader first checks that the file is whole. Pillow does not notice a GIF that is truncated between
+frames, and fills in any truncated file if other code has set `LOAD_TRUNCATED_IMAGES`.
 """
 
 import io

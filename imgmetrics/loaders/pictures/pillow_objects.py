@@ -11,7 +11,14 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import CMYK, GREY_ALPHA, LAB, RGB, RGBA, SRGB, YCBCR
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
-from imgmetrics.loaders.pictures.common import ORIENTATION_TAG, colour_space_of, labels_of, orientation_of
+from imgmetrics.loaders.pictures.common import (
+    GDAL_METADATA_TAG,
+    GDAL_NODATA_TAG,
+    ORIENTATION_TAG,
+    colour_space_of,
+    labels_of,
+    orientation_of,
+)
 
 _CHANNEL_NAMES = {
     "LA": GREY_ALPHA,
@@ -25,7 +32,7 @@ _CHANNEL_NAMES = {
 _EXPANDED = {"1": "L", "P": "RGB", "PA": "RGBA", "RGBX": "RGB", "RGBa": "RGBA", "La": "LA"}
 _WITH_ALPHA = {"L": "LA", "RGB": "RGBA"}
 _PNG_BIT_DEPTH = 24  # a byte's position
-_BITS_PER_SAMPLE, _PHOTOMETRIC, _DESCRIPTION, _GDAL_METADATA, _GDAL_NODATA = 258, 262, 270, 42112, 42113
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _DESCRIPTION = 258, 262, 270
 
 
 def loaded_mode(mode: str, transparent: bool) -> str:
@@ -43,7 +50,7 @@ def from_pillow(picture: Any, name: str, as_labels: bool) -> Image:
     pixels = np.asarray(picture if mode == picture.mode else picture.convert(mode))
     if mode == "P":
         pixels = labels_of(pixels, picture.getpalette() or (), name, is_gif=picture.format == "GIF")
-    orientation = picture.getexif().get(ORIENTATION_TAG)  # a TIFF's is applied by now
+    orientation = picture.getexif().get(ORIENTATION_TAG)  # Pillow has already turned a TIFF upright
     return described(pixels, mode, picture.info, orientation).replace(bits_inverted=_is_inverted(picture))
 
 
@@ -68,12 +75,12 @@ def described(pixels: Array, mode: str, info: Mapping[str, Any], orientation: An
     )
 
 
-def has_file(picture: Any) -> bool:
+def has_file(picture: object) -> bool:
     return Path(os.fsdecode(getattr(picture, "filename", ""))).is_file()
 
 
 def lost_by_pillow(picture: Any) -> str | None:
-    """Say what Pillow drops of the file from which an image was opened, if that changes its values."""
+    """Describe what Pillow lost in opening the image's file, or return None if no value is affected."""
     if not has_file(picture):
         return None
     cut = "precision, from 16 bits to 8"
@@ -85,7 +92,9 @@ def lost_by_pillow(picture: Any) -> str | None:
     tags = picture.tag_v2
     if picture.mode in _CHANNEL_NAMES and np.max(tags.get(_BITS_PER_SAMPLE, 1)) > 8:
         return cut
-    if _GDAL_NODATA in tags or any(role in str(tags.get(_GDAL_METADATA)) for role in ('"scale"', '"offset"')):
+    if GDAL_NODATA_TAG in tags or any(
+        role in str(tags.get(GDAL_METADATA_TAG)) for role in ('"scale"', '"offset"')
+    ):
         return "its no-data value or calibration"
     description = str(tags.get(_DESCRIPTION))
     if description.startswith("ImageJ=") and ("\ncf=" in description or tags.get(_PHOTOMETRIC) in (0, 3)):

@@ -139,7 +139,7 @@ def _decode_animation(chunks: list[Chunk]) -> Array:
 
 
 def _durations_of(chunks: list[Chunk]) -> tuple[float, ...]:
-    """Return each frame's time in ms. A still picture that the animation leaves out has none."""
+    """Return each frame's time in ms. A still picture that is not part of the animation gets 0."""
     kinds = [chunk.kind for chunk in chunks]
     delays = [struct.unpack_from(">HH", content, 20) for kind, content, _ in chunks if kind == b"fcTL"]
     if kinds.index(b"IDAT") < kinds.index(b"fcTL"):

@@ -15,10 +15,16 @@ from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted
 from imgmetrics.loaders.calibration import decode_values, millimetres_in
-from imgmetrics.loaders.pictures.common import ORIENTATION_TAG, colour_space_of, orientation_of
+from imgmetrics.loaders.pictures.common import (
+    GDAL_METADATA_TAG,
+    GDAL_NODATA_TAG,
+    ORIENTATION_TAG,
+    colour_space_of,
+    orientation_of,
+)
 from imgmetrics.loaders.request import Request
 
-_ICC_PROFILE, _GDAL_METADATA, _GDAL_NODATA = 34675, 42112, 42113
+_ICC_PROFILE = 34675
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION = 33550, 33922, 34264
 _PIXEL_IS_POINT, _USER_DEFINED = 2, 32767
 _STRAIGHT_LINE = 0
@@ -55,10 +61,12 @@ def chosen_series(request: Request, images: Sequence[ElementTree.Element]) -> in
     )
 
 
-def describe(request: Request, image: Image, tiff: TiffFile, pages: Sequence[TiffPage], ome: Any) -> Image:
+def describe(
+    request: Request, image: Image, tiff: TiffFile, pages: Sequence[TiffPage], ome: ElementTree.Element | None
+) -> Image:
     """Add what the file declares to the image of its samples. `ome` is its OME element, if it has one."""
     first = pages[0]
-    for code, what in ((ORIENTATION_TAG, "orientation"), (_GDAL_NODATA, "no-data value")):
+    for code, what in ((ORIENTATION_TAG, "orientation"), (GDAL_NODATA_TAG, "no-data value")):
         if len({str(page.tags.valueof(code)) for page in pages if code in page.tags}) > 1:
             raise InputError(
                 f"The {counted(len(pages), 'page')} of {request.name} differ in their {what}. Save each "
@@ -79,7 +87,7 @@ def describe(request: Request, image: Image, tiff: TiffFile, pages: Sequence[Tif
     steps = [spacing.get(image.axes[axis].replace("?", "Z")) or 0.0 for axis in spatial_indices(image.axes)]
     if steps and min(steps) > 0:
         image = image.replace(geometry=Geometry.of(steps, None, len(steps)))
-    no_data = first.tags.valueof(_GDAL_NODATA)
+    no_data = first.tags.valueof(GDAL_NODATA_TAG)
     return decode_values(image, calibration, float(no_data.replace(",", ".")) if no_data else ())
 
 
@@ -112,7 +120,7 @@ def _imagej_calibration(request: Request, metadata: dict[str, Any]) -> Calibrati
 
 
 def _gdal_calibration(page: TiffPage, channels: int) -> Calibration | None:
-    metadata = page.tags.valueof(_GDAL_METADATA)
+    metadata = page.tags.valueof(GDAL_METADATA_TAG)
     if not metadata:
         return None
     terms = {"scale": [1.0] * channels, "offset": [0.0] * channels}

@@ -14,10 +14,11 @@ from imgmetrics._core.arrays import Array
 from imgmetrics._core.declarations import CMYK, LAB, RGB, YCBCR
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.source import Region, Source, crossed, sides_of
+from imgmetrics.loaders.pictures.common import palette_in_8_bits
 from imgmetrics.loaders.request import Request
 from imgmetrics.loaders.stored import StoredImage, read_raw
 
-_COLOURS = {
+_COLOURS: dict[int, tuple[str, ...]] = {
     PHOTOMETRIC.MINISWHITE: ("grey",),
     PHOTOMETRIC.MINISBLACK: ("grey",),
     PHOTOMETRIC.RGB: RGB,
@@ -39,7 +40,7 @@ def loaded_channels(page: TiffPage) -> int:
     return int(page.samplesperpixel) + (2 if _photometric(page) == PHOTOMETRIC.PALETTE else 0)
 
 
-def _photometric(page: TiffPage) -> Any:
+def _photometric(page: TiffPage) -> PHOTOMETRIC | int:
     """Return what the samples mean. ImageJ's palettes and inversions are for display, and are ignored."""
     if page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE) and (
         page.parent.is_imagej or "PhotometricInterpretation" not in page.tags  # tifffile's default is white
@@ -55,7 +56,10 @@ def is_inverted(request: Request, page: TiffPage) -> bool:
 
 
 def interpret(request: Request, stored: Array, page: TiffPage) -> Pages:
-    """Interpret (page, separate sample, depth, row, column, interleaved sample), under one page's tags."""
+    """Convert stored samples to pixels, as the tags of `page` describe them.
+
+    The axes of `stored` are (page, separate sample, depth, row, column, interleaved sample).
+    """
     samples = np.moveaxis(stored, 1, -1).reshape(-1, *stored.shape[3:5], page.samplesperpixel)
     if samples.dtype == np.bool_:
         samples = samples.astype(np.uint8)
@@ -71,8 +75,7 @@ def interpret(request: Request, stored: Array, page: TiffPage) -> Pages:
 
 
 def _through_palette(samples: Array, colormap: Array) -> Array:
-    # Entries have 16 bits, but some writers put 8-bit values in them, which would all read as black.
-    palette = (colormap >> 8 if colormap.max() > 255 else colormap).T.astype(np.uint8)
+    palette = palette_in_8_bits(colormap.T)
     colours: Array = palette[samples[..., 0]]
     return np.concatenate([colours, samples[..., 1:]], axis=-1) if samples.shape[-1] > 1 else colours
 
@@ -91,7 +94,7 @@ def _names(page: TiffPage, channels: int) -> tuple[str, ...] | None:
     if names == YCBCR and page.compression in _JPEG_COMPRESSIONS and page.planarconfig == 1:
         names = RGB  # the decoder has converted it
     if channels == len(names) + 1:
-        # An RGB file with a fourth sample means it as alpha, whether or not it says so.
+        # The fourth sample of an RGB file is alpha, unless the file declares another meaning.
         said = tuple(page.extrasamples) in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
         names = (*names, "alpha") if said or (names == RGB and not page.extrasamples) else names
     return names if len(names) == channels else None

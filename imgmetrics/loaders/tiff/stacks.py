@@ -2,11 +2,11 @@
 
 import math
 import struct
-from typing import Any
+from typing import cast
 
 import numpy as np
 import tifffile
-from tifffile import TiffFile, TiffPage
+from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from imgmetrics._core.axes import OTHER, UNNAMED
 from imgmetrics._core.errors import InputError
@@ -28,7 +28,7 @@ from imgmetrics.loaders.tiff.samples import (
 _PREVIEW, _MASK = 0b001, 0b100  # bits of NewSubfileType
 _FIRST_PRIVATE_TAG = 32768
 _LONG_RUN = 100
-_LETTERS = {letter: letter for letter in "TCZYX"} | {"I": UNNAMED, "Q": UNNAMED}  # by tifffile's own
+_LETTERS = {letter: letter for letter in "TCZYX"} | {"I": UNNAMED, "Q": UNNAMED}  # keyed by tifffile's
 _MAX_RATIOS = {1: 1, 5: 4096, 8: MAX_DEFLATE_RATIO, 32773: 64, 32946: MAX_DEFLATE_RATIO}  # by compression
 
 
@@ -38,6 +38,7 @@ def read(request: Request) -> Image:
         pages = _pictures(request, tiff) if run is None else [run.keyframe]
         images = ome_images(request, tiff)
         index = chosen_series(request, images)
+        stack: TiffPageSeries | None
         if len(images) > 1:
             stack, pages = _series_of_several(request, tiff, index, len(images))
         else:
@@ -46,14 +47,18 @@ def read(request: Request) -> Image:
         return describe(request, image, tiff, pages, images[index] if images else None)
 
 
-def _read_stack(request: Request, tiff: TiffFile, pages: list[TiffPage], stack: Any) -> Image:
+def _read_stack(
+    request: Request, tiff: TiffFile, pages: list[TiffPage], stack: TiffPageSeries | None
+) -> Image:
     first = pages[0]
     count = len(pages) if stack is None else stack.size // first.size
     if count < _promised_pages(tiff, first):
         raise request.damaged("it holds fewer pages than its description declares")
     by_offset = {page.offset: page for page in pages}
     has_one_header = count > len(pages)  # a large ImageJ stack describes its first page only
-    ordered = pages if stack is None or has_one_header else [by_offset[page.offset] for page in stack.pages]
+    ordered = pages
+    if stack is not None and not has_one_header:
+        ordered = [by_offset[page.offset] for page in _pages_of(request, stack)]
     axes = _leading_axes(stack, count * first.imagedepth)
     shape = _loaded_shape(max(pages, key=lambda page: page.nbytes), count)
     streams = (
@@ -65,7 +70,7 @@ def _read_stack(request: Request, tiff: TiffFile, pages: list[TiffPage], stack: 
         request.admit(shape, max(map(_itemsize, pages)))
     for page in pages:
         _check_page(request, tiff, page)
-    if has_one_header:
+    if stack is not None and has_one_header:
         request.check_present(stack.shape, _itemsize(first), request.size - first.dataoffsets[0])
     source: Source
     if streams:
@@ -73,7 +78,10 @@ def _read_stack(request: Request, tiff: TiffFile, pages: list[TiffPage], stack: 
         outer = [axis for axis, size in enumerate(source.shape[:-3]) if size > 1]
         source = arranged(source, [*outer, *range(source.ndim)[-3:]])
     else:
-        planes, names = _decoded(request, stack, first) if has_one_header else _stacked(request, ordered)
+        if stack is not None and has_one_header:
+            planes, names = _decoded(request, stack, first)
+        else:
+            planes, names = _stacked(request, ordered)
         source = planes.reshape(*(size for _, size in axes), *planes.shape[1:])
     image = _in_loaded_form(source, names, "".join(letter for letter, _ in axes), stack)
     return image.replace(bits_inverted=is_inverted(request, first))
@@ -96,7 +104,7 @@ def _page_count(request: Request, tiff: TiffFile) -> int:
     return len(seen)
 
 
-def _long_run(tiff: TiffFile, count: int) -> Any:
+def _long_run(tiff: TiffFile, count: int) -> TiffPageSeries | None:
     """Return the series if it is many uncompressed pages in a row, so that their tags need not be read."""
     if count < _LONG_RUN or not (tiff.is_imagej or tiff.is_shaped) or not tiff.pages.first.is_final:
         return None
@@ -111,7 +119,7 @@ def _long_run(tiff: TiffFile, count: int) -> Any:
     return series if series.dataoffset == first.dataoffsets[0] and series.size == count * first.size else None
 
 
-def _pictures(request: Request, tiff: TiffFile) -> list[Any]:
+def _pictures(request: Request, tiff: TiffFile) -> list[TiffPage]:
     pages = [page.aspage() for page in tiff.pages]
     # tifffile only logs a broken chain of pages, and goes on with those that it has.
     if not pages or _read(tiff, tiff.pages.next_page_offset or 0, tiff.tiff.offsetformat):
@@ -157,7 +165,7 @@ def _loaded_shape(page: TiffPage, count: int) -> list[int]:
     return [side for side in sides if side > 1]
 
 
-def _decoded(request: Request, pages: Any, tagged: TiffPage) -> Pages:
+def _decoded(request: Request, pages: TiffPage | TiffPageSeries, tagged: TiffPage) -> Pages:
     return interpret(request, pages.asarray().reshape(-1, *tagged.shaped), tagged)
 
 
@@ -214,7 +222,7 @@ def _read(tiff: TiffFile, position: int, layout: str) -> int:
     return int(struct.unpack(layout, tiff.filehandle.read(struct.calcsize(layout)))[0])
 
 
-def _described_stack(request: Request, tiff: TiffFile, pictures: list[TiffPage]) -> Any:
+def _described_stack(request: Request, tiff: TiffFile, pictures: list[TiffPage]) -> TiffPageSeries | None:
     """Return the series that the metadata describe, if it is exactly these pictures."""
     appended = len(pictures) > 1 and pictures[-1].is_shaped  # each page describes itself alone
     if appended or not (tiff.is_imagej or tiff.is_ome or tiff.is_shaped or tiff.is_lsm or tiff.is_stk):
@@ -224,35 +232,39 @@ def _described_stack(request: Request, tiff: TiffFile, pictures: list[TiffPage])
     return series if offsets == sorted(page.offset for page in pictures) else None
 
 
-def _series_of_several(request: Request, tiff: TiffFile, index: int, count: int) -> tuple[Any, list[Any]]:
+def _series_of_several(
+    request: Request, tiff: TiffFile, index: int, count: int
+) -> tuple[TiffPageSeries, list[TiffPage]]:
     if len(tiff.series) < count:
         raise request.damaged("it holds fewer series than its description declares")
     series = tiff.series[index]
     return series, [page.aspage() for page in _pages_of(request, series)]
 
 
-def _pages_of(request: Request, series: Any) -> list[Any]:
+def _pages_of(request: Request, series: TiffPageSeries) -> list[TiffPage | TiffFrame]:
     pages = list(series.pages)
     if any(page is None for page in pages):
         raise request.damaged("it lacks planes that its description declares, which may be in other files")
-    return pages
+    return cast("list[TiffPage | TiffFrame]", pages)
 
 
-def _in_loaded_form(source: Source, names: tuple[str, ...] | None, leading: str, stack: Any) -> Image:
+def _in_loaded_form(
+    source: Source, names: tuple[str, ...] | None, leading: str, stack: TiffPageSeries | None
+) -> Image:
     """Go from (leading axes..., row, column, sample) to the loaded form, with the channels last."""
     letters = leading + "YXS"
     if source.shape[-1] == 1:
         source, letters = arranged(source, range(source.ndim - 1)), letters[:-1]
     if stack is not None and stack.kind == "shaped" and stack.shape == source.shape:
         letters = stack.axes  # which need not end with the rows and the columns
-    if "S" in letters:  # the samples of a pixel are its channels, whatever else is called so
+    if "S" in letters:  # a pixel's samples become the channels, so any other C axis is renamed
         letters = letters.replace("C", OTHER).replace("S", "C")
     axes = "".join(_LETTERS.get(letter, OTHER) for letter in letters)
     image = Image.declared(source, axes, channel_names=names if axes.endswith("C") else None)
     return image.transpose(sorted(range(len(axes)), key=lambda axis: axes[axis] == "C"))
 
 
-def _leading_axes(stack: Any, planes: int) -> list[tuple[str, int]]:
+def _leading_axes(stack: TiffPageSeries | None, planes: int) -> list[tuple[str, int]]:
     """Name and size the axes before the rows, leaving out those of length 1."""
     axes: list[tuple[str, int]] = []
     for letter, size in zip(stack.axes, stack.shape, strict=True) if stack is not None else ():
