@@ -17,7 +17,7 @@ from imgmetrics._report.planes import Planes
 
 HDR_GAMMA = 2.2
 _MIDDLE_GREY, _HDR_CONTRAST = 0.18, 30
-_FEW_LABELS = 32  # bytes below this are labels, which full scale would show as black
+_FEW_LABELS = 32  # a uint8 image with a lower maximum holds labels, and would look black at full scale
 
 
 class Display(NamedTuple):

@@ -70,19 +70,20 @@ def _latex_text(text: str) -> str:
     )
 
 
+def _latex_row(cells: Iterable[str]) -> str:
+    return f"    {' & '.join(cells)} \\\\"
+
+
 def _latex_spans(section: Section) -> list[str]:
     cells, rules, first = [], [], 1
     for name, count in section.spans:
         cells.append(f"\\multicolumn{{{count}}}{{c}}{{{_latex_text(name)}}}")
         rules += [f"\\cmidrule(lr){{{first}-{first + count - 1}}}"] if name else []
         first += count
-    return [f"    {' & '.join(cells)} \\\\", f"    {' '.join(rules)}"] if cells else []
+    return [_latex_row(cells), f"    {' '.join(rules)}"] if cells else []
 
 
 def as_latex(section: Section, caption: str) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return f"    {' & '.join(cells)} \\\\"
-
     columns = "".join("r" if column in section.numeric else "l" for column in range(len(section.header)))
     lines = [
         r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit.",
@@ -93,9 +94,9 @@ def as_latex(section: Section, caption: str) -> str:
         f"  \\begin{{tabular}}{{{columns}}}",
         r"    \toprule",
         *_latex_spans(section),
-        line(map(_latex_text, section.header)),
+        _latex_row(map(_latex_text, section.header)),
         r"    \midrule",
-        *map(line, _cells(section, _latex_text, r"\textbf{{{}}}")),
+        *map(_latex_row, _cells(section, _latex_text, r"\textbf{{{}}}")),
         r"    \bottomrule",
         r"  \end{tabular}}",
         r"  \ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
@@ -106,7 +107,7 @@ def as_latex(section: Section, caption: str) -> str:
 
 
 def as_csv(records: Sequence[Mapping[str, object]]) -> str:
-    """Return numbers at full precision, with an undefined one as an empty cell."""
+    """Return records as CSV. Numbers keep their full precision, and NaN becomes an empty cell."""
 
     def cell(value: object) -> object:
         if isinstance(value, str):  # a spreadsheet would take these for formulas

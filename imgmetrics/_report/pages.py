@@ -5,7 +5,6 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
-from typing import Any
 
 import jinja2
 import matplotlib as mpl
@@ -15,11 +14,7 @@ from matplotlib.figure import Figure
 from imgmetrics import __version__
 from imgmetrics._core.advice import Message, as_shown
 from imgmetrics._core.marks import BLANK_MARK, signed
-from imgmetrics._report.plots import (
-    as_bytes,
-    error_colours,
-    gamma_colours,
-)
+from imgmetrics._report.plots import as_bytes, error_colours, gamma_colours
 from imgmetrics._report.saving import PAGE
 from imgmetrics._report.section import Row, Section
 
@@ -61,7 +56,9 @@ def _data_url(content: bytes, kind: str = "image/png") -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def page(template: str, sections: Sequence[Section] = (), undefined: str = _UNDEFINED, **parts: Any) -> bytes:
+def page(
+    template: str, sections: Sequence[Section] = (), undefined: str = _UNDEFINED, **parts: object
+) -> bytes:
     """Fill a template. `undefined` is the footnote that explains the word "undefined" in a table."""
     html = (
         _templates()

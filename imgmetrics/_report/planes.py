@@ -54,7 +54,7 @@ class Plane(NamedTuple):
 
 
 class Planes:
-    """The planes of a pair: itself, the slices of a volume, or channels that are not colours."""
+    """The planes of a pair: one for a picture, or one for each slice and each non-colour channel."""
 
     def __init__(self, pair: Pair) -> None:
         self.pair, self._axes = pair, pair.spatial_axes[-2:]
@@ -107,6 +107,9 @@ class Planes:
     def upright_sources(self, pair: Pair) -> Sources:
         """Read a plane's pair into memory, with its axes in the order rows, columns, colours."""
         return pair.sources.map(lambda source: as_whole(arranged(source, [*self._axes, self._colour_axis])))
+
+    def middle(self) -> Plane:
+        return self.all[len(self.all) // 2]
 
     def worst(self) -> Plane:
         return max(self.all, key=lambda plane: plane.squared_sum)

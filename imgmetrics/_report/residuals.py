@@ -1,4 +1,4 @@
-"""The percentiles of the errors and the largest of them, which tables list and viewers mark."""
+"""Find the percentiles of the errors, and the samples with the largest errors."""
 
 from __future__ import annotations
 

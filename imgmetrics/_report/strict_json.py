@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections.abc import Mapping
 from typing import Any
 
 FORMAT = 1
@@ -13,11 +14,11 @@ def document(**parts: object) -> dict[str, Any]:
     return {"format": FORMAT, **_plain(parts)}
 
 
-def as_text(data: dict[str, Any]) -> str:
+def as_text(data: Mapping[str, object]) -> str:
     return json.dumps(data, indent=2, allow_nan=False)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):

@@ -123,20 +123,25 @@ def models_viewer(models: Mapping[str, Planes], first: str, budget: int) -> View
 
 
 def unlike_viewer(sides: Mapping[str, Planes], budget: int) -> Viewer:
-    """Show one or two pictures that cannot be subtracted, on one scale. Each is paired with itself."""
+    """Show one or two pictures that cannot be subtracted, with the same black and white.
+
+    Each of `sides` holds the planes of one image paired with itself.
+    """
     display = Display.of(list(sides.values()))
     largest = max(sides.values(), key=lambda side: math.prod(side.size))
 
     def build(cells: float) -> Viewer:
         arrays, step = Arrays(), largest.step_for(cells)
-        pictures = [side.picture(side.all[len(side.all) // 2], step) for side in sides.values()]
+        pictures = [side.picture(side.middle(), step) for side in sides.values()]
         part = {
             role: _raster(arrays, each.reference, each.cell, 0) | {"opaque": side.opaque}
             for role, each, side in zip(("reference", "prediction"), pictures, sides.values(), strict=False)
         }
         size = np.max([side.size for side in sides.values()], axis=0).tolist()
         data, remarks = _layout(largest, size, display)
-        remarks += [f"{role}: {dimensions(side.pair.shape)}" + _middle(side) for role, side in sides.items()]
+        remarks += [
+            f"{role}: {dimensions(side.pair.shape)}" + _slice_remark(side) for role, side in sides.items()
+        ]
         remarks += [f"One pixel in each {step} along a side is shown."] if step > 1 else []
         data |= {"roles": list(sides), "frames": [{"label": "", "parts": [part], "maps": []}]}
         return Viewer(data | {"arrays": arrays.as_plain_data()}, remarks, arrays.size)
@@ -144,8 +149,8 @@ def unlike_viewer(sides: Mapping[str, Planes], budget: int) -> Viewer:
     return _fitted(build, largest, budget)
 
 
-def _middle(side: Planes) -> str:
-    return f", of which {side.all[len(side.all) // 2].label} is shown." if len(side.all) > 1 else "."
+def _slice_remark(side: Planes) -> str:
+    return f", of which {side.middle().label} is shown." if len(side.all) > 1 else "."
 
 
 def _label_of(plane: Plane) -> str:

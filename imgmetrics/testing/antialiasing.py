@@ -19,7 +19,7 @@ _CHUNK = 1 << 15
 class _Picture:
     """A plane of (rows, columns, channels), read as RGBA from 0 to 255.
 
-    Places have a last axis of (row, column).
+    `places` is an array of positions, whose last axis holds the row and the column.
     """
 
     def __init__(self, plane: Array, white: float) -> None:
@@ -43,7 +43,7 @@ class _Picture:
         return np.asarray(alike.sum(axis=1) + on_border >= 3)
 
     def background(self, places: Array) -> Array:
-        """Return the colour behind transparent pixels, a pattern on which no drawing can hide."""
+        """Return the colour behind transparent pixels. It is a pattern, so no drawing matches it."""
         byte = 4 * (places[:, 0] * self._size[1] + places[:, 1])
         bits = [0 * byte, np.floor(byte / 1.618033988749895) % 2, np.floor(byte / 2.618033988749895) % 2]
         return np.asarray(48 + 159 * np.stack(bits, axis=-1))
@@ -83,7 +83,10 @@ def _is_smoothed(picture: _Picture, other: _Picture, places: Array) -> Array:
 def pass_over_antialiasing(
     reference: Array, prediction: Array, differs: Array, white: float, threshold: float
 ) -> int:
-    """Clear a plane's pixels that are within the threshold or anti-aliased, and count the latter."""
+    """Set `differs` to False where a pixel is within the colour threshold or is anti-aliased.
+
+    Return the number of anti-aliased pixels.
+    """
     first, second, count = _Picture(reference, white), _Picture(prediction, white), 0
     everywhere = np.argwhere(differs)
     for start in range(0, len(everywhere), _CHUNK):

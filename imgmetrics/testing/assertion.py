@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -21,10 +21,13 @@ from imgmetrics.testing.baseline_files import SAME_FILE
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import verdict_on
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def assert_images_close(
-    reference: Any,
-    prediction: Any,
+    reference: object,
+    prediction: object,
     *,
     reference_key: str | None = None,
     prediction_key: str | None = None,
@@ -50,7 +53,10 @@ def assert_images_close(
     """
     __tracebackhide__ = True
     tolerance = Tolerance.of(tolerances)
-    given = {"reference": as_image(reference, "reference"), "prediction": as_image(prediction, "prediction")}
+    given = {
+        "reference": _as_input(reference, "reference"),
+        "prediction": _as_input(prediction, "prediction"),
+    }
     keys = {"reference_key": reference_key, "prediction_key": prediction_key}
     first, second = open_images(given, DEFAULTS.replace(**keys), for_kernels=False)
     paths = [Path(each) for each in given.values() if isinstance(each, str | os.PathLike)]
@@ -68,10 +74,11 @@ def assert_images_close(
 
 
 def side_from(given: object, role: str) -> Image:
-    return load_image(as_image(given, role), role, DEFAULTS)
+    """Load a baseline or an output into memory. It may be a matplotlib figure."""
+    return load_image(_as_input(given, role), role, DEFAULTS)
 
 
-def as_image(given: Any, role: str) -> Any:
+def _as_input(given: Any, role: str) -> object:
     """Draw a figure, find the path of an open file, and refuse a PIL image of several pages."""
     # The further pictures of a JPEG, which PIL calls MPO, are only previews.
     if getattr(given, "is_animated", False) and given.format != "MPO":
@@ -87,7 +94,7 @@ def as_image(given: Any, role: str) -> Any:
     )
 
 
-def _rendered(figure: Any) -> Image:
+def _rendered(figure: Figure) -> Image:
     """Draw a figure's canvas, with whatever lies outside it if savefig would include that."""
     import imagecodecs
 

@@ -1,4 +1,4 @@
-"""The rules on baseline files: which pass unread, which are replaced."""
+"""Decide when a file passes without being decoded, and when a baseline may be replaced."""
 
 import filecmp
 import re

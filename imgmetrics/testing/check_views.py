@@ -21,7 +21,7 @@ _SUMMARY_BYTES = 900_000  # GitHub shows nothing of a page over 1 MiB
 
 class CheckReport:
     def __init__(
-        self, outcomes: Sequence[CheckOutcome], conventions: dict[str, Any], remarks: Sequence[Finding]
+        self, outcomes: Sequence[CheckOutcome], conventions: dict[str, object], remarks: Sequence[Finding]
     ) -> None:
         self.outcomes, self._conventions, self._remarks = outcomes, conventions, remarks
         self.counts = Counter(outcome.status for outcome in outcomes)

@@ -6,14 +6,13 @@ import fnmatch
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics.loaders.tables import text_of
 from imgmetrics.testing.tolerance import Tolerance
 
-Rule = tuple[str, dict[str, Any]]
+Rule = tuple[str, dict[str, object]]
 """A glob, and the settings for the baselines that match it."""
 
 
@@ -48,8 +47,8 @@ class Defaults:
         paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
         return cls(next(filter(Path.is_file, paths), None))
 
-    def applied(self, names: Iterable[str], given: Mapping[str, Any]) -> list[Rule]:
-        """Return the rules, with only those settings that hold for at least one of these baselines."""
+    def applied(self, names: Iterable[str], given: Mapping[str, object]) -> list[Rule]:
+        """Return the rules, keeping only the settings that at least one of the named baselines uses."""
         used = {pair for name in names for pair in self._winners(name).items() if pair[0] not in given}
         rules = (
             (glob, {key: value for key, value in rule.items() if (key, index) in used})
@@ -70,7 +69,7 @@ class Defaults:
             else []
         )
 
-    def tolerance(self, name: str, given: Mapping[str, Any]) -> Tolerance:
+    def tolerance(self, name: str, given: Mapping[str, object]) -> Tolerance:
         """Return the tolerance of a baseline. Later rules override earlier ones, and `given` wins."""
         settings = {key: self._rules[index][1][key] for key, index in self._winners(name).items()}
         return Tolerance.of({**settings, **given})

@@ -1,4 +1,4 @@
-"""Find the pixels that differ, in NumPy alone, so that a passing test waits for no compiler."""
+"""Find the pixels that differ. Only NumPy is used, so that a passing test does not wait for numba."""
 
 from __future__ import annotations
 
@@ -121,7 +121,7 @@ def _differences_in(
 
 
 def _white_of(picture: Array) -> float:
-    """Guess the value of white. In doubt it is the lower one, under which fewer differences are ignored."""
+    """Guess the value of white. In doubt, choose the lower value, which ignores fewer differences."""
     if picture.dtype.char in "?BH":
         return full_scale(picture.dtype)
     peak = float(np.nanmax(picture))
@@ -142,7 +142,10 @@ def _in_any_channel(samples: Array) -> Array:
 
 
 def _counted_and_gaps(block: Samples) -> tuple[Array | None, Array | None]:
-    """Mark the samples that both sides have (None if all), and those that only one has (None if none)."""
+    """Return a mask of the samples that are valid on both sides, and one of those valid on only one.
+
+    The first is None if every sample is valid. The second is None if it would be empty.
+    """
     x, y, counts, gaps = block.reference, block.prediction, block.mask, None
     if np.ma.is_masked(x) or np.ma.is_masked(y):
         hidden, other_hidden = np.ma.getmaskarray(x), np.ma.getmaskarray(y)
@@ -164,13 +167,13 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     if gaps is not None:
         found.first_gap = found.first_gap or block.position(int(gaps.argmax()))[:-1]
         found.gaps += int(np.count_nonzero(gaps))
-    # Picking out the unequal samples pays only where they are few, or where some must be left out.
+    # Select the unequal samples only if some must be left out, or if they are so few that it saves time.
     is_sparse = counts is not None or 8 * np.count_nonzero(unequal) < x.size
     chosen = np.flatnonzero(unequal) if is_sparse else slice(None)
     first, second = (side.ravel()[chosen] for side in (x, y)) if unequal.any() else (x.flat[:0], y.flat[:0])
     with np.errstate(all="ignore"):
         sizes = _distances(first, second)
-        # The plain definition of all the moments would make a passing check three times as slow.
+        # Computing all the moments, as the engine does, would make a passing check three times as slow.
         moments = NO_MOMENTS._replace(
             samples=x.size if counts is None else int(np.count_nonzero(counts)),
             squared_sum=float(np.einsum("i,i", sizes, sizes)),
@@ -197,7 +200,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
 def _distances(first: Array, second: Array) -> Array:
     """Return |first - second| in float64.
 
-    Whole numbers are subtracted first, as the largest would lose their last digits.
+    Integers are subtracted before they are converted, as large ones would lose digits in float64.
     """
     if first.dtype.kind in "ui":
         return np.asarray(

@@ -31,7 +31,10 @@ def failure_page(
     tolerance_of: Callable[[str], Tolerance] | None = None,
     loading: ResolvedOptions = DEFAULTS,
 ) -> bytes:
-    """Read the failures' files again. Given their tolerances, also look for their causes."""
+    """Return the HTML page of the failures, reading their files again.
+
+    With `tolerance_of`, the page also gives the likely cause of each failure.
+    """
     failures = [outcome for outcome in outcomes if outcome.has_failed]
     entries, room, pictured = [], PAGE_BYTES, min(len(failures), _MOST_PICTURED)
     for index, outcome in enumerate(failures[:_MOST_LISTED]):
@@ -50,6 +53,7 @@ def _shown(
     loading: ResolvedOptions,
     budget: int,
 ) -> tuple[list[str], Viewer | None]:
+    """Return the messages for one failure, and a viewer of those of its images that can be read."""
     sides: dict[str, Image] = {}
     for role, path in (("Baseline", outcome.baseline), ("Output", outcome.output)):
         with contextlib.suppress(InputError, OSError):
@@ -70,13 +74,17 @@ def _shown(
 
 
 def difference_png(verdict: Verdict) -> bytes | None:
-    """Draw the page with the most differences: opaque, with those in red on the faded baseline."""
+    """Return an opaque PNG of the faded baseline, with the pixels that differ in red.
+
+    Of several pages, it shows the one with the most differences.
+    """
     import imagecodecs
 
     found = verdict.differences
     if found is None or found.beyond is None:
         return None
-    pages = np.atleast_2d(found.beyond).reshape(-1, *np.atleast_2d(found.beyond).shape[-2:])
+    beyond = np.atleast_2d(found.beyond)
+    pages = beyond.reshape(-1, *beyond.shape[-2:])
     page = int(pages.sum(axis=(1, 2)).argmax())
     pixels = np.ma.getdata(as_whole(channels_last(verdict.reference)))
     grey = np.nan_to_num(

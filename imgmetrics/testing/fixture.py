@@ -46,6 +46,7 @@ class ImageBaseline:
 
     def __init__(self, test: pytest.Item, run: PluginState) -> None:
         self._test, self._run, self._unnamed = test, run, 0
+        self._folder = run.folder_of(test.path)
 
     def check(self, image: object, name: str | None = None, **tolerances: Unpack[Tolerances]) -> None:
         """Fail unless an image matches its baseline. Under `--update-baselines`, write that instead.
@@ -58,14 +59,14 @@ class ImageBaseline:
         name : str, optional
             A baseline that the tests of this folder share. By default each check of each test has its own.
         **tolerances
-            As for `assert_images_close`, over those in pyproject.toml.
+            As for `assert_images_close`. They override those in pyproject.toml.
         """
         __tracebackhide__ = True
         stem = self._stem(name)
-        relative = stem.relative_to(self._run.folder_of(self._test.path)).as_posix()
+        relative = stem.relative_to(self._folder).as_posix()
         tolerance = self._run.defaults(self._test.path.parent).tolerance(relative, tolerances)
         title = f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid
-        outcome, files = CheckOutcome(title, "passed", stem=str(stem)), _files_of(stem)
+        outcome, files = CheckOutcome(title, "passed", stem=str(stem)), _baselines_at(stem)
         self._run.pending.append(outcome)
         check = _Check(stem, outcome, tolerance)
         image = resolve_file(image, "the output")
@@ -74,11 +75,12 @@ class ImageBaseline:
             outcome.status, outcome.lines = "changed", [SAME_FILE]
             raise AssertionError(SAME_FILE)
         if self._run.is_updating and not self._run.expects_failure(self._test):
-            # The update waits, as the test may still call pytest.xfail. It may also change its image.
+            # Update only after the test, which may still call pytest.xfail. Copy the image, as the
+            # test may still change it.
             output = side_from(image, "output")
             output = output.replace(source=as_whole(output.source).copy())
             original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
-            self._run.updates.append(functools.partial(self._settle, check, output, original))
+            self._run.updates.append(functools.partial(self._update_after_test, check, output, original))
         elif (
             source
             and len(files) == 1
@@ -99,7 +101,7 @@ class ImageBaseline:
             advice = "If the output is right, run pytest with --update-baselines."
         self._conclude(check, output, verdict, [advice])
 
-    def _settle(self, check: _Check, output: Image, original: bytes) -> None:
+    def _update_after_test(self, check: _Check, output: Image, original: bytes) -> None:
         """Update a baseline, now that its test has ended."""
         __tracebackhide__ = True
         if self._run.expects_failure(self._test):
@@ -109,7 +111,7 @@ class ImageBaseline:
             outcome, verdict = check.outcome, self._judged(check, output)
             if outcome.has_failed and is_only_image:
                 try:
-                    verdict = _update(check, self._run.folder_of(self._test.path), output, original)
+                    verdict = _update(check, self._folder, output, original)
                 except InputError as error:
                     outcome.lines = [error.message]
             elif outcome.has_failed and outcome.status != "unreadable":
@@ -120,11 +122,12 @@ class ImageBaseline:
         self._conclude(check, output, verdict, [])
 
     def _conclude(self, check: _Check, output: Image, verdict: Verdict | None, advice: list[str]) -> None:
+        """Record the metrics. If the check has failed, save its images and raise `AssertionError`."""
         __tracebackhide__ = True
         outcome = check.outcome
         outcome.metrics = verdict.metrics if verdict else {}
         if outcome.has_failed:
-            files = _files_of(check.stem)
+            files = _baselines_at(check.stem)
             outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
             saved = self._save(outcome, files, output, verdict)
             heading = [f"The image does not match {self._run.display_path(path)}." for path in files[:1]]
@@ -133,11 +136,8 @@ class ImageBaseline:
     def check_none_is_left(self) -> None:
         """Fail a test that has ended without checking all the images that it once recorded."""
         __tracebackhide__ = True
-        own = self._run.stem_of(self._test.path, self._test.nodeid)
-        stems = (
-            _with(own, f"@{count}") if count > 1 else own for count in itertools.count(self._unnamed + 1)
-        )
-        left = [path for files in itertools.takewhile(bool, map(_files_of, stems)) for path in files]
+        stems = map(self._own_stem, itertools.count(self._unnamed + 1))
+        left = [path for files in itertools.takewhile(bool, map(_baselines_at, stems)) for path in files]
         if left:
             raise AssertionError(
                 f"This test checked {counted(self._unnamed, 'image')} of its own, and not "
@@ -146,15 +146,19 @@ class ImageBaseline:
             )
 
     def _stem(self, name: str | None) -> Path:
-        folder = self._run.folder_of(self._test.path)
         if name is not None:
-            return folder / safe_name(str(name).removesuffix(".png"))
+            return self._folder / safe_name(str(name).removesuffix(".png"))
         self._unnamed += 1
+        return self._own_stem(self._unnamed)
+
+    def _own_stem(self, count: int) -> Path:
+        """Return the baseline's path, without an extension, for the test's nth check that has no name."""
         own = self._run.stem_of(self._test.path, self._test.nodeid)
-        return own if self._unnamed == 1 else _with(own, f"@{self._unnamed}")
+        return own if count == 1 else _with_ending(own, f"@{count}")
 
     def _judged(self, check: _Check, output: Image) -> Verdict | None:
-        stem, outcome, files = check.stem, check.outcome, _files_of(check.stem)
+        """Compare the output with its baseline and set the outcome. Return None if there is none to read."""
+        stem, outcome, files = check.stem, check.outcome, _baselines_at(check.stem)
         if not files:
             outcome.status = "missing"
             outcome.lines = [f"There is no baseline {self._run.display_path(stem)} yet."]
@@ -169,7 +173,7 @@ class ImageBaseline:
             outcome.status, outcome.lines = "unreadable", [str(error)]
             return None
         if output.is_bare and output.shape != baseline.shape:
-            # The baseline stands for the array that was checked before, whatever format we chose for it.
+            # The baseline was written from a plain array, so ignore the axes that its format implies.
             baseline = baseline.replace(is_bare=True)
         verdict = verdict_on(baseline, output, check.tolerance)
         outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
@@ -207,14 +211,14 @@ def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verd
     stem, outcome = check.stem, check.outcome
     check_is_on_one_scale(stem.name, check.tolerance)
     if outcome.status == "unreadable":
-        _check_nothing_is_lost(_files_of(stem), outcome.lines[0])
+        _check_nothing_is_lost(_baselines_at(stem), outcome.lines[0])
     verdict, outcome.lines = verdict_on(output, output, check.tolerance), []
-    if verdict.reasons:  # a baseline that even its own image fails
+    if verdict.reasons:  # the output fails even against itself, so it is not written
         return verdict
-    # A PNG file is kept as it is, so that later runs can pass its copies unread.
+    # A PNG file is kept as it is, so that later runs can pass a copy without decoding it.
     contents = {".png": original} if original.startswith(b"\x89PNG") else files_of(output)
-    targets = [_with(stem, ending) for ending in contents]
-    earlier = [each for path in _files_of(stem) for each in (path, record_path(path)) if each.exists()]
+    targets = [_with_ending(stem, ending) for ending in contents]
+    earlier = [each for path in _baselines_at(stem) for each in (path, record_path(path)) if each.exists()]
     for path in (*targets, *earlier):
         check_is_inside(path, folder)
         if path.suffix == ".json" and path.exists() and not (is_placeholder(path) or is_record(path)):
@@ -228,7 +232,7 @@ def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verd
 
 
 def _check_nothing_is_lost(files: list[Path], reason: str) -> None:
-    """Refuse to replace baselines that could not be compared, unless only placeholders were in the way."""
+    """Refuse to replace a baseline that cannot be read, or several at once. Placeholders do not count."""
     kept = [path for path in files if not is_placeholder(path)]
     for path in kept:
         try:
@@ -241,9 +245,9 @@ def _check_nothing_is_lost(files: list[Path], reason: str) -> None:
         raise not_replaced(kept[-1], reason)
 
 
-def _files_of(stem: Path) -> list[Path]:
-    return [path for suffix in SUFFIXES if (path := _with(stem, suffix)).exists()]
+def _baselines_at(stem: Path) -> list[Path]:
+    return [path for suffix in SUFFIXES if (path := _with_ending(stem, suffix)).exists()]
 
 
-def _with(stem: Path, ending: str) -> Path:
+def _with_ending(stem: Path, ending: str) -> Path:
     return stem.with_name(stem.name + ending)

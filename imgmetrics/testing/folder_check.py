@@ -53,7 +53,7 @@ def _remarks(passed_over: list[Path]) -> list[Finding]:
     )
 
 
-def jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> tuple[list[Job], list[Path]]:
+def _jobs_of(baselines: Path, outputs: Path, *, is_updating: bool) -> tuple[list[Job], list[Path]]:
     """Pair files by their relative paths, and also return the files that are not images.
 
     The extensions may differ if each folder has only one image of that name.
@@ -106,7 +106,7 @@ def check_files(
     *,
     is_updating: bool,
 ) -> tuple[list[CheckOutcome], list[Finding]]:
-    jobs, documents = jobs_of(baselines, outputs, is_updating=is_updating)
+    jobs, documents = _jobs_of(baselines, outputs, is_updating=is_updating)
     for name, _, output in jobs:
         if is_updating and output:
             check_is_on_one_scale(name, tolerance_of(name))
@@ -124,7 +124,7 @@ def check_files(
             return _accepted(outcome, baseline, output, target, folder, tolerance_of(name), loading)
         return outcome
 
-    # A link is judged last, as the update may change the baseline that it leads to.
+    # Symbolic links are checked last, as the update may change the files that they point to.
     links = {job for job in jobs if is_updating and job[1] and job[1].is_symlink()}
     outcomes: dict[Job, CheckOutcome] = {}
     for batch in filter(None, ([job for job in jobs if job not in links], list(links))):
@@ -186,7 +186,7 @@ def _accepted(
         masks = [tolerance.mask] if isinstance(tolerance.mask, str | os.PathLike) else []
         check_is_no_input(target, [output, *masks])
         if baseline and not is_placeholder(baseline):
-            _check_is_read(baseline, output, loading)
+            _check_is_replaceable(baseline, output, loading)
         if target.exists() and target != baseline and not is_placeholder(target):
             raise not_replaced(target, f"{target} is not among the images that were compared.")
         if has_image_suffix(target.name) and _format_named_by(target) != _format_named_by(output):
@@ -213,8 +213,8 @@ def _format_named_by(path: Path) -> str:
     return {".tiff": ".tif", ".jpeg": ".jpg", ".hdf5": ".h5"}.get(suffix, suffix)
 
 
-def _check_is_read(baseline: Path, output: Path, loading: ResolvedOptions) -> None:
-    """Refuse a baseline that cannot be read to its end, or whose other members the output would not bring."""
+def _check_is_replaceable(baseline: Path, output: Path, loading: ResolvedOptions) -> None:
+    """Refuse to replace a baseline that cannot be fully read, or has members that the output lacks."""
     try:
         source = open_image(baseline, "reference", loading).source
         if is_streamed(source):
@@ -222,7 +222,7 @@ def _check_is_read(baseline: Path, output: Path, loading: ResolvedOptions) -> No
         members = members_of(baseline)
     except (InputError, OSError) as error:
         raise not_replaced(baseline, reason_of(error)) from error
-    # A sole member is the image that was read.
+    # If the file has only one member, that is the image which was just read.
     if len(members) > 1 and (lost := sorted(set(members) - set(members_of(output)))):
         raise not_replaced(
             baseline, f"{baseline} holds more than one image, or other data, and {output} lacks {some(lost)}."

@@ -21,7 +21,7 @@ from imgmetrics.testing.tolerance import Tolerance
 
 
 def counted_mask(reference: Image, prediction: Image, tolerance: Tolerance) -> Source | None:
-    """Return the samples that are not ignored, in the reference's own shape; None if that is all of them."""
+    """Return a mask of the samples to compare, in the reference's shape, or None if none is ignored."""
     counts = _outside_boxes(reference, tolerance)
     if not (tolerance.ignore_transparent and has_alpha(reference)):
         return counts
@@ -71,7 +71,7 @@ def _box_in(reference: Image, box: tuple[slice, slice]) -> Region:
     shape = reference.source.shape
     spatial = list(in_reading_order(reference.axes))
     if reference.axes.endswith(UNNAMED) and "C" not in reference.axes and len(shape) > 2 and shape[-1] <= 2:
-        spatial.pop()  # one or two channels, and not the columns of a volume
+        spatial.pop()  # a last axis this short holds channels, not the columns of a volume
     plane = (1, *(shape[axis] for axis in spatial))[-2:]
     if min(sides_of(bounded(box, plane))) <= 0:
         raise InputError(

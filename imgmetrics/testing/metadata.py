@@ -1,4 +1,4 @@
-"""Compare what two images declare: all that changes how their samples are shown or placed."""
+"""Compare the metadata of two images: everything that changes how their samples are shown or placed."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ _MAP_PIXELS = 0.001
 class _Fact(NamedTuple):
     name: str
     of: Callable[[Image], str | None]
-    """Describe it, or return None if the image declares nothing, or only what is assumed of any picture."""
+    """Describes the fact in one image. Returns None if it is not declared, or has the usual value."""
     is_same: Callable[[Image, Image], bool] | None = None
     """Compares the fact in two images. By default their descriptions must be equal."""
     needs_both_sides: bool = True
-    """Whether it is a change that only one image declares it."""
+    """Whether the check fails if one image declares the fact and the other does not."""
 
 
 def _geometry(image: Image) -> str | None:
@@ -121,6 +121,7 @@ def _is_plain_light(image: Image) -> bool:
 
 
 def fact_on_one_side(reference: Image, prediction: Image) -> str | None:
+    """Describe a fact that only one of the images declares, or return None if there is none."""
     for fact in FACTS:
         if not fact.needs_both_sides:
             continue
@@ -138,7 +139,10 @@ def fact_on_one_side(reference: Image, prediction: Image) -> str | None:
 
 
 def changed_fact(reference: Image, prediction: Image) -> str | None:
-    """Describe a fact that both declare differently. They must have one shape and one order of axes."""
+    """Describe a fact that the images declare differently, or return None if there is none.
+
+    The images must have the same shape and the same order of axes.
+    """
     for fact in FACTS:
         before, after = fact.of(reference), fact.of(prediction)
         if (

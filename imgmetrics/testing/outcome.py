@@ -1,7 +1,7 @@
 """The outcome of checking one image. It is plain data, so that it can pass between processes."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 Status = Literal["passed", "written", "changed", "missing", "extra", "unreadable"]
 
@@ -25,5 +25,5 @@ class CheckOutcome:
     def has_failed(self) -> bool:
         return self.status not in ("passed", "written")
 
-    def as_plain_data(self) -> dict[str, Any]:
+    def as_plain_data(self) -> dict[str, object]:
         return vars(self) | {"lines": list(map(str, self.lines))}

@@ -31,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
-    """Take the short name without registering it, since a project may have an option of that name too."""
+    """Accept `--update-baselines` without registering it, as a project may define that option too."""
     yield
     if _UPDATE in args:
         is_only_ours = _UPDATE in parser.parse_known_and_unknown_args(args)[1]

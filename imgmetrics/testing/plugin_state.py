@@ -18,6 +18,7 @@ from imgmetrics.testing.outcome import CheckOutcome
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
+    from pluggy import Result
 
     from imgmetrics.testing.defaults import Defaults
 
@@ -25,7 +26,7 @@ FOLDER = "image_baselines"
 NAME = "imgmetrics-run"
 OUR_UPDATE = "--update-image-baselines"
 _HAS_XFAILED = pytest.StashKey[bool]()
-_CLAIM_SECONDS = 60  # after which a worker is taken to have died
+_CLAIM_SECONDS = 60  # a worker that holds a lock for longer is assumed to have died
 
 
 class PluginState:
@@ -61,7 +62,7 @@ class PluginState:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        """Hand xdist's workers a folder in which to settle who may write a shared baseline."""
+        """Give xdist's workers a folder for the locks on the baselines that they share."""
         if self.is_updating and self._claims is None:
             folder = tempfile.TemporaryDirectory(prefix="imgmetrics-")
             self._config.add_cleanup(folder.cleanup)
@@ -127,7 +128,7 @@ class PluginState:
     def _run_steps(
         self, steps: list[Callable[[], None]], test: pytest.Item, report: pytest.TestReport
     ) -> None:
-        """Run steps that have waited for a test. One that raises an error fails the test."""
+        """Run the steps that were put off until a test ended. If one raises an error, the test fails."""
         for step in steps:
             error = pytest.CallInfo.from_call(step, "call", reraise=KeyboardInterrupt).excinfo
             if error is None or self.expects_failure(test):
@@ -137,13 +138,15 @@ class PluginState:
             else:
                 report.outcome, report.longrepr = "failed", error.getrepr(style="short")
 
-    # This form of wrapper is one that pytest 7 knows too. Being first, it sees the verdict on an xfail.
+    # `hookwrapper` also works in pytest 7. With `tryfirst`, the report already says if the test xfailed.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, Result[pytest.TestReport], None]:
         report = (yield).get_result()
         if hasattr(report, "wasxfail"):
             item.stash[_HAS_XFAILED] = True
-        if report.when == "setup" and report.passed:  # a fixture's checks go with those of its test
+        if report.when == "setup" and report.passed:  # checks in fixtures are reported with the test
             return
         steps, self.updates = self.updates, []
         # A test that was cut short, or never called, has not reached all its checks.

@@ -29,13 +29,14 @@ from imgmetrics.testing.tolerance import Tolerance
 
 
 def in_one_form(reference: Image, prediction: Image, meaning: ResolvedOptions) -> tuple[Image, Image]:
+    """Apply the options that say how to read the images, and give both the same axes if possible."""
     are_arrays = reference.is_bare and prediction.is_bare  # before any option names their axes
     reference, prediction = interpret(reference, meaning), interpret(prediction, meaning)
     reference, prediction = _as_a_slice(reference, prediction), _as_a_slice(prediction, reference)
     prediction = match_dimensions(prediction, reference)
     reference, prediction = apply_axis_options([reference, prediction], meaning)
     reference, prediction = name_axes(reference, prediction, DEFAULTS)
-    if not are_arrays:  # between two arrays, no file format explains another shape
+    if not are_arrays:  # a file format may add or drop channels, but two arrays must have the same ones
         reference, prediction = _without_redundant_channels(reference, prediction)
     return _in_one_order(reference, prediction)
 
@@ -58,7 +59,7 @@ def _in_one_order(reference: Image, prediction: Image) -> tuple[Image, Image]:
 
 
 def as_compared(reference: Image, prediction: Image, meaning: ResolvedOptions) -> tuple[Image, Image]:
-    """Leave out what `prediction_range` and `background` let differ: the full scale, and alpha."""
+    """Remove what may differ: the full scale with `prediction_range`, and alpha with `background`."""
     if meaning.prediction_range is not None:
         reference, prediction = (side.replace(white=None) for side in (reference, prediction))
     if meaning.background is not None:
@@ -85,6 +86,7 @@ def _without_redundant_channels(reference: Image, prediction: Image) -> tuple[Im
 
 
 def changed_form(reference: Image, prediction: Image, meaning: ResolvedOptions) -> str | None:
+    """Describe a change of shape, type or axes, or return None if there is none."""
     change = _change(reference, prediction, is_mapped=meaning.prediction_range is not None)
     if change is None:
         return None
@@ -141,7 +143,7 @@ def changes_values(meaning: ResolvedOptions) -> bool:
 
 
 def samples_of(image: Image) -> Image:
-    """Keep only what is needed to read the samples, once all else that an image declares is compared."""
+    """Return the image with only the metadata that is needed to read its samples."""
     kept = "name", "no_data", "is_bare", "channel_names", "white", "is_premultiplied"
     return Image.declared(image.source, image.axes, **{name: getattr(image, name) for name in kept})
 
@@ -150,9 +152,10 @@ def samples_of(image: Image) -> Image:
 def prepared(
     sides: tuple[Image, Image], forms: tuple[Image, Image], tolerance: Tolerance, options: ResolvedOptions
 ) -> tuple[Image, Image, list[DataRange]]:
-    """Return the `forms` with the values that the metrics make of the `sides`, and their data range.
+    """Apply `prediction_range`, `background` and clipping in the same way as the metrics do.
 
-    There is a range for each image of a batch if each has its own.
+    `sides` come from `in_one_form`, and `forms` from `as_compared`. Return the `forms` with the converted
+    values of the `sides`, and the data ranges: one for the pair, or one for each image of a batch.
     """
     meaning = tolerance.meaning.replace(axes=None, orientation=None)  # these are already applied
     mask = None

@@ -32,6 +32,8 @@ _PLAIN = (
     "frame_durations",
 )
 _KEYS = frozenset({"format", "axes", *_PLAIN, "georeference", "dose_tags", "geometry", "dimensions"})
+_MALFORMED = ValueError, LookupError, TypeError, AttributeError, RecursionError
+"""The errors that reading a damaged record can raise."""
 
 
 def record_path(baseline: Path) -> Path:
@@ -72,11 +74,12 @@ def is_record(path: Path) -> bool:
             and record["format"] <= BASELINE_FORMAT
             and isinstance(record["axes"], str)
         )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except _MALFORMED:
         return False
 
 
 def with_record(image: Image, baseline: Path) -> Image:
+    """Return the image with the metadata from its baseline's record, if there is a record."""
     path = record_path(baseline)
     if not path.exists():
         return image
@@ -89,7 +92,7 @@ def with_record(image: Image, baseline: Path) -> Image:
         return _described(image, record)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except _MALFORMED as error:
         raise InputError(
             f"{path} is not a record of {baseline.name}: {error!r:.100}. Restore it, or delete both."
         ) from error

@@ -47,7 +47,10 @@ def summary_of(
 
 
 def properties_of(outcomes: Sequence[CheckOutcome]) -> Iterator[tuple[str, float]]:
-    """Name each check's figures for JUnit: by its baseline, with its folder if another has that name."""
+    """Yield each check's metrics as JUnit properties, named after its baseline.
+
+    The name includes the folder if two baselines have the same name.
+    """
     names = Counter(Path(stem).name for stem in {outcome.stem for outcome in outcomes})
     for outcome in outcomes:
         stem = Path(outcome.stem)
@@ -56,7 +59,7 @@ def properties_of(outcomes: Sequence[CheckOutcome]) -> Iterator[tuple[str, float
 
 
 def _forget_earlier_failures(folder: Path, saved: list[str]) -> None:
-    """Remove what an earlier run saved, by its own list, so that nothing else in the folder is touched."""
+    """Remove the files that the previous run listed as saved, and no others. Then list this run's."""
     with contextlib.suppress(FileNotFoundError, ValueError):
         for path in (folder / name for name in set(json.loads((folder / _LIST).read_bytes())) - set(saved)):
             is_users_page = path.name == _PAGE and path.is_file() and not is_replaceable(path, PAGE)

@@ -16,13 +16,14 @@ from imgmetrics.testing.records import record_of
 
 SUFFIXES = ".png", ".tif", ".npy"
 _LONGEST_NAME = 100
-_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")  # which Windows will not have as files
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")  # names that Windows reserves
 
 
 def safe_name(name: str, *, case_tells_apart: bool = True) -> str:
-    """Return a file name.
+    """Return a file name that is valid on every system.
 
-    Where something had to change, or letter case could be all that differs, a hash is added.
+    A hash is added if the name had to change. With `case_tells_apart`, it is also added if the name has
+    capital letters, since some file systems ignore case.
     """
     plain = re.sub(r"[^A-Za-z0-9_.,=+\[\]-]", "_", name).strip(".")[:_LONGEST_NAME]
     if (
@@ -37,7 +38,7 @@ def safe_name(name: str, *, case_tells_apart: bool = True) -> str:
 
 
 def files_of(image: Image) -> dict[str, bytes]:
-    """Return the files that hold all of an image, by their endings: its samples, and then any record."""
+    """Return the contents of the files that store an image, by ending. The samples come first."""
     image = with_colour_axis(image)
     (suffix, content), record = _encoded(image), record_of(image)
     return {suffix: content} | ({} if record is None else {f"{suffix}.json": record})

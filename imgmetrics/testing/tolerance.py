@@ -46,7 +46,7 @@ class Tolerances(MeaningOptions, PredictionRangeOption, BackgroundOption, total=
     limits: str | Iterable[str] | None
     """Limits on any metric, such as "rmse<=0.5".
 
-    If no other tolerance but `max_error` is given, they alone decide.
+    Unless a tolerance other than `max_error` is given too, any number of pixels may then differ.
     """
     metrics: Metrics
     """Your own functions or `Metric` instances, for `limits` to name. Their values are also reported."""
@@ -54,9 +54,9 @@ class Tolerances(MeaningOptions, PredictionRangeOption, BackgroundOption, total=
     ignore: Sequence[Any] | None
     """Boxes in the image plane: `np.s_[10:20, 30:40]`, "10:20,30:40", or (top, left, bottom, right)."""
     ignore_transparent: bool | None
-    """Pass over colour where both sides have an alpha of 0."""
+    """Ignore colour where both sides have an alpha of 0."""
     antialiasing: bool | float | None
-    """Pass over anti-aliased pixels. A number is also pixelmatch's colour threshold, such as 0.1."""
+    """Ignore anti-aliased pixels. A number also sets pixelmatch's colour threshold, such as 0.1."""
 
 
 _NAMES = frozenset(Tolerances.__annotations__)
@@ -79,6 +79,7 @@ class Tolerance:
     ignore_transparent: bool = False
     antialiasing: float | None = None
     counts_pixels: bool = True
+    """Whether the number of differing pixels can fail the check. If not, `limits` decide."""
     white: float | None = None
     """The value of white for `antialiasing`. It is set once the baseline is known."""
 
@@ -133,7 +134,7 @@ class Tolerance:
 
     @property
     def passes_any_copy(self) -> bool:
-        """Whether equal images pass for certain. A limit can be undefined, and a mask can leave nothing."""
+        """Whether equal images always pass. They can fail if a metric is undefined or a mask is empty."""
         return not self.metrics and self.mask is None and not self.ignore and not self.meaning.chosen()
 
 

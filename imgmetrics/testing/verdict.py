@@ -46,7 +46,7 @@ from imgmetrics.testing.preparing import (
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.wording import broken_tolerances, details_of, remedy_of
 
-_VAGUE = "outliers", "heavy-outliers", "heteroscedastic"  # true of most failed tests
+_VAGUE = "outliers", "heavy-outliers", "heteroscedastic"  # causes that fit most failures, and so say little
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Verdict:
     reference: Image
     prediction: Image
     reasons: list[str] = field(default_factory=list)
-    """The limits that broke. There is none if the image passes."""
+    """One sentence for each reason why the image fails. It is empty if the image passes."""
     details: list[str] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     differences: Differences | None = None
@@ -68,7 +68,11 @@ class Verdict:
     def pairs(
         self, metrics: Sequence[AnyMetric] = (), data_range: Range = None, limits: Sequence[Limit] = ()
     ) -> list[Pair]:
-        """Return the pairs to score. For `metrics`, what is ignored is made equal, so no window sees it."""
+        """Return the pairs to score.
+
+        If `metrics` are given, ignored samples are copied from the reference to the prediction, so that they
+        do not affect a metric with a sliding window, such as SSIM.
+        """
         reference, prediction = (
             samples_of(side).replace(channel_names=self.reference.channel_names)
             for side in (self.reference, self.prediction)
@@ -134,7 +138,7 @@ def verdict_on(
 ) -> Verdict:
     """Compare the metadata, the form and then the samples of two images.
 
-    `has_plain_array` says that one side was passed as mere numbers, and so need not declare any metadata.
+    `has_plain_array` says that one side was passed as a plain array, and so need not declare any metadata.
     """
     if tolerance.antialiasing is not None:
         reference, prediction = in_memory([reference, prediction], "Passing over anti-aliasing", options)
@@ -189,7 +193,7 @@ def _judge_samples(
 def _span_of(image: Image, counts: Source | None, threads: int | None) -> float:
     """Return max - min of the values that count, or the absolute value of a constant image.
 
-    Alpha would hide how dark the colour is, so it decides only where the colour is constant.
+    Alpha is used only if the colour is constant. Otherwise it would make a dark image's span too large.
     """
     values = (
         image.values if counts is None else Combined([image.values, counts], _counted, image.values.dtype)

@@ -13,7 +13,7 @@ from imgmetrics._scoring.limits import Limit
 from imgmetrics.testing.differences import Differences, channels_last
 from imgmetrics.testing.tolerance import Tolerance
 
-# A wider tolerance lets a broken image pass.
+# No tolerance above these shares is suggested, as it would let a broken image pass.
 _MOST_OF_PIXELS, _MOST_OF_SPAN = 0.5, 0.1
 _LARGEST_RTOL, _ROUNDING = 0.1, 1e-3
 
@@ -44,7 +44,7 @@ def _too_many(found: Differences, allowed: int, tolerance: Tolerance) -> str:
     return f"{counted(found.count, 'pixel')} {share} {verb}" + beyond + f" (allowed: {allowed:,})."
 
 
-def _eased(name: str, digits: str) -> str:
+def _suggested(name: str, digits: str) -> str:
     return option(name, int(digits) if digits.isdigit() else float(digits))
 
 
@@ -92,18 +92,18 @@ def details_of(reference: Image, prediction: Image, found: Differences, toleranc
 def remedy_of(
     found: Differences, tolerance: Tolerance, broken: Sequence[tuple[Limit, float]], span: float
 ) -> list[str]:
-    """Say which tolerances would let an image pass, unless they would check next to nothing.
+    """Say which tolerances would let an image pass, unless they are too wide to be useful.
 
-    `span` is the width of the baseline's values.
+    `span` is the baseline's maximum minus its minimum.
     """
     enough, needs = rounded_away(found.max_error, up=True), list[str | None]()
     is_small = found.max_error <= _MOST_OF_SPAN * span
     if tolerance.counts_pixels and found.count > tolerance.allowed_pixels(found.pixels):
-        ways = [_eased("atol", enough)] if is_small else []
+        ways = [_suggested("atol", enough)] if is_small else []
         if is_small and 0 < found.least_rtol <= _LARGEST_RTOL:
             ways.insert(
                 0 if found.least_rtol < _ROUNDING else 1,
-                _eased("rtol", rounded_away(found.least_rtol * (1 + 1e-9), up=True)),
+                _suggested("rtol", rounded_away(found.least_rtol * (1 + 1e-9), up=True)),
             )
         if found.count <= _MOST_OF_PIXELS * found.pixels:
             counts = {
@@ -111,10 +111,10 @@ def remedy_of(
                 "max_fraction": rounded_away(found.count / found.pixels, up=True),
             }
             names = [name for name in counts if getattr(tolerance, name) is not None] or ["max_pixels"]
-            ways.append(join(" and ", (_eased(name, counts[name]) for name in names)))
+            ways.append(join(" and ", (_suggested(name, counts[name]) for name in names)))
         needs.append(join(", or ", ways) or None)
     if tolerance.max_error is not None and found.max_error > tolerance.max_error:
-        needs.append(_eased("max_error", enough) if is_small else None)
+        needs.append(_suggested("max_error", enough) if is_small else None)
     is_near = found.metrics()["rmse"] <= _MOST_OF_SPAN * span
     needs += [limit.eased_to(value) if is_near else None for limit, value in broken]
     return [] if None in needs else ["It would pass with " + join("; and ", filter(None, needs)) + "."]

@@ -4,15 +4,20 @@ Distances are in units of the distance criterion, and doses in units of the dose
 from the reference point. Gamma is then the distance from the origin to the dose's surface.
 """
 
-from typing import Any
-
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._engine.jit import inlined
 from imgmetrics.dose.geometry.lattice_kernel import away, clip
 
-TOLERANCE = 0.005
-DEEPEST = 120
+Span = tuple[float, float]
+"""The two ends of a cell along one axis."""
+Corners = tuple[float, ...]
+"""The doses at the eight corners of a cell. z changes fastest, and x slowest."""
+Coefficients = tuple[float, float, float, float, float, float, float]
+
+TOLERANCE = 0.005  # the gamma that is found exceeds the true minimum by at most this
+DEEPEST = 120  # the most boxes that can wait to be searched
 _TIE = 1e-7  # nearer to 1 than this, the search no longer tries to tell a pass from a failure
 
 
@@ -23,7 +28,8 @@ def worth_finding(best: float, tolerance: float) -> float:
 
 
 @inlined
-def least_at_corners(v: Any, x: Any, y: Any, z: Any, best: float) -> float:
+def least_at_corners(v: Corners, x: Span, y: Span, z: Span, best: float) -> float:
+    """Return the least gamma at the corners of a cell, or `best` if that is lower."""
     for corner in range(8):
         a, b, c = x[corner >> 2], y[corner >> 1 & 1], z[corner & 1]
         squared = a * a + b * b + c * c + v[corner] * v[corner]
@@ -33,8 +39,11 @@ def least_at_corners(v: Any, x: Any, y: Any, z: Any, best: float) -> float:
 
 
 @inlined
-def coefficients(v: Any, wx: float, wy: float, wz: float) -> Any:
-    """Return those of x, y, z, xy, xz, yz and xyz, from a cell's corners and its inverse widths."""
+def coefficients(v: Corners, wx: float, wy: float, wz: float) -> Coefficients:
+    """Return the coefficients of x, y, z, xy, xz, yz and xyz in a cell's trilinear dose.
+
+    `v` holds the doses at the corners, and `wx`, `wy` and `wz` are the inverse widths of the cell.
+    """
     kx, ky, kz = (v[4] - v[0]) * wx, (v[2] - v[0]) * wy, (v[1] - v[0]) * wz
     kxy, kxz = (v[6] - v[4] - (v[2] - v[0])) * wx * wy, (v[5] - v[4] - (v[1] - v[0])) * wx * wz
     kyz = (v[3] - v[2] - (v[1] - v[0])) * wy * wz
@@ -43,11 +52,12 @@ def coefficients(v: Any, wx: float, wy: float, wz: float) -> Any:
 
 
 @inlined
-def least_in_cell(v: Any, x: Any, y: Any, z: Any, best: float, boxes: Any) -> float:
-    """Halve boxes until each is shown to hold nothing worth finding.
+def least_in_cell(v: Corners, x: Span, y: Span, z: Span, best: float, boxes: Array) -> float:
+    """Return the least gamma in a cell, or `best` if that is lower.
 
-    About a box's centre the dose is linear but for cross terms of at most `bend`. For any multiplier, the
-    Lagrangian dual of the linear problem, less what the bend allows, is a lower bound.
+    The cell is halved into boxes until a lower bound shows that no box holds a point worth finding. Around
+    the centre of a box, the dose is linear except for cross terms of at most `bend`. For any multiplier, the
+    Lagrangian dual of the linear problem, minus the largest effect of those terms, is a lower bound.
     """
     wx, wy, wz = 1 / max(x[1] - x[0], 1e-30), 1 / max(y[1] - y[0], 1e-30), 1 / max(z[1] - z[0], 1e-30)
     kx, ky, kz, kxy, kxz, kyz, kxyz = coefficients(v, wx, wy, wz)
@@ -101,7 +111,7 @@ def least_in_cell(v: Any, x: Any, y: Any, z: Any, best: float, boxes: Any) -> fl
                     best = np.sqrt(distance + actual * actual)
                     worth = worth_finding(best, TOLERANCE)
                 if lower < worth * worth and depth < DEEPEST and hx + hy + hz > _TIE / 100:
-                    # Halve the axis that bends most, and look first in the half with the best point.
+                    # Halve the axis with the largest cross terms. The half with the best point is first.
                     floor = 1e-3 * bend + 1e-9
                     sx, sy, sz = mxy + mxz + floor * hx, mxy + myz + floor * hy, mxz + myz + floor * hz
                     box = boxes[depth]

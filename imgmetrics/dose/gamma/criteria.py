@@ -1,4 +1,4 @@
-"""What a gamma test asks for."""
+"""The criteria of a gamma test, and the protocols that fix them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numbers
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.errors import InputError
@@ -64,7 +64,7 @@ class Criteria:
             raise InputError(
                 option("max_gamma") + f" must be above 1, or failures would pass. It is {self.max_gamma!r}."
             )
-        check_choice("search", self.search, ("exact", "voxel"))
+        check_choice("search", self.search, get_args(SearchName))
 
     @property
     def label(self) -> str:
@@ -95,9 +95,9 @@ class Criteria:
 def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
     """Return the criteria that a call asks for, with those of its protocol first."""
     given = {field.name: options[field.name] for field in fields(Criteria) if field.name in options}
-    if options.get("gamma") and (idle := given.keys() & {"dose_percent", "distance_mm"}):
+    if options.get("gamma") and (clashing := given.keys() & {"dose_percent", "distance_mm"}):
         raise InputError(
-            option(min(idle))
+            option(min(clashing))
             + " would be ignored, as "
             + option("gamma")
             + " gives it too. Pass one of them."
@@ -107,10 +107,10 @@ def criteria_in(options: Mapping[str, Any]) -> list[Criteria]:
         return Criteria(**given).each_of(options.get("gamma"))
     check_choice("protocol", options["protocol"], PROTOCOLS)
     name, fixed, _, _ = PROTOCOLS[options["protocol"]]
-    if idle := {key for key in given.keys() & fixed.keys() if given[key] != fixed[key]}:
+    if clashing := {key for key in given.keys() & fixed.keys() if given[key] != fixed[key]}:
         raise InputError(
             f"{name} sets "
-            + quoted(min(idle), fixed[min(idle)])
+            + quoted(min(clashing), fixed[min(clashing)])
             + ". Leave that option out, or the protocol."
         )
     first = Criteria(**{**given, **fixed})

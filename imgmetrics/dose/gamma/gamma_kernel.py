@@ -1,7 +1,6 @@
 """Search a dose for each point's least gamma, visiting only the cells that could hold it."""
 
 import functools
-from typing import Any
 
 import numba
 import numpy as np
@@ -12,11 +11,12 @@ from imgmetrics._engine.jit import array_type, compile_kernel, inlined
 from imgmetrics.dose.gamma.cell_kernel import (
     DEEPEST,
     TOLERANCE,
+    Corners,
     least_at_corners,
     least_in_cell,
     worth_finding,
 )
-from imgmetrics.dose.gamma.voxel_kernel import least_around_voxel
+from imgmetrics.dose.gamma.voxel_kernel import Axes, Index, Query, least_around_voxel
 from imgmetrics.dose.geometry.lattice_kernel import (
     away,
     cell_at,
@@ -27,11 +27,14 @@ from imgmetrics.dose.geometry.lattice_kernel import (
     span,
 )
 
+Box = tuple[int, int, int, int, int, int]
+"""The first and the last index along x, then along y, then along z."""
+
 _NEAR_CELLS = 4
 
 
 @inlined
-def _cells_within(axes: Any, cell: Any, point: Any, reach: float) -> Any:
+def _cells_within(axes: Axes, cell: Index, point: tuple[float, float, float], reach: float) -> Box:
     """Return the first and the last cell along each axis that are within reach of a point."""
     i0, i1 = cell_at(axes[0], cell[0], point[0] - reach), cell_at(axes[0], cell[0], point[0] + reach)
     j0, j1 = cell_at(axes[1], cell[1], point[1] - reach), cell_at(axes[1], cell[1], point[1] + reach)
@@ -40,8 +43,8 @@ def _cells_within(axes: Any, cell: Any, point: Any, reach: float) -> Any:
 
 
 @inlined
-def _push(stack: Any, floor: int, count: int, bound: float, level: int, a: int, b: int, c: int) -> None:
-    """Put a node among those above `floor`, which stay sorted with the least bound on top."""
+def _push(stack: Array, floor: int, count: int, bound: float, level: int, a: int, b: int, c: int) -> None:
+    """Insert a node into the stack above `floor`. That part stays sorted, with the least bound on top."""
     while count > floor and stack[count - 1, 0] < bound:
         for field in range(5):
             stack[count, field] = stack[count - 1, field]
@@ -57,19 +60,19 @@ def _push(stack: Any, floor: int, count: int, bound: float, level: int, a: int, 
 
 @inlined
 def _push_block(
-    stack: Any,
+    stack: Array,
     count: int,
-    block: Any,
+    block: Box,
     level: int,
-    done: Any,
+    done: Box,
     worth: float,
-    query: Any,
-    dose: Any,
-    axes: Any,
-    extremes: Any,
-    levels: Any,
+    query: Query,
+    dose: Array,
+    axes: Axes,
+    extremes: Array,
+    levels: Array,
 ) -> int:
-    """Stack those of a block's nodes that could hold a point worth finding, and give the new count."""
+    """Push the nodes of a block that could hold a point worth finding. Return the stack's new size."""
     px, py, pz, target, weight = query
     floor = count
     for a in range(block[0], block[1] + 1):
@@ -94,16 +97,16 @@ def _push_block(
 
 
 @inlined
-def _range_of(v: Any) -> tuple[float, float]:
+def _range_of(v: Corners) -> tuple[float, float]:
     low, high = np.inf, -np.inf
-    for corner in range(8):  # NaN loses every comparison
+    for corner in range(8):  # NaN is skipped, as every comparison with it is false
         low, high = v[corner] if v[corner] < low else low, v[corner] if v[corner] > high else high
     return low, high
 
 
 @inlined
 def _least_in(
-    a: int, b: int, c: int, best: float, at_voxels: bool, query: Any, dose: Any, axes: Any, boxes: Any
+    a: int, b: int, c: int, best: float, at_voxels: bool, query: Query, dose: Array, axes: Axes, boxes: Array
 ) -> float:
     px, py, pz, target, weight = query
     v0, v1, v2, v3, v4, v5, v6, v7 = corners(dose, a, b, c)
@@ -117,19 +120,22 @@ def _least_in(
 
 @inlined
 def _least_among(
-    cells: Any,
-    done: Any,
+    cells: Box,
+    done: Box,
     best: float,
     at_voxels: bool,
-    query: Any,
-    dose: Any,
-    axes: Any,
-    extremes: Any,
-    levels: Any,
-    stack: Any,
-    boxes: Any,
+    query: Query,
+    dose: Array,
+    axes: Axes,
+    extremes: Array,
+    levels: Array,
+    stack: Array,
+    boxes: Array,
 ) -> float:
-    """Descend the pyramid over a box of cells, likeliest node first, passing over those `done`."""
+    """Return the least gamma in a box of cells, or `best` if that is lower.
+
+    The search descends the pyramid, taking the node with the least bound first. It skips the box `done`.
+    """
     i0, i1, j0, j1, k0, k1 = cells
     tolerance, level, count = 0.0 if at_voxels else TOLERANCE, 0, 0
     while (
@@ -168,24 +174,25 @@ def _least_among(
 
 
 @functools.cache
-def gamma_kernel(dtype: np.dtype[Any]) -> Kernel:
+def gamma_kernel(dtype: np.dtype[np.generic]) -> Kernel:
     """Compile the search. It replaces each reference dose by its gamma, and leaves NaN as it is.
 
-    It gives the number of points outside the dose's grid, and of those with none of it within the cap.
+    The kernel returns two counts: the points outside the dose's grid, and the points so far from that grid
+    that their distance alone reaches the cap on gamma.
     """
 
     def search(
-        doses: Any,
-        points: Any,
-        dose: Any,
-        axes: Any,
-        extremes: Any,
-        levels: Any,
-        criteria: Any,
+        doses: Array,
+        points: tuple[Array, Array, Array],
+        dose: Array,
+        axes: Axes,
+        extremes: Array,
+        levels: Array,
+        criteria: tuple[float, float, float, float],
         at_voxels: bool,
-        stack: Any,
-        boxes: Any,
-    ) -> Any:
+        stack: Array,
+        boxes: Array,
+    ) -> tuple[int, int]:
         allowed, local_share, cap, slack = criteria
         cell, outside, unreached = (0, 0, 0), 0, 0
         for i in range(doses.shape[0]):
@@ -235,4 +242,5 @@ def gamma_kernel(dtype: np.dtype[Any]) -> Kernel:
 
 
 def scratch_space(levels: int) -> tuple[Array, Array]:
+    """Allocate the kernel's stack of pyramid nodes and its stack of boxes within a cell."""
     return np.empty((_NEAR_CELLS**3 + 8 * (levels + 2), 5)), np.empty((DEEPEST, 6))

@@ -54,7 +54,7 @@ class Gamma:
         values = self.map.flat[indices]
         return ratio(100 * int(np.count_nonzero(values <= 1)), int(np.count_nonzero(~np.isnan(values))))
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, object]:
         aligned = () if self.shift_mm is None else ("shift_mm", "unaligned_pass_rate")
         return {
             name: getattr(self, name)
@@ -72,6 +72,7 @@ class Gamma:
 
 
 def gamma_of(doses: DosesInSpace, criteria: Criteria, progress: Progress | None = None) -> Gamma:
+    """Compute gamma. If the doses were aligned, also compute the pass rate without the shift."""
     found = search(doses, criteria, progress)
     if doses.unaligned is None:
         return found
@@ -148,7 +149,8 @@ def search(doses: DosesInSpace, criteria: Criteria, progress: Progress | None) -
     sums = np.array(
         map_with_progress(search_block, small_regions(gammas, _BLOCK_VOXELS), doses.threads, progress)
     )
-    evaluated, passed, outside, unreached = map(int, sums[:, :4].sum(axis=0))
+    *tallies, totals, maxima = sums.T
+    evaluated, passed, outside, unreached = (int(tally.sum()) for tally in tallies)
     conventions = asdict(criteria) | {
         "normalization_dose": norm,
         "normalization_rule": "given" if given else "the reference's maximum",
@@ -162,8 +164,8 @@ def search(doses: DosesInSpace, criteria: Criteria, progress: Progress | None) -
         criteria.label,
         evaluated,
         passed,
-        ratio(float(sums[:, 4].sum()), evaluated),
-        float(sums[:, 5].max()) if evaluated else math.nan,
+        ratio(float(totals.sum()), evaluated),
+        float(maxima.max()) if evaluated else math.nan,
         outside,
         unreached,
         {
@@ -208,10 +210,10 @@ def gamma_words(gamma: Gamma) -> str:
         if how["normalization_rule"] == "given"
         else how["normalization_rule"]
     )
-    search = (
+    method = (
         "true minimum over the interpolated prediction"
         if how["search"] == "exact"
         else "the prediction's voxel centres only"
     )
     cap = f", capped at {number(how['max_gamma'])}" if how["max_gamma"] else ", no cap"
-    return f"{gamma.label}, {number(how['cutoff_percent'])}% cut-off, normalised to {norm}, {search}{cap}"
+    return f"{gamma.label}, {number(how['cutoff_percent'])}% cut-off, normalised to {norm}, {method}{cap}"

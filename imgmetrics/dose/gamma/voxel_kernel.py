@@ -1,29 +1,39 @@
-"""Settle the eight cells around a point that lies on one of the dose's voxels, as most points do.
+"""Search the eight cells around a point that lies on one of the dose's voxels, as most points do.
 
 Units are those of `cell_kernel`. In each cell, at distances a, b and c from the voxel, the dose's excess
 over the target falls by sx a + sy b + sz c + kxy ab + kxz ac + kyz bc + kxyz abc.
 """
 
-from typing import Any
-
 import numpy as np
 
+from imgmetrics._core.arrays import Array
 from imgmetrics._engine.jit import inlined
-from imgmetrics.dose.gamma.cell_kernel import TOLERANCE, coefficients, worth_finding
+from imgmetrics.dose.gamma.cell_kernel import TOLERANCE, Coefficients, coefficients, worth_finding
+
+Axes = tuple[Array, Array, Array]
+"""The positions of the voxel centres along each axis."""
+Index = tuple[int, int, int]
+Query = tuple[float, float, float, float, float]
+"""A reference point's x, y and z, its dose, and the inverse of its dose criterion."""
 
 _ON_VOXEL = 1e-9
 
 
 @inlined
-def _inner_voxel(centres: Any, cell: int, place: float) -> int:
-    """Return the index of the centre at a place, or 0 if there is none with a neighbour on each side."""
+def _inner_voxel(centres: Array, cell: int, place: float) -> int:
+    """Return the index of the voxel centred at `place`, or 0 if there is none or it is on the edge."""
     index = min(cell + (place - centres[cell] > _ON_VOXEL), centres.size - 1)
     return index if abs(centres[index] - place) <= _ON_VOXEL and index < centres.size - 1 else 0
 
 
 @inlined
-def _falls(dose: Any, voxel: Any, sides: Any, widths: Any, scale: float) -> Any:
-    """Return the coefficients of the cell that lies towards `sides`, each 0 or 1."""
+def _falls(
+    dose: Array, voxel: Index, sides: Index, widths: tuple[tuple[float, float], ...], scale: float
+) -> Coefficients:
+    """Return the coefficients of one of the eight cells around a voxel.
+
+    For each axis, `sides` is 0 for the cell below the voxel and 1 for the cell above it.
+    """
     i, j, k = np.uintp(voxel[0]), np.uintp(voxel[1]), np.uintp(voxel[2])
     a, b = np.uintp(voxel[0] + 2 * sides[0] - 1), np.uintp(voxel[1] + 2 * sides[1] - 1)
     c = np.uintp(voxel[2] + 2 * sides[2] - 1)
@@ -35,17 +45,17 @@ def _falls(dose: Any, voxel: Any, sides: Any, widths: Any, scale: float) -> Any:
 
 
 @inlined
-def _inverse_widths(centres: Any, index: int) -> tuple[float, float]:
+def _inverse_widths(centres: Array, index: int) -> tuple[float, float]:
     return 1 / (centres[index] - centres[index - 1]), 1 / (centres[index + 1] - centres[index])
 
 
 @inlined
 def _rising(value: float) -> float:
-    return 0.0 if value < 0 else value  # NaN stays
+    return 0.0 if value < 0 else value  # NaN is returned unchanged
 
 
 @inlined
-def _steepest(falls: Any, radius: float) -> float:
+def _steepest(falls: Coefficients, radius: float) -> float:
     """Bound the squared slope within a radius r, where ab <= (a + b) r / √8 and abc <= (a + b + c) r² / 9."""
     sx, sy, sz, kxy, kxz, kyz, kxyz = falls
     xy, xz, yz = _rising(kxy), _rising(kxz), _rising(kyz)
@@ -55,8 +65,11 @@ def _steepest(falls: Any, radius: float) -> float:
 
 
 @inlined
-def least_around_voxel(dose: Any, axes: Any, cell: Any, query: Any, best: float) -> tuple[float, bool]:
-    """Step down the steepest slope, and say whether the eight cells hold nothing more worth finding."""
+def least_around_voxel(dose: Array, axes: Axes, cell: Index, query: Query, best: float) -> tuple[float, bool]:
+    """Try to improve `best` with one step down the steepest slope.
+
+    Return the new best gamma, and whether the eight cells are proven to hold no point worth finding.
+    """
     px, py, pz, target, weight = query
     i, j, k = voxel = (
         _inner_voxel(axes[0], cell[0], px),
