@@ -66,7 +66,8 @@ def _with_own_modules(context: click.Context, parameter: click.Parameter, text: 
 
 
 def metrics_option(purpose: str) -> Option:
-    help_text = f"{purpose} Give keys such as psnr,ssim, or your own as my_module:my_function."
+    help_text = f"{purpose} Give keys such as psnr,ssim,rmse,nrmse_euclidean, or your own as "
+    help_text += "my_module:my_function. An unknown key lists them all."
     return Option(["--metrics"], callback=_with_own_modules, metavar="KEYS", help=help_text)
 
 
@@ -121,7 +122,8 @@ data_range_option = Option(
     callback=_word_or(_width_or_ends, "type", "class", "white", "max", "max-min"),
     metavar="RANGE",
     help="The range of values for PSNR and SSIM. Give its width, such as 255; black and white, as in "
-    "--data-range=-1,1; or a rule: type, class, white, max or max-min.",
+    "--data-range=-1,1; or a rule: max or max-min of each reference, white (1 or 255 for floats), type "
+    "(as scikit-image does) or class (as MATLAB does).",
 )
 axes_option = Option(
     ["--axes"], metavar="LETTERS", help="A letter for each axis of an array, as in NCHW or ZYX."

@@ -215,10 +215,14 @@ def _refuse_possible_colour(pair: Pair, label: str) -> None:
 
 def _check_size(pair: Pair, axes: list[int], label: str, least: int, count: int) -> None:
     if len(axes) < count or any(pair.shape[axis] < least for axis in axes):
-        hint, shape = "", _image_shape(pair)
+        shape = _image_shape(pair)
+        size, remedy = dimensions(shape), "Use a larger image or a pixel metric."
         if len(shape) > 2 and pair.channel_axis is None:
-            hint = " If one axis holds channels, name it with " + option("channel_axis") + "."
+            remedy += " If one axis holds channels, name it with " + option("channel_axis") + "."
+        elif pair.channel_axis is not None and (channels := pair.shape[pair.channel_axis]) >= least:
+            size = f"{dimensions(pair.shape[axis] for axis in axes)} in each of {channels} channels"
+            remedy = "Check " + option("axes") + " and " + option("channel_axis") + ". " + remedy
         raise TooSmallError(
             f"{label} needs at least {dimensions([least] * count)} pixels, but what is compared of "
-            f"{pair.reference.name} is {dimensions(shape)}. Use a larger image or a pixel metric." + hint
+            f"{pair.reference.name} is {size}. " + remedy
         )

@@ -204,3 +204,9 @@ def test_the_rounding_of_a_qform_is_one_grid(here, rng):
 def test_axes_that_cannot_be_meant_are_refused(options, words):
     with pytest.raises(im.InputError, match=words):
         im.mse(np.ones((3, 5, 6)), np.ones((3, 5, 6)), **options)
+
+
+def test_a_wrong_channel_axis_is_named_as_the_cause_of_a_small_plane(rng):
+    x = rng.random((64, 64, 3))
+    with pytest.raises(im.InputError, match=r"64 x 3 in each of 64 channels\. Check axes"):
+        im.ssim(x, x, axes="CHW")
