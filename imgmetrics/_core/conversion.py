@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from imgmetrics._core.elementwise import rounded, where
 
+# Adding this and taking it off again drops a level's last bits, so that a tie stays one. A division is slower.
+_COARSE = 65536.0
+
 
 class Steps(NamedTuple):
     """The steps of a conversion that change anything. A kernel is compiled with only these."""
@@ -67,5 +70,6 @@ def converted(values: Any, conversion: Conversion, steps: Steps) -> Any:
     clipped = where(values < lowest, lowest, values)
     clipped = where(clipped > highest, highest, clipped)
     if steps.rounds:
-        clipped = rounded((clipped - lowest) * (1 / spacing)) * spacing + lowest
+        levels = (clipped - lowest) * (1 / spacing)
+        clipped = rounded((levels + _COARSE) - _COARSE) * spacing + lowest
     return where(abs(values) == math.inf, values, clipped)  # an infinity is missing data, not a bright sample

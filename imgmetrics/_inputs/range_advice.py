@@ -67,6 +67,8 @@ def likely_ends(extent: Extent, width: float) -> str:
     """Say where a range of a given width is likely to lie."""
     readings: dict[object, str] = {}
     from_lowest = {(extent.minimum, extent.minimum + width): "if it starts at the lowest value"}
+    if is_signed(extent) and extent.is_within(-1.1, 1.1):
+        readings[-1.0, 1.0] = "for a picture from -1 to 1"
     if _MOST_OF_WIDTH * width <= extent.ptp <= width:  # as when it was clipped to a window
         readings.update(from_lowest.items())
     if is_hounsfield(extent):
@@ -74,7 +76,7 @@ def likely_ends(extent: Extent, width: float) -> str:
             readings[_window(width)] = "for a window about soft tissue"
         readings[_CT_SCALE] = "for the whole scale of Hounsfield units"
     elif extent.minimum < 0:
-        readings[-width / 2, width / 2] = "if it lies about 0"
+        readings.setdefault((-width / 2, width / 2), "if it lies about 0")
         if extent.maximum > width / 2 * 1.1:
             readings[0.0, width] = "if the negative values are to be cut off"
     elif extent.ptp > _WIDER * width:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -424,3 +425,10 @@ def test_a_tuple_of_two_maxima_is_questioned(rng):
     scores = im.Accumulator(metrics="psnr", batch_axis=0)
     scores.update(x, x + 1, data_range=(900, 2000))
     assert "pass a list" in str(scores.result().findings)
+
+
+@pytest.mark.parametrize("ends", [(-160, 240), (-1024, 3000), (0, 3000), (0, 100), (0, 510)], ids=str)
+def test_quantize_sends_each_tie_to_the_even_step(ends):
+    values, width = np.arange(ends[0], ends[1] + 1, dtype=np.int16), ends[1] - ends[0]
+    steps = np.array([round(Fraction(255 * (value - ends[0]), width)) for value in values.tolist()])
+    assert im.max_error(values, steps * (width / 255) + ends[0], data_range=ends, quantize=True) == 0
