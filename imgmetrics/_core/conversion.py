@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from imgmetrics._core.elementwise import rounded, where
 
-# Adding this and taking it off again drops a level's last bits, so that a tie stays one. A division is slower.
+# Adding this and taking it off drops a level's last bits, which keeps a tie exact without a division.
 _COARSE = 65536.0
 
 
