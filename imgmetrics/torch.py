@@ -18,6 +18,7 @@ from imgmetrics._evaluate.accumulator import Accumulator
 from imgmetrics._evaluate.evaluation import Evaluation
 from imgmetrics._evaluate.pending import Header, PendingRows, rows_from
 from imgmetrics._evaluate.plain_data import as_line, from_lines
+from imgmetrics._evaluate.study import MODEL
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.scores import Row
 
@@ -35,7 +36,7 @@ class _Scorer(Accumulator):
     """Turns each update into lines of JSON, which torchmetrics can keep, reset and gather as bytes.
 
     The first line has the survey, and each row or the header of each set of pending rows. For each header,
-    a line follows with the moments, the names and the `_settings_tag`.
+    a line follows with the moments, the names, the factors and the `_settings_tag`.
     """
 
     _last: tuple[object, bytes] = None, b""
@@ -70,7 +71,9 @@ class _Scorer(Accumulator):
         else:
             line = as_line(first)
             self._last = first, line
-        return line + b"".join([as_line([each.moments, each.names, self._settings_tag]) for each in pending])
+        return line + b"".join(
+            [as_line([each.moments, each.names, each.factors, self._settings_tag]) for each in pending]
+        )
 
     def _line_with_states(self, first: tuple[list[Header | Row], Survey]) -> bytes:
         try:
@@ -100,7 +103,7 @@ class _Scorer(Accumulator):
                 if not (isinstance(survey, Survey) and all(isinstance(each, Row | Header) for each in first)):
                     raise ValueError("it holds no scores")
                 entries = [
-                    PendingRows(each, *next(values, ())[:2]) if isinstance(each, Header) else each
+                    PendingRows(each, *next(values, ())[:-1]) if isinstance(each, Header) else each
                     for each in first
                 ]
                 yield list(rows_from(entries, self._config)), survey
@@ -173,8 +176,9 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         labels: Any = None,
         names: Iterable[object] | None = None,
         data_range: Any = None,
+        factors: Mapping[str, object] | None = None,
     ) -> None:
-        """Add a batch, with its mask, its label map and its images' names if given.
+        """Add a batch, with its mask, its label map, and its images' names and factors if given.
 
         `data_range` is for this batch: one value, or a list, array or tensor with one for each image.
         """
@@ -183,9 +187,15 @@ class ImageMetrics(torchmetrics.Metric):  # type: ignore[misc, name-defined]
                 f"ImageMetrics takes batches of NCHW or NCDHW, but the target is {dimensions(target.shape)}. "
                 "Add the missing axis, as in target[None] or target[:, None]."
             )
+        if factors and MODEL in factors:
+            raise InputError(
+                "ImageMetrics gives the means of one model. Make one for each, or use an Accumulator."
+            )
         scorer = self._scorer
         scorer.use_axes(_AXES[target.ndim])
-        scorer.update(target, preds, mask=mask, labels=labels, names=names, data_range=data_range)
+        scorer.update(
+            target, preds, mask=mask, labels=labels, names=names, data_range=data_range, factors=factors
+        )
         lines = torch.frombuffer(bytearray(scorer.take_lines()), dtype=torch.uint8)
         self.updates.append(lines.to(self.device))
 

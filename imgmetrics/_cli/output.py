@@ -56,14 +56,16 @@ def print_sections(sections: Iterable[Section]) -> None:
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_result(result: _Printable, findings: Iterable[Finding], as_json: bool) -> None:
-    """Print a result, and exit with 1 if a finding is an error."""
+def print_result(
+    result: _Printable, findings: Iterable[Finding], as_json: bool, sections: list[Section] | None = None
+) -> None:
+    """Print a result, or some `sections` of it, and exit with 1 if a finding is an error."""
     from imgmetrics._report.strict_json import as_text
 
     if as_json:
         click.echo(as_text(result.to_dict()))
     else:
-        print_sections(result.sections())
+        print_sections(sections or result.sections())
     if any(finding.severity == "error" for finding in findings):
         click.get_current_context().exit(1)
 

@@ -15,13 +15,21 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.options import ImageLike, Range
 from imgmetrics._core.tensors import open_tensors
-from imgmetrics._core.text import counted
 from imgmetrics._evaluate.evaluation import Evaluation
-from imgmetrics._evaluate.pairing.cases import SOLE_MODEL, Plan
-from imgmetrics._evaluate.pending import Entry, entries_of, named, names_of, planned_entry, rows_from
+from imgmetrics._evaluate.pending import (
+    Entry,
+    entries_of,
+    factors_of,
+    named,
+    names_of,
+    planned_entry,
+    rows_from,
+    with_factors,
+)
+from imgmetrics._evaluate.placing import factors_for, placed_rows, texts_for
 from imgmetrics._evaluate.record import limit_findings, record_of
-from imgmetrics._evaluate.repeats import each_once
 from imgmetrics._evaluate.rows import rows_in
+from imgmetrics._evaluate.study import Study
 from imgmetrics._evaluate.update_ranges import check_one_for_each, ranges_in
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.opening import open_inputs, open_labels
@@ -50,6 +58,8 @@ class Accumulator:
     (30.0, 6)
     """
 
+    _study = Study()  # for one that an earlier release pickled
+
     @with_shared_parameters
     def __init__(
         self,
@@ -58,25 +68,31 @@ class Accumulator:
         limits: str | Iterable[str] | None = None,
         labels: ImageLike | Mapping[str, ImageLike] | None = None,
         predictors: int | None = None,
+        group_by: str | Iterable[str] | None = None,
+        subject: str | None = None,
+        repeat: str | None = None,
         **options: Unpack[DataSetOptions],
     ) -> None:
         """Choose the metrics and their options.
 
         Parameters
         ----------
-        metrics, limits, predictors
+        metrics, limits, predictors, group_by, subject, repeat
             As for `evaluate`.
         """
         given = dict(options)
         self._config = config_of(metrics, limits, given | {"predictors": predictors}, with_ssim=True)
         self._labels, self._says_one_image = labels, "batch_axis" in given
+        self._study = Study.of(group_by, subject, repeat)
         self._rows: list[Entry] = []
         self._survey = Survey()
 
     def __len__(self) -> int:
         """Count the images. A name that comes again counts once."""
-        names = (name for entry in self._rows for name in names_of(entry))
-        return len({name or index for index, name in enumerate(names)})
+        images = (
+            each for entry in self._rows for each in zip(names_of(entry), factors_of(entry), strict=True)
+        )
+        return len({(name or index, *factors.items()) for index, (name, factors) in enumerate(images)})
 
     def update(
         self,
@@ -88,6 +104,7 @@ class Accumulator:
         structures: Any = None,
         names: str | Iterable[object] | None = None,
         data_range: Range | ArrayLike = None,
+        factors: Mapping[str, object] | None = None,
     ) -> None:
         """Add an image or a batch, with any mask, regions or names of its own. A refused one adds nothing.
 
@@ -95,6 +112,8 @@ class Accumulator:
         ----------
         data_range : number, (black, white), rule, or a list, array or tensor, optional
             For this update, in place of the Accumulator's. A list, array or tensor has one for each image.
+        factors : dict, optional
+            For each factor, such as "patient", a list with a value for each image, or one value for all.
         """
         labels = self._labels if labels is None else labels
         reference, prediction = open_tensors(reference, prediction)
@@ -106,7 +125,7 @@ class Accumulator:
             config = self._config_with(mask, structures, ranges)
             pairs = _pairs_of(reference, prediction, labels, ranges, config)
             entries, survey = self._entries_of(pairs, config, has_own_range=bool(ranges))
-        self._rows += entries if names is None else _with_names(entries, names)
+        self._rows += entries if names is None and factors is None else _labelled(entries, names, factors)
         self._survey = survey
 
     def _config_with(self, mask: ImageLike | None, structures: object, ranges: list[Range]) -> ScoringConfig:
@@ -164,7 +183,7 @@ class Accumulator:
 
     def merge(self, other: Accumulator) -> Accumulator:
         """Add the images of another that has the same metrics and options, and return this one."""
-        if self._settings() != other._settings():
+        if (self._settings(), self._study) != (other._settings(), other._study):
             raise InputError(
                 "These accumulators have different metrics or options. Make both in the same way."
             )
@@ -191,7 +210,7 @@ class Accumulator:
         entries = list(self._rows)
         rows = list(rows_from(entries, self._config))
         self._rows[: len(entries)] = rows  # so that a later call need not make them again
-        rows = each_once(rows, self._config.metrics)
+        by_model, plan = placed_rows(rows, self._config.metrics, self._study)
         if len({"data_range" in row.conventions for row in rows}) > 1:
             raise RangeNeededError(
                 "Some updates had a data range, and others have none. Pass "
@@ -199,10 +218,8 @@ class Accumulator:
                 + " to each."
             )
         # If no update used the default range, then ranges that differ were asked for.
-        rows_by_model, configs = {SOLE_MODEL: rows}, {SOLE_MODEL: self._config}
-        record = record_of(
-            rows_by_model, configs, Plan([SOLE_MODEL]), has_own_ranges=not self._survey.extents
-        )
+        configs = dict.fromkeys(by_model, self._config)
+        record = record_of(by_model, configs, plan, has_own_ranges=not self._survey.extents)
         record.findings.extend(limit_findings(record, self._config.limits))
         return Evaluation(**vars(record))
 
@@ -254,17 +271,15 @@ def _pairs_of(
     return pairs
 
 
-def _with_names(entries: list[Entry], names: Iterable[object]) -> list[Entry]:
-    listed = (
-        [names] if isinstance(names, str) else list(names.tolist() if hasattr(names, "tolist") else names)
-    )
+def _labelled(entries: list[Entry], names: object, factors: Mapping[str, object] | None) -> list[Entry]:
     count = sum(len(names_of(entry)) for entry in entries)
-    if len(listed) != count:
-        raise InputError(
-            f"There are {counted(len(listed), 'name')} for {counted(count, 'image')}. Pass one for each."
-        )
-    remaining = map(str, listed)
-    return [named(entry, remaining) for entry in entries]
+    if names is not None:
+        texts = iter(texts_for(count, names, "name"))
+        entries = [named(entry, texts) for entry in entries]
+    if factors is not None:
+        values = iter(factors_for(count, factors))
+        entries = [with_factors(entry, values) for entry in entries]
+    return entries
 
 
 def _identity(metric: AnyMetric) -> str:

@@ -1,5 +1,6 @@
 """The commands `imgmetrics evaluate` and `imgmetrics history`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -49,9 +50,18 @@ _HEADINGS = {
             metavar="FILE",
             help="Write the results as .csv, .json, .md or .tex. Can be repeated.",
         ),
+        Option(["--details"], is_flag=True, help="Print every table, and not only the first and the lead."),
         json_option,
         report_option,
         title_option,
+        Option(
+            ["--curve", "curves"],
+            multiple=True,
+            metavar="FILE",
+            help="Draw a metric against the last factor of "
+            "--group-by: the one that the file is named after, as in ssim.pdf, or else the one that ranks. "
+            "Can be repeated.",
+        ),
         Option(["--plot"], metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg."),
         Option(
             ["--plot-image"], metavar="NAME", help="The image that --plot draws; by default a typical one."
@@ -67,7 +77,22 @@ _HEADINGS = {
     ],
     "Pairing and grouping": [
         Option(["--manifest"], metavar="FILE", help="Pair the files by this table, and not by their names."),
-        Option(["--group-by"], metavar="COLUMN", help="Group the images by this column of the manifest."),
+        Option(
+            ["--group-by"],
+            multiple=True,
+            metavar="FACTORS",
+            help="Make a column for each value of these "
+            "factors, as in dataset,sigma. A factor is a {field} of a pattern, or a column of the manifest.",
+        ),
+        Option(
+            ["--subject"],
+            metavar="FACTOR",
+            help="What was sampled independently, such as the patient. "
+            "Intervals and tests are over subjects. By default it is the reference's file.",
+        ),
+        Option(
+            ["--repeat"], metavar="FACTOR", help="What tells repeated runs apart; by default seed or run."
+        ),
     ],
     "More results": [
         labels_option,
@@ -96,6 +121,8 @@ def evaluate(
     references: str,
     predictions: tuple[str, ...],
     outputs: tuple[str, ...],
+    details: bool,
+    curves: tuple[str, ...],
     plot: str | None,
     plot_image: str | None,
     patch: list[int] | None,
@@ -110,7 +137,8 @@ def evaluate(
 
     Files are paired by their relative names, which may differ in the extension and in a common prefix, suffix
     or word. In place of a folder you can give a pattern in quotes, such as 'data/*/ct.nii.gz'. Files are then
-    paired by the text that each * matches.
+    paired by the text that each * matches. A {field} matches like a *, and is a factor of the study, as in
+    'out/{model}/sigma{sigma}/seed{seed}'. NAME=FOLDER names a model.
 
     If any files cannot be paired or scored, they are all listed, the results of the others are written, and
     the exit status is 2.
@@ -118,14 +146,18 @@ def evaluate(
     from imgmetrics._engine import backend
     from imgmetrics._evaluate.evaluate import evaluate as evaluate_folders
     from imgmetrics._evaluate.evaluation import IncompleteError
+    from imgmetrics._evaluate.report.brief import brief_sections
     from imgmetrics._evaluate.run_log import check_log
     from imgmetrics._report.saving import PAGE, PLOT, TABLE, check_output
+    from imgmetrics._scoring.scores import key_of
 
     kept = [path for path in (arguments["manifest"], log) if path]
     for path in outputs:
         check_output(path, TABLE, kept)
     if report is not None:
         check_output(report, PAGE, kept)
+    for path in curves:
+        check_output(path, PLOT, kept)
     if plot is not None:
         check_output(plot, PLOT, [*kept, references, *predictions])
     elif plot_image or patch:
@@ -153,8 +185,12 @@ def evaluate(
         click.echo(f"The run is incomplete, and was not added to {log}.", err=True)
     if plot and has_rows:
         evaluation.plot(plot, image=plot_image, patch=patch)
+    for path in () if failure else curves:
+        key = key_of(Path(path).stem)
+        evaluation.curve(path, metric=key if key in evaluation.metric_info else None)
     if has_rows or as_json:
-        print_result(evaluation, [] if failure else evaluation.findings, as_json)
+        sections = None if details or as_json else brief_sections(evaluation)
+        print_result(evaluation, [] if failure else evaluation.findings, as_json, sections)
     if failure:
         raise failure
 

@@ -1,6 +1,6 @@
 """Find how much of each image a model was scored on, as leaving out hard samples flatters a model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def _covered(
     models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]], lead: str
 ) -> dict[str, Summary]:
     kept = {
-        model: {row.name: row for row in rows[model] if row.name in summary.images}
+        model: _least_covered(row for row in rows[model] if row.name in summary.images)
         for model, summary in models.items()
     }
     # One size serves all models, so that the same samples give the same coverage.
@@ -62,7 +62,12 @@ def _covered(
             sizes[name] = max(sizes.get(name, 0), row.moments.samples + row.moments.unmatched)
     found = {
         model: _with_shares(
-            models[model], own, sizes if models[model].mean else {name: sizes[name] for name in own}, lead
+            replace(
+                models[model], _pictures={row.name: row.picture for row in rows[model] if row.place.repeat}
+            ),
+            own,
+            sizes if models[model].mean else {name: sizes[name] for name in own},
+            lead,
         )
         for model, own in kept.items()
     }
@@ -71,6 +76,14 @@ def _covered(
         model: replace(summary, is_ranked=not any(_shortfalls(summary, rivals, lead)))
         for model, summary in found.items()
     }
+
+
+def _least_covered(rows: Iterable[Row]) -> dict[str, Row]:
+    """Return a row for each picture: of its repeats, the one that left out most."""
+    found: dict[str, Row] = {}
+    for row in rows:
+        found[row.picture] = min(found.get(row.picture, row), row, key=lambda each: each.moments.samples)
+    return found
 
 
 def _with_shares(summary: Summary, rows: Mapping[str, Row], sizes: Mapping[str, int], lead: str) -> Summary:

@@ -11,7 +11,7 @@ import numpy as np
 
 from imgmetrics._core.text import folded
 from imgmetrics._evaluate.coverage import are_comparable
-from imgmetrics._evaluate.models import Difference, PairedScores, gap_between, tested_differences
+from imgmetrics._evaluate.significance import Contest, Difference, Scored, gaps_between, tested_differences
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._scoring.scores import Row
 
@@ -36,7 +36,7 @@ class DvhError:
 def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Summary]) -> list[DvhError]:
     """Collect the errors by structure, metric and model. Names that differ only in case are joined."""
     spellings: dict[str, str] = {}
-    found: dict[str, dict[str, dict[str, dict[str, float]]]] = {}
+    found: dict[str, dict[str, dict[str, list[tuple[Row, float]]]]] = {}
     for model, own in rows.items():
         for row in own:
             for name, metrics in row.dvh.items():
@@ -46,8 +46,8 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
                 )
                 for metric, (reference, prediction) in metrics.items():
                     if not math.isnan(reference):
-                        by_metric.setdefault(metric, {}).setdefault(model, {})[row.name] = (
-                            prediction - reference
+                        by_metric.setdefault(metric, {}).setdefault(model, []).append(
+                            (row, prediction - reference)
                         )
     return [
         error
@@ -57,21 +57,19 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
     ]
 
 
-def _paired(errors: Mapping[str, float], others: Mapping[str, float], *, is_fair: bool) -> PairedScores:
-    """Pair two models' errors by patient. A patient that only one model has makes the result NaN."""
-    advantages = np.array(
-        [
-            gap_between(abs(others.get(name, math.nan)), abs(errors.get(name, math.nan)))
-            for name in {**errors, **others}
-        ]
-    )
-    lead = float(advantages.mean())
-    return PairedScores(-lead, lead, advantages) if is_fair else PairedScores(-lead, math.nan, None)
+def _contest(errors: Scored, others: Scored, *, is_fair: bool) -> Contest:
+    """Set two models' absolute errors against each other. A patient that only one has makes the result NaN."""
+    first, second = ([(row, abs(error)) for row, error in side] for side in (errors, others))
+    differences = gaps_between(first, second)
+    if not is_fair:
+        return Contest(differences, None)
+    return Contest(differences, gaps_between(second, first), (-differences.mean, 0.0))
 
 
 def _summed_up(
-    structure: str, metric: str, models: Mapping[str, dict[str, float]], summaries: Mapping[str, Summary]
+    structure: str, metric: str, scored: Mapping[str, Scored], summaries: Mapping[str, Summary]
 ) -> list[DvhError]:
+    models = {model: {row.name: error for row, error in own} for model, own in scored.items()}
     sizes = {model: np.abs(list(errors.values())) for model, errors in models.items()}
     order = sorted(
         (model for model in models if summaries[model].is_ranked),
@@ -79,8 +77,8 @@ def _summed_up(
     )
     order += [model for model in models if model not in order]
     contests = {
-        (model, other): _paired(
-            models[model], models[other], is_fair=are_comparable(summaries[model], summaries[other])
+        (model, other): _contest(
+            scored[model], scored[other], is_fair=are_comparable(summaries[model], summaries[other])
         )
         for model, other in itertools.combinations(order, 2)
     }

@@ -7,43 +7,26 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 from imgmetrics._compare.config import DataSetOptions, Metrics, config_of
-from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.options import ImageLike
 from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import choices, folded
 from imgmetrics._evaluate.evaluation import Evaluation, IncompleteError
-from imgmetrics._evaluate.pairing.cases import add_regions, models_of, plan_of
+from imgmetrics._evaluate.pairing.cases import add_regions, apply_study, models_of, plan_of
 from imgmetrics._evaluate.pairing.manifest import plan_from
 from imgmetrics._evaluate.record import Record, limit_findings, record_of
-from imgmetrics._evaluate.rows import Configs, score_plan
+from imgmetrics._evaluate.rows import score_plan
+from imgmetrics._evaluate.study import Study
 from imgmetrics._inputs.keywords import with_shared_parameters
 
 
-def _configs_of(
-    metrics: Metrics,
-    limits: str | Iterable[str] | None,
-    given: dict[str, Any],
-    predictors: int | Mapping[str, int] | None,
-    models: Sequence[str],
-) -> Configs:
-    if not isinstance(predictors, Mapping):
-        return dict.fromkeys(
-            models, config_of(metrics, limits, given | {"predictors": predictors}, with_ssim=True)
-        )
+def _check_one_count_each(predictors: Mapping[str, int], models: Sequence[str]) -> None:
     if set(predictors) != set(models):
         raise InputError(
             f"predictors names {choices(predictors)}, but the models are {choices(models)}. "
             "Give a count for each."
         )
-    # Each model reads these again, and an iterator can be read only once.
-    metrics = list(metrics) if isinstance(metrics, Iterator) else metrics
-    limits = list(limits) if isinstance(limits, Iterator) else limits
-    return {
-        model: config_of(metrics, limits, given | {"predictors": predictors[model]}, with_ssim=True)
-        for model in models
-    }
 
 
 def _names_never_found(record: Record, given: Mapping[str, Any]) -> Iterator[Finding]:
@@ -66,7 +49,9 @@ def evaluate(
     limits: str | Iterable[str] | None = None,
     labels: ImageLike | Mapping[str, ImageLike] | None = None,
     manifest: str | os.PathLike[str] | None = None,
-    group_by: str | None = None,
+    group_by: str | Iterable[str] | None = None,
+    subject: str | None = None,
+    repeat: str | None = None,
     predictors: int | Mapping[str, int] | None = None,
     structures: Any = None,
     title: str | None = None,
@@ -81,6 +66,8 @@ def evaluate(
         Folders pair by name, patterns such as "data/*/ct.nii.gz" by what the stars stand for, dicts by key,
         and lists and stacks by position. A stack's images lie along `batch_axis`, by default the first.
     predictions : the same, or a dict of those by model, or a list of folders
+        In a pattern such as "out/{model}/seed{seed}/{patient}", each field is a factor. Those that the
+        references have too pair the files, and `model` names the models. So does "NAME=folder".
     metrics : list of keys, functions or Metric instances, optional
         The first with a direction ranks the models. By default the pixel metrics and SSIM, ranked by PSNR; or
         without a data range, all but PSNR and SSIM, ranked by RMSE.
@@ -88,8 +75,12 @@ def evaluate(
         "psnr>=30" holds for every image, and "mean psnr>=30" for the mean. A broken one gives a finding.
     manifest : path, optional
         A table with the columns "reference" and "prediction", whose paths start from the folders.
-    group_by : str, optional
-        The manifest's column that groups the images. Without a manifest, subfolders do.
+    group_by : str or list of str, optional
+        The factors that make the groups. By default subfolders do, or a manifest's column "group".
+    subject : str, optional
+        The factor that was sampled independently, such as the patient. By default it is the reference's file.
+    repeat : str, optional
+        The factor that tells repeated runs apart. By default it is "seed" or "run".
     predictors : int, or dict of int by model, optional
         Adds `adjusted_r2`.
     structures : folder, or as for `compare_dose`, optional
@@ -117,19 +108,29 @@ def evaluate(
     (30.0, 22.97)
     """
     given, mask, models = dict(options), options.get("mask"), models_of(references, predictions)
-    configs = _configs_of(metrics, limits, given | {"structures": structures}, predictors, list(models))
+    study = Study.of(group_by, subject, repeat)
+    # Each model reads these again, and an iterator can be read only once.
+    metrics = list(metrics) if isinstance(metrics, Iterator) else metrics
+    limits = list(limits) if isinstance(limits, Iterator) else limits
+    given |= {"structures": structures}
+    count = next(iter(predictors.values()), None) if isinstance(predictors, Mapping) else predictors
+    shared = config_of(metrics, limits, given | {"predictors": count}, with_ssim=True)
+    if manifest is None:
+        plan = plan_of(references, models, mask, is_for_doses=shared.needs_geometry)
+    else:
+        plan = plan_from(manifest, references, models, mask)
+    configs = dict.fromkeys(plan.models, shared)
+    if isinstance(predictors, Mapping):
+        _check_one_count_each(predictors, plan.models)
+        configs = {
+            model: config_of(metrics, limits, given | {"predictors": predictors[model]}, with_ssim=True)
+            for model in plan.models
+        }
     configs = {model: config.with_options(structures=None, plan=None) for model, config in configs.items()}
     if len(configs) > 1:
         configs = {model: config.as_gate() for model, config in configs.items()}
-    if manifest is not None:
-        plan = plan_from(manifest, references, models, group_by, mask)
-    elif group_by is not None:
-        raise InputError(
-            option("group_by") + " names a column of a manifest. Without one, subfolders are the groups."
-        )
-    else:
-        plan = plan_of(references, models, mask, is_for_doses=next(iter(configs.values())).needs_geometry)
     add_regions(plan, mask, structures, given.get("plan"), labels)
+    apply_study(plan, study)
     rows, surveys = score_plan(plan, configs, progress)
     record = record_of(rows, configs, plan)
     if title:

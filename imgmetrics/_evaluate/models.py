@@ -1,74 +1,30 @@
-"""Rank models, and test their differences image by image."""
+"""Rank models, and set each pair of them against each other."""
 
 import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from imgmetrics._core.arrays import Array
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import some
 from imgmetrics._evaluate.coverage import are_comparable, covers_enough
+from imgmetrics._evaluate.significance import Contest, Difference, gaps_between, tested_differences
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._scoring.aggregate import AnyInfo, JudgedMean, badness, judged_mean
 from imgmetrics._scoring.scores import Row
 
-LEVEL = 0.05
-_PRECISION = 1e-9
-Significance = Literal[
-    "significant", "not significant", "test and mean disagree", "coverage differs", "undefined"
-]
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The mean of `model` minus `against` over their images, with Wilcoxon's two-sided signed-rank test."""
-
-    metric: str
-    model: str
-    against: str
-    mean: float
-    p_value: float
-    """Where nearer zero is better, the test is of the magnitudes."""
-    p_holm: float
-    """Corrected for all the pairs of models under this metric."""
-    wins: int = 0
-    """The images on which `model` is better or, if the metric has no direction, higher."""
-    losses: int = 0
-    significant: bool = False
-    """Whether `p_holm` is below 0.05, and the test favours the same model as `lead` does."""
-    lead: float = math.nan
-    """How much better `model` is by the figure that ranks the two. It is negative if `against` is better."""
-    outcome: Significance = "undefined"
-
-    def __setstate__(self, state: dict[str, Any] | list[Any]) -> None:
-        """Earlier releases pickled a list of the first fields."""
-        names = (each.name for each in fields(self))
-        vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=False))
-
-
-class PairedScores(NamedTuple):
-    """The evidence on one pair of models."""
-
-    mean: float
-    lead: float
-    advantages: Array | None
-    """How much better the first model is in each image. None if their coverage differs."""
-
 
 def _varying(rows: Mapping[str, Sequence[Row]]) -> set[str]:
     """Return the images whose reference is not constant."""
-    return {row.name for own in rows.values() for row in own if not row.is_blank}
+    return {row.picture for own in rows.values() for row in own if not row.is_blank}
 
 
 def with_shared_blanks(rows: Mapping[str, Sequence[Row]]) -> dict[str, list[Row]]:
     """Mark an image as blank only if it is so under every model, so that all leave out the same ones."""
     varying = _varying(rows)
     return {
-        model: [row._replace(is_blank=False) if row.is_blank and row.name in varying else row for row in own]
+        model: [
+            row._replace(is_blank=False) if row.is_blank and row.picture in varying else row for row in own
+        ]
         for model, own in rows.items()
     }
 
@@ -142,87 +98,33 @@ def why_no_lead(models: Mapping[str, Summary], metrics: Sequence[MetricInfo]) ->
 def differences_of(
     models: Mapping[str, Summary], metrics: Sequence[AnyInfo], rows: Mapping[str, Sequence[Row]]
 ) -> list[Difference]:
+    """Test each pair of models on the `rows` that their summaries are made of."""
     pairs = list(itertools.combinations((name for name, summary in models.items() if summary.mean), 2))
     varying = _varying(rows) if pairs else set()
+
+    def contest(metric: AnyInfo, pair: tuple[str, str]) -> Contest:
+        key, summaries = metric.key, [models[model] for model in pair]
+        differences = gaps_between(*([(row, row.values[key]) for row in rows[model]] for model in pair))
+        if not are_comparable(summaries[0], summaries[1], key):
+            return Contest(differences, None)
+        # The test leaves out the same blank images as the rank does.
+        tested = (
+            [row for row in rows[model] if metric.unit != "dB" or row.picture in varying] or rows[model]
+            for model in pair
+        )
+        advantages = gaps_between(
+            *([(row, _merit(metric, row.values[key])) for row in own] for own in tested)
+        )
+        first, second = (_merit(metric, summary.judged[key]) for summary in summaries)
+        return Contest(differences, advantages, (first, second))
+
     return [
         difference
         for metric in metrics
-        for difference in tested_differences(
-            metric.key, {pair: _paired(models[pair[0]], models[pair[1]], metric, varying) for pair in pairs}
-        )
+        for difference in tested_differences(metric.key, {pair: contest(metric, pair) for pair in pairs})
     ]
 
 
-def _paired(model: Summary, against: Summary, metric: AnyInfo, varying: set[str]) -> PairedScores:
-    key = metric.key
-    scores = {name: (values[key], against.images[name][key]) for name, values in model.images.items()}
-    with np.errstate(invalid="ignore"):
-        mean = float(np.mean([gap_between(*pair) for pair in scores.values()]))
-    if not are_comparable(model, against, key):
-        return PairedScores(mean, math.nan, None)
-    # The test leaves out the same blank images as the rank does.
-    tested = [name for name in scores if metric.unit != "dB" or name in varying] or list(scores)
-    advantages = np.array([_advantage(metric, *scores[name]) for name in tested])
-    return PairedScores(mean, _advantage(metric, model.judged[key], against.judged[key]), advantages)
-
-
-def _advantage(metric: AnyInfo, own: float, other: float) -> float:
-    if math.isnan(own) or math.isnan(other):
-        return math.nan
-    return (
-        gap_between(badness(metric, other), badness(metric, own))
-        if metric.better
-        else gap_between(own, other)
-    )
-
-
-def gap_between(first: float, second: float) -> float:
-    """Subtract two scores. They tie if they agree to the precision of a score, or are the same infinity."""
-    return 0.0 if math.isclose(first, second, rel_tol=_PRECISION) else first - second
-
-
-def tested_differences(key: str, contests: Mapping[tuple[str, str], PairedScores]) -> list[Difference]:
-    tests = [_signed_rank_test(contest.advantages) for contest in contests.values()]
-    corrected = _holm([p_value for p_value, _ in tests])
-    found = []
-    for (pair, contest), (p_value, side), p_holm in zip(contests.items(), tests, corrected, strict=True):
-        advantages = np.zeros(0) if contest.advantages is None else contest.advantages
-        outcome = _outcome(contest, p_holm, side)
-        wins, losses = int((advantages > 0).sum()), int((advantages < 0).sum())
-        is_significant = outcome == "significant"
-        found.append(
-            Difference(
-                key, *pair, contest.mean, p_value, p_holm, wins, losses, is_significant, contest.lead, outcome
-            )
-        )
-    return found
-
-
-def _outcome(contest: PairedScores, p_holm: float, side: float) -> Significance:
-    if contest.advantages is None:
-        return "coverage differs"
-    if math.isnan(p_holm) or math.isnan(contest.lead):
-        return "undefined"
-    if side and side * contest.lead < 0:
-        return "test and mean disagree"
-    return "significant" if p_holm < LEVEL and contest.lead else "not significant"
-
-
-def _signed_rank_test(advantages: Array | None) -> tuple[float, float]:
-    """Return the p-value, and the sum of the signed ranks, which is positive for the first model."""
-    from scipy import stats  # slow to import
-
-    if advantages is None or np.isnan(advantages).any():
-        return math.nan, 0.0
-    differing = np.nan_to_num(advantages[advantages != 0])
-    if differing.size < 2:
-        return 1.0, 0.0
-    return float(stats.wilcoxon(differing).pvalue), float(np.sign(differing) @ stats.rankdata(abs(differing)))
-
-
-def _holm(p_values: Sequence[float]) -> list[float]:
-    order = sorted((index for index, p in enumerate(p_values) if p == p), key=p_values.__getitem__)
-    corrected, floor = list(p_values), 0.0
-    for rank, index in enumerate(order):
-        floor = corrected[index] = max(floor, min(1.0, (len(order) - rank) * p_values[index]))
-    return corrected
+def _merit(metric: AnyInfo, score: float) -> float:
+    """Return a number that is higher for a better score. An undefined score stays undefined."""
+    return -badness(metric, score) if metric.better and not math.isnan(score) else score

@@ -20,6 +20,7 @@ from imgmetrics._engine.groups import unpack
 from imgmetrics._engine.moments.plain import MOMENTS, is_from_moments
 from imgmetrics._engine.moments.sums import Moments
 from imgmetrics._evaluate.rows import recorded_conventions, rows_in
+from imgmetrics._evaluate.study import Factors
 from imgmetrics._inputs.conventions import conventions_of
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.data_range import DataRange, shared_range
@@ -28,7 +29,7 @@ from imgmetrics._inputs.scale import STORED
 from imgmetrics._inputs.survey import Survey
 from imgmetrics._scoring.one_pass import PassPlan, Specs, plan_pass, specs_of
 from imgmetrics._scoring.rows import may_have_blanks
-from imgmetrics._scoring.scores import Row
+from imgmetrics._scoring.scores import Place, Row
 
 _COUNTS = "samples", "no_data", "unmatched"
 
@@ -52,6 +53,7 @@ class PendingRows(NamedTuple):
     moments: Array
     """A line for each field of `Moments`, and a column for each image."""
     names: Sequence[str] | None = None
+    factors: Sequence[Factors] | None = None
 
     def rows(self, config: ScoringConfig) -> list[Row]:
         """Score a pair that has these moments, and placeholders for its samples."""
@@ -71,7 +73,9 @@ class PendingRows(NamedTuple):
             data_range=data_range,
             known_moments=moments if "N" in axes else unpack(moments)[0],
         )
-        return rows_in(pair, config, iter(names_of(self)).__next__, conventions=conventions)
+        rows = rows_in(pair, config, iter(names_of(self)).__next__, conventions=conventions)
+        factors = iter(self.factors or ())
+        return [row._replace(place=Place(factors=next(factors))) for row in rows] if self.factors else rows
 
 
 Entry = Row | PendingRows
@@ -171,3 +175,14 @@ def named(entry: Entry, names: Iterator[str]) -> Entry:
     if isinstance(entry, Row):
         return entry._replace(name=next(names))
     return entry._replace(names=[next(names) for _ in names_of(entry)])
+
+
+def factors_of(entry: Entry) -> Sequence[Factors]:
+    return [entry.place.factors] if isinstance(entry, Row) else entry.factors or [{}] * entry.moments.shape[1]
+
+
+def with_factors(entry: Entry, factors: Iterator[Factors]) -> Entry:
+    """Give each image the next of the factors."""
+    if isinstance(entry, Row):
+        return entry._replace(place=Place(factors=next(factors)))
+    return entry._replace(factors=[next(factors) for _ in names_of(entry)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +19,6 @@ from imgmetrics._core.text import in_natural_order, number, percentage, some
 from imgmetrics._evaluate.coverage import coverage_findings, with_coverage
 from imgmetrics._evaluate.dvh_errors import DvhError, dvh_errors_of
 from imgmetrics._evaluate.models import (
-    Difference,
     contenders,
     differences_of,
     lead_of,
@@ -30,6 +30,7 @@ from imgmetrics._evaluate.models import (
 )
 from imgmetrics._evaluate.pairing.cases import Plan
 from imgmetrics._evaluate.rows import Configs
+from imgmetrics._evaluate.significance import Difference
 from imgmetrics._evaluate.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.scores import Row
@@ -38,7 +39,8 @@ _HEADLINE = "psnr", "ssim", "rmse", "nrmse_euclidean", "mae"
 _HEADLINE_WITHOUT_RANGE = "rmse", "mse", "nrmse_euclidean", "nrmse_min_max", "nrmse_mean", "mae"
 _MUST_AGREE = {"scale": "scale", "data_range": "data range", "reference_type": "type", "methods": "window"}
 _TRAINING, _HELD_OUT = ("train", "training"), ("test", "testing", "val", "valid", "validation")
-_LARGEST_GAP, _MOST_SETS = 0.2, 12
+_LARGEST_GAP, _MOST_SETS, _MOST_STEPS = 0.2, 12, 200
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,6 +87,9 @@ def record_of(
     }
     conventions |= {
         "pairing": plan.pairing,
+        "group_by": list(plan.study.group_by),
+        "subject": plan.study.subject or None,
+        "repeat": " and ".join(plan.study.repeat) or None,
         "ranked_by": ranked_by,
         "predictors": {
             model: each.options.others["predictors"]
@@ -130,7 +135,10 @@ def record_of(
         findings,
         rows,
         dvh_errors_of({model: rows[model] for model in models if models[model].mean}, models),
-        {name: differences_of(ranked(members, shown), shown, rows) for name, members in sets.items()},
+        {
+            name: differences_of(ranked(members, shown), shown, _rows_of(members, rows))
+            for name, members in sets.items()
+        },
     )
 
 
@@ -147,11 +155,13 @@ def _judged_summaries(
     models, infos = with_coverage(models, rows, first.key), configs[plan.models[0]].infos
     rules = _judge(models, rows, infos)
     for name, members in sets_of(models).items():
-        own_rows = {
-            model: [row for row in rows[model] if row.name in part.images] for model, part in members.items()
-        }
+        own_rows = _rows_of(members, rows)
         rules |= {f"{key} in {name}": rule for key, rule in _judge(members, own_rows, infos).items()}
     return models, rules
+
+
+def _rows_of(parts: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]]) -> dict[str, list[Row]]:
+    return {model: [row for row in rows[model] if row.name in part.images] for model, part in parts.items()}
 
 
 def _check_one_unit(rows: Sequence[Row]) -> None:
@@ -168,13 +178,24 @@ def _check_one_unit(rows: Sequence[Row]) -> None:
 
 
 def sets_of(models: Mapping[str, Summary]) -> dict[str, dict[str, Summary]]:
-    """Return the models' summaries by group, if the groups are few enough to stand side by side."""
+    """Return the models' summaries by group, if the groups are data sets or the steps of a sweep."""
     whole = {model: summary for model, summary in models.items() if summary.mean}
-    names = list(next(iter(whole.values())).groups) if whole else []
+    first = next(iter(whole.values()), Summary({}))
+    subjects = sum(group.subject_count for group in first.groups.values())
+    is_sweep = subjects > first.subject_count  # the groups share their subjects
+    are_subjects = len(first.groups) == subjects < first.image_count and not is_sweep
+    if are_subjects or not 1 < len(first.groups) <= (_MOST_STEPS if is_sweep else _MOST_SETS):
+        return {}
     return {
         name: {model: summary.groups[name] for model, summary in whole.items()}
-        for name in (sorted(names, key=in_natural_order) if 1 < len(names) <= _MOST_SETS else ())
+        for name in sorted(first.groups, key=_in_order)
     }
+
+
+def _in_order(group: str) -> list[tuple[float, list[tuple[str, int]]]]:
+    """Sort each factor's values as numbers if they are, so that 0.05 comes before 0.1."""
+    values = group.split("/")
+    return [(float(each) if _NUMBER.fullmatch(each) else math.inf, in_natural_order(each)) for each in values]
 
 
 def _judge(

@@ -25,7 +25,7 @@ def each_once(rows: Sequence[Row], metrics: Iterable[AnyMetric]) -> list[Row]:
         name = row.name or str(index)
         if name not in found:
             found[name] = row
-        elif not (row.name and found[name].name and _have_one_reference(found[name].moments, row.moments)):
+        elif not (row.name and found[name].name and have_one_reference(found[name].moments, row.moments)):
             raise InputError(
                 f"Two different images are called {name!r}, or one image with two masks. "
                 "Give each a name of its own."
@@ -39,7 +39,7 @@ def each_once(rows: Sequence[Row], metrics: Iterable[AnyMetric]) -> list[Row]:
     return [row if row.name else row._replace(name=name) for name, row in found.items()]
 
 
-def _have_one_reference(first: Moments, second: Moments) -> bool:
+def have_one_reference(first: Moments, second: Moments) -> bool:
     facts = ((each.mean, each.std, each.minimum, each.maximum) for each in (first, second))
     rounding = _ROUNDING * first.std if first.std > 0 else 0.0
     return first.samples == second.samples and _are_close(*facts, relative=_ROUNDING, absolute=rounding)
@@ -66,7 +66,7 @@ def _have_same_scores(first: Row, second: Row, derived: Collection[str]) -> bool
         and _are_close(*scores, relative=_SAME_SCORE, absolute=min(rounding, _ROUNDING))
         and first.per_label.keys() == second.per_label.keys()
         and all(
-            _have_one_reference(part.moments, second.per_label[label].moments)
+            have_one_reference(part.moments, second.per_label[label].moments)
             and _have_same_scores(part, second.per_label[label], derived)
             for label, part in first.per_label.items()
         )

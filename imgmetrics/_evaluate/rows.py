@@ -28,7 +28,7 @@ from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import Inputs, open_image, open_labels
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._inputs.survey import Survey
-from imgmetrics._scoring.scores import Row
+from imgmetrics._scoring.scores import Place, Row
 from imgmetrics.loaders.formats import can_stream
 from imgmetrics.loaders.given_files import is_file
 
@@ -126,12 +126,22 @@ class CasePairs:
         return (f"{self._case.name}/{index}".removeprefix("/") for index in itertools.count())
 
     def rows(self, survey: Survey) -> list[Row]:
-        name_of = self.names().__next__
-        return [
+        case, name_of = self._case, self.names().__next__
+        rows = (
             row
             for pair in self.pairs.batches(survey)
-            for row in rows_in(pair, self._config, name_of, self._case.group)
-        ]
+            for row in rows_in(pair, self._config, name_of, case.group)
+        )
+        if self.pairs.batch_axis is None:
+            return [row._replace(place=case.place) for row in rows]
+        return [row._replace(place=_place_of_entry(case, index)) for index, row in enumerate(rows)]
+
+
+def _place_of_entry(case: Case, index: int) -> Place:
+    image, picture = (f"{name}/{index}".removeprefix("/") for name in (case.place.image, case.place.picture))
+    return case.place._replace(
+        image=image, picture=picture, subject=image if case.has_own_subjects else case.place.subject
+    )
 
 
 class _Outcome(NamedTuple):

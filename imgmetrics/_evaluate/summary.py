@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._evaluate.study import NO_GROUP
 from imgmetrics._inputs.labels import Label
 from imgmetrics._scoring.aggregate import aggregate_all, badness, pool, rows_by_label
 from imgmetrics._scoring.scores import Row, Values, scores_like
@@ -42,10 +43,46 @@ class Summary(Mapping[str, float]):
     """The share of the samples that were scored or, if that is less, of the ranking metric's windows."""
     is_ranked: bool = True
     """False if, in any image, its coverage is over 1% below that of another model."""
+    repeats: dict[str, Values] = field(default_factory=dict)
+    """The means of each repeat, if there are several."""
+    repeat_std: Values = field(default_factory=dict)
+    """The standard deviation of those means, with divisor n - 1."""
+    _subjects: Mapping[str, str] | None = None
+    _pictures: Mapping[str, str] | None = None
     _largest: frozenset[str] = frozenset()
     _lead: str = ""
     _partly_covered: Mapping[str, float] | None = None
     _window_shares: Mapping[str, Mapping[str, float]] | None = None
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Earlier releases pickled no repeats."""
+        vars(self).update({"repeats": {}, "repeat_std": {}} | state)
+
+    @functools.cached_property
+    def subjects(self) -> dict[str, Values]:
+        """The mean of each metric for each subject, such as a patient. For `max_error` it is the largest."""
+        return {
+            subject: {
+                key: float((np.max if key in self._largest else np.mean)([each[key] for each in own]))
+                for key in own[0]
+            }
+            for subject, own in self._by_subject().items()
+        }
+
+    @property
+    def subject_count(self) -> int:
+        return len(set(self._subjects.values()) if self._subjects else self.images)
+
+    @property
+    def image_count(self) -> int:
+        """The number of images in one repeat."""
+        return len(self.images) // (len(self.repeats) or 1)
+
+    def _by_subject(self) -> dict[str, list[Values]]:
+        found: dict[str, list[Values]] = {}
+        for name, values in self.images.items():
+            found.setdefault((self._subjects or {}).get(name, name), []).append(values)
+        return found
 
     def partly_scored(self) -> list[str]:
         """Return the images of which any samples or windows were left out."""
@@ -53,6 +90,7 @@ class Summary(Mapping[str, float]):
 
     def shares_of(self, image: str, key: str) -> tuple[float, float]:
         """Return the scored share of an image's samples, and that of one metric's windows."""
+        image = (self._pictures or {}).get(image, image)
         windows = (self._window_shares or {}).get(image, {})
         return (self._partly_covered or {}).get(image, 1.0), windows.get(key, 1.0)
 
@@ -70,17 +108,20 @@ class Summary(Mapping[str, float]):
 
     @functools.cached_property
     def interval(self) -> dict[str, tuple[float, float]]:
-        """The 95% percentile bootstrap interval of each mean."""
+        """The 95% percentile bootstrap interval of each mean, from resamples of whole subjects."""
         intervals = dict.fromkeys(self.mean, (math.nan, math.nan))
         keys = [key for key, mean in self.mean.items() if math.isfinite(mean) and key not in self._largest]
-        if len(self.images) < 2 or not keys:
+        if self.subject_count < 2 or not keys:
             return intervals
         from scipy import stats  # slow to import
 
-        table = np.sort([[values[key] for values in self.images.values()] for key in keys])
+        subjects = self._by_subject().values()
+        # Sorted, so that no figure depends on the order in which the images came.
+        parts = [sorted((math.fsum(each[key] for each in own), len(own)) for own in subjects) for key in keys]
+        table = np.moveaxis(np.array(parts), -1, 0)
         low, high = stats.bootstrap(
             [table],
-            np.mean,
+            lambda drawn, axis: drawn[0].sum(axis) / drawn[1].sum(axis),
             n_resamples=RESAMPLES,
             batch=max(1, _RESAMPLED_AT_ONCE // table.size),
             axis=-1,
@@ -95,7 +136,7 @@ def summary_of(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetri
     """Summarise the rows. The `lead` metric, or else the RMSE, decides which images are the worst."""
     groups: dict[str, list[Row]] = {}
     for row in rows if any(row.group for row in rows) else ():
-        groups.setdefault(row.group or "(none)", []).append(row)
+        groups.setdefault(row.group or NO_GROUP, []).append(row)
     return replace(
         _figures(rows, metrics, lead),
         groups={name: _figures(members, metrics, lead) for name, members in groups.items()},
@@ -104,15 +145,13 @@ def summary_of(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetri
 
 
 def _figures(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetric | None) -> Summary:
-    first = rows[0].values
-    # Sorted, so that no figure depends on the order in which the images came.
-    table = np.sort([[row.values[key] for row in rows] for key in first])
-    with np.errstate(invalid="ignore", over="ignore"):
-        spread = table.std(axis=1, ddof=1) if len(rows) > 1 else np.full(len(first), np.nan)
-        std, median = (
-            scores_like(first, zip(first, each.tolist(), strict=True))
-            for each in (spread, np.median(table, axis=1))
-        )
+    runs: dict[str, list[Values]] = {}
+    for row in rows:
+        runs.setdefault(row.place.repeat, []).append(row.values)
+    repeats: dict[str, Values] = {
+        name: aggregate_all(metrics, own) for name, own in runs.items() if len(runs) > 1
+    }
+    std, median = _std_and_median([row.values for row in rows])
     worst = sorted(rows, key=lambda row: -(badness(lead, row.values[lead.key]) if lead else row.moments.rmse))
     return Summary(
         {row.name: row.values for row in rows},
@@ -121,5 +160,21 @@ def _figures(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetric 
         median,
         pool(metrics, rows),
         [row.name for row in worst[:_WORST]],
+        repeats=repeats,
+        repeat_std=_std_and_median(list(repeats.values()))[0] if repeats else {},
+        _subjects={row.name: row.subject for row in rows},
         _largest=frozenset(metric.key for metric in metrics if metric.reports_largest),
     )
+
+
+def _std_and_median(scores: Sequence[Values]) -> tuple[Values, Values]:
+    first = scores[0]
+    # Sorted, so that no figure depends on the order in which the images came.
+    table = np.sort([[values[key] for values in scores] for key in first])
+    with np.errstate(invalid="ignore", over="ignore"):
+        spread = table.std(axis=1, ddof=1) if len(scores) > 1 else np.full(len(first), np.nan)
+        std, median = (
+            scores_like(first, zip(first, each.tolist(), strict=True))
+            for each in (spread, np.median(table, axis=1))
+        )
+    return std, median

@@ -30,10 +30,11 @@ _LATEX = {
 _LATEX_LETTERS = frozenset("àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝ")
 
 
-def _cells(section: Section, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+def _cells(section: Section, escape: Callable[[str], str], bold: str, mark: str = "") -> list[list[str]]:
     return [
         [
-            bold.format(escape(cell)) if (row, column) in section.bold else escape(cell)
+            (bold if (row, column) in section.bold else "{}").format(escape(cell))
+            + (mark if (row, column) in section.marked else "")
             for column, cell in enumerate(cells)
         ]
         for row, cells in enumerate(section.rows)
@@ -96,7 +97,7 @@ def as_latex(section: Section, caption: str) -> str:
         *_latex_spans(section),
         _latex_row(map(_latex_text, section.header)),
         r"    \midrule",
-        *map(_latex_row, _cells(section, _latex_text, r"\textbf{{{}}}")),
+        *map(_latex_row, _cells(section, _latex_text, r"\textbf{{{}}}", "$^{*}$")),
         r"    \bottomrule",
         r"  \end{tabular}}",
         r"  \ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",

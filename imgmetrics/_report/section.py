@@ -22,6 +22,8 @@ class Section(NamedTuple):
     """The rows and columns of the best scores."""
     above: Row = ()
     """An upper heading for each column. Neighbours with the same one are joined under it."""
+    marked: frozenset[tuple[int, int]] = frozenset()
+    """The rows and columns of the scores whose lead is significant."""
 
     @property
     def flat_header(self) -> Row:

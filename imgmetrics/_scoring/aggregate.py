@@ -104,7 +104,7 @@ def rows_by_label(rows: Sequence[Row]) -> dict[Label, list[Row]]:
     found: dict[Label, list[Row]] = {}
     for row in rows:
         for label, part in row.per_label.items():
-            found.setdefault(label, []).append(part._replace(name=row.name))
+            found.setdefault(label, []).append(part._replace(name=row.name, place=row.place))
     return {
         label: [row for row in found[label] if row.moments.samples or row.moments.unmatched] or found[label]
         for label in sorted(found, key=lambda label: math.inf if isinstance(label, str) else label)

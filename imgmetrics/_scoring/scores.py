@@ -38,6 +38,22 @@ def scores_by_group(values: Mapping[str, Sequence[float]], model: Values) -> lis
     return [scores_like(model, zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
 
 
+class Place(NamedTuple):
+    """Where an image stands in a study. An empty name is the row's own."""
+
+    image: str = ""
+    """The name of the reference."""
+    picture: str = ""
+    """The same, with the factors that give it several predictions, other than the repeat."""
+    subject: str = ""
+    repeat: str = ""
+    factors: Mapping[str, str] = _NOTHING
+
+    @property
+    def name(self) -> str:
+        return f"{self.repeat}/{self.picture}" if self.repeat else self.picture
+
+
 class Row(NamedTuple):
     """One image, or one label in it. It is plain data, and holds no pixels."""
 
@@ -59,6 +75,16 @@ class Row(NamedTuple):
     """In a data set: the share that gaps left of, say, "the windows of SSIM". A whole share is not listed."""
     doubts: Mapping[str, Evidence] = _NOTHING
     """For each metric that has a limit, and whose value rests on partial evidence."""
+    place: Place = Place()
+
+    @property
+    def picture(self) -> str:
+        """The name that this image has under every model and in every repeat."""
+        return self.place.picture or self.name
+
+    @property
+    def subject(self) -> str:
+        return self.place.subject or self.picture
 
 
 def key_of(name: str) -> str:

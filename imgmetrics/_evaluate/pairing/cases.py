@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from imgmetrics._compare.position_job import required_job
 from imgmetrics._core.advice import option
@@ -16,13 +18,22 @@ from imgmetrics._core.text import counted, some
 from imgmetrics._evaluate.pairing.folders import (
     Listing,
     is_one_image,
-    is_pattern,
-    listing_by_pattern,
     listing_of,
     stem_of,
     tables_as_images,
 )
 from imgmetrics._evaluate.pairing.names import match_names
+from imgmetrics._evaluate.pairing.patterns import (
+    Match,
+    fields_of,
+    is_pattern,
+    listing_from,
+    matches_of,
+    wildcards_of,
+    without_fields,
+)
+from imgmetrics._evaluate.study import GROUP, MODEL, Study, Trial
+from imgmetrics._scoring.scores import Place
 from imgmetrics.loaders.given_files import is_file
 from imgmetrics.loaders.medical.dicom_series import is_series
 
@@ -44,6 +55,10 @@ class Case:
     labels: Any = None
     is_alone: bool = False
     """Whether it is one array or file that stands for the whole data set, and so may be a stack."""
+    factors: dict[str, str] = field(default_factory=dict)
+    place: Place = field(default_factory=Place)
+    has_own_subjects: bool = False
+    """Whether each entry of a stack is a subject, as it is if there is no other reference."""
 
     def with_absolute_paths(self) -> Case:
         """Return the case for a process that works in another folder."""
@@ -66,10 +81,33 @@ class Plan:
     """The models for which an error was found."""
     pairing: dict[str, str] = field(default_factory=dict)
     is_for_doses: bool = False
+    study: Study = field(default_factory=Study)
 
     def fail(self, models: Sequence[str], code: str, message: str) -> None:
         self.findings.append(Finding(code, "error", message))
         self.incomplete.update(models)
+
+
+def apply_study(plan: Plan, study: Study) -> None:
+    """Give each case its group, its subject, its repeat, and a name that tells it from the others."""
+    first_names: dict[object, str] = {}
+    trials, cases = [], []
+    for case in plan.cases:
+        given = case.reference
+        reference = first_names.setdefault(
+            os.path.realpath(given) if is_path(given) else id(given), case.name
+        )
+        for model in case.predictions or [""]:
+            trials.append(Trial(model, case.name, reference, case.factors))
+            cases.append(case)
+    plan.study = study = study.with_factors(trials)
+    places = study.places(trials)
+    for case, place in zip(cases, places, strict=True):
+        case.name, case.group, case.place = place.name, study.group_of(case.factors), place
+        case.has_own_subjects = len(first_names) == 1 and not study.subject
+    plan.findings += study.findings(trials)
+    for model, message in () if plan.incomplete else list(study.gaps(trials, places)):
+        plan.fail([model], "unpaired", message)
 
 
 def is_path(given: Any) -> bool:
@@ -93,12 +131,21 @@ def models_of(references: Any, predictions: Any) -> dict[str, Any]:
     listed = list(predictions) if several else [predictions]
     if not listed or not all(map(is_path, listed)):
         return {SOLE_MODEL: predictions}
-    paths = [Path(os.path.normpath(Path(each).absolute())).parts for each in listed]
+    named = list(map(_name_and_path, listed))
+    paths = [Path(os.path.normpath(without_fields(Path(path)).absolute())).parts for _, path in named]
     for depth in range(1, max(map(len, paths)) + 1):
-        names = ["/".join(parts[-depth:]) for parts in paths]
+        names = [name or "/".join(parts[-depth:]) for (name, _), parts in zip(named, paths, strict=True)]
         if len(set(names)) == len(names):
-            return dict(zip(names, listed, strict=True))
-    raise InputError("The same predictions were given twice. Name each model once.")
+            return {name: path for name, (_, path) in zip(names, named, strict=True)}
+    raise InputError("Two models have the same name or folder. Name each once, as in Ours=out/unet.")
+
+
+def _name_and_path(given: str | os.PathLike[str]) -> tuple[str, str | os.PathLike[str]]:
+    """Split NAME=folder, unless the sign is a part of the path, as in sigma=25/out or seed={seed}."""
+    found = re.fullmatch(r"([^=/\\{*]+)=([^{*].*)", given) if isinstance(given, str) else None
+    if not found or Path(given).exists() or (is_pattern(given) and Path(Path(given).parts[0]).exists()):
+        return "", given
+    return found[1], Path(found[2]).expanduser()
 
 
 def plan_of(references: Any, models: dict[str, Any], mask: Any, *, is_for_doses: bool) -> Plan:
@@ -164,55 +211,142 @@ def _by_case(plan: Plan, given: Any, role: str) -> Mapping[str, Any]:
 
 
 def _pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -> None:
-    references = _listed(plan, folder, plan.models)
-    if not references.files:
-        raise InputError(f"There are no images in {folder}. Name the folder that holds the references.")
-    cases = {
-        name: Case(name, paths[0], group=name.rpartition("/")[0] or None, mask=mask)
+    order = wildcards_of(folder)
+    references, factors = _references_in(plan, folder)
+    runs = [
+        run for name, given in models.items() for run in _runs_in(plan, name, Path(given), order, len(models))
+    ]
+    plan.models = list(dict.fromkeys(run.model for run in runs))
+    _check_unambiguous(plan, references, plan.models)
+    masks = _partners(plan, references, Path(mask), plan.models, "mask")[0] if is_folder(mask) else None
+    names = [
+        name
         for name, paths in references.files.items()
-        if len(paths) == 1
-    }
-    for model, predictions in models.items():
-        found, plan.pairing[model] = _partners(plan, references, Path(predictions), [model], "prediction")
-        for name in cases.keys() & found.keys():
-            cases[name].predictions[model] = found[name]
-    if is_folder(mask):
-        masks, _ = _partners(plan, references, Path(mask), plan.models, "mask")
-        cases = {name: case for name, case in cases.items() if name in masks}
-        for name, case in cases.items():
-            case.mask = masks[name]
+        if len(paths) == 1 and (masks is None or name in masks)
+    ]
+    cases: dict[object, Case] = {}
+    for run in runs:
+        _check_unambiguous(plan, run.listing, [run.model])
+        found, plan.pairing[run.model] = _matched(
+            plan, references, run.listing, run.where, [run.model], "prediction"
+        )
+        for name in names:
+            own = Case(name, references.files[name][0], mask=masks[name] if masks else mask)
+            case = cases.setdefault((name, frozenset(run.factors.items())), own)
+            case.factors = factors[name] | run.factors
+            if name in found:
+                case.predictions[run.model] = found[name]
     plan.cases = list(cases.values())
 
 
-def _listed(plan: Plan, folder: Path, models: list[str], whole: Collection[str] = ()) -> Listing:
-    """List a folder, and record its ambiguous names. Each subfolder named in `whole` is one item."""
+def _references_in(plan: Plan, folder: Path) -> tuple[Listing, dict[str, dict[str, str]]]:
+    """List the references with their factors: the fields of a pattern, or else the subfolder as a group."""
+    if MODEL in fields_of(folder):
+        raise InputError(f"{folder} has the field {{model}}, but all models share their references.")
+    if fields_of(folder):
+        matches, order = _matches_in(plan, folder), wildcards_of(folder)
+        listing = listing_from(matches, order)
+        factors = {match.name(order): match.factors for match in matches}
+    else:
+        listing = _listed(plan, folder)
+        factors = {
+            name: {GROUP: group} if (group := name.rpartition("/")[0]) else {} for name in listing.files
+        }
+    if not listing.files:
+        raise InputError(f"There are no images in {folder}. Name the folder that holds the references.")
+    return listing, factors
 
-    def is_one(path: Path) -> bool:
-        if is_one_image(path) or path.relative_to(folder).as_posix() in whole:
-            return True
-        return required_job().is_folder_of_parts(path) if plan.is_for_doses else is_series(path)
 
-    listing = listing_by_pattern(folder) if is_pattern(folder) else listing_of(folder, is_one)
+class _Run(NamedTuple):
+    """A model's predictions of all references, under one value of each of its own factors."""
+
+    model: str
+    factors: dict[str, str]
+    listing: Listing
+    where: str
+
+
+def _runs_in(plan: Plan, name: str, folder: Path, order: Sequence[str], inputs: int) -> list[_Run]:
+    """Split one of several `inputs` by the fields that the references, with wildcards in `order`, lack."""
+    if not fields_of(folder):
+        return [_Run(name, {}, _listed(plan, folder), str(folder))]
+    own, found = (
+        [each for each in fields_of(folder) if each not in order],
+        dict[tuple[str, ...], list[Match]](),
+    )
+    for match in _matches_in(plan, folder):
+        found.setdefault(tuple(match.texts[each] for each in own), []).append(match)
+    if not found:
+        raise InputError(f"No image fits {folder}. A field stands for a part of one name, never for a slash.")
+    runs = []
+    for values, matches in found.items():
+        factors = dict(zip(own, values, strict=True))
+        where = str(folder)
+        for each, value in factors.items():
+            where = where.replace(f"{{{each}}}", value)
+        model = factors.pop(MODEL, None)
+        is_named = inputs > 1 and name != without_fields(folder).absolute().name
+        model = name if model is None else f"{name}/{model}" if is_named else model
+        runs.append(_Run(model, factors, listing_from(matches, order), where))
+    return runs
+
+
+def _is_one(plan: Plan, path: Path) -> bool:
+    if is_one_image(path):
+        return True
+    return required_job().is_folder_of_parts(path) if plan.is_for_doses else is_series(path)
+
+
+def _matches_in(plan: Plan, pattern: Path) -> list[Match]:
+    matches, documents = matches_of(pattern, functools.partial(_is_one, plan))
+    _note_documents(plan, pattern, documents)
+    return matches
+
+
+def _listed(plan: Plan, folder: Path, whole: Collection[str] = ()) -> Listing:
+    """List a folder. Each subfolder named in `whole` is one item."""
+    if is_pattern(folder):
+        matches, documents = matches_of(folder, functools.partial(_is_one, plan))
+        listing = listing_from(matches, wildcards_of(folder))._replace(documents=documents)
+    else:
+        listing = listing_of(
+            folder, lambda path: path.relative_to(folder).as_posix() in whole or _is_one(plan, path)
+        )
     if plan.is_for_doses and not listing.files:
         listing = tables_as_images(listing, folder)
+    _note_documents(plan, folder, listing.documents)
+    return listing
+
+
+def _note_documents(plan: Plan, folder: Path, documents: Sequence[Path]) -> None:
+    if documents:
+        names = some([path.name for path in documents])
+        plan.findings.append(
+            Finding("not-images", "note", f"Passed over in {folder.name}, as not images: {names}.")
+        )
+
+
+def _check_unambiguous(plan: Plan, listing: Listing, models: Sequence[str]) -> None:
     for paths in listing.files.values():
         if len(paths) > 1:
             plan.fail(
                 models, "ambiguous", f"{' and '.join(map(str, paths))} have one name. Keep one of them."
             )
-    if listing.documents:
-        names = some([path.name for path in listing.documents])
-        plan.findings.append(
-            Finding("not-images", "note", f"Passed over in {folder.name}, as not images: {names}.")
-        )
-    return listing
 
 
 def _partners(
     plan: Plan, references: Listing, folder: Path, models: list[str], role: str
 ) -> tuple[dict[str, Path], str]:
     """Return each reference's file in another folder, and the rule that found them."""
-    files = _listed(plan, folder, models, references.files if role == "structures" else ()).files
+    listing = _listed(plan, folder, references.files if role == "structures" else ())
+    _check_unambiguous(plan, listing, models)
+    return _matched(plan, references, listing, str(folder), models, role)
+
+
+def _matched(
+    plan: Plan, references: Listing, listing: Listing, folder: str, models: list[str], role: str
+) -> tuple[dict[str, Path], str]:
+    files = listing.files
     matching = match_names(references.files, files)
     if matching.rival:
         message = (

@@ -1,6 +1,5 @@
 """List the images under a folder by their relative names."""
 
-import glob
 import os
 import re
 from collections.abc import Callable
@@ -39,11 +38,11 @@ def has_image_suffix(name: str) -> bool:
     return bool(_IMAGE.fullmatch(name))
 
 
-def _is_shown(name: str) -> bool:
+def is_shown(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in _SYSTEM_NAMES
 
 
-def _is_document(path: Path) -> bool:
+def is_document(path: Path) -> bool:
     if path.suffix.lower() == ".csv":
         return not is_image_table(path)
     return bool(_DOCUMENT.fullmatch(path.suffix.lower())) or path.name in ("README", "LICENSE")
@@ -69,35 +68,13 @@ def listing_of(folder: Path, is_one: Callable[[Path], bool] = is_one_image) -> L
         folders[:] = sorted(
             name
             for name in folders
-            if _is_shown(name) and not here.is_relative_to(Path(parent, name).resolve())
+            if is_shown(name) and not here.is_relative_to(Path(parent, name).resolve())
         )
         images = [name for name in folders if is_one(Path(parent, name))]
         folders[:] = [name for name in folders if name not in images]
-        for path in (Path(parent, name) for name in sorted(files + images) if _is_shown(name)):
-            if not path.is_dir() and _is_document(path):
+        for path in (Path(parent, name) for name in sorted(files + images) if is_shown(name)):
+            if not path.is_dir() and is_document(path):
                 listing.documents.append(path)
             else:
                 listing.files.setdefault(stem_of(path.relative_to(folder).as_posix()), []).append(path)
-    return listing
-
-
-def is_pattern(given: str | os.PathLike[str]) -> bool:
-    return "*" in os.fspath(given) and not Path(given).exists()
-
-
-def listing_by_pattern(pattern: Path) -> Listing:
-    """Name each match by what its stars stand for, with a slash between them."""
-    first = next(index for index, part in enumerate(pattern.parts) if "*" in part)
-    root, pieces = Path(*pattern.parts[:first]), re.split(r"\*+", "/".join(pattern.parts[first:]))
-    stars, listing = re.compile("([^/]*)".join(map(re.escape, pieces)), re.IGNORECASE), Listing({}, [])
-    for path in sorted(root.glob("*".join(map(glob.escape, pieces)))):
-        relative = path.relative_to(root)
-        if all(map(_is_shown, relative.parts)) and (found := stars.fullmatch(relative.as_posix())):
-            name = "/".join(found.groups())
-            if pieces[-1] or path.is_dir():
-                listing.files.setdefault(name, []).append(path)
-            elif _is_document(path):
-                listing.documents.append(path)
-            else:
-                listing.files.setdefault(stem_of(name), []).append(path)
     return listing

@@ -1,18 +1,19 @@
 """Pair files as a table says."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import choices, folded
 from imgmetrics._evaluate.pairing.cases import Case, Plan, is_folder, is_path
-from imgmetrics._evaluate.pairing.folders import stem_of
+from imgmetrics._evaluate.pairing.folders import has_image_suffix, stem_of
+from imgmetrics._evaluate.study import MODEL
 from imgmetrics.loaders.tables import Grid, read_grids
 
 _Row = tuple[int, dict[str, str]]
-_FURTHER_FILES = "mask", "structures", "plan"
+_FILES = "reference", "prediction", "mask", "structures", "plan"
 _SYNONYMS = {
     **dict.fromkeys(("reference", "ref", "target", "truth", "gt", "ground truth"), "reference"),
     **dict.fromkeys(("prediction", "pred", "output"), "prediction"),
@@ -29,55 +30,80 @@ def _title(cell: Any) -> str:
     return _SYNONYMS.get(words, words)
 
 
-def plan_from(
-    manifest: str | os.PathLike[str], folder: Any, models: dict[str, Any], group_by: str | None, mask: Any
-) -> Plan:
+def plan_from(manifest: str | os.PathLike[str], folder: Any, models: dict[str, Any], mask: Any) -> Plan:
     """Paths start from their own side's folder; a mask's from the mask folder, or else the manifest's."""
     if not all(is_path(each) and Path(each).is_dir() for each in [folder, *models.values()]):
         raise InputError("With a manifest, pass the folders from which its paths start.")
     rows = _rows(manifest)
     header = list(rows[0][1])
     columns = {model: _title(model) if _title(model) in header else "prediction" for model in models}
-    for column in [*columns.values(), *([_title(group_by)] if group_by else [])]:
+    for column in columns.values():
         if column not in header:
             raise InputError(f"{manifest} has no column {column!r}. Its columns are {choices(header)}.")
-    plan, cases = Plan(list(models), pairing=dict.fromkeys(models, "the manifest")), dict[str, Case]()
+    factors = _factors_in(rows, [*_FILES, "name", *columns.values()])
+    is_long = MODEL in header and list(columns.values()) == ["prediction"]  # a row for each model
+    plan = Plan(list(dict.fromkeys(own.get(MODEL, "") for own in factors) if is_long else models))
+    plan.pairing = dict.fromkeys(plan.models, "the manifest")
     masks = Path(mask) if is_folder(mask) else Path(manifest).parent
-    spellings: dict[str, str] = {}  # "Test" and "test" are one group
-    seen: dict[tuple[object, ...], int] = {}
-    for number, row in rows:
-        name = row.get("name") or stem_of(row["reference"])
-        typed = row.get(_title(group_by or "group"))
-        group = spellings.setdefault(folded(typed).rstrip("."), typed) if typed else None
-        files = [row.get(column, "") for column in ("reference", *columns.values(), *_FURTHER_FILES)]
-        first = seen.setdefault((group, *map(Path, files)), number)
-        if not row["reference"]:
-            problem = "names no reference"
+    cases: dict[object, Case] = {}
+    seen: dict[object, int] = {}
+    for (number, row), own in zip(rows, factors, strict=True):
+        name, named = row.get("name") or stem_of(row["reference"]), own.pop(MODEL, "")
+        sources = {
+            named if is_long else model: (models[model], row[column]) for model, column in columns.items()
+        }
+        files = [Path(row.get(column, "")) for column in (*_FILES, *columns.values())]
+        first = seen.setdefault((*files, *own.items(), named), number)
+        case = Case(
+            name,
+            Path(folder, row["reference"]),
+            mask=masks / row["mask"] if row.get("mask") else mask,
+            structures=Path(manifest).parent / row["structures"] if row.get("structures") else None,
+            plan=Path(manifest).parent / row["plan"] if row.get("plan") else None,
+            factors=own,
+        )
+        key = name, *own.items()
+        if not row["reference"] or (is_long and not named):
+            problem = "names no reference" if not row["reference"] else "names no model"
         elif first != number:
             problem = f"repeats row {first}, whose images would then count twice. Delete it"
-        elif name in cases:
+        elif key in cases and (
+            not is_long or named in cases[key].predictions or cases[key].reference != case.reference
+        ):
             problem = f"repeats {name}; add a column 'name' to score a reference twice"
         else:
             problem = ""
         if problem:
             plan.fail(plan.models, "ambiguous", f"Row {number} of {manifest} {problem}.")
             continue
-        case = cases[name] = Case(
-            name,
-            Path(folder, row["reference"]),
-            group=group,
-            mask=masks / row["mask"] if row.get("mask") else mask,
-            **{role: Path(manifest).parent / row[role] for role in ("structures", "plan") if row.get(role)},  # type: ignore[arg-type]
-        )
-        for model, column in columns.items():
-            if row[column]:
-                case.predictions[model] = Path(models[model], row[column])
+        for model, (start, path) in sources.items():
+            predictions = cases.setdefault(key, case).predictions
+            if path:
+                predictions[model] = Path(start, path)
             else:
                 plan.fail(
                     [model], "unpaired", f"Row {number} of {manifest} names no prediction from {model}."
                 )
     plan.cases = list(cases.values())
     return plan
+
+
+def _factors_in(rows: Sequence[_Row], reserved: Collection[str]) -> list[dict[str, str]]:
+    """Return each row's cells in the columns that name no files. "Test" and "test" are one value."""
+    names = [
+        name
+        for name in rows[0][1]
+        if name not in reserved and not all(has_image_suffix(row[name]) for _, row in rows)
+    ]
+    spellings: dict[tuple[str, str], str] = {}
+    return [
+        {
+            name: spellings.setdefault((name, folded(row[name]).rstrip(".")), row[name])
+            for name in names
+            if row[name]
+        }
+        for _, row in rows
+    ]
 
 
 def _rows(manifest: str | os.PathLike[str]) -> list[_Row]:

@@ -11,6 +11,7 @@ from imgmetrics._evaluate.report.sections import (
     main_section,
     methods_sentence,
 )
+from imgmetrics._evaluate.significance import LEVEL
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._report import markup, strict_json
 from imgmetrics._report.saving import TABLE
@@ -22,9 +23,12 @@ def image_records(record: Record) -> list[dict[str, Any]]:
     for model, rows in record.rows.items():
         has_labels = any(row.per_label for row in rows)
         for row in rows:
-            names: dict[str, Any] = {"model": model, "image": row.name}
+            names: dict[str, Any] = {"model": model, "image": row.place.image or row.name}
             if record.models[model].groups or row.group:
                 names["group"] = row.group or ""
+            taken = {*names, *row.values, "label", "data_range", "conventions"}
+            factors = (each for each in row.place.factors.items() if names.get(each[0]) != each[1])
+            names |= {f"{name} (factor)" if name in taken else name: value for name, value in factors}
             how = {key: row.conventions[key] for key in row.conventions.keys() & {"data_range"}}
             how["conventions"] = "; ".join(
                 map(": ".join, convention_rows({**record.conventions, **row.conventions}, record.metric_info))
@@ -47,7 +51,8 @@ def image_records(record: Record) -> list[dict[str, Any]]:
 
 def _figures(summary: Summary) -> dict[str, Any]:
     names = "mean", "std", "median", "interval", "pooled", "worst", "coverage", "is_ranked"
-    return {name: getattr(summary, name) for name in names}
+    repeats = ("repeats", "repeat_std") if summary.repeats else ()
+    return {name: getattr(summary, name) for name in (*names, *repeats)}
 
 
 def _model_entry(record: Record, name: str) -> dict[str, Any]:
@@ -59,6 +64,10 @@ def _model_entry(record: Record, name: str) -> dict[str, Any]:
         "groups": groups,
         "gaps": record.gaps.get(name, {}),
     }
+    if factors := {row.name: row.place.factors for row in record.rows[name] if row.place.factors}:
+        entry["factors"] = factors
+    if record.conventions.get("subject"):
+        entry["subjects"] = summary.subjects
     if summary.per_label:
         entry["per_label"] = {
             label: _figures(part) | {"images": part.images} for label, part in summary.per_label.items()
@@ -102,7 +111,12 @@ def _marked_text(record: Record, suffix: str) -> str:
 def _latex_table(record: Record) -> str:
     if all(summary.mean for summary in record.models.values()):
         table = main_section(record)
-        return markup.as_latex(table, f"{table.title}. {methods_sentence(record, with_tests=False)}")
+        mark = (
+            f" A star marks a significant lead over every other model (p < {LEVEL})."
+            if record.differences
+            else ""
+        )
+        return markup.as_latex(table, f"{table.title}.{mark} {methods_sentence(record)}")
     return markup.as_latex(
         images_section(record), f"Incomplete: some images were not scored. {methods_sentence(record)}"
     )

@@ -1,7 +1,7 @@
 """Describe an evaluation as tables of text."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from imgmetrics import __version__
@@ -9,8 +9,10 @@ from imgmetrics._compare.sections import device_rows, method_rows
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted, number, percentage, some
 from imgmetrics._evaluate.coverage import coverage_text
-from imgmetrics._evaluate.models import LEVEL, Difference, contenders, lead_of, why_no_lead, winners
+from imgmetrics._evaluate.models import contenders, lead_of, why_no_lead, winners
 from imgmetrics._evaluate.record import Record, sets_of
+from imgmetrics._evaluate.significance import LEVEL, Difference
+from imgmetrics._evaluate.study import GROUP
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.section import Row, Section, findings_section, numeric_table
 
@@ -38,10 +40,10 @@ def rounded(key: str, value: float) -> str:
     return f"{value:.{_DECIMALS[key]}f}" if key in _DECIMALS and math.isfinite(value) else number(value, 4)
 
 
-def _with_spread(summary: Summary, metric: MetricInfo, column: Iterable[Summary]) -> str:
+def _with_spread(summary: Summary, metric: MetricInfo, column: Collection[Summary]) -> str:
     """Format a mean and its deviation, with enough decimals for four digits of the column's least mean."""
     key = metric.key
-    mean, spread = summary.mean[key], summary.std[key]
+    mean, spread = summary.mean[key], _spread(summary, key, column)
     least = min((abs(each.mean[key]) for each in column if 0 < abs(each.mean[key]) < math.inf), default=0)
     figures = [mean, spread] if math.isfinite(spread) and not metric.reports_largest else [mean]
     if (
@@ -51,6 +53,51 @@ def _with_spread(summary: Summary, metric: MetricInfo, column: Iterable[Summary]
     ):
         return " ± ".join(rounded(key, figure) for figure in figures)
     return " ± ".join(f"{figure:.{max(0, 3 - math.floor(math.log10(least)))}f}" for figure in figures)
+
+
+def _spread(summary: Summary, key: str, column: Collection[Summary]) -> float:
+    """A column has one kind of spread: between repeats if any model has them, and else between images."""
+    if any(each.repeats for each in column):
+        return summary.repeat_std.get(key, math.nan)
+    return summary.std[key]
+
+
+def score_in_set(summary: Summary, metric: MetricInfo) -> str:
+    """Format a mean, with the spread between repeats if there are any."""
+    return (
+        _with_spread(summary, metric, [summary])
+        if summary.repeats
+        else rounded(metric.key, summary.mean[metric.key])
+    )
+
+
+def spread_in_words(record: Record) -> str:
+    """Name the spread between repeats, or return an empty string if there are none."""
+    counts = {name: len(summary.repeats) for name, summary in record.models.items() if summary.repeats}
+    if not counts:
+        return ""
+    listed = ", ".join(f"{count} for {name}" for name, count in counts.items())
+    if len(counts) == len(record.models) and len(set(counts.values())) == 1:
+        listed = f"n = {max(counts.values())}"
+    return f" ± standard deviation between the repeats of {record.conventions['repeat']} ({listed})"
+
+
+def _is_clear_winner(model: str, key: str, differences: Sequence[Difference]) -> bool:
+    """Tell whether a model leads significantly over each model that it was tested against."""
+    own = [
+        each
+        for each in differences
+        if each.metric == key and model in (each.model, each.against) and each.outcome != "coverage differs"
+    ]
+    return bool(own) and all(each.significant and (each.lead > 0) == (each.model == model) for each in own)
+
+
+def lead_among(
+    record: Record, models: Mapping[str, Summary], differences: Sequence[Difference]
+) -> Difference | None:
+    """Return the difference between the best model and the next, if they can be ranked."""
+    metric = lead_of(models, _shown(record)) if len(contenders(models)) > 1 else None
+    return metric and next(each for each in differences if each.metric == metric.key)
 
 
 def _complete_models(record: Record) -> dict[str, Summary]:
@@ -89,7 +136,7 @@ def _ranking_section(record: Record) -> Section:
     rows = [
         (
             name,
-            str(len(summary.images)),
+            str(summary.image_count),
             *(coverage_text(summary.coverage) for _ in coverage),
             *(_with_spread(summary, infos[key], models.values()) for key in keys),
             *(rounded(key, summary.judged[key]) for key in rules),
@@ -102,13 +149,19 @@ def _ranking_section(record: Record) -> Section:
         for key, column in columns.items()
         for name in winners(models, infos[key])
     )
-    title = "Mean ± standard deviation over images"
+    marked = frozenset(
+        (row, column)
+        for row, name in enumerate(models)
+        for key, column in columns.items()
+        if (row, column) in best and _is_clear_winner(name, key, record.differences)
+    )
+    title = "Mean" + (spread_in_words(record) or " ± standard deviation over images")
     if len(contenders(models)) > 1 and (lead := lead_of(models, _shown(record))):
         title += f", ranked by {lead.label}"
     title += "".join(f". {infos[key].label} is judged by {rule}" for key, rule in rules.items())
     title += "".join(f". {words}" for words in _why_unranked(record, models))
     headings = ["images", *coverage, *_headings(record), *(f"judged {heading(infos[key])}" for key in rules)]
-    return numeric_table(title, ("model",), headings, rows)._replace(bold=best)
+    return numeric_table(title, ("model",), headings, rows)._replace(bold=best, marked=marked)
 
 
 def _sets_section(record: Record) -> Section:
@@ -119,7 +172,7 @@ def _sets_section(record: Record) -> Section:
     columns = [(name, members, key) for name, members in sets.items() for key in keys]
 
     def cell(summary: Summary, key: str | None) -> str:
-        return rounded(key, summary.mean[key]) if key else coverage_text(summary.coverage)
+        return score_in_set(summary, infos[key]) if key else coverage_text(summary.coverage)
 
     rows = [(model, *(cell(members[model], key) for _, members, key in columns)) for model in models]
     best = frozenset(
@@ -127,8 +180,17 @@ def _sets_section(record: Record) -> Section:
         for column, (_, members, key) in enumerate(columns, 1)
         for model in (winners(members, infos[key]) if key else ())
     )
-    counts = ", ".join(f"{len(members[models[0]].images):,} in {name}" for name, members in sets.items())
-    title = f"Mean over the images of each set ({counts})"
+    marked = frozenset(
+        (row, column)
+        for row, model in enumerate(models)
+        for column, (name, _, key) in enumerate(columns, 1)
+        if key and (row, column) in best and _is_clear_winner(model, key, record.group_differences[name])
+    )
+    counts = ", ".join(
+        f"{members[models[0]].image_count:,} in {_set_heading(record, name)}"
+        for name, members in sets.items()
+    )
+    title = f"Mean over the images of each set ({counts}){spread_in_words(record)}"
     for name, _, key in columns if len(models) > 1 else ():
         if key and (rule := record.conventions["ranked_by"].get(f"{key} in {name}")):
             title += f". In {name}, {infos[key].label} is judged by {rule}"
@@ -136,18 +198,38 @@ def _sets_section(record: Record) -> Section:
         f". In {name}: {words}" for name, members in sets.items() for words in _why_unranked(record, members)
     )
     table = numeric_table(title, ("model",), [*coverage, *_headings(record)] * len(sets), rows)
-    return table._replace(bold=best, above=("", *(name for name, _, _ in columns)))
+    return table._replace(
+        bold=best, marked=marked, above=("", *(_set_heading(record, name) for name, _, _ in columns))
+    )
+
+
+def _set_heading(record: Record, group: str) -> str:
+    """Put its factor before each value that is a bare number, as in "Set5, sigma 25"."""
+    factors, values = record.conventions.get("group_by", ()), group.split("/")
+    if len(factors) != len(values) or factors == [GROUP]:
+        return group
+    return ", ".join(
+        f"{name} {value}" if value[:1].isdigit() else value
+        for name, value in zip(factors, values, strict=True)
+    )
 
 
 def leads_section(record: Record) -> Section:
     """Say whether the best model's lead over the next could be chance, or why there is no lead."""
     shown, sets, rows = _shown(record), sets_of(record.models), []
     for name, differences in (record.group_differences or {"": record.differences}).items():
-        models, where = sets[name] if name else _complete_models(record), name and f"In {name}: "
-        if len(contenders(models)) > 1 and (metric := lead_of(models, shown)):
-            lead = next(each for each in differences if each.metric == metric.key)
-            is_plain = f"{metric.key}{name and f' in {name}'}" not in record.conventions["ranked_by"]
-            rows.append((where + _lead_in_words(lead, metric, models, is_plain=is_plain),))
+        models, where = (
+            sets[name] if name else _complete_models(record),
+            name and f"In {_set_heading(record, name)}: ",
+        )
+        if lead := lead_among(record, models, differences):
+            is_plain = f"{lead.metric}{name and f' in {name}'}" not in record.conventions["ranked_by"]
+            noun = (
+                "image" if models[lead.model].subject_count == models[lead.model].image_count else "subject"
+            )
+            rows.append(
+                (where + _lead_in_words(lead, record.metric_info[lead.metric], noun, is_plain=is_plain),)
+            )
         if undefined := why_no_lead(models, shown):
             rows.append((f"{where}{undefined}.",))
         if unranked := _unranked(models):
@@ -155,10 +237,10 @@ def leads_section(record: Record) -> Section:
     return Section(f"The lead, at the level of {LEVEL}", rows)
 
 
-def _lead_in_words(
-    lead: Difference, metric: MetricInfo, models: Mapping[str, Summary], *, is_plain: bool
-) -> str:
-    p_holm, count = f"Holm's p = {number(lead.p_holm, 2)}", len(models[lead.model].images)
+def _lead_in_words(lead: Difference, metric: MetricInfo, noun: str, *, is_plain: bool) -> str:
+    p_holm, count = f"Holm's p = {number(lead.p_holm, 2)}", lead.subjects
+    if lead.p_repeats is not None:
+        p_holm += f", and {number(lead.p_repeats, 2)} between repeats"
     if lead.outcome == "undefined":
         verdict = "It is not tested, as some scores are undefined"
     elif not lead.lead:
@@ -168,8 +250,15 @@ def _lead_in_words(
     elif lead.outcome == "test and mean disagree":
         verdict = (
             "The lead is not significant, as the test and the mean disagree: the test favours "
-            f"{lead.against} ({p_holm}), which is better on {lead.losses:,} of {counted(count, 'image')}"
+            f"{lead.against} ({p_holm}), which is better on {lead.losses:,} of {counted(count, noun)}"
         )
+    elif lead.outcome == "too few subjects":
+        verdict = (
+            f"The lead is not significant ({p_holm}), and none could be: {counted(count, noun)} "
+            f"{'is' if count == 1 else 'are'} too few"
+        )
+    elif lead.outcome == "within the spread of repeats":
+        verdict = f"The lead is not significant, as it lies within the spread between repeats ({p_holm})"
     else:
         verdict = f"The lead is not significant ({p_holm}, n = {count:,})"
     figure = ("" if is_plain else "judged ") + heading(metric)
@@ -194,7 +283,10 @@ def _summary_section(name: str, summary: Summary, metrics: Sequence[MetricInfo])
                 number(summary.pooled[key], 5) if key in summary.pooled else "",
             )
         )
-    title = f"{name}: over {counted(len(summary.images), 'image')}, and pooled (all samples as one image)"
+    runs = f" in {len(summary.repeats)} repeats" if summary.repeats else ""
+    title = (
+        f"{name}: over {counted(summary.image_count, 'image')}{runs}, and pooled (all samples as one image)"
+    )
     if summary.coverage < 1:
         title += f", with a coverage of {coverage_text(summary.coverage)}"
     return numeric_table(title, ("",), ["mean", "std", "median", f"{CONFIDENCE}% interval", "pooled"], rows)
@@ -208,7 +300,7 @@ def _parts_section(record: Record, noun: str, parts: Mapping[str, Mapping[Any, S
         (
             model,
             str(name),
-            str(len(summary.images)),
+            str(summary.image_count),
             *(coverage_text(summary.coverage) for _ in coverage),
             *(_with_spread(summary, record.metric_info[key], column) for key in record.headline),
         )
@@ -216,11 +308,22 @@ def _parts_section(record: Record, noun: str, parts: Mapping[str, Mapping[Any, S
         for name, summary in own.items()
     ]
     return numeric_table(
-        f"By {noun}: mean ± standard deviation",
+        f"By {noun}: mean{spread_in_words(record) or ' ± standard deviation'}",
         ("model", noun),
         ["images", *coverage, *_headings(record)],
         rows,
     )
+
+
+def _subjects_section(record: Record) -> Section:
+    models = _complete_models(record) if record.conventions.get("subject") else {}
+    rows = [
+        (model, subject, *(rounded(key, values[key]) for key in record.headline))
+        for model, summary in models.items()
+        for subject, values in summary.subjects.items()
+    ]
+    noun = str(record.conventions.get("subject"))
+    return numeric_table(f"Mean for each {noun}", ("model", noun), _headings(record), rows)
 
 
 def _differences_section(record: Record) -> Section:
@@ -244,14 +347,16 @@ def _differences_section(record: Record) -> Section:
         ["mean difference", "wins", "losses", "p", "Holm's p"],
         rows,
     )
-    return _with_outcomes(table, [_outcome_in_words(each) for _, each in listed])
+    return _with_outcomes(table, [outcome_in_words(each) for _, each in listed])
 
 
-def _outcome_in_words(difference: Difference) -> str:
+def outcome_in_words(difference: Difference) -> str:
     if difference.significant:
         return f"yes, for {difference.model if difference.lead > 0 else difference.against}"
     return {
         "test and mean disagree": "no: the test and the mean disagree",
+        "too few subjects": "no: too few subjects",
+        "within the spread of repeats": "no: within the spread of repeats",
         "coverage differs": "not tested: the coverage differs",
         "undefined": "not tested: a score is undefined",
     }.get(difference.outcome, "no")
@@ -296,7 +401,7 @@ def _dvh_section(record: Record) -> Section:
     )
     if not against_first:
         return table
-    return _with_outcomes(table, [_outcome_in_words(test) if test else "" for test in tests])
+    return _with_outcomes(table, [outcome_in_words(test) if test else "" for test in tests])
 
 
 def images_section(record: Record, *, only_worst: bool = False) -> Section:
@@ -332,14 +437,30 @@ def convention_rows(conventions: Mapping[str, Any], infos: Mapping[str, MetricIn
         )
 
 
-def methods_sentence(record: Record, *, with_tests: bool = True) -> str:
+def _subjects_in_words(record: Record) -> str:
+    summary, factor = next(iter(record.models.values())), record.conventions.get("subject")
+    count = "" if record.group_differences else f" (n = {summary.subject_count:,})"
+    if factor:
+        return f"the means of each {factor}{count}"
+    return (
+        "the images" if summary.subject_count == summary.image_count else "the means of each reference"
+    ) + count
+
+
+def asked_sections(record: Record) -> list[Section]:
+    """Return the tables that the user's options ask for: by label, and of DVH errors."""
+    labels = {name: summary.per_label for name, summary in _complete_models(record).items()}
+    return [_parts_section(record, "label", labels), _dvh_section(record)]
+
+
+def methods_sentence(record: Record) -> str:
     labels = [record.metric_info[key].label for key in record.headline]
     named = " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
     how = "; ".join(
         f"{name if name[1:2].isupper() else name.lower()} {words}"
         for name, words in convention_rows(record.conventions, record.metric_info)
     )
-    counts = {len(summary.images) for summary in record.models.values()}
+    counts = {summary.image_count for summary in record.models.values()}
     groups = max(len(summary.groups) for summary in record.models.values())
     averaged = tested = ""
     if len(_complete_models(record)) == len(record.models):
@@ -347,8 +468,13 @@ def methods_sentence(record: Record, *, with_tests: bool = True) -> str:
         averaged += f" of {groups} groups together" if groups > 1 else ""
     if averaged and record.group_differences:
         averaged = ", and averaged within each set"
-    if record.differences and with_tests:
-        tested = " Models were compared by Wilcoxon's signed-rank test with Holm's correction."
+    if averaged and spread_in_words(record):
+        averaged += f" and over the repeats of {record.conventions['repeat']}"
+    if record.differences:
+        tested = f" Models were compared by Wilcoxon's signed-rank test over {_subjects_in_words(record)}"
+        if any(summary.repeats for summary in record.models.values()):
+            tested += f", and by Welch's t-test of the means of each {record.conventions['repeat']}"
+        tested += ", with Holm's correction."
     verb = "were" if len(labels) > 1 else "was"
     return f"{named} {verb} computed for each image with imgmetrics {__version__} ({how}){averaged}.{tested}"
 
@@ -378,6 +504,7 @@ def evaluation_sections(record: Record, *, all_images: bool = False) -> list[Sec
         numeric_table(
             "Mean error on held-out images, above that on training images", ("model", "group"), ["gap"], gaps
         ),
+        _subjects_section(record),
         _differences_section(record),
         _dvh_section(record),
         images_section(record, only_worst=not all_images),

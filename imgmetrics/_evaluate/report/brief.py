@@ -1,0 +1,48 @@
+"""Fit an evaluation on one screen: the table, the lead and the findings."""
+
+from imgmetrics._evaluate.record import Record, sets_of
+from imgmetrics._evaluate.report.sections import (
+    asked_sections,
+    evaluation_sections,
+    heading,
+    lead_among,
+    leads_section,
+    main_section,
+    methods_sentence,
+    outcome_in_words,
+    score_in_set,
+    spread_in_words,
+)
+from imgmetrics._report.section import Section, as_text, findings_section, numeric_table
+
+_MOST_SETS, _WIDTH = 4, 110
+
+
+def brief_sections(record: Record) -> list[Section]:
+    if not all(summary.mean for summary in record.models.values()):
+        return evaluation_sections(record)  # the rows that were finished are all that there is to show
+    table = main_section(record)
+    is_wide = max(map(len, as_text([table]).splitlines()[1:])) > _WIDTH
+    is_long = bool(record.group_differences) and (is_wide or len(record.group_differences) > _MOST_SETS)
+    sections = [
+        *([_by_set(record)] if is_long else [table, leads_section(record)]),
+        *asked_sections(record),
+        Section("Methods", [(methods_sentence(record),)]),
+        findings_section(record.findings),
+    ]
+    return [section for section in sections if section.rows]
+
+
+def _by_set(record: Record) -> Section:
+    """Return a row for each set, with the metric that ranks under each model, and the outcome of the lead."""
+    metric, rows = record.metric_info[record.headline[0]], []
+    for name, members in sets_of(record.models).items():
+        row = name, *(score_in_set(summary, metric) for summary in members.values())
+        lead = lead_among(record, members, record.group_differences[name])
+        verdict = (
+            f"{lead.model}; significant: {outcome_in_words(lead).split(', for')[0]}" if lead else "not ranked"
+        )
+        rows.append((*row, verdict) if len(members) > 1 else row)
+    title = f"{heading(metric)}: mean{spread_in_words(record) or ' over the images of each set'}"
+    table = numeric_table(title, ("/".join(record.conventions["group_by"]),), list(record.models), rows)
+    return table._replace(header=(*table.header, "lead")) if len(record.models) > 1 else table

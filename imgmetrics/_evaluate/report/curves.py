@@ -1,0 +1,82 @@
+"""Draw a metric against a factor, with a line and its intervals for each model."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from imgmetrics._core.advice import option
+from imgmetrics._core.errors import InputError, MissingMetricError
+from imgmetrics._core.text import in_natural_order
+from imgmetrics._evaluate.record import Record
+from imgmetrics._evaluate.report.sections import heading
+from imgmetrics._evaluate.summary import CONFIDENCE, Summary
+from imgmetrics._report.plots import Plot
+from imgmetrics._scoring.scores import key_of, unknown_metric
+
+_MOST_COLUMNS, _MOST_PANELS = 4, 48
+_MARKERS = "osD^vP*X"
+Sweep = dict[str, str]
+"""The name of the group for each value of the last factor."""
+
+
+def curve_figure(record: Record, metric: str | None) -> Plot:
+    """Draw against the last factor of `group_by`, in a panel for each value of the others."""
+    models = {name: summary for name, summary in record.models.items() if summary.mean}
+    factors = record.conventions.get("group_by")
+    if not (factors and models):
+        raise InputError(
+            "A curve needs a model whose images were all scored, and a factor. Name one with "
+            + option("group_by")
+            + "."
+        )
+    key, first = key_of(metric or record.headline[0]), next(iter(models))
+    if key not in models[first].mean:
+        raise MissingMetricError(unknown_metric(key, models[first].mean))
+    sweeps: dict[str, Sweep] = {}
+    for row in record.rows[first]:
+        *others, last = (row.place.factors.get(name, "") for name in factors)
+        title = ", ".join(f"{name} {value}" for name, value in zip(factors, others, strict=False))
+        if row.group:
+            sweeps.setdefault(title, {})[last] = row.group
+    if len(sweeps) > _MOST_PANELS:
+        raise InputError(f"The curve would have {len(sweeps)} panels. Put the factor to draw last.")
+    columns = min(len(sweeps), _MOST_COLUMNS)
+    rows = math.ceil(len(sweeps) / columns)
+    figure = Plot(figsize=(0.6 + 3.6 * columns, 0.7 + 2.8 * rows), layout="constrained")
+    for index, title in enumerate(sorted(sweeps, key=in_natural_order), 1):
+        panel = figure.add_subplot(rows, columns, index)
+        lines = _draw(panel, models, key, sweeps[title])
+        panel.set_title(title, parse_math=False, fontsize="medium")
+        panel.set_xlabel(factors[-1], parse_math=False)
+        panel.set_ylabel(heading(record.metric_info[key]), parse_math=False)
+    names = [name + ("" if summary.is_ranked else " (covers less)") for name, summary in models.items()]
+    legend = figure.legend(lines, names, loc="outside upper center", ncols=2 + columns, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    subjects = record.conventions.get("subject") or "reference"
+    figure.supxlabel(
+        f"Means, with {CONFIDENCE}% intervals over each {subjects}", fontsize="small", parse_math=False
+    )
+    return figure
+
+
+def _draw(panel: Axes, models: Mapping[str, Summary], key: str, sweep: Sweep) -> list[Line2D]:
+    try:
+        places = {value: float(value) for value in sweep}
+    except ValueError:
+        places = {value: index for index, value in enumerate(sorted(sweep, key=in_natural_order))}
+    values = sorted(sweep, key=places.__getitem__)
+    x, lines = [places[value] for value in values], []
+    for index, summary in enumerate(models.values()):
+        groups = [summary.groups[sweep[value]] for value in values]
+        means = np.ma.masked_invalid([group.mean[key] for group in groups])
+        low, high = np.transpose([group.interval[key] for group in groups])
+        lines += panel.plot(x, means, marker=_MARKERS[index % len(_MARKERS)], markersize=4)
+        panel.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
+    if len(values) <= 12:
+        panel.set_xticks(x, values, parse_math=False)
+    panel.grid(alpha=0.3)
+    return lines

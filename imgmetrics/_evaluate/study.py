@@ -1,0 +1,163 @@
+"""The design of a study: which factors make the groups, the subjects and the repeats."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from imgmetrics._core.advice import option, quoted
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import choices, counted, folded, in_natural_order, some
+from imgmetrics._scoring.scores import Place
+
+MODEL, GROUP = "model", "group"
+NO_GROUP = "(none)"
+Factors = Mapping[str, str]
+_REPEATS = "seed", "run"
+_LIKELY_SUBJECTS = "subject", "patient", "volume", "scan", "case", "scene", "video"
+
+
+class Trial(NamedTuple):
+    """One model's prediction of one reference."""
+
+    model: str
+    image: str
+    """The name of the reference, without any factor that only the prediction has."""
+    reference: str
+    """The same for all trials with one reference. It is their subject, unless a factor is."""
+    factors: Factors
+
+
+class Study(NamedTuple):
+    """The names of the factors that play each role."""
+
+    group_by: tuple[str, ...] = ()
+    subject: str = ""
+    repeat: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, group_by: str | Iterable[str] | None, subject: str | None, repeat: str | None) -> Study:
+        """Read the options. Several factors may also be one text, with commas between them."""
+        texts = [group_by] if isinstance(group_by, str) else group_by or ()
+        names = (name.strip() for text in texts for name in str(text).split(","))
+        return cls(tuple(dict.fromkeys(filter(None, names))), subject or "", (repeat,) if repeat else ())
+
+    def with_factors(self, trials: Iterable[Trial]) -> Study:
+        """Spell each name as the trials do, and give the default roles to factors that have none."""
+        known = list(dict.fromkeys(name for trial in trials for name in trial.factors))
+        group_by = tuple(_spelled(name, known, "group_by") for name in self.group_by)
+        subject = self.subject and _spelled(self.subject, known, "subject")
+        repeat = tuple(_spelled(name, known, "repeat") for name in self.repeat)
+        if both := {*repeat} & {*group_by, subject}:
+            raise InputError(
+                f"{choices(both)} cannot be the repeat and a group or the subject. Choose one role."
+            )
+        free = [name for name in known if name not in (*group_by, subject, *repeat)]
+        return Study(
+            group_by or ((GROUP,) if GROUP in free else ()),
+            subject,
+            repeat or tuple(name for name in free if folded(name) in _REPEATS),
+        )
+
+    def group_of(self, factors: Factors) -> str | None:
+        values = [factors.get(name, "") for name in self.group_by]
+        return "/".join(value or NO_GROUP for value in values) if any(values) else None
+
+    def places(self, trials: Sequence[Trial]) -> list[Place]:
+        """Give each trial its names and its roles. Refuse a factor that needs a role and has none."""
+        self._check_one_prediction_each(trials)
+        splitting = [name for name in self.group_by if _splits_an_image(name, trials)]
+        places = []
+        for trial in trials:
+            factors = trial.factors
+            if self.subject and not factors.get(self.subject):
+                raise InputError(
+                    f"{trial.image} has no {self.subject}, which is the subject. Give each image one."
+                )
+            picture, repeat = _labelled(splitting, factors, trial.image), _labelled(self.repeat, factors)
+            subject = factors[self.subject] if self.subject else trial.reference
+            places.append(Place(trial.image, picture, subject, repeat, factors))
+        return places
+
+    def _check_one_prediction_each(self, trials: Sequence[Trial]) -> None:
+        seen: dict[Hashable, Factors] = {}
+        for trial in trials:
+            roles = tuple(trial.factors.get(name) for name in (*self.group_by, *self.repeat))
+            first = seen.setdefault((trial.model, trial.reference, roles), trial.factors)
+            if name := next((name for name in first if first[name] != trial.factors.get(name)), None):
+                raise InputError(
+                    f"{trial.image} has several predictions from {trial.model}, which differ in {name}. They "
+                    "are not independent images. For a column for each value, pass "
+                    + option("group_by", ",".join([*self.group_by, name]))
+                    + ". If they are repeated runs, pass "
+                    + option("repeat", name)
+                    + "."
+                )
+
+    def gaps(self, trials: Sequence[Trial], places: Sequence[Place]) -> Iterator[tuple[str, str]]:
+        """Yield each model that lacks what another model or one of its own repeats has, and the message."""
+        pictures: dict[str, set[str]] = {}
+        runs: dict[str, dict[str, Counter[str]]] = {}
+        for trial, place in zip(trials, places, strict=True):
+            pictures.setdefault(trial.model, set()).add(place.picture)
+            own = runs.setdefault(trial.model, {}).setdefault(place.repeat, Counter())
+            own[_labelled(self.group_by, trial.factors, trial.reference)] += 1
+        everything = set().union(*pictures.values())
+        for model, own_runs in runs.items():
+            if missing := everything - pictures[model]:
+                yield model, f"{model} has no prediction for {_listed(missing)}, as another model has."
+            whole = Counter[str]()
+            for run in own_runs.values():
+                whole |= run
+            for repeat, run in own_runs.items():
+                if run != whole:
+                    lacking = f"{repeat or 'the run without a name'} of {model} lacks {_listed(whole - run)}"
+                    yield model, f"All repeats need the same images, but {lacking}."
+
+    def findings(self, trials: Sequence[Trial]) -> Iterator[Finding]:
+        """Warn of a factor that is named like a subject, and joins references that now count as independent."""
+        references = len({trial.reference for trial in trials})
+        names = () if self.subject else dict.fromkeys(name for trial in trials for name in trial.factors)
+        for name in (name for name in names if folded(name).split(" ")[0].split("_")[0] in _LIKELY_SUBJECTS):
+            if (count := len({trial.factors.get(name) for trial in trials})) < references:
+                message = (
+                    f"Intervals and tests take {counted(references, 'reference')} as independent, but {name} "
+                    f"has only {counted(count, 'value')}. If images with one value are alike, pass "
+                    + option("subject", name)
+                    + "."
+                )
+                yield Finding("subject-not-named", "warning", message)
+
+
+def _spelled(name: str, known: Sequence[str], role: str) -> str:
+    def plain(text: str) -> str:
+        words = " ".join(folded(text).replace("_", " ").split())
+        return GROUP if words == "split" else words
+
+    if found := [each for each in known if each == name] or [
+        each for each in known if plain(each) == plain(name)
+    ]:
+        return found[0]
+    raise InputError(
+        quoted(role, name)
+        + " names no factor. "
+        + (f"The factors are {choices(known)}." if known else "There are none.")
+        + " A factor is a {field} of a pattern, a column of a manifest, or given with an update."
+    )
+
+
+def _splits_an_image(name: str, trials: Sequence[Trial]) -> bool:
+    first: dict[str, str | None] = {}
+    return any(
+        first.setdefault(trial.image, trial.factors.get(name)) != trial.factors.get(name) for trial in trials
+    )
+
+
+def _labelled(names: Iterable[str], factors: Factors, *rest: str) -> str:
+    return "/".join([*(f"{name}={factors[name]}" for name in names if factors.get(name)), *rest])
+
+
+def _listed(names: Iterable[str]) -> str:
+    return some(sorted(names, key=in_natural_order))
