@@ -57,14 +57,17 @@ from .loaders import load as load
 from .metrics import adjusted_r2 as adjusted_r2
 from .metrics import delta_e as delta_e
 from .metrics import dists as dists
+from .metrics import ergas as ergas
 from .metrics import flip as flip
 from .metrics import gmsd as gmsd
 from .metrics import haarpsi as haarpsi
+from .metrics import hfen as hfen
 from .metrics import lpips as lpips
 from .metrics import mae as mae
 from .metrics import max_error as max_error
 from .metrics import ms_ssim as ms_ssim
 from .metrics import mse as mse
+from .metrics import nmi as nmi
 from .metrics import nmse as nmse
 from .metrics import nrmse as nrmse
 from .metrics import pearson as pearson

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy import ndimage
 from skimage import metrics as skimage_metrics
 from sklearn import metrics as sklearn_metrics
 
@@ -46,6 +47,14 @@ def peer_metrics(reference, prediction, data_range):
         "reference_std": x.std(),
         "reference_range": np.ptp(x),
     }
+
+
+def laplacian_of_gaussian(image):
+    """Filter each channel with the 15 x 15 kernel of MATLAB's fspecial("log"), over a border of zeros."""
+    squares = np.sum(np.mgrid[-7:8, -7:8] ** 2, axis=0)
+    gaussian = np.exp(-squares / (2 * 1.5**2))
+    kernel = gaussian / gaussian.sum() * (squares - 2 * 1.5**2) / 1.5**4
+    return ndimage.correlate(image.astype(float), (kernel - kernel.mean())[..., None], mode="constant")
 
 
 def precisely(expected):

@@ -19,7 +19,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 import imgmetrics as im
 from tests.helpers import PLAIN_KEYS, write_png
 
-KEYS = [key for key in PLAIN_KEYS if key != "sam"]  # which needs channels
+KEYS = [key for key in PLAIN_KEYS if key not in ("sam", "ergas")]  # which must know the channels
 
 
 @pytest.fixture(autouse=True)

@@ -264,6 +264,15 @@ pair_headings: Headings = {
             help="For FLIP: pixels per degree of visual angle; 67 by default.",
         ),
     ],
+    "NMI and ERGAS": [
+        Option(["--bins"], type=int, metavar="N", help="For NMI: the bins for each image; 100 by default."),
+        Option(
+            ["--ratio"],
+            type=float,
+            metavar="N",
+            help="For ERGAS: a coarse pixel's size over a fine one's; 4 by default.",
+        ),
+    ],
     "Reading files": file_options,
 }
 

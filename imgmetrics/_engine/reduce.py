@@ -34,9 +34,14 @@ from imgmetrics._engine.threads import default_threads, map_in_threads
 from imgmetrics._engine.windows.plain import AddsOffset
 
 _PLAIN_BLOCK_SAMPLES = 1 << 16  # whose temporary arrays in float64 stay in cache
+_VIEW_BLOCK_SAMPLES = 1 << 18  # whose packed copies stay in cache
 _PLANE_BYTES = 24  # for each sample, in the scales that a metric keeps as float64
 _DEVICE_PLANE_SAMPLES = 1 << 25  # whose copies in float64 take about 1 GB
 _WINDOW_WORK = 10  # what a sample costs under a window, against the pixel metrics
+
+
+class PacksItself:
+    """Marks a metric that packs a block in an order of its own. It gets views, which saves it a copy."""
 
 
 def moments_of(sources: Sources, threads: int | None) -> Moments:
@@ -102,7 +107,7 @@ def over_blocks(
             if root:
                 stored = packed(slab, region, order, shape)
             else:
-                stored = _read(slab, region, order, shape, has_windows)
+                stored = _read(slab, region, order, shape, statistic)
             if has_windows:
                 block = Block(stored, False, conversions, halo=statistic.halo, window_axes=len(window_axes))
             else:
@@ -152,14 +157,16 @@ def _in_place(
 
 
 def _read(
-    sources: Sources, region: Region, order: Sequence[int], shape: Sequence[int], has_windows: bool
+    sources: Sources, region: Region, order: Sequence[int], shape: Sequence[int], statistic: AnyMetric
 ) -> Sources:
     """Pack a region. What a masked array hides is NaN for windows, and is masked for samples."""
-    if has_windows:
+    if statistic.reads == "windows":
         return sources.map(
             lambda source: flatten(with_gaps_as_nan(source[region]).transpose(order)).reshape(shape)
         )
     block = Sources(*sources.read(region), None if sources.labels is None else sources.labels[region])
+    if isinstance(statistic, PacksItself):
+        return block.map(lambda array: as_whole(array).transpose(order).reshape(shape))
     return block.map(lambda array: flatten(as_whole(array).transpose(order)).reshape(shape))
 
 
@@ -172,7 +179,9 @@ def _sample_regions(statistic: AnyMetric, slab: Sources, channel_axis: int | Non
         return regions_of(*slab[:3])
     shape = slab.reference.shape
     cut_axes = [axis for axis in memory_order(slab.reference) if axis != channel_axis]
-    return runs(shape, cut_axes, _PLAIN_BLOCK_SAMPLES)
+    return runs(
+        shape, cut_axes, _VIEW_BLOCK_SAMPLES if isinstance(statistic, PacksItself) else _PLAIN_BLOCK_SAMPLES
+    )
 
 
 def over_parts(

@@ -118,6 +118,8 @@ class MetricOptions(TypedDict, total=False):
     weights: str | os.PathLike[str] | None
     luminance: float | None
     pixels_per_degree: float | None
+    bins: int | None
+    ratio: float | None
 
 
 class ScoringOptions(Options, MetricOptions, total=False):

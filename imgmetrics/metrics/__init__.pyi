@@ -1,3 +1,4 @@
+from .band_error import ergas as ergas
 from .colour_difference import delta_e as delta_e
 from .correlation import pearson as pearson
 from .errors import mae as mae
@@ -7,9 +8,11 @@ from .errors import rmse as rmse
 from .fit import adjusted_r2 as adjusted_r2
 from .fit import r2 as r2
 from .flip_error import flip as flip
+from .high_frequency import hfen as hfen
 from .learned_patches import lpips as lpips
 from .multiscale import MSSSIM as MSSSIM
 from .multiscale import ms_ssim as ms_ssim
+from .mutual_information import nmi as nmi
 from .normalized import nmse as nmse
 from .normalized import nrmse as nrmse
 from .peak_signal import psnr as psnr

@@ -20,6 +20,7 @@ SECTIONS = {
     "evaluate": "windows.evaluate",
     "lpips": "pictures.lpips",
     "colour": "pictures.colour",
+    "fields": "pictures.fields",
     "series": "pictures.series",
     "tensors": "tensors.on_the_host",
     "gpu": "tensors.on_a_gpu",

@@ -1,4 +1,4 @@
-"""Learned and colour metrics, and a CT series."""
+"""Learned and colour metrics, those of particular fields, and a CT series."""
 
 import math
 import sys
@@ -83,6 +83,36 @@ def colour() -> None:
         ["Ten times that", duration(once(larger)[0]), peak_mb(larger), "", ""],
     ]
     table("CIEDE2000", ("Pair", "`delta_e`", "Memory beyond the inputs", "scikit-image", "Speed-up"), rows)
+
+
+def fields() -> None:
+    """Time the metrics of registration, remote sensing and MRI."""
+    import torch
+    from skimage.metrics import normalized_mutual_information
+    from torchmetrics.functional.image import error_relative_global_dimensionless_synthesis as peer_ergas
+
+    sys.path.append(str(ROOT))
+    from tests.helpers import laplacian_of_gaussian
+
+    x, y = photo_pair((1080, 1920), "float32")
+    planar = [np.ascontiguousarray(side.transpose(2, 0, 1))[None] for side in (x, y)]
+    jobs = {
+        ("nmi", "scikit-image"): (partial(im.nmi, x, y), partial(normalized_mutual_information, x, y)),
+        ("ergas", "torchmetrics"): (
+            partial(im.ergas, *planar, axes="NCHW"),
+            partial(peer_ergas, *map(torch.from_numpy, planar[::-1])),
+        ),
+        ("hfen", "SciPy's `correlate`"): (
+            partial(im.hfen, x, y),
+            lambda: np.linalg.norm(laplacian_of_gaussian(y - x)),
+        ),
+    }
+    rows = []
+    for (key, name), (ours, peer) in jobs.items():
+        assert math.isclose(ours(), peer(), rel_tol=1e-4)
+        own, other = race(ours, peer, rounds=5)
+        rows.append([f"`{key}`", duration(own), name, duration(other), times(other / own)])
+    table("NMI, ERGAS and HFEN of a 1080p pair", ("Metric", "Time", "Peer", "Its time", "Speed-up"), rows)
 
 
 def series() -> None:

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from scipy import spatial, stats
 from skimage import color, io
-from skimage.metrics import structural_similarity
+from skimage.metrics import normalized_mutual_information, structural_similarity
 
 import imgmetrics as im
 from imgmetrics.metrics import multiscale, perceptual
 from imgmetrics.metrics._keys import built_in
 from imgmetrics.metrics.uniform_light import pu21
-from tests.helpers import DOSE, LEARNED, PHOTO, peer_metrics
+from tests.helpers import DOSE, LEARNED, PHOTO, laplacian_of_gaussian, peer_metrics
 
 # From piq 0.8.0, on the photographs as float64 tensors with data_range=255.
 FROM_PIQ = {
@@ -23,6 +23,7 @@ FROM_PIQ = {
     "haarpsi": 0.9745720848596865,
     "vifp": 0.6471434786324329,
 }
+ERGAS_FROM_TORCHMETRICS = 1.7055673988838096  # version 1.9.0, on the same tensors
 KEYS = [key for key in built_in() if key not in LEARNED]  # those are tested with PyTorch
 SPACING, PREDICTORS = (2.5, 2.0, 2.0), 5000
 
@@ -35,6 +36,7 @@ def photo_oracles():
     lit = x.any(axis=-1)
     lengths = np.linalg.norm(x[lit], axis=1) * np.linalg.norm(y[lit], axis=1)
     cosines = np.divide((x[lit] * y[lit]).sum(axis=1), lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    edge_error = np.linalg.norm(laplacian_of_gaussian(y) - laplacian_of_gaussian(x))
     return (
         values
         | FROM_PIQ
@@ -56,6 +58,10 @@ def photo_oracles():
                 use_sample_covariance=False,
                 data_range=256,
             ),
+            "ergas": ERGAS_FROM_TORCHMETRICS,
+            "nmi": normalized_mutual_information(x, y),
+            "hfen": edge_error,
+            "hfen_relative": edge_error / np.linalg.norm(laplacian_of_gaussian(x)),
             "sam": np.arccos(cosines.clip(-1, 1)).mean(),
         }
     )
