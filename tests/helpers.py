@@ -23,6 +23,8 @@ DOSE = SAMPLES / "dose_reference.npy", SAMPLES / "dose_prediction.npy"
 LEARNED = "lpips_vgg", "lpips_alex", "dists"
 PLAIN_KEYS = [key for key in for_images() if key not in (*LEARNED, "adjusted_r2", "pu21_psnr", "pu21_ssim")]
 """The metrics that need neither PyTorch nor an option."""
+MASKED_KEYS = [key for key in PLAIN_KEYS if key != "frc_resolution"]
+"""Those of them that take a mask."""
 
 
 def peer_metrics(reference, prediction, data_range):

@@ -89,12 +89,13 @@ def volumes(name, pixels):
 @pytest.mark.parametrize(("forms", "shape"), [(pictures, (177, 183, 3)), (volumes, (7, 177, 183))])
 def test_the_same_data_scores_the_same_in_every_form(here, forms, shape):
     x, y = picture_pair(0, shape)
-    expected = alike(im.compare(x, y, metrics=KEYS).metrics)
+    keys = [key for key in KEYS if forms is pictures or key != "frc_resolution"]  # only some have a spacing
+    expected = alike(im.compare(x, y, metrics=keys).metrics)
     references, predictions = list(forms("x", x)), list(forms("y", y))
     for (reference, options), (prediction, _) in zip(references, predictions, strict=True):
-        assert im.compare(reference, prediction, metrics=KEYS, **options).metrics == expected
-        assert im.compare(reference, predictions[0][0], metrics=KEYS, **options).metrics == expected
-        assert im.compare(references[0][0], prediction, metrics=KEYS, **options).metrics == expected
+        assert im.compare(reference, prediction, metrics=keys, **options).metrics == expected
+        assert im.compare(reference, predictions[0][0], metrics=keys, **options).metrics == expected
+        assert im.compare(references[0][0], prediction, metrics=keys, **options).metrics == expected
 
 
 @pytest.mark.parametrize(

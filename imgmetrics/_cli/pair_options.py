@@ -241,7 +241,7 @@ pair_headings: Headings = {
             help="The window's width. By default 7 for box, and 11 for the others.",
         ),
         flag("--downsample", help="Shrink the images first, as Wang's ssim.m does."),
-        flag("--by-slice", help="Score a volume slice by slice, with a 2-D window."),
+        flag("--by-slice", help="Score a volume slice by slice, with a 2-D window or rings."),
         Option(["--combine"], type=choice("product", "sum"), help="How MS-SSIM combines its scales."),
     ],
     "Perceptual metrics": [
@@ -262,6 +262,12 @@ pair_headings: Headings = {
             type=float,
             metavar="N",
             help="For FLIP: pixels per degree of visual angle; 67 by default.",
+        ),
+        Option(
+            ["--frc-threshold"],
+            type=float,
+            metavar="X",
+            help="For frc_resolution: the correlation at which it is read; 1/7 by default.",
         ),
     ],
     "Reading files": file_options,

@@ -13,6 +13,7 @@ from imgmetrics._core.by_position import PairByPosition
 from imgmetrics._core.conversion import AS_STORED, Conversions
 from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.source import as_whole, whole
 from imgmetrics._core.sources import Sources, sort_samples
 
@@ -56,6 +57,8 @@ class Block:
     """How many a metric may use."""
     axes: str = ""
     """For a whole image, the letters of its axes."""
+    geometry: Geometry | None = None
+    """For a whole image, the reference's spacing and directions, in the order of the block's spatial axes."""
     memo: dict[Any, Any] | None = None
     """For planes, in `evaluate`: one dict for all the models of an image, to keep work on its reference."""
     doses: PairByPosition | None = None

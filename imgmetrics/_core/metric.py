@@ -16,7 +16,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import setting
 
 State = TypeVar("State")
-Unit = Literal["data", "data squared", "dB", "percent", "radians", "none"]
+Unit = Literal["data", "data squared", "dB", "percent", "radians", "length", "none"]
 Direction = Literal["lower", "higher", "nearer zero"]
 Reads = Literal["samples", "pixels", "windows", "planes", "image"]
 Colour = Literal["together", "rgb", "apart"]

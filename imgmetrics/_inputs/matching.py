@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -177,6 +178,7 @@ def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
     most_axes = max(len(reference.axes), len(prediction.axes))
     mask = mask and _as_the_reference(mask, reference, options)
     regions = {name: _as_the_reference(region, reference, options) for name, region in regions.items()}
+    uncut = reference.geometry
     if options.crop == "square":
         reference, prediction = central_square(reference, reference), central_square(prediction, reference)
     if factor := options.modcrop:
@@ -207,6 +209,8 @@ def _matched(inputs: Inputs, options: ResolvedOptions) -> Matched:
     labels = labels_on(regions, reference, shape, options.threads) if regions else None
     may_be_batch = most_axes >= 4 and _may_be_batch(reference, prediction, options)
     first, second = (alpha_of(side, reference) if lays_alpha else None for side in with_alpha)
+    if uncut and options.crop == "square":  # the square starts elsewhere, but has the same steps
+        reference = reference.replace(geometry=dataclasses.replace(uncut, origin=None, position=None))
     return Matched(reference, prediction, counts, selection, notes, may_be_batch, labels, (first, second))
 
 

@@ -118,6 +118,7 @@ class MetricOptions(TypedDict, total=False):
     weights: str | os.PathLike[str] | None
     luminance: float | None
     pixels_per_degree: float | None
+    frc_threshold: float | None
 
 
 class ScoringOptions(Options, MetricOptions, total=False):

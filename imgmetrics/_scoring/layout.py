@@ -4,10 +4,11 @@ import math
 import re
 
 from imgmetrics._core.advice import option
-from imgmetrics._core.axes import UNNAMED, in_reading_order
+from imgmetrics._core.axes import UNNAMED, in_reading_order, spatial_indices
 from imgmetrics._core.declarations import LINEAR, RGB, SRGB
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.metric import AnyMetric, Layout
 from imgmetrics._core.source import along
 from imgmetrics._core.text import counted, dimensions
@@ -142,6 +143,14 @@ def _image(pair: Pair, channel_axis: int | None, group_axis: int | None) -> Layo
         channel_axis,
         letters="".join(letters[axis] for axis in axes),
     )
+
+
+def geometry_of(pair: Pair, layout: Layout) -> Geometry | None:
+    """Return the reference's geometry along the spatial axes of a layout, in their order there."""
+    geometry, spatial = pair.reference.geometry, spatial_indices(pair.reference.axes)
+    if geometry is None or geometry.axes != len(spatial):
+        return None
+    return geometry.of_axes([spatial.index(axis) for axis in layout.axes if axis in spatial])
 
 
 def mean_words(channels: int, slices: int, frames: int) -> str:

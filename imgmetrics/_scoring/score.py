@@ -27,7 +27,7 @@ from imgmetrics._engine.threads import default_threads
 from imgmetrics._inputs.clipping import clip_sides
 from imgmetrics._inputs.counting import check_gaps
 from imgmetrics._inputs.pair import Pair, within_mask
-from imgmetrics._scoring.layout import FLAT, layout_of
+from imgmetrics._scoring.layout import FLAT, geometry_of, layout_of
 
 
 class Pass(NamedTuple):
@@ -146,8 +146,17 @@ def _run(pair: Pair, statistic: AnyMetric, by: By | None, may_be_small: bool = F
             [*layout.axes, layout.channel_axis] if reads == "planes" else [*layout.axes] or [None]
         )
         work = f"{statistic.label} of {'a plane of ' if reads == 'planes' else ''}{pair.reference.name}"
+        geometry = geometry_of(pair, layout) if reads == "image" else None
         found = over_parts(
-            statistic, sources, pair.options, by, kept, work, axes=layout.letters, doses=pair.doses
+            statistic,
+            sources,
+            pair.options,
+            by,
+            kept,
+            work,
+            axes=layout.letters,
+            geometry=geometry,
+            doses=pair.doses,
         )
     return Pass(found, layout, is_grouped)
 

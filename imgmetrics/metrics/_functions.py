@@ -97,7 +97,7 @@ def metric(
         Without one, the metric is shown and can be limited, but ranks nothing.
     label, key : str, optional
         Its name in tables, and in results and limits. By default both are the function's name.
-    unit : {"none", "data", "data squared", "dB", "percent", "radians"}, default "none"
+    unit : {"none", "data", "data squared", "dB", "percent", "radians", "length"}, default "none"
 
     Examples
     --------

@@ -10,7 +10,7 @@ import pytest
 import imgmetrics as im
 from imgmetrics._engine import reduce
 from imgmetrics.metrics._keys import for_images
-from tests.helpers import PHOTO, PLAIN_KEYS, command, message, peer_metrics, precisely, write_png
+from tests.helpers import MASKED_KEYS, PHOTO, command, message, peer_metrics, precisely, write_png
 
 
 @pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, lambda side: da.from_array(side, 31)])
@@ -38,7 +38,7 @@ def test_every_metric_by_label_equals_that_under_a_mask(options):
     x, y = (im.load(path).pixels[:200, :230] for path in PHOTO)
     labels, keys = (
         np.arange(230) // 80 * np.ones((200, 1), int),
-        [key for key in PLAIN_KEYS if not (options and for_images()[key].light)],
+        [key for key in MASKED_KEYS if not (options and for_images()[key].light)],
     )
     by_map = im.compare(x, y, metrics=keys, labels=labels, **options).per_label
     by_name = im.compare(

@@ -13,11 +13,11 @@ from imgmetrics._engine import backend, threads
 from imgmetrics._engine.moments.plain import ByRow, _merged, plain_moments
 from imgmetrics._engine.moments.sums import COLUMNS, Moments
 from imgmetrics._engine.windows.plain import Window, plain_scores
-from tests.helpers import DOSE, PHOTO, PLAIN_KEYS, precisely, run_python
+from tests.helpers import DOSE, MASKED_KEYS, PHOTO, precisely, run_python
 
 pytestmark = pytest.mark.window_kernels
 
-KEYS = PLAIN_KEYS
+KEYS = MASKED_KEYS
 PAIR = f"pair = {tuple(map(str, PHOTO))!r}\n"
 
 
