@@ -120,6 +120,7 @@ class MetricOptions(TypedDict, total=False):
     pixels_per_degree: float | None
     bins: int | None
     ratio: float | None
+    frc_threshold: float | None
 
 
 class ScoringOptions(Options, MetricOptions, total=False):
