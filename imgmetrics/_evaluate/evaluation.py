@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from imgmetrics._core.advice import join, option
 from imgmetrics._core.errors import InputError, MissingMetricError, optional
-from imgmetrics._core.text import choices, some
+from imgmetrics._core.text import choices
 from imgmetrics._evaluate import run_log
 from imgmetrics._evaluate.pairing.cases import FAILURES, Case, is_path
 from imgmetrics._evaluate.record import Record
@@ -120,14 +120,22 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
         run_log.append(path, entry | {"format": run_log.LOG_FORMAT})
 
     def report(self, path: FilePath) -> None:
-        """Write one self-contained HTML page with sortable tables, distributions and the worst cases."""
+        """Write one self-contained HTML page with sortable tables, distributions and the images."""
         from imgmetrics._evaluate.report.page import evaluation_page
 
         check_output(path, PAGE)
-        write_atomically(path, evaluation_page(self, self._pair_again))
+        write_atomically(path, evaluation_page(self, self._pair_again if self._cases else None))
 
     def plot(
-        self, path: FilePath | None = None, *, image: str | None = None, patch: Sequence[int] | None = None
+        self,
+        path: FilePath | None = None,
+        *,
+        image: str | None = None,
+        patch: Sequence[int] | None = None,
+        errors: bool = False,
+        slice: int | None = None,
+        window: Sequence[float] | None = None,
+        order: Sequence[str] | None = None,
     ) -> Figure:
         """Draw one image under each model, side by side, with a zoomed patch and the scores.
 
@@ -139,8 +147,17 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
             By default the one on which the best model has its median score.
         patch : (row, column, size), optional
             The patch's upper left corner and its side. By default it is where the errors are largest.
+        errors : bool, default False
+            Add a row of error maps, on one shared scale with a colour bar.
+        slice : int, optional
+            The slice of a volume or the frame of a video, counted from 0 as in the caption. By default it is
+            the middle one.
+        window : (black, white), optional
+            The values that are shown as black and as white. It changes neither the data range nor a score.
+        order : sequence of str, optional
+            The models to draw, from left to right. By default all are drawn, the best first.
         """
-        from imgmetrics._evaluate.report.plots import models_figure, typical_image
+        from imgmetrics._evaluate.report.plots import FigureOptions, columns_of, models_figure, typical_image
         from imgmetrics._report.plots import as_bytes
 
         files = (
@@ -148,14 +165,11 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
         )
         kind = None if path is None else check_output(path, PLOT, filter(is_path, files))
         name = typical_image(self) if image is None else str(image)
-        models = [model for model, summary in self.models.items() if name in summary.images]
-        if not models:
-            names = some(list(next(iter(self.models.values())).images))
-            raise InputError(f"There is no image {name!r}. Choose from: {names}.")
-        pairs = {model: pair for model in models if (pair := self._pair_again(model, name))}
-        if len(pairs) < len(models):
+        names = columns_of(self, name, order)
+        pairs = {model: pair for model, own in names.items() if (pair := self._pair_again(model, own))}
+        if len(pairs) < len(names):
             raise InputError(f"The image {name} has changed, or is no longer at hand. Call evaluate again.")
-        figure = models_figure(self, name, pairs, patch)
+        figure = models_figure(self, name, names, pairs, FigureOptions(patch, errors, slice, window))
         if path is not None and kind:
             write_atomically(path, as_bytes(figure, kind[1:], dpi=200))
         return figure

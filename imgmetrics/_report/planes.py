@@ -111,6 +111,22 @@ class Planes:
     def middle(self) -> Plane:
         return self.all[len(self.all) // 2]
 
+    def slices(self) -> list[Plane]:
+        """Return a plane for each slice, or for each frame if there are no slices.
+
+        On every other axis, such as the channels, they lie where the middle plane does.
+        """
+        axes = [axis for axis in self._split_axes if axis != self.pair.channel_axis]
+        if not axes:
+            return []
+        chosen = min(axes, key=lambda axis: self.pair.reference.axes[axis] == "T")
+        shape = [self.pair.shape[axis] for axis in self._split_axes]
+        middle = np.unravel_index(len(self.all) // 2, shape)
+        line = [
+            slice(None) if axis == chosen else at for axis, at in zip(self._split_axes, middle, strict=True)
+        ]
+        return [self.all[at] for at in np.arange(len(self.all)).reshape(shape)[tuple(line)]]
+
     def worst(self) -> Plane:
         return max(self.all, key=lambda plane: plane.squared_sum)
 

@@ -118,7 +118,7 @@ def models_viewer(models: Mapping[str, Planes], first: str, budget: int) -> View
     )
     viewer.data.update(ofModels=True)
     if start.label:
-        viewer.remarks.append(f"Only {start.label} is shown, on which that model is worst.")
+        viewer.remarks.append(f"Only {start.label} is shown. It is the worst for {first}.")
     return viewer
 
 

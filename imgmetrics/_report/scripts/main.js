@@ -1,6 +1,7 @@
 // Bring a page to life.
 import { unpackAll } from "arrays";
 import { DoseViewer } from "dose_viewer";
+import { offerImages } from "gallery";
 import { PairViewer } from "pair_viewer";
 import { makeSortable } from "sorting";
 import { linkStructures } from "structures";
@@ -27,10 +28,12 @@ async function start(root) {
   addEventListener("beforeprint", () => viewer.draw({ forPaper: true }));
   addEventListener("afterprint", () => viewer.draw());
   viewer.draw();
+  return viewer;
 }
 
 offerThemes(document.querySelector(".theme"));
 document.querySelectorAll("table").forEach(makeSortable);
 linkStructures();
+offerImages(document.querySelector(".gallery"), start);
 await Promise.all(Array.from(document.querySelectorAll(".viewer"), start));
 document.body.dataset.ready = "";

@@ -1,4 +1,6 @@
 // Sort a table by the column whose heading is clicked.
+const NATURAL_ORDER = new Intl.Collator(undefined, { numeric: true }); // img2 before img10
+
 function numberIn(text) {
   return Number.parseFloat(text.replace(/,(?=\d{3})/g, "").replace("inf", "Infinity"));
 }
@@ -6,8 +8,7 @@ function numberIn(text) {
 function sortBy(heading, body) {
   const sign = heading.ariaSort === "ascending" ? -1 : 1;
   const text = (row) => row.cells[heading.cellIndex].textContent;
-  const byText = (first, second) =>
-    sign * text(first).localeCompare(text(second), undefined, { numeric: true });
+  const byText = (first, second) => sign * NATURAL_ORDER.compare(text(first), text(second));
   const byNumber = (first, second) => {
     const [one, other] = [first, second].map((row) => numberIn(text(row)));
     // Undefined scores go last, whichever way the others run.
