@@ -25,8 +25,8 @@ from ._evaluate.evaluation import Evaluation as Evaluation
 from ._evaluate.evaluation import IncompleteError as IncompleteError
 from ._evaluate.history import History as History
 from ._evaluate.history import history as history
-from ._evaluate.significance import Difference as Difference
 from ._evaluate.run_log import Run as Run
+from ._evaluate.significance import Difference as Difference
 from ._evaluate.summary import Summary as Summary
 from ._identify.audit import Audit as Audit
 from ._identify.audit import audit as audit

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from imgmetrics._report.section import Section
 
 json_option = click.Option(["--json", "as_json"], is_flag=True, help="Print strict JSON at full precision.")
-_TYPED = {"structure_names": "structure", "limits": "limit"}
+_TYPED = {"structure_names": "structure", "limits": "limit", "display_window": "plot-window"}
+_TYPED |= {name: f"plot-{name}" for name in ("errors", "slice", "order")}
 
 
 class _Printable(Protocol):

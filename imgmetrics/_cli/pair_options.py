@@ -41,6 +41,9 @@ def _width_or_ends(text: str) -> float | tuple[float, ...]:
     return ends[0] if len(ends) == 1 else ends
 
 
+black_and_white = _word_or(_width_or_ends)
+
+
 def _indices(text: str) -> list[int]:
     return [int(part) for part in text.split(",")]
 
@@ -143,7 +146,7 @@ range_options = [
     data_range_option,
     Option(
         ["--prediction-range"],
-        callback=_word_or(_width_or_ends),
+        callback=black_and_white,
         metavar="RANGE",
         help="For a prediction on another scale: its white, such as 1, or its black and white, "
         "such as -1,1. It is mapped onto the data range.",

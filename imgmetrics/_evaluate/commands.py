@@ -10,6 +10,7 @@ from imgmetrics._cli.dose_options import dose_headings, dvh_options, structure_o
 from imgmetrics._cli.help import GroupedCommand
 from imgmetrics._cli.output import json_option, print_result, progress_bar
 from imgmetrics._cli.pair_options import (
+    black_and_white,
     connected,
     data_range_option,
     given,
@@ -22,6 +23,7 @@ from imgmetrics._cli.pair_options import (
     resource_options,
     scheduler_option,
 )
+from imgmetrics._core.errors import InputError
 
 
 def _predictors(
@@ -36,6 +38,32 @@ def _patch(context: click.Context, parameter: click.Parameter, text: str | None)
     return None if text is None else [click.INT(part, parameter, context) for part in text.split(",")]
 
 
+def _names(context: click.Context, parameter: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
+_FIGURE_OPTIONS = {  # by the keyword of `Evaluation.plot`
+    "image": Option(["--plot-image"], metavar="NAME", help="The image to draw; by default a typical one."),
+    "patch": Option(
+        ["--patch"],
+        callback=_patch,
+        metavar="ROW,COLUMN,SIZE",
+        help="The square to enlarge; by default the one with the largest errors.",
+    ),
+    "errors": Option(["--plot-errors"], is_flag=True, default=None, help="Add a row of error maps."),
+    "slice": Option(
+        ["--plot-slice"], type=int, metavar="N", help="The slice or frame, from 0; by default the middle one."
+    ),
+    "display_window": Option(
+        ["--plot-window"],
+        callback=black_and_white,
+        metavar="BLACK,WHITE",
+        help="The values that are shown as black and as white. No score changes.",
+    ),
+    "order": Option(
+        ["--plot-order"], callback=_names, metavar="MODELS", help="The models to draw, from left to right."
+    ),
+}
 _HEADINGS = {
     "Common options": [
         metrics_option("Report these metrics, and rank the models by the first."),
@@ -62,18 +90,12 @@ _HEADINGS = {
             "--group-by: the one that the file is named after, as in ssim.pdf, or else the one that ranks. "
             "Can be repeated.",
         ),
-        Option(["--plot"], metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg."),
-        Option(
-            ["--plot-image"], metavar="NAME", help="The image that --plot draws; by default a typical one."
-        ),
-        Option(
-            ["--patch"],
-            callback=_patch,
-            metavar="ROW,COLUMN,SIZE",
-            help="The square that --plot enlarges; by default the one with the largest errors.",
-        ),
         Option(["--log"], metavar="FILE", help="Append this run to a log, for `imgmetrics history`."),
         Option(["--label"], default="", metavar="NAME", help="The run's name in the log."),
+    ],
+    "The figure for a paper": [
+        Option(["--plot"], metavar="FILE", help="Draw the models side by side, as .png, .pdf or .svg."),
+        *_FIGURE_OPTIONS.values(),
     ],
     "Pairing and grouping": [
         Option(["--manifest"], metavar="FILE", help="Pair the files by this table, and not by their names."),
@@ -124,8 +146,6 @@ def evaluate(
     details: bool,
     curves: tuple[str, ...],
     plot: str | None,
-    plot_image: str | None,
-    patch: list[int] | None,
     report: str | None,
     log: str | None,
     label: str,
@@ -151,6 +171,7 @@ def evaluate(
     from imgmetrics._report.saving import PAGE, PLOT, TABLE, check_output
     from imgmetrics._scoring.scores import key_of
 
+    figure = given({name: arguments.pop(str(each.name)) for name, each in _FIGURE_OPTIONS.items()})
     kept = [path for path in (arguments["manifest"], log) if path]
     for path in outputs:
         check_output(path, TABLE, kept)
@@ -160,13 +181,14 @@ def evaluate(
         check_output(path, PLOT, kept)
     if plot is not None:
         check_output(plot, PLOT, [*kept, references, *predictions])
-    elif plot_image or patch:
-        raise click.UsageError("--plot-image and --patch are for a figure. Add --plot FILE.")
+    elif figure:
+        typed = _FIGURE_OPTIONS[next(iter(figure))].opts[0]
+        raise click.UsageError(f"{typed} is for a figure. Add --plot FILE.")
     if log is not None:
         check_log(log)
     elif label:
         raise click.UsageError("--label names a run in a log. Add --log FILE.")
-    failure = None
+    failure: InputError | None = None
     try:
         with backend.deferred(), connected(scheduler) as client, progress_bar("Scoring") as advance:
             evaluation = evaluate_folders(
@@ -183,11 +205,14 @@ def evaluate(
         evaluation.log(log, label)
     elif log:
         click.echo(f"The run is incomplete, and was not added to {log}.", err=True)
-    if plot and has_rows:
-        evaluation.plot(plot, image=plot_image, patch=patch)
-    for path in () if failure else curves:
-        key = key_of(Path(path).stem)
-        evaluation.curve(path, metric=key if key in evaluation.metric_info else None)
+    try:
+        if plot and has_rows:
+            evaluation.plot(plot, **figure)
+        for path in () if failure else curves:
+            key = key_of(Path(path).stem)
+            evaluation.curve(path, metric=key if key in evaluation.metric_info else None)
+    except InputError as error:
+        failure = failure or error  # the scores are still printed
     if has_rows or as_json:
         sections = None if details or as_json else brief_sections(evaluation)
         print_result(evaluation, [] if failure else evaluation.findings, as_json, sections)

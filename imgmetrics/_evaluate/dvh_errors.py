@@ -58,7 +58,7 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
 
 
 def _contest(errors: Scored, others: Scored, *, is_fair: bool) -> Contest:
-    """Set two models' absolute errors against each other. A patient that only one has makes the result NaN."""
+    """Compare two models' absolute errors. A patient that only one of them has makes the result NaN."""
     first, second = ([(row, abs(error)) for row, error in side] for side in (errors, others))
     differences = gaps_between(first, second)
     if not is_fair:

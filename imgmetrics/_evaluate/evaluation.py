@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 from imgmetrics._core.advice import join, option
@@ -41,11 +41,12 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
     models : dict of str to Summary
         Best first, and then any that are not ranked, as they cover less of the images than another. Each has
         `images`, `mean`, `std`, `median`, `interval`, `pooled`, `worst`, `groups`, `per_label`, `coverage`
-        and `is_ranked`. With one model, `mean`, `pooled`, `images` and `per_label` are here too.
+        and `is_ranked`, and in a study `subjects`, `repeats` and `repeat_std`. With one model,
+        `mean`, `pooled`, `images` and `per_label` are here too.
     differences : list of Difference
         For each pair of models and each headline metric, with `wins`, `losses` and `significant`.
     group_differences : dict of str to list of Difference
-        The same within each group, if there are 2 to 12.
+        The same within each group, if there are 2 to 12, or they are the steps of a sweep.
     dvh_errors : list of DvhError
         With structures: for each structure, DVH metric and model.
     conventions, findings
@@ -57,7 +58,8 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
     _surveys: dict[str, Survey] = field(default_factory=dict, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cases": [], "_configs": {}}  # a stored or sent result does not carry images
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return state | {"_cases": [], "_configs": {}}  # a stored or sent result does not carry images
 
     def _sole(self) -> Summary:
         if len(self.models) > 1:
@@ -134,7 +136,7 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
         patch: Sequence[int] | None = None,
         errors: bool = False,
         slice: int | None = None,
-        window: Sequence[float] | None = None,
+        display_window: Sequence[float] | None = None,
         order: Sequence[str] | None = None,
     ) -> Figure:
         """Draw one image under each model, side by side, with a zoomed patch and the scores.
@@ -152,31 +154,51 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
         slice : int, optional
             The slice of a volume or the frame of a video, counted from 0 as in the caption. By default it is
             the middle one.
-        window : (black, white), optional
+        display_window : (black, white), optional
             The values that are shown as black and as white. It changes neither the data range nor a score.
         order : sequence of str, optional
             The models to draw, from left to right. By default all are drawn, the best first.
         """
         from imgmetrics._evaluate.report.plots import FigureOptions, columns_of, models_figure, typical_image
-        from imgmetrics._report.plots import as_bytes
 
-        files = (
-            given for case in self._cases for given in (case.reference, case.mask, *case.predictions.values())
-        )
-        kind = None if path is None else check_output(path, PLOT, filter(is_path, files))
         name = typical_image(self) if image is None else str(image)
         names = columns_of(self, name, order)
         pairs = {model: pair for model, own in names.items() if (pair := self._pair_again(model, own))}
         if len(pairs) < len(names):
             raise InputError(f"The image {name} has changed, or is no longer at hand. Call evaluate again.")
-        figure = models_figure(self, name, names, pairs, FigureOptions(patch, errors, slice, window))
-        if path is not None and kind:
+        options = FigureOptions(patch, errors, slice, display_window)
+        return self._saved(models_figure(self, name, names, pairs, options), path)
+
+    def curve(self, path: FilePath | None = None, *, metric: str | None = None) -> Figure:
+        """Draw each model's means against the last factor of `group_by`, with their intervals.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to save it, as .png, .pdf or .svg.
+        metric : str, optional
+            By default the one that ranks.
+        """
+        from imgmetrics._evaluate.report.curves import curve_figure
+
+        return self._saved(curve_figure(self, metric), path)
+
+    def _saved(self, figure: Figure, path: FilePath | None) -> Figure:
+        from imgmetrics._report.plots import as_bytes
+
+        if path is not None:
+            inputs = (
+                given
+                for case in self._cases
+                for given in (case.reference, case.mask, *case.predictions.values())
+            )
+            kind = check_output(path, PLOT, filter(is_path, inputs))
             write_atomically(path, as_bytes(figure, kind[1:], dpi=200))
         return figure
 
     def _pair_again(self, model: str, name: str) -> Pair | None:
         """Read an image again, unless it has changed."""
-        cases = {case.name: case for case in self._cases}
+        cases = {case.name: case for case in self._cases if model in case.predictions}
         if (case := cases.get(name) or cases.get(name.rpartition("/")[0])) is None:
             return None
         moments = next(row.moments for row in self.rows[model] if row.name == name)

@@ -65,7 +65,7 @@ def placed_rows(
 
 
 def _images_of(rows: Sequence[Row], study: Study) -> list[str]:
-    """Name each reference. A name such as that of a slice gets the factors that tell it from its namesakes."""
+    """Name each reference. If several share a name, as slices do, add the factors that differ."""
     counts: Counter[tuple[str | None, ...]] = Counter()
     names = []
     for row in rows:  # images without names are numbered within their run

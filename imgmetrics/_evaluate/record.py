@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import re
@@ -59,6 +60,28 @@ class Record:
     dvh_errors: list[DvhError]
     group_differences: dict[str, list[Difference]]
     """As `differences`, within each group. It has every group if they are few enough to be data sets."""
+
+    def names_by_model(self, name: str) -> dict[str, str]:
+        """Return the name of one picture under each model that has it, with the best model first.
+
+        A model that lacks the repeat in `name` gives its first one.
+        """
+        rows = self._rows_of_pictures.get(name, {})
+        return {
+            model: next((row for row in own if row.name == name), own[0]).name
+            for model in self.models
+            if (own := rows.get(model))
+        }
+
+    @functools.cached_property
+    def _rows_of_pictures(self) -> dict[str, dict[str, list[Row]]]:
+        """Each picture's rows by model, under its own name and under the name of each row."""
+        found: dict[str, dict[str, list[Row]]] = {}
+        for model, rows in self.rows.items():
+            for row in rows:
+                found[row.name] = found.setdefault(row.picture, {})
+                found[row.name].setdefault(model, []).append(row)
+        return found
 
 
 def record_of(

@@ -117,7 +117,7 @@ class Study(NamedTuple):
                     yield model, f"All repeats need the same images, but {lacking}."
 
     def findings(self, trials: Sequence[Trial]) -> Iterator[Finding]:
-        """Warn of a factor that is named like a subject, and joins references that now count as independent."""
+        """Warn of a factor that is named like a subject, if one of its values has several references."""
         references = len({trial.reference for trial in trials})
         names = () if self.subject else dict.fromkeys(name for trial in trials for name in trial.factors)
         for name in (name for name in names if folded(name).split(" ")[0].split("_")[0] in _LIKELY_SUBJECTS):

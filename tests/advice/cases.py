@@ -688,3 +688,22 @@ def a_cohort_in_two_units(rng):
         {"gamma": "3%/2mm", "metrics": "rmse,gamma_mean"},
         "evaluate",
     )
+
+
+def study_case(paste, truth, references, errors):
+    """Write two slices of each of two patients, and a prediction of them for each of some levels."""
+    for patient, index in np.ndindex(2, 2):
+        for folder, error in {"truth": 0, **{f"out/{error}": error for error in errors}}.items():
+            Path(f"{folder}/{patient}").mkdir(parents=True, exist_ok=True)
+            np.save(f"{folder}/{patient}/{index}.npy", np.eye(4) * (1 + patient + 2 * index) + error)
+    return Case(references, references.replace("truth", "out/{level}"), paste, truth, "mae", job="evaluate")
+
+
+@cases(columns=("group_by",), runs=("repeat",))
+def a_factor_without_a_role(rng, role):
+    return study_case({role: "level"}, 2, "truth/*/{slice}.npy", (1, 3))
+
+
+@cases()
+def slices_of_patients(rng):
+    return study_case({"subject": "patient"}, 3, "truth/{patient}", (3,))

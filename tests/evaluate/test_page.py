@@ -8,7 +8,6 @@ import pytest
 import imgmetrics as im
 from imgmetrics._core.advice import options_in
 from imgmetrics._evaluate.report import page as evaluation_page
-from imgmetrics._evaluate.report import plots
 from imgmetrics._report import pages as page_tables
 from tests.helpers import SAMPLES, command
 from tests.report.browsing import check_on_a_phone, point_at, printed, readout, rows_of, seen
@@ -93,17 +92,18 @@ def test_a_page_of_many_images_uses_its_room_and_keeps_its_limit(here, rng):
     assert 6e6 < Path("page.html").stat().st_size < 10e6
 
 
-def test_a_picture_may_have_another_name_under_another_model(here, open_page, monkeypatch):
-    evaluation = ramps(["seed=1", "seed=2"])
-    monkeypatch.setattr(plots, "name_under", lambda record, model, name: "seed=1" if model == "b" else name)
-    panels = evaluation.plot(image="seed=2").axes
-    assert (panels[4].get_title(), panels[5].get_xlabel()) == ("b (seed=1)", "MAE 21")
-    monkeypatch.setattr(plots, "name_under", lambda record, model, name: name if model == "b" else "seed=1")
-    monkeypatch.setattr(evaluation_page, "_MOST_CASES", 0)
+def test_a_model_with_one_run_is_shown_beside_each_repeat_of_another(here, open_page):
+    for folder, error in (("truth", 0), ("a", 1), ("b/1", 21), ("b/2", 22)):
+        Path(folder).mkdir(parents=True)
+        imageio.imwrite(f"{folder}/c.png", RAMP + np.uint8(error))
+    evaluation = im.evaluate("truth", {"a": "a", "b": "b/{seed}"}, metrics="mae")
+    for name, title, score in (("c", "b (seed=1/c)", "MAE 21"), ("seed=2/c", "b", "MAE 22")):
+        panels = evaluation.plot(image=name).axes
+        assert (panels[4].get_title(), panels[5].get_xlabel()) == (title, score)
     evaluation.report("page.html")
-    dialog = open_row(open_page("page.html"), "b", "seed=2")
+    dialog = open_row(open_page("page.html"), "b", "seed=2/c")
     assert error_in(dialog) == "+22"
-    dialog.get_by_label("a (seed=1): MAE 1").check()
+    dialog.get_by_label("a (c): MAE 1").check()
     assert error_in(dialog) == "+1"
 
 
@@ -117,7 +117,7 @@ def test_error_maps_share_one_scale_and_follow_the_order():
 
 
 def test_the_window_changes_the_shades_and_not_the_scores():
-    figure = ramps("c").plot(window=(50, 101))
+    figure = ramps("c").plot(display_window=(50, 101))
     assert np.array_equal(figure.axes[0].images[0].get_array(), ((RAMP.astype(int) - 50) * 5).clip(0, 255))
     assert ("shown from 50 to 101" in figure.get_suptitle(), figure.axes[3].get_xlabel()) == (True, "MAE 1")
 
@@ -139,7 +139,10 @@ def test_the_slice_is_counted_as_in_the_caption(index):
     [
         ("errors", "no"),
         ("slice", 0),
-        *(("window", each) for each in (5, (1, 1), (2, 1), (0, np.inf), (0, np.nan), "01", (0, 1, 2))),
+        *(
+            ("display_window", each)
+            for each in (5, (1, 1), (2, 1), (0, np.inf), (0, np.nan), "01", (0, 1, 2))
+        ),
         *(("order", each) for each in ("a", [], ["a", "a"], ["z"], [["a"]], 3)),
     ],
 )

@@ -13,7 +13,7 @@ from imgmetrics._core.text import in_natural_order, some
 from imgmetrics._evaluate.coverage import coverage_text
 from imgmetrics._evaluate.pairing.cases import FAILURES
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.plots import model_label, names_by_model
+from imgmetrics._evaluate.report.plots import model_label
 from imgmetrics._evaluate.report.sections import evaluation_sections, heading, leads_section, rounded
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.packing import PAGE_BYTES
@@ -144,7 +144,7 @@ def _gallery(
     # For each picture, the row that is worst. The key holds the picture's rows under all models.
     wanted: dict[tuple[tuple[str, str], ...], tuple[str, str]] = {}
     for row in filter(listed.__contains__, _worst_first(record)):
-        wanted.setdefault(tuple(names_by_model(record, row[1]).items()), row)
+        wanted.setdefault(tuple(record.names_by_model(row[1]).items()), row)
 
     def link(rows: Sequence[tuple[str, str]], index: int, shown: Shown) -> None:
         for row in rows:
@@ -189,7 +189,7 @@ def _worst_first(record: Record) -> Iterator[tuple[str, str]]:
 
 def _pictured(record: Record, name: str, owners: list[str], pair_of: PairOf, budget: int, most: int) -> Shown:
     """Show an image for the models `owners` and for the best others, up to `most` models in all."""
-    names = names_by_model(record, name)
+    names = record.names_by_model(name)
     wanted = list(dict.fromkeys([*owners, *names]))[:most]
     found = {
         model: Planes(pair) for model in names if model in wanted and (pair := pair_of(model, names[model]))

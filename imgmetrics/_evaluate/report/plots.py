@@ -36,17 +36,7 @@ class FigureOptions(NamedTuple):
     patch: Sequence[int] | None
     errors: bool
     slice: int | None
-    window: Sequence[float] | None
-
-
-def name_under(record: Record, model: str, name: str) -> str | None:
-    """Return the name that the picture `name` has under a model, or None if the model lacks it."""
-    return name if name in record.models[model].images else None
-
-
-def names_by_model(record: Record, name: str) -> dict[str, str]:
-    """Return a picture's name under each model that has it, with the best model first."""
-    return {model: own for model in record.models if (own := name_under(record, model, name)) is not None}
+    display_window: Sequence[float] | None
 
 
 def model_label(model: str, own_name: str, name: str) -> str:
@@ -56,7 +46,7 @@ def model_label(model: str, own_name: str, name: str) -> str:
 
 def columns_of(record: Record, name: str, order: Iterable[str] | None) -> dict[str, str]:
     """Return the models to draw, in the order of their columns, each with its name for the picture."""
-    names = names_by_model(record, name)
+    names = record.names_by_model(name)
     if not names:
         known = some(list(next(iter(record.models.values())).images))
         raise InputError(f"There is no image {name!r}. Choose from: {known}.")
@@ -99,8 +89,8 @@ def models_figure(
             f"The models' outputs for {name} are not pictures of one shape. Use the report instead."
         )
     index, display = _plane_index(options.slice, first, name), Display.of(list(shown.values()))
-    if options.window is not None:
-        display = Display(*_checked_window(options.window), display.is_hdr)
+    if options.display_window is not None:
+        display = Display(*_checked_window(options.display_window), display.is_hdr)
     pictures = {model: planes.picture(planes.all[index], 1) for model, planes in shown.items()}
     errors = [each.error for each in pictures.values()]
     top, left, side = _worst_patch(errors) if options.patch is None else _checked_patch(options.patch, first)
@@ -217,7 +207,7 @@ def _checked_window(window: Sequence[float]) -> tuple[float, float]:
     if len(ends) == len(numbers) == 2 and 0 < numbers[1] - numbers[0] < math.inf:
         return numbers[0], numbers[1]
     raise InputError(
-        option("window")
+        option("display_window")
         + " takes two finite numbers: the value shown as black, and a higher one shown as white. It got "
         f"{window!r}."
     )

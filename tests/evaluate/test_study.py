@@ -1,0 +1,195 @@
+"""Whole studies: patterns with fields, subjects, repeats, and what is written of them."""
+
+import csv
+import itertools
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import imgmetrics as im
+from tests.helpers import command
+
+PATIENTS, SIGMAS, SEEDS = [f"p{index}" for index in range(1, 9)], (5, 15, 100), (1, 2, 3)
+SLICES = 2
+PATTERNS = "truth/{patient}", "out/{model}/sigma{sigma}/seed{seed}/{patient}"
+ROLES = {"group_by": "sigma", "subject": "patient"}
+TYPED = "--group-by", "sigma", "--subject", "patient", "--metrics", "mae,rmse"
+
+
+def save(path, values):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, values)
+
+
+def picture(patient, index):
+    return np.linspace(0, 1, 20).reshape(4, 5) * (1 + PATIENTS.index(patient)) + index
+
+
+@pytest.fixture
+def errors(here, rng):
+    """Return the MAEs by model, sigma, seed, patient and slice. Only at sigma 5 does "ours" lead."""
+    table = np.reshape(SIGMAS, (3, 1, 1, 1)) + rng.uniform(0, 0.5, (2, 3, 3, 8, SLICES))
+    table[1, 0] += 2
+    for (at, patient), index in itertools.product(enumerate(PATIENTS), range(SLICES)):
+        save(f"truth/{patient}/{index}.npy", picture(patient, index))
+        for m, s, r in np.ndindex(table.shape[:3]):
+            path = f"out/{('ours', 'old')[m]}/sigma{SIGMAS[s]}/seed{SEEDS[r]}/{patient}/{index}.npy"
+            save(path, picture(patient, index) + table[m, s, r, at, index])
+    return table
+
+
+def check_against(evaluation, errors):
+    for at, sigma in enumerate(map(str, SIGMAS)):
+        own = errors[:, at]
+        for model, scores in zip(("ours", "old"), own, strict=True):
+            summary = evaluation.models[model].groups[sigma]
+            assert summary.mean["mae"] == pytest.approx(scores.mean())
+            assert summary.repeat_std["mae"] == pytest.approx(scores.mean((1, 2)).std(ddof=1))
+            assert [summary.subjects[name]["mae"] for name in PATIENTS] == pytest.approx(scores.mean((0, 2)))
+        found = evaluation.group_differences[sigma][0]
+        assert found.p_value == pytest.approx(stats.wilcoxon(*own.mean((1, 3))).pvalue)
+        assert found.p_repeats == pytest.approx(stats.ttest_ind(*own.mean((2, 3)), equal_var=False).pvalue)
+        assert (found.subjects, found.significant) == (8, sigma == "5")
+
+
+def test_patterns_give_the_models_the_groups_the_subjects_and_the_repeats(errors):
+    evaluation = im.evaluate(*PATTERNS, metrics="mae", **ROLES)
+    check_against(evaluation, errors)
+    assert "over the means of each patient" in evaluation.methods
+    assert "Welch's t-test of the means of each seed" in evaluation.methods
+    evaluation.plot()
+    assert pickle.loads(pickle.dumps(evaluation)).to_dict() == evaluation.to_dict()
+
+
+@pytest.mark.parametrize("is_long", [True, False])
+def test_a_manifest_gives_the_same_study(errors, is_long):
+    rows = ["reference,Patient,sigma,Seed," + ("model,prediction" if is_long else "ours,old")]
+    for patient, index, sigma, seed in itertools.product(PATIENTS, range(SLICES), SIGMAS, SEEDS):
+        start, path = (
+            f"{patient}/{index}.npy,{patient},{sigma},{seed}",
+            f"sigma{sigma}/seed{seed}/{patient}/{index}.npy",
+        )
+        rows += (
+            [f"{start},{model},{model}/{path}" for model in ("ours", "old")]
+            if is_long
+            else [f"{start},{path},{path}"]
+        )
+    Path("pairs.csv").write_text("\n".join(rows))
+    models = "out" if is_long else ["out/ours", "out/old"]
+    check_against(im.evaluate("truth", models, metrics="mae", manifest="pairs.csv", **ROLES), errors)
+
+
+@pytest.mark.parametrize("names", [None, range(SLICES)])
+def test_an_accumulator_gives_the_same_study(errors, names):
+    scores = im.Accumulator("mae", axes="NHW", **ROLES)
+    for m, s, r, p in np.ndindex(errors.shape[:4]):
+        x = np.stack([picture(PATIENTS[p], index) for index in range(SLICES)])
+        factors = {
+            "model": ("ours", "old")[m],
+            "sigma": SIGMAS[s],
+            "seed": SEEDS[r],
+            "patient": [PATIENTS[p]] * SLICES,
+        }
+        scores.update(x, x + errors[m, s, r, p][:, None, None], names=names, factors=factors)
+    check_against(pickle.loads(pickle.dumps(scores)).result(), errors)
+
+
+def test_one_command_writes_the_table_the_curve_and_every_factor(errors):
+    outputs = "--output", "t.tex", "--output", "t.csv", "--output", "t.json", "--curve", "rmse.svg"
+    run = command("evaluate", *PATTERNS, *TYPED, *outputs)
+    assert run.exit_code == 0
+    assert len(run.output.splitlines()) < 40
+    table = Path("t.tex").read_text()
+    assert table.count("^{*}") == 2 + 1  # both metrics at sigma 5, and the explanation
+    assert f"{errors[0, 0].mean():.3f}" in table
+    with Path("t.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == errors.size
+    wanted = {"model": "old", "sigma": "15", "seed": "3", "patient": "p2"}
+    found = [float(row["mae"]) for row in rows if wanted.items() <= row.items()]
+    assert found == pytest.approx(errors[1, 1, 2, 1])
+    difference = json.loads(Path("t.json").read_text())["differences"][0]
+    assert {"subjects", "wins", "losses", "interval", "significant"} <= difference.keys()
+    assert "RMSE" in Path("rmse.svg").read_text()
+
+
+def test_the_curve_has_each_models_means_at_the_values_of_the_factor(errors):
+    (panel,) = im.evaluate(*PATTERNS, metrics="mae", **ROLES).curve().axes
+    for line, scores in zip(panel.lines, errors, strict=True):
+        assert list(line.get_xdata()) == list(SIGMAS)
+        assert list(line.get_ydata()) == pytest.approx(scores.mean((1, 2, 3)))
+    assert len(panel.collections) == 2
+
+
+def test_a_figure_that_is_refused_does_not_lose_the_scores(errors):
+    run = command("evaluate", "truth/p1", "out/old/sigma5/seed1/p1", "--curve", "c.png")
+    assert (run.exit_code, "RMSE" in run.stdout, "--group-by" in run.stderr) == (2, True, True)
+
+
+def test_the_options_of_the_figure_can_be_typed(errors):
+    folders = "truth/p1", "Old=out/old/sigma5/seed1/p1", "Ours=out/ours/sigma5/seed1/p1"
+    typed = "--plot-errors", "--plot-window=-1,9", "--plot-order", "Old,Ours"
+    assert command("evaluate", *folders, "--plot", "f.svg", *typed).exit_code == 0
+    text = Path("f.svg").read_text()
+    assert ("shown from -1 to 9" in text, "prediction - reference" in text) == (True, True)
+    assert text.index("Old") < text.index("Ours")
+    assert (
+        "--plot-slice chooses" in command("evaluate", *folders, "--plot", "f.svg", "--plot-slice", 0).output
+    )
+    assert "Add --plot" in command("evaluate", *folders, "--plot-slice", 0).output
+
+
+def test_the_terminal_has_the_rest_on_request(errors):
+    brief, whole = (command("evaluate", *PATTERNS, *TYPED, *more).output for more in ((), ["--details"]))
+    assert ("Worst images" in brief, "Worst images" in whole) == (False, True)
+    assert "between the repeats of seed (n = 3)" in " ".join(brief.split())
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "differ in sigma"),
+        ({"group_by": "noise"}, "The factors are"),
+        ({"group_by": "sigma", "repeat": "sigma"}, "Choose one role"),
+    ],
+)
+def test_a_factor_needs_one_role(errors, options, words):
+    with pytest.raises(im.InputError, match=words):
+        im.evaluate(*PATTERNS, metrics="mae", **options)
+
+
+def test_a_repeat_that_lacks_an_image_gives_no_mean(errors):
+    Path("out/ours/sigma5/seed2/p3/1.npy").unlink()
+    with pytest.raises(im.IncompleteError, match="has no prediction") as caught:
+        im.evaluate(*PATTERNS, metrics="mae", **ROLES)
+    assert not caught.value.evaluation.models["ours"].mean
+
+
+def test_a_reference_that_is_listed_twice_is_one_subject(here):
+    for index, model in itertools.product(range(4), range(3)):
+        save(f"{('truth', 'a', 'b')[model]}/{index}.npy", picture("p1", index) + model * (1 + index))
+        save(f"{('truth', 'a', 'b')[model]}/again{index}.npy", picture("p1", index) + model * (2 + index))
+    rows = [f"{index}.npy,{more}{index}.npy,{more}{index}" for index in range(4) for more in ("", "again")]
+    Path("pairs.csv").write_text("\n".join(["reference,prediction,name", *rows]))
+    (found,) = im.evaluate("truth", ["a", "b"], metrics="mae", manifest="pairs.csv").differences
+    assert (found.subjects, found.p_value, found.outcome) == (4, 2 / 2**4, "too few subjects")
+
+
+@pytest.mark.parametrize(("files", "subjects"), [(3, 3), (1, 9)])
+def test_the_slices_of_a_file_are_one_subject_unless_it_is_the_only_one(here, rng, files, subjects):
+    for index in range(files):
+        x = rng.random((9, 5, 6))
+        for model, folder in enumerate(("truth", "a", "b")):
+            save(f"{folder}/{index}.npy", x + model * rng.uniform(1, 1.2, (9, 1, 1)))
+    (found,) = im.evaluate("truth", ["a", "b"], metrics="mae", batch_axis=0).differences
+    assert (found.subjects, found.p_value) == (subjects, 2 / 2**subjects)
+
+
+def test_a_sign_in_a_folders_name_does_not_name_a_model(here):
+    for error, folder in enumerate(("truth", "sigma=5", "other")):
+        save(f"{folder}/a.npy", picture("p1", 0) + error)
+    assert list(im.evaluate("truth", ["sigma=5", "Ours=other"], metrics="mae").models) == ["sigma=5", "Ours"]
