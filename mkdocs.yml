@@ -40,6 +40,7 @@ nav:
       - reconstruction.md
       - perceptual.md
       - evaluate.md
+      - studies.md
       - training.md
       - dose.md
       - verdicts.md

@@ -32,6 +32,7 @@ from imgmetrics._evaluate.models import (
 from imgmetrics._evaluate.pairing.cases import Plan
 from imgmetrics._evaluate.rows import Configs
 from imgmetrics._evaluate.significance import Difference
+from imgmetrics._evaluate.study import group_in_words
 from imgmetrics._evaluate.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.scores import Row
@@ -61,17 +62,20 @@ class Record:
     group_differences: dict[str, list[Difference]]
     """As `differences`, within each group. It has every group if they are few enough to be data sets."""
 
-    def names_by_model(self, name: str) -> dict[str, str]:
-        """Return the name of one picture under each model that has it, with the best model first.
+    def rows_by_model(self, name: str) -> dict[str, Row]:
+        """Return the row of one picture under each model that has it, with the best model first.
 
         A model that lacks the repeat in `name` gives its first one.
         """
         rows = self._rows_of_pictures.get(name, {})
         return {
-            model: next((row for row in own if row.name == name), own[0]).name
+            model: next((row for row in own if row.name == name), own[0])
             for model in self.models
             if (own := rows.get(model))
         }
+
+    def names_by_model(self, name: str) -> dict[str, str]:
+        return {model: row.name for model, row in self.rows_by_model(name).items()}
 
     @functools.cached_property
     def _rows_of_pictures(self) -> dict[str, dict[str, list[Row]]]:
@@ -128,7 +132,7 @@ def record_of(
         *_differing(conventions, has_own_ranges or config.options.data_range is not None),
         *_gap_findings(gaps),
         *(
-            finding.with_prefix(name and f"In {name}: ")
+            finding.with_prefix(name and f"In {group_in_words(name, plan.study.group_by)}: ")
             for name, members in (sets or {"": models}).items()
             for finding in (
                 *coverage_findings(members, shown),

@@ -65,9 +65,8 @@ def rows_in(
 
 def recorded_conventions(conventions: Mapping[str, Any], pair: Pair) -> dict[str, Any]:
     """Keep the conventions that a data set records, and add the reference's type if they lack it."""
-    kept = {key: conventions[key] for key in _RECORDED if key in conventions}
-    kept.setdefault("reference_type", type_name(pair.reference.dtype))
-    return kept
+    known = {"reference_type": type_name(pair.reference.dtype), **conventions}
+    return {key: known[key] for key in _RECORDED if key in known}
 
 
 def _with_states_of(keys: set[str], row: Row) -> Row:

@@ -131,6 +131,17 @@ class Study(NamedTuple):
                 yield Finding("subject-not-named", "warning", message)
 
 
+def group_in_words(group: str, factors: Sequence[str]) -> str:
+    """Put its factor before each value that is a number, as in "Set5, sigma 25"."""
+    values = group.split("/")
+    if len(factors) != len(values) or GROUP in factors:
+        return group
+    return ", ".join(
+        f"{name} {value}" if value[:1].isdigit() else value
+        for name, value in zip(factors, values, strict=True)
+    )
+
+
 def _spelled(name: str, known: Sequence[str], role: str) -> str:
     def plain(text: str) -> str:
         words = " ".join(folded(text).replace("_", " ").split())

@@ -97,13 +97,13 @@ def test_a_model_with_one_run_is_shown_beside_each_repeat_of_another(here, open_
         Path(folder).mkdir(parents=True)
         imageio.imwrite(f"{folder}/c.png", RAMP + np.uint8(error))
     evaluation = im.evaluate("truth", {"a": "a", "b": "b/{seed}"}, metrics="mae")
-    for name, title, score in (("c", "b (seed=1/c)", "MAE 21"), ("seed=2/c", "b", "MAE 22")):
+    for name, title, score in (("c", "b (seed=1)", "MAE 21"), ("seed=2/c", "b", "MAE 22")):
         panels = evaluation.plot(image=name).axes
         assert (panels[4].get_title(), panels[5].get_xlabel()) == (title, score)
     evaluation.report("page.html")
     dialog = open_row(open_page("page.html"), "b", "seed=2/c")
     assert error_in(dialog) == "+22"
-    dialog.get_by_label("a (c): MAE 1").check()
+    dialog.get_by_label("a: MAE 1").check()
     assert error_in(dialog) == "+1"
 
 

@@ -109,7 +109,7 @@ def test_a_manifest(here, text):
     groups = im.evaluate("r", "p", manifest="pairs.csv", group_by="site").models["p"].groups
     assert {name: group.mean["rmse"] for name, group in groups.items()} == {"north": 2, "south": 1}
     assert command("evaluate", "r", "p", "--manifest", "pairs.csv", "--output", "pairs.csv").exit_code == 2
-    with pytest.raises(im.InputError, match="no column 'town'"):
+    with pytest.raises(im.InputError, match="The factors are 'site'"):
         errors("r", "p", manifest="pairs.csv", group_by="town")
 
 

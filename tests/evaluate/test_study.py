@@ -26,7 +26,7 @@ def save(path, values):
 
 
 def picture(patient, index):
-    return np.linspace(0, 1, 20).reshape(4, 5) * (1 + PATIENTS.index(patient)) + index
+    return np.linspace(0, 1000, 20).reshape(4, 5) * (1 + PATIENTS.index(patient)) + index
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_one_command_writes_the_table_the_curve_and_every_factor(errors):
     assert run.exit_code == 0
     assert len(run.output.splitlines()) < 40
     table = Path("t.tex").read_text()
-    assert table.count("^{*}") == 2 + 1  # both metrics at sigma 5, and the explanation
+    assert table.count("^{*}") == 2  # both metrics at sigma 5
     assert f"{errors[0, 0].mean():.3f}" in table
     with Path("t.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))

@@ -1,5 +1,9 @@
 """Fit an evaluation on one screen: the table, the lead and the findings."""
 
+from collections import Counter
+from collections.abc import Sequence
+
+from imgmetrics._core.finding import Finding
 from imgmetrics._evaluate.record import Record, sets_of
 from imgmetrics._evaluate.report.sections import (
     asked_sections,
@@ -9,13 +13,13 @@ from imgmetrics._evaluate.report.sections import (
     leads_section,
     main_section,
     methods_sentence,
-    outcome_in_words,
     score_in_set,
     spread_in_words,
 )
+from imgmetrics._evaluate.significance import Difference
 from imgmetrics._report.section import Section, as_text, findings_section, numeric_table
 
-_MOST_SETS, _WIDTH = 4, 110
+_MOST_SETS, _MOST_ALIKE, _WIDTH = 4, 2, 110
 
 
 def brief_sections(record: Record) -> list[Section]:
@@ -28,9 +32,28 @@ def brief_sections(record: Record) -> list[Section]:
         *([_by_set(record)] if is_long else [table, leads_section(record)]),
         *asked_sections(record),
         Section("Methods", [(methods_sentence(record),)]),
-        findings_section(record.findings),
+        _first_findings(record.findings),
     ]
     return [section for section in sections if section.rows]
+
+
+def _first_findings(findings: Sequence[Finding]) -> Section:
+    """Show every error, and the first few warnings and notes of each code."""
+    seen: Counter[str] = Counter()
+    shown = []
+    for finding in findings:
+        seen[finding.code] += 1
+        if finding.severity == "error" or seen[finding.code] <= _MOST_ALIKE:
+            shown.append(finding)
+    section, more = findings_section(shown), len(findings) - len(shown)
+    rest = "", f"--details prints {more:,} more with these codes."
+    return section._replace(rows=[*section.rows, rest]) if more else section
+
+
+def _lead_in_short(lead: Difference | None) -> str:
+    if lead is None or not lead.lead:
+        return "a tie" if lead else "not ranked"
+    return f"{lead.model}: {lead.outcome}"
 
 
 def _by_set(record: Record) -> Section:
@@ -39,10 +62,7 @@ def _by_set(record: Record) -> Section:
     for name, members in sets_of(record.models).items():
         row = name, *(score_in_set(summary, metric) for summary in members.values())
         lead = lead_among(record, members, record.group_differences[name])
-        verdict = (
-            f"{lead.model}; significant: {outcome_in_words(lead).split(', for')[0]}" if lead else "not ranked"
-        )
-        rows.append((*row, verdict) if len(members) > 1 else row)
+        rows.append((*row, _lead_in_short(lead)) if len(members) > 1 else row)
     title = f"{heading(metric)}: mean{spread_in_words(record) or ' over the images of each set'}"
     table = numeric_table(title, ("/".join(record.conventions["group_by"]),), list(record.models), rows)
     return table._replace(header=(*table.header, "lead")) if len(record.models) > 1 else table

@@ -57,9 +57,8 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
     for text in legend.get_texts():
         text.set_parse_math(False)
     subjects = record.conventions.get("subject") or "reference"
-    figure.supxlabel(
-        f"Means, with {CONFIDENCE}% intervals over each {subjects}", fontsize="small", parse_math=False
-    )
+    method = f"Means, with {CONFIDENCE}% intervals. Each {subjects} counts once."
+    figure.supxlabel(method, fontsize="small", parse_math=False)
     return figure
 
 

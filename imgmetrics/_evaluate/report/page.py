@@ -201,8 +201,7 @@ def _pictured(record: Record, name: str, owners: list[str], pair_of: PairOf, bud
         return Shown(name, pair_viewer(own, budget), rows=list(names.items()))
     alike = {model: each for model, each in found.items() if each.pair.shape == own.pair.shape}
     labels = {
-        model: f"{model_label(model, names[model], name)}: {_score(record, model, names[model])}"
-        for model in alike
+        model: f"{model_label(record, model, name)}: {_score(record, model, names[model])}" for model in alike
     }
     first = next(labels[model] for model in owners if model in alike)
     left_out = {

@@ -39,9 +39,10 @@ class FigureOptions(NamedTuple):
     display_window: Sequence[float] | None
 
 
-def model_label(model: str, own_name: str, name: str) -> str:
-    """Name a model, and add its name for the picture if that differs from `name`."""
-    return model if own_name == name else f"{model} ({own_name})"
+def model_label(record: Record, model: str, name: str) -> str:
+    """Name a model, and add the repeat that is shown if it is not the one in `name`."""
+    row = record.rows_by_model(name)[model]
+    return f"{model} ({row.place.repeat})" if row.place.repeat and row.name != name else model
 
 
 def columns_of(record: Record, name: str, order: Iterable[str] | None) -> dict[str, str]:
@@ -96,7 +97,7 @@ def models_figure(
     top, left, side = _worst_patch(errors) if options.patch is None else _checked_patch(options.patch, first)
     panels = [("Reference", next(iter(pictures.values())).reference, "")]
     panels += [
-        (model_label(model, names[model], name), each.prediction, _scores(record, model, names[model]))
+        (model_label(record, model, name), each.prediction, _scores(record, model, names[model]))
         for model, each in pictures.items()
     ]
 

@@ -12,7 +12,7 @@ from imgmetrics._evaluate.coverage import coverage_text
 from imgmetrics._evaluate.models import contenders, lead_of, why_no_lead, winners
 from imgmetrics._evaluate.record import Record, sets_of
 from imgmetrics._evaluate.significance import LEVEL, Difference
-from imgmetrics._evaluate.study import GROUP
+from imgmetrics._evaluate.study import group_in_words
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.section import Row, Section, findings_section, numeric_table
 
@@ -186,16 +186,18 @@ def _sets_section(record: Record) -> Section:
         for column, (name, _, key) in enumerate(columns, 1)
         if key and (row, column) in best and _is_clear_winner(model, key, record.group_differences[name])
     )
-    counts = ", ".join(
-        f"{members[models[0]].image_count:,} in {_set_heading(record, name)}"
-        for name, members in sets.items()
-    )
+    sizes = {_set_heading(record, name): members[models[0]].image_count for name, members in sets.items()}
+    counts = "; ".join(f"{size:,} in {name}" for name, size in sizes.items())
+    if len(set(sizes.values())) == 1:
+        counts = f"{max(sizes.values()):,} in each"
     title = f"Mean over the images of each set ({counts}){spread_in_words(record)}"
     for name, _, key in columns if len(models) > 1 else ():
         if key and (rule := record.conventions["ranked_by"].get(f"{key} in {name}")):
-            title += f". In {name}, {infos[key].label} is judged by {rule}"
+            title += f". In {_set_heading(record, name)}, {infos[key].label} is judged by {rule}"
     title += "".join(
-        f". In {name}: {words}" for name, members in sets.items() for words in _why_unranked(record, members)
+        f". In {_set_heading(record, name)}: {words}"
+        for name, members in sets.items()
+        for words in _why_unranked(record, members)
     )
     table = numeric_table(title, ("model",), [*coverage, *_headings(record)] * len(sets), rows)
     return table._replace(
@@ -204,14 +206,7 @@ def _sets_section(record: Record) -> Section:
 
 
 def _set_heading(record: Record, group: str) -> str:
-    """Put its factor before each value that is a bare number, as in "Set5, sigma 25"."""
-    factors, values = record.conventions.get("group_by", ()), group.split("/")
-    if len(factors) != len(values) or factors == [GROUP]:
-        return group
-    return ", ".join(
-        f"{name} {value}" if value[:1].isdigit() else value
-        for name, value in zip(factors, values, strict=True)
-    )
+    return group_in_words(group, record.conventions.get("group_by", ()))
 
 
 def leads_section(record: Record) -> Section:
