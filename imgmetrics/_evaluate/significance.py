@@ -12,6 +12,7 @@ from imgmetrics._scoring.scores import Row
 
 LEVEL = 0.05
 _PRECISION = 1e-9
+_SMALLEST_P = 1e-16
 Significance = Literal[
     "significant",
     "not significant",
@@ -39,7 +40,7 @@ class Difference:
     """The subjects on which `model` is better or, if the metric has no direction, higher."""
     losses: int = 0
     significant: bool = False
-    """Whether `p_holm` and any `p_repeats` are below 0.05, and the test favours the same model as `lead`."""
+    """Whether each corrected p is below 0.05, and the test favours the same model as `lead`."""
     lead: float = math.nan
     """How much better `model` is by the figure that ranks the two. It is negative if `against` is better."""
     outcome: Significance = "undefined"
@@ -48,6 +49,8 @@ class Difference:
     """The 95% interval of `mean`, over subjects and repeats."""
     p_repeats: float | None = None
     """From Welch's t-test of the repeats' means, with Holm's correction. It is None without repeats."""
+    p_combined: float | None = None
+    """The same, against the spreads of subjects and of repeats together, as `interval` has them."""
 
     def __setstate__(self, state: dict[str, object] | list[object]) -> None:
         """Earlier releases pickled a list of the first fields."""
@@ -80,6 +83,7 @@ Scored = Sequence[tuple[Row, float]]
 
 def gaps_between(first: Scored, second: Scored) -> Gaps:
     """Pair two models' scores by picture. A picture that only one of them has gives NaN."""
+    first, second = _without_copied_repeats(first), _without_copied_repeats(second)
     own, other = (_means((row.picture, score) for row, score in side) for side in (first, second))
     subjects = {row.picture: row.subject for side in (first, second) for row, _ in side}
     gaps: dict[str, list[float]] = {}
@@ -89,15 +93,30 @@ def gaps_between(first: Scored, second: Scored) -> Gaps:
         np.array(list(_means((row.place.repeat, score) for row, score in side).values()))
         for side in (first, second)
     ]
-    by_subject = np.array([sum(each) / len(each) for each in gaps.values()])
+    by_subject = np.array(list(map(_mean, gaps.values())))
     return Gaps(by_subject, np.array([len(each) for each in gaps.values()]), (runs[0], runs[1]))
+
+
+def _without_copied_repeats(scored: Scored) -> Scored:
+    """Count once the repeats that agree exactly on every image, as a copy would shrink their spread."""
+    if len({row.place.repeat for row, _ in scored}) < 2:
+        return scored
+    runs: dict[str, set[str]] = {}
+    for row, score in scored:  # as text, so that NaN equals NaN
+        runs.setdefault(row.place.repeat, set()).add(f"{row.picture} {score} {row.moments.squared_sum}")
+    distinct = {frozenset(run): name for name, run in runs.items()}.values()
+    return [(row, score) for row, score in scored if row.place.repeat in distinct]
+
+
+def _mean(scores: Sequence[float]) -> float:
+    return sum(sorted(scores)) / len(scores)  # sorted, so that no tie depends on the order of the rows
 
 
 def _means(scores: Iterable[tuple[str, float]]) -> dict[str, float]:
     collected: dict[str, list[float]] = {}
     for key, score in scores:
         collected.setdefault(key, []).append(score)
-    return {key: sum(each) / len(each) for key, each in collected.items()}
+    return {key: _mean(each) for key, each in collected.items()}
 
 
 def _gap(first: float, second: float) -> float:
@@ -119,27 +138,34 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
     evidence = [contest.advantages for contest in contests.values()]
     tests = list(map(_signed_rank_test, evidence))
     corrected = _holm([p_value for p_value, _ in tests])
-    between_repeats = _holm(
-        [_welch_test(each) if each and each.has_repeats else math.nan for each in evidence]
+    between_repeats, combined = (
+        _holm([test(each) if each and each.has_repeats else math.nan for each in evidence])
+        for test in (_welch_test, _combined_test)
     )
+    tested = sum(not math.isnan(each) for each in corrected)
     found = []
     for index, (pair, contest) in enumerate(contests.items()):
         gaps, (p_value, side), lead = contest.advantages, tests[index], _gap(*contest.figures)
         advantages = gaps.by_subject if gaps else np.zeros(0)
-        p_repeats = between_repeats[index] if gaps and gaps.has_repeats else None
+        p_repeats, p_combined = (
+            each[index] if gaps and gaps.has_repeats else None for each in (between_repeats, combined)
+        )
         outcome: Significance
         if gaps is None:
             outcome = "coverage differs"
         elif math.isnan(corrected[index] + lead + (p_repeats or 0)):
             outcome = "undefined"
-        elif side * lead < 0:
+        elif tested * 2.0 ** (1 - len(advantages)) >= LEVEL:
+            # Even a win on every subject has a p of 2 / 2**n, which Holm's correction multiplies.
+            outcome = "too few subjects"
+        elif side * lead < 0 or (gaps.has_repeats and side * gaps.mean < 0):
             outcome = "test and mean disagree"
         elif corrected[index] >= LEVEL or not lead:
-            # Even a win on every subject has a p of 2 / 2**n, which Holm's correction multiplies.
-            is_hopeless = len(contests) * 2.0 ** (1 - len(advantages)) >= LEVEL
-            outcome = "too few subjects" if is_hopeless else "not significant"
+            outcome = "not significant"
+        elif (p_repeats or 0) < LEVEL and (p_combined or 0) < LEVEL:
+            outcome = "significant"
         else:
-            outcome = "significant" if (p_repeats or 0) < LEVEL else "within the spread of repeats"
+            outcome = "within the spread of repeats"
         found.append(
             Difference(
                 key,
@@ -155,6 +181,7 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
                 subjects=len((gaps or contest.differences).sizes),
                 interval=_interval(contest.differences),
                 p_repeats=p_repeats,
+                p_combined=p_combined,
             )
         )
     return found
@@ -172,39 +199,83 @@ def _signed_rank_test(gaps: Gaps | None) -> tuple[float, float]:
     return float(stats.wilcoxon(differing).pvalue), float(np.sign(differing) @ stats.rankdata(abs(differing)))
 
 
-def _error_of_repeats(gaps: Gaps) -> tuple[float, float]:
-    """Return the standard error that the repeats give the difference, and Welch's degrees of freedom.
-
-    A model with one run is a fixed value.
-    """
-    repeated = [means for means in gaps.by_repeat if len(means) > 1]
-    with np.errstate(invalid="ignore"):
-        variances = np.array([means.var(ddof=1) / len(means) for means in repeated])
-    if not (total := variances.sum()):
-        return 0.0, 1.0
-    return math.sqrt(total), 1 / ((variances / total) ** 2 / [len(means) - 1 for means in repeated]).sum()
-
-
 def _welch_test(gaps: Gaps) -> float:
+    """Test the repeats' means. A model with one run is a fixed value, which makes it the one-sample test."""
     from scipy import stats
 
-    error, freedom = _error_of_repeats(gaps)
-    if error == 0:
+    with np.errstate(invalid="ignore"):
+        first, second = (
+            (each.std(ddof=1), len(each)) if len(each) > 1 else (0, 2) for each in gaps.by_repeat
+        )
+    if first[0] == second[0] == 0:
         return 0.0 if gaps.mean else 1.0
-    return float(2 * stats.t.sf(abs(gaps.mean) / error, freedom))
+    return float(stats.ttest_ind_from_stats(gaps.mean, *first, 0, *second, equal_var=False).pvalue)
+
+
+class _Error(NamedTuple):
+    """A standard error of the mean difference, and its degrees of freedom."""
+
+    size: float
+    freedom: float
+
+
+def effective_count(sizes: Array) -> float:
+    """Return the number of equal subjects that would give a mean as steady as these do. It is at least 2."""
+    return max(2.0, float(sizes.sum() ** 2 / (sizes @ sizes)))
+
+
+def _error_of_subjects(gaps: Gaps) -> _Error:
+    """Return the jackknife's error, which for subjects of one size is the usual error of a mean."""
+    count = len(gaps.sizes)
+    shifts = (gaps.by_subject - gaps.mean) * gaps.sizes / (gaps.sizes.sum() - gaps.sizes)
+    return _Error(math.sqrt(shifts @ shifts * (count - 1) / count), effective_count(gaps.sizes) - 1)
+
+
+def _error_of_repeats(gaps: Gaps) -> _Error:
+    repeated = [means for means in gaps.by_repeat if len(means) > 1]
+    counts = np.array([len(means) for means in repeated])
+    variances = np.array([means.var(ddof=1) for means in repeated]) / counts
+    if not (total := variances.sum()):
+        return _Error(0.0, 1.0)
+    welch = 1 / ((variances / total) ** 2 / (counts - 1)).sum()
+    # Two or three runs that agree by chance would borrow the other model's degrees of freedom. Without this
+    # cap, which comes from simulation, 2 seeds against 8 give up to 12% of false claims.
+    return _Error(math.sqrt(total), min(welch, 2 * counts.min() - 3))
+
+
+def _margin(errors: Iterable[_Error], level: float) -> float:
+    """Return half the width of Student's interval, for errors that add up."""
+    from scipy import special  # its quantile is much quicker to call than that of stats.t
+
+    return math.hypot(*(error.size * special.stdtrit(error.freedom, level / 2) for error in errors))
 
 
 def _interval(gaps: Gaps) -> tuple[float, float]:
     """Return Student's interval over subjects, widened by that over repeats."""
-    from scipy import stats
-
-    mean, count = gaps.mean, len(gaps.sizes)
-    if count < 2 or not math.isfinite(mean):
+    if len(gaps.sizes) < 2 or not math.isfinite(mean := gaps.mean):
         return math.nan, math.nan
-    shares = (gaps.by_subject - mean) * gaps.sizes / gaps.sizes.sum()
-    errors = (math.sqrt(shares @ shares * count / (count - 1)), count - 1), _error_of_repeats(gaps)
-    half = math.hypot(*(error * stats.t.isf(LEVEL / 2, freedom) for error, freedom in errors))
+    half = _margin((_error_of_subjects(gaps), _error_of_repeats(gaps)), LEVEL)
     return mean - half, mean + half
+
+
+def _combined_test(gaps: Gaps) -> float:
+    """Return the level at which the interval reaches zero.
+
+    Lucky subjects and lucky seeds add up, so chance passes the two separate tests too often.
+    """
+    from scipy import optimize
+
+    if len(gaps.sizes) < 2 or not math.isfinite(mean := gaps.mean):
+        return math.nan
+    errors = _error_of_subjects(gaps), _error_of_repeats(gaps)
+
+    def excess(log_level: float) -> float:
+        return _margin(errors, math.exp(log_level)) - abs(mean)
+
+    if not excess(0) < 0:
+        return 1.0
+    lowest = math.log(_SMALLEST_P)
+    return math.exp(optimize.brentq(excess, lowest, 0)) if excess(lowest) > 0 else _SMALLEST_P
 
 
 def _holm(p_values: Sequence[float]) -> list[float]:
