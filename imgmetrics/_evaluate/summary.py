@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from imgmetrics._core.metric import AnyMetric
+from imgmetrics._evaluate.significance import effective_count
 from imgmetrics._evaluate.study import NO_GROUP
 from imgmetrics._inputs.labels import Label
 from imgmetrics._scoring.aggregate import aggregate_all, badness, pool, rows_by_label
@@ -108,7 +109,10 @@ class Summary(Mapping[str, float]):
 
     @functools.cached_property
     def interval(self) -> dict[str, tuple[float, float]]:
-        """The 95% percentile bootstrap interval of each mean, from resamples of whole subjects."""
+        """The 95% percentile bootstrap interval of each mean, from resamples of whole subjects.
+
+        It is widened about the mean as Student's interval is, or with 6 subjects it would hold only 85%.
+        """
         intervals = dict.fromkeys(self.mean, (math.nan, math.nan))
         keys = [key for key, mean in self.mean.items() if math.isfinite(mean) and key not in self._largest]
         if self.subject_count < 2 or not keys:
@@ -119,7 +123,7 @@ class Summary(Mapping[str, float]):
         # Sorted, so that no figure depends on the order in which the images came.
         parts = [sorted((math.fsum(each[key] for each in own), len(own)) for own in subjects) for key in keys]
         table = np.moveaxis(np.array(parts), -1, 0)
-        low, high = stats.bootstrap(
+        ends = stats.bootstrap(
             [table],
             lambda drawn, axis: drawn[0].sum(axis) / drawn[1].sum(axis),
             n_resamples=RESAMPLES,
@@ -129,6 +133,10 @@ class Summary(Mapping[str, float]):
             method="percentile",
             random_state=np.random.default_rng(SEED),
         ).confidence_interval
+        count, tail = effective_count(table[1, 0]), (100 - CONFIDENCE) / 200
+        widening = stats.t.isf(tail, count - 1) / stats.norm.isf(tail) * math.sqrt(count / (count - 1))
+        means = np.array([self.mean[key] for key in keys])
+        low, high = means + widening * (np.array(ends) - means)
         return intervals | dict(zip(keys, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
 
