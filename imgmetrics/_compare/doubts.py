@@ -20,7 +20,6 @@ from imgmetrics._scoring.requirements import Evidence
 from imgmetrics._scoring.rows import rows_of
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row
-from imgmetrics.metrics._kinds import PlaneScores
 
 _MOST_LACKING = 0.1  # of the samples that the reference has
 
@@ -120,9 +119,7 @@ def with_window_shares(rows: list[Row], pair: Pair, metrics: Sequence[AnyMetric]
 
 def _count_in(state: Any) -> Any:
     """Return how many windows or pixels a state holds, perhaps for each scale, or 0 if it does not say."""
-    if isinstance(state, PlaneScores):
-        return state.windows
-    return state.samples if isinstance(state, Mean) else 0
+    return state.samples if isinstance(state, Mean) else getattr(state, "windows", 0)
 
 
 def _has_gaps(pair: Pair) -> bool:

@@ -170,6 +170,7 @@ def evaluate(
     from imgmetrics._evaluate.run_log import check_log
     from imgmetrics._report.saving import PAGE, PLOT, TABLE, check_output
     from imgmetrics._scoring.scores import key_of
+    from imgmetrics.metrics._keys import built_in_kind
 
     figure = given({name: arguments.pop(str(each.name)) for name, each in _FIGURE_OPTIONS.items()})
     kept = [path for path in (arguments["manifest"], log) if path]
@@ -210,7 +211,9 @@ def evaluate(
             evaluation.plot(plot, **figure)
         for path in () if failure else curves:
             key = key_of(Path(path).stem)
-            evaluation.curve(path, metric=key if key in evaluation.metric_info else None)
+            evaluation.curve(
+                path, metric=key if key in evaluation.metric_info or built_in_kind(key) else None
+            )
     except InputError as error:
         failure = failure or error  # the scores are still printed
     if has_rows or as_json:

@@ -8,7 +8,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted
-from imgmetrics._evaluate.summary import Summary
+from imgmetrics._evaluate.summary import Summary, rows_by_group
 from imgmetrics._scoring.aggregate import rows_by_label
 from imgmetrics._scoring.scores import Row
 
@@ -24,9 +24,12 @@ def with_coverage(
     """
     covered = _covered(models, rows, lead)
     by_label = {model: rows_by_label(own) for model, own in rows.items() if models[model].per_label}
+    by_group = {model: rows_by_group(own) for model, own in rows.items()}
     groups = {
         group: _covered(
-            {model: each.groups[group] for model, each in models.items() if group in each.groups}, rows, lead
+            {model: each.groups[group] for model, each in models.items() if group in each.groups},
+            {model: own.get(group, []) for model, own in by_group.items()},
+            lead,
         )
         for group in {group for each in models.values() for group in each.groups}
     }
@@ -51,10 +54,7 @@ def with_coverage(
 def _covered(
     models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]], lead: str
 ) -> dict[str, Summary]:
-    kept = {
-        model: _least_covered(row for row in rows[model] if row.name in summary.images)
-        for model, summary in models.items()
-    }
+    kept = {model: _least_covered(rows[model]) for model in models}
     # One size serves all models, so that the same samples give the same coverage.
     sizes: dict[str, int] = {}
     for own in kept.values():

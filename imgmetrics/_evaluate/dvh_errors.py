@@ -11,7 +11,14 @@ import numpy as np
 
 from imgmetrics._core.text import folded
 from imgmetrics._evaluate.coverage import are_comparable
-from imgmetrics._evaluate.significance import Contest, Difference, Scored, gaps_between, tested_differences
+from imgmetrics._evaluate.significance import (
+    Contest,
+    Difference,
+    Scored,
+    differences_between,
+    means_by,
+    tested_differences,
+)
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._scoring.scores import Row
 
@@ -24,7 +31,7 @@ class DvhError:
     metric: str
     model: str
     errors: dict[str, float]
-    """The prediction's value minus the reference's, by patient."""
+    """The prediction's value minus the reference's, by patient. With repeats it is their mean."""
     bias: float
     mean_absolute: float
     std_absolute: float
@@ -60,17 +67,20 @@ def dvh_errors_of(rows: Mapping[str, Sequence[Row]], summaries: Mapping[str, Sum
 def _contest(errors: Scored, others: Scored, *, is_fair: bool) -> Contest:
     """Compare two models' absolute errors. A patient that only one of them has makes the result NaN."""
     first, second = ([(row, abs(error)) for row, error in side] for side in (errors, others))
-    differences = gaps_between(first, second)
+    differences = differences_between(first, second)
     if not is_fair:
         return Contest(differences, None)
-    return Contest(differences, gaps_between(second, first), (-differences.mean, 0.0))
+    return Contest(differences, differences_between(second, first), (-differences.mean, 0.0))
 
 
 def _summed_up(
     structure: str, metric: str, scored: Mapping[str, Scored], summaries: Mapping[str, Summary]
 ) -> list[DvhError]:
-    models = {model: {row.name: error for row, error in own} for model, own in scored.items()}
-    sizes = {model: np.abs(list(errors.values())) for model, errors in models.items()}
+    models = {model: means_by((row.picture, error) for row, error in own) for model, own in scored.items()}
+    sizes = {
+        model: np.array(list(means_by((row.picture, abs(error)) for row, error in own).values()))
+        for model, own in scored.items()
+    }
     order = sorted(
         (model for model in models if summaries[model].is_ranked),
         key=lambda model: np.nan_to_num(sizes[model].mean(), nan=np.inf),
@@ -92,7 +102,7 @@ def _summed_up(
             float(np.mean(list(models[model].values()))),
             float(sizes[model].mean()),
             float(sizes[model].std(ddof=1)) if sizes[model].size > 1 else math.nan,
-            float(sizes[model].max()),
+            float(np.max([abs(error) for _, error in scored[model]])),
             [each for each in differences if each.model == model],
         )
         for model in order

@@ -118,7 +118,7 @@ def evaluate(
     if manifest is None:
         plan = plan_of(references, models, mask, is_for_doses=shared.needs_geometry)
     else:
-        plan = plan_from(manifest, references, models, mask)
+        plan = plan_from(manifest, references, models, mask, study)
     configs = dict.fromkeys(plan.models, shared)
     if isinstance(predictors, Mapping):
         _check_one_count_each(predictors, plan.models)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -196,12 +197,16 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
             write_atomically(path, as_bytes(figure, kind[1:], dpi=200))
         return figure
 
+    @functools.cached_property
+    def _cases_by_name(self) -> dict[tuple[str, str], Case]:
+        return {(model, case.name): case for case in self._cases for model in case.predictions}
+
     def _pair_again(self, model: str, name: str) -> Pair | None:
         """Read an image again, unless it has changed."""
-        cases = {case.name: case for case in self._cases if model in case.predictions}
-        if (case := cases.get(name) or cases.get(name.rpartition("/")[0])) is None:
+        cases = self._cases_by_name
+        if (case := cases.get((model, name)) or cases.get((model, name.rpartition("/")[0]))) is None:
             return None
-        moments = next(row.moments for row in self.rows[model] if row.name == name)
+        moments = self.rows_by_model(name)[model].moments
         with contextlib.suppress(InputError, OSError):
             own = CasePairs(case, model, self._configs[model], {})
             images = (

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import some
 from imgmetrics._evaluate.coverage import are_comparable, covers_enough
-from imgmetrics._evaluate.significance import Contest, Difference, gaps_between, tested_differences
+from imgmetrics._evaluate.significance import Contest, Difference, differences_between, tested_differences
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._scoring.aggregate import AnyInfo, JudgedMean, badness, judged_mean
 from imgmetrics._scoring.scores import Row
@@ -104,7 +104,9 @@ def differences_of(
 
     def contest(metric: AnyInfo, pair: tuple[str, str]) -> Contest:
         key, summaries = metric.key, [models[model] for model in pair]
-        differences = gaps_between(*([(row, row.values[key]) for row in rows[model]] for model in pair))
+        differences = differences_between(
+            *([(row, row.values[key]) for row in rows[model]] for model in pair)
+        )
         if not are_comparable(summaries[0], summaries[1], key):
             return Contest(differences, None)
         # The test leaves out the same blank images as the rank does.
@@ -112,7 +114,7 @@ def differences_of(
             [row for row in rows[model] if metric.unit != "dB" or row.picture in varying] or rows[model]
             for model in pair
         )
-        advantages = gaps_between(
+        advantages = differences_between(
             *([(row, _merit(metric, row.values[key])) for row in own] for own in tested)
         )
         first, second = (_merit(metric, summary.judged[key]) for summary in summaries)

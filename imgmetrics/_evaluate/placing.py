@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import counted
+from imgmetrics._engine.moments.sums import Moments
+from imgmetrics._evaluate.duplicates import each_once, have_one_reference
 from imgmetrics._evaluate.pairing.cases import SOLE_MODEL, Plan
-from imgmetrics._evaluate.repeats import each_once, have_one_reference
 from imgmetrics._evaluate.study import MODEL, Factors, Study, Trial
 from imgmetrics._scoring.scores import Row
 
@@ -20,6 +21,8 @@ def texts_for(count: int, given: object, noun: str) -> list[str]:
         raise InputError(
             f"There are {counted(len(listed), noun)} for {counted(count, 'image')}. Pass one for each."
         )
+    if any(each is None or each != each for each in listed):
+        raise InputError(f"One {noun} is None or NaN. Pass one for each image.")
     return list(map(str, listed))
 
 
@@ -40,17 +43,21 @@ def factors_for(count: int, given: Mapping[str, object]) -> list[Factors]:
 def placed_rows(
     rows: Sequence[Row], metrics: Sequence[AnyMetric], study: Study
 ) -> tuple[dict[str, list[Row]], Plan]:
-    """Return the rows by model, without true repeats, and the plan that `evaluate` would have made."""
-    study = study.with_factors(Trial("", "", "", row.place.factors) for row in rows)
+    """Return the rows by model, without duplicates, and the plan that `evaluate` would have made."""
+    trials = []
+    for row in rows:
+        factors = dict(row.place.factors)
+        trials.append(Trial(factors.pop(MODEL, SOLE_MODEL), "", _fingerprint(row.moments), factors))
+    study = study.with_factors(trials)
     if not any(row.place.factors for row in rows):
         return {SOLE_MODEL: each_once(rows, metrics)}, Plan([SOLE_MODEL])
-    trials = []
-    for row, image in zip(rows, _images_of(rows, study), strict=True):
-        factors = dict(row.place.factors)
-        trials.append(Trial(factors.pop(MODEL, SOLE_MODEL), image, image, factors))
+    images = _images_of(rows, study)
+    subjects = {} if study.subject else _first_names(rows, images)
+    trials = [trial._replace(image=name, reference=name) for trial, name in zip(trials, images, strict=True)]
     by_model: dict[str, list[Row]] = {}
     for row, trial, place in zip(rows, trials, study.places(trials), strict=True):
-        placed = row._replace(name=place.name, group=study.group_of(trial.factors), place=place)
+        own = place._replace(subject=subjects.get(trial.image, place.subject))
+        placed = row._replace(name=place.name, group=study.group_of(trial.factors), place=own)
         by_model.setdefault(trial.model, []).append(placed)
     by_model = {model: each_once(own, metrics) for model, own in by_model.items()}
     places = [row.place for own in by_model.values() for row in own]
@@ -59,9 +66,28 @@ def placed_rows(
         for model, own in by_model.items()
         for row in own
     ]
-    for _, message in study.gaps(trials, places):
+    for _, message in study.missing(trials, places):
         raise InputError(message)
     return by_model, Plan(list(by_model), findings=list(study.findings(trials)), study=study)
+
+
+def _fingerprint(moments: Moments) -> str:
+    """Describe a reference, without the digits that depend on the order of the sums."""
+    return f"{moments.samples} {moments.minimum} {moments.maximum} {moments.mean:.9g} {moments.std:.9g}"
+
+
+def _first_names(rows: Sequence[Row], images: Sequence[str]) -> dict[str, str]:
+    """Give the first name of each reference that comes again under other factors, and is one subject."""
+    counts: Counter[object] = Counter()
+    first: dict[object, str] = {}
+    names: dict[str, str] = {}
+    for row, image in zip(rows, images, strict=True):
+        if row.moments.std > 0 and image not in names:  # blank images are alike by chance
+            fingerprint = _fingerprint(row.moments)
+            key = fingerprint, frozenset(row.place.factors.items())
+            counts[key] += 1
+            names[image] = first.setdefault((fingerprint, counts[key]), image)
+    return names
 
 
 def _images_of(rows: Sequence[Row], study: Study) -> list[str]:
@@ -92,7 +118,7 @@ def _images_of(rows: Sequence[Row], study: Study) -> list[str]:
 
 
 def _are_one_image(first: Row, second: Row) -> bool:
-    """A prediction's gaps change the moments of its reference, which then prove nothing."""
+    """Tell whether two rows have one reference. If a prediction lacks values, the moments cannot say."""
     return bool(first.moments.unmatched or second.moments.unmatched) or have_one_reference(
         first.moments, second.moments
     )

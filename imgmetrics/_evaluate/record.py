@@ -79,12 +79,14 @@ class Record:
 
     @functools.cached_property
     def _rows_of_pictures(self) -> dict[str, dict[str, list[Row]]]:
-        """Each picture's rows by model, under its own name and under the name of each row."""
+        """Each picture's rows by model, under its own name, that of each row, and that of its reference."""
         found: dict[str, dict[str, list[Row]]] = {}
         for model, rows in self.rows.items():
             for row in rows:
                 found[row.name] = found.setdefault(row.picture, {})
                 found[row.name].setdefault(model, []).append(row)
+        for row in itertools.chain(*self.rows.values()):  # a bare name stands for its first picture
+            found.setdefault(row.place.image or row.name, found[row.name])
         return found
 
 
@@ -124,7 +126,8 @@ def record_of(
             if "predictors" in each.options.others
         },
         "masked": any(case.mask is not None for case in plan.cases) or config.options.mask is not None,
-        "interval": f"{CONFIDENCE}% percentile bootstrap of the mean, {RESAMPLES} resamples, seed {SEED}",
+        "interval": f"{CONFIDENCE}% percentile bootstrap of the mean over subjects, widened by Student's factor; "
+        f"{RESAMPLES} resamples, seed {SEED}",
     }
     gaps = {model: gap for model, found in rows.items() if models[model].mean and (gap := _gaps(found))}
     findings = [
@@ -176,7 +179,7 @@ def _judged_summaries(
     models = {
         model: Summary({row.name: row.values for row in found})
         if model in plan.incomplete
-        else summary_of(found, configs[model].metrics, first if first.better else None)
+        else summary_of(found, configs[model].metrics, first)
         for model, found in rows.items()
     }
     models, infos = with_coverage(models, rows, first.key), configs[plan.models[0]].infos

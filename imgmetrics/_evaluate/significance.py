@@ -58,7 +58,7 @@ class Difference:
         vars(self).update(state if isinstance(state, dict) else zip(names, state, strict=False))
 
 
-class Gaps(NamedTuple):
+class PairedDifferences(NamedTuple):
     """One model's scores minus another's."""
 
     by_subject: Array
@@ -81,20 +81,24 @@ class Gaps(NamedTuple):
 Scored = Sequence[tuple[Row, float]]
 
 
-def gaps_between(first: Scored, second: Scored) -> Gaps:
+def differences_between(first: Scored, second: Scored) -> PairedDifferences:
     """Pair two models' scores by picture. A picture that only one of them has gives NaN."""
     first, second = _without_copied_repeats(first), _without_copied_repeats(second)
-    own, other = (_means((row.picture, score) for row, score in side) for side in (first, second))
+    own, other = (means_by((row.picture, score) for row, score in side) for side in (first, second))
     subjects = {row.picture: row.subject for side in (first, second) for row, _ in side}
-    gaps: dict[str, list[float]] = {}
+    paired: dict[str, list[float]] = {}
     for picture, subject in subjects.items():
-        gaps.setdefault(subject, []).append(_gap(own.get(picture, math.nan), other.get(picture, math.nan)))
+        paired.setdefault(subject, []).append(
+            _difference(own.get(picture, math.nan), other.get(picture, math.nan))
+        )
     runs = [
-        np.array(list(_means((row.place.repeat, score) for row, score in side).values()))
+        np.array(list(means_by((row.place.repeat, score) for row, score in side).values()))
         for side in (first, second)
     ]
-    by_subject = np.array(list(map(_mean, gaps.values())))
-    return Gaps(by_subject, np.array([len(each) for each in gaps.values()]), (runs[0], runs[1]))
+    by_subject = np.array(list(map(_mean, paired.values())))
+    return PairedDifferences(
+        by_subject, np.array([len(each) for each in paired.values()]), (runs[0], runs[1])
+    )
 
 
 def _without_copied_repeats(scored: Scored) -> Scored:
@@ -112,14 +116,14 @@ def _mean(scores: Sequence[float]) -> float:
     return sum(sorted(scores)) / len(scores)  # sorted, so that no tie depends on the order of the rows
 
 
-def _means(scores: Iterable[tuple[str, float]]) -> dict[str, float]:
+def means_by(scores: Iterable[tuple[str, float]]) -> dict[str, float]:
     collected: dict[str, list[float]] = {}
     for key, score in scores:
         collected.setdefault(key, []).append(score)
     return {key: _mean(each) for key, each in collected.items()}
 
 
-def _gap(first: float, second: float) -> float:
+def _difference(first: float, second: float) -> float:
     """Subtract two scores. They tie if they agree to the precision of a score, or are the same infinity."""
     return 0.0 if math.isclose(first, second, rel_tol=_PRECISION) else first - second
 
@@ -127,8 +131,8 @@ def _gap(first: float, second: float) -> float:
 class Contest(NamedTuple):
     """The evidence on one pair of models."""
 
-    differences: Gaps
-    advantages: Gaps | None
+    differences: PairedDifferences
+    advantages: PairedDifferences | None
     """How much better the first model is. None if their coverage differs."""
     figures: tuple[float, float] = (math.nan, math.nan)
     """The figure that ranks each model, with a sign such that higher is better."""
@@ -145,20 +149,20 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
     tested = sum(not math.isnan(each) for each in corrected)
     found = []
     for index, (pair, contest) in enumerate(contests.items()):
-        gaps, (p_value, side), lead = contest.advantages, tests[index], _gap(*contest.figures)
-        advantages = gaps.by_subject if gaps else np.zeros(0)
+        paired, (p_value, side), lead = contest.advantages, tests[index], _difference(*contest.figures)
+        advantages = paired.by_subject if paired else np.zeros(0)
         p_repeats, p_combined = (
-            each[index] if gaps and gaps.has_repeats else None for each in (between_repeats, combined)
+            each[index] if paired and paired.has_repeats else None for each in (between_repeats, combined)
         )
         outcome: Significance
-        if gaps is None:
+        if paired is None:
             outcome = "coverage differs"
         elif math.isnan(corrected[index] + lead + (p_repeats or 0)):
             outcome = "undefined"
         elif tested * 2.0 ** (1 - len(advantages)) >= LEVEL:
             # Even a win on every subject has a p of 2 / 2**n, which Holm's correction multiplies.
             outcome = "too few subjects"
-        elif side * lead < 0 or (gaps.has_repeats and side * gaps.mean < 0):
+        elif side * lead < 0 or (paired.has_repeats and side * paired.mean < 0):
             outcome = "test and mean disagree"
         elif corrected[index] >= LEVEL or not lead:
             outcome = "not significant"
@@ -178,7 +182,7 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
                 significant=outcome == "significant",
                 lead=lead,
                 outcome=outcome,
-                subjects=len((gaps or contest.differences).sizes),
+                subjects=len((paired or contest.differences).sizes),
                 interval=_interval(contest.differences),
                 p_repeats=p_repeats,
                 p_combined=p_combined,
@@ -187,29 +191,29 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
     return found
 
 
-def _signed_rank_test(gaps: Gaps | None) -> tuple[float, float]:
+def _signed_rank_test(paired: PairedDifferences | None) -> tuple[float, float]:
     """Return the p-value, and the sum of the signed ranks, which is positive for the first model."""
     from scipy import stats  # slow to import
 
-    if gaps is None or np.isnan(gaps.by_subject).any():
+    if paired is None or np.isnan(paired.by_subject).any():
         return math.nan, 0.0
-    differing = np.nan_to_num(gaps.by_subject[gaps.by_subject != 0])
+    differing = np.nan_to_num(paired.by_subject[paired.by_subject != 0])
     if differing.size < 2:
         return 1.0, 0.0
     return float(stats.wilcoxon(differing).pvalue), float(np.sign(differing) @ stats.rankdata(abs(differing)))
 
 
-def _welch_test(gaps: Gaps) -> float:
+def _welch_test(paired: PairedDifferences) -> float:
     """Test the repeats' means. A model with one run is a fixed value, which makes it the one-sample test."""
     from scipy import stats
 
     with np.errstate(invalid="ignore"):
         first, second = (
-            (each.std(ddof=1), len(each)) if len(each) > 1 else (0, 2) for each in gaps.by_repeat
+            (each.std(ddof=1), len(each)) if len(each) > 1 else (0, 2) for each in paired.by_repeat
         )
     if first[0] == second[0] == 0:
-        return 0.0 if gaps.mean else 1.0
-    return float(stats.ttest_ind_from_stats(gaps.mean, *first, 0, *second, equal_var=False).pvalue)
+        return 0.0 if paired.mean else 1.0
+    return float(stats.ttest_ind_from_stats(paired.mean, *first, 0, *second, equal_var=False).pvalue)
 
 
 class _Error(NamedTuple):
@@ -224,15 +228,15 @@ def effective_count(sizes: Array) -> float:
     return max(2.0, float(sizes.sum() ** 2 / (sizes @ sizes)))
 
 
-def _error_of_subjects(gaps: Gaps) -> _Error:
+def _error_of_subjects(paired: PairedDifferences) -> _Error:
     """Return the jackknife's error, which for subjects of one size is the usual error of a mean."""
-    count = len(gaps.sizes)
-    shifts = (gaps.by_subject - gaps.mean) * gaps.sizes / (gaps.sizes.sum() - gaps.sizes)
-    return _Error(math.sqrt(shifts @ shifts * (count - 1) / count), effective_count(gaps.sizes) - 1)
+    count = len(paired.sizes)
+    shifts = (paired.by_subject - paired.mean) * paired.sizes / (paired.sizes.sum() - paired.sizes)
+    return _Error(math.sqrt(shifts @ shifts * (count - 1) / count), effective_count(paired.sizes) - 1)
 
 
-def _error_of_repeats(gaps: Gaps) -> _Error:
-    repeated = [means for means in gaps.by_repeat if len(means) > 1]
+def _error_of_repeats(paired: PairedDifferences) -> _Error:
+    repeated = [means for means in paired.by_repeat if len(means) > 1]
     counts = np.array([len(means) for means in repeated])
     variances = np.array([means.var(ddof=1) for means in repeated]) / counts
     if not (total := variances.sum()):
@@ -250,24 +254,24 @@ def _margin(errors: Iterable[_Error], level: float) -> float:
     return math.hypot(*(error.size * special.stdtrit(error.freedom, level / 2) for error in errors))
 
 
-def _interval(gaps: Gaps) -> tuple[float, float]:
+def _interval(paired: PairedDifferences) -> tuple[float, float]:
     """Return Student's interval over subjects, widened by that over repeats."""
-    if len(gaps.sizes) < 2 or not math.isfinite(mean := gaps.mean):
+    if len(paired.sizes) < 2 or not math.isfinite(mean := paired.mean):
         return math.nan, math.nan
-    half = _margin((_error_of_subjects(gaps), _error_of_repeats(gaps)), LEVEL)
+    half = _margin((_error_of_subjects(paired), _error_of_repeats(paired)), LEVEL)
     return mean - half, mean + half
 
 
-def _combined_test(gaps: Gaps) -> float:
+def _combined_test(paired: PairedDifferences) -> float:
     """Return the level at which the interval reaches zero.
 
     Lucky subjects and lucky seeds add up, so chance passes the two separate tests too often.
     """
     from scipy import optimize
 
-    if len(gaps.sizes) < 2 or not math.isfinite(mean := gaps.mean):
+    if len(paired.sizes) < 2 or not math.isfinite(mean := paired.mean):
         return math.nan
-    errors = _error_of_subjects(gaps), _error_of_repeats(gaps)
+    errors = _error_of_subjects(paired), _error_of_repeats(paired)
 
     def excess(log_level: float) -> float:
         return _margin(errors, math.exp(log_level)) - abs(mean)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -23,6 +24,7 @@ class Trial(NamedTuple):
     """One model's prediction of one reference."""
 
     model: str
+    """Empty for a reference that no model has predicted."""
     image: str
     """The name of the reference, without any factor that only the prediction has."""
     reference: str
@@ -44,7 +46,7 @@ class Study(NamedTuple):
         names = (name.strip() for text in texts for name in str(text).split(","))
         return cls(tuple(dict.fromkeys(filter(None, names))), subject or "", (repeat,) if repeat else ())
 
-    def with_factors(self, trials: Iterable[Trial]) -> Study:
+    def with_factors(self, trials: Sequence[Trial]) -> Study:
         """Spell each name as the trials do, and give the default roles to factors that have none."""
         known = list(dict.fromkeys(name for trial in trials for name in trial.factors))
         group_by = tuple(_spelled(name, known, "group_by") for name in self.group_by)
@@ -55,10 +57,11 @@ class Study(NamedTuple):
                 f"{choices(both)} cannot be the repeat and a group or the subject. Choose one role."
             )
         free = [name for name in known if name not in (*group_by, subject, *repeat)]
+        runs = [((trial.model, trial.reference), trial.factors) for trial in trials]
         return Study(
             group_by or ((GROUP,) if GROUP in free else ()),
             subject,
-            repeat or tuple(name for name in free if folded(name) in _REPEATS),
+            repeat or tuple(name for name in free if folded(name) in _REPEATS and _varies(name, runs)),
         )
 
     def group_of(self, factors: Factors) -> str | None:
@@ -68,7 +71,9 @@ class Study(NamedTuple):
     def places(self, trials: Sequence[Trial]) -> list[Place]:
         """Give each trial its names and its roles. Refuse a factor that needs a role and has none."""
         self._check_one_prediction_each(trials)
-        splitting = [name for name in self.group_by if _splits_an_image(name, trials)]
+        self._check_each_model_has_groups(trials)
+        images = [(trial.image, trial.factors) for trial in trials]
+        splitting = [name for name in self.group_by if _varies(name, images)]
         places = []
         for trial in trials:
             factors = trial.factors
@@ -81,22 +86,35 @@ class Study(NamedTuple):
             places.append(Place(trial.image, picture, subject, repeat, factors))
         return places
 
+    def _check_each_model_has_groups(self, trials: Sequence[Trial]) -> None:
+        models = {trial.model for trial in trials if trial.model}
+        for name in self.group_by:
+            having = {trial.model for trial in trials if name in trial.factors}
+            if having & models and (lacking := models - having):
+                raise InputError(
+                    f"The predictions of {_listed(lacking)} have no {name}, and so fit no column. Give them "
+                    f"that factor too, as with {{{name}}} in their pattern."
+                )
+
     def _check_one_prediction_each(self, trials: Sequence[Trial]) -> None:
         seen: dict[Hashable, Factors] = {}
-        for trial in trials:
+        for trial in (trial for trial in trials if trial.model):
             roles = tuple(trial.factors.get(name) for name in (*self.group_by, *self.repeat))
             first = seen.setdefault((trial.model, trial.reference, roles), trial.factors)
-            if name := next((name for name in first if first[name] != trial.factors.get(name)), None):
+            names = first.keys() | trial.factors.keys()
+            if name := min(
+                (name for name in names if first.get(name) != trial.factors.get(name)), default=""
+            ):
                 raise InputError(
                     f"{trial.image} has several predictions from {trial.model}, which differ in {name}. They "
                     "are not independent images. For a column for each value, pass "
                     + option("group_by", ",".join([*self.group_by, name]))
                     + ". If they are repeated runs, pass "
                     + option("repeat", name)
-                    + "."
+                    + f". If they are models, call the factor {MODEL}."
                 )
 
-    def gaps(self, trials: Sequence[Trial], places: Sequence[Place]) -> Iterator[tuple[str, str]]:
+    def missing(self, trials: Sequence[Trial], places: Sequence[Place]) -> Iterator[tuple[str, str]]:
         """Yield each model that lacks what another model or one of its own repeats has, and the message."""
         pictures: dict[str, set[str]] = {}
         runs: dict[str, dict[str, Counter[str]]] = {}
@@ -107,7 +125,7 @@ class Study(NamedTuple):
         everything = set().union(*pictures.values())
         for model, own_runs in runs.items():
             if missing := everything - pictures[model]:
-                yield model, f"{model} has no prediction for {_listed(missing)}, as another model has."
+                yield model, f"{model} has no prediction for {_listed(missing)}, but another model has."
             whole = Counter[str]()
             for run in own_runs.values():
                 whole |= run
@@ -117,10 +135,10 @@ class Study(NamedTuple):
                     yield model, f"All repeats need the same images, but {lacking}."
 
     def findings(self, trials: Sequence[Trial]) -> Iterator[Finding]:
-        """Warn of a factor that is named like a subject, if one of its values has several references."""
+        """Warn of a factor that could be the subject, if one of its values has several references."""
         references = len({trial.reference for trial in trials})
         names = () if self.subject else dict.fromkeys(name for trial in trials for name in trial.factors)
-        for name in (name for name in names if folded(name).split(" ")[0].split("_")[0] in _LIKELY_SUBJECTS):
+        for name in filter(self._could_be_subject, names):
             if (count := len({trial.factors.get(name) for trial in trials})) < references:
                 message = (
                     f"Intervals and tests take {counted(references, 'reference')} as independent, but {name} "
@@ -129,6 +147,11 @@ class Study(NamedTuple):
                     + "."
                 )
                 yield Finding("subject-not-named", "warning", message)
+
+    def _could_be_subject(self, name: str) -> bool:
+        if name == GROUP:  # the subfolder
+            return name not in self.group_by
+        return re.split("[ _]", folded(name))[0] in _LIKELY_SUBJECTS
 
 
 def group_in_words(group: str, factors: Sequence[str]) -> str:
@@ -159,11 +182,10 @@ def _spelled(name: str, known: Sequence[str], role: str) -> str:
     )
 
 
-def _splits_an_image(name: str, trials: Sequence[Trial]) -> bool:
-    first: dict[str, str | None] = {}
-    return any(
-        first.setdefault(trial.image, trial.factors.get(name)) != trial.factors.get(name) for trial in trials
-    )
+def _varies(name: str, keyed: Iterable[tuple[Hashable, Factors]]) -> bool:
+    """Tell whether a factor has several values under any one key."""
+    first: dict[Hashable, str | None] = {}
+    return any(first.setdefault(key, factors.get(name)) != factors.get(name) for key, factors in keyed)
 
 
 def _labelled(names: Iterable[str], factors: Factors, *rest: str) -> str:

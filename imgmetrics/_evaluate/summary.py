@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from imgmetrics._core.metric import AnyMetric
+from imgmetrics._core.metric import AnyMetric, MetricInfo
 from imgmetrics._evaluate.significance import effective_count
 from imgmetrics._evaluate.study import NO_GROUP
 from imgmetrics._inputs.labels import Label
@@ -140,14 +140,25 @@ class Summary(Mapping[str, float]):
         return intervals | dict(zip(keys, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
 
-def summary_of(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetric | None) -> Summary:
-    """Summarise the rows. The `lead` metric, or else the RMSE, decides which images are the worst."""
+def rows_by_group(rows: Sequence[Row]) -> dict[str, list[Row]]:
     groups: dict[str, list[Row]] = {}
     for row in rows if any(row.group for row in rows) else ():
         groups.setdefault(row.group or NO_GROUP, []).append(row)
+    return groups
+
+
+def worst_first(rows: Sequence[Row], lead: AnyMetric | MetricInfo | None) -> list[Row]:
+    """Sort by the `lead` metric if it has a direction, and else by the RMSE."""
+    if lead and lead.better:
+        return sorted(rows, key=lambda row: -badness(lead, row.values[lead.key]))
+    return sorted(rows, key=lambda row: -row.moments.rmse)
+
+
+def summary_of(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetric | None) -> Summary:
+    """Summarise the rows. The `lead` metric, or else the RMSE, decides which images are the worst."""
     return replace(
         _figures(rows, metrics, lead),
-        groups={name: _figures(members, metrics, lead) for name, members in groups.items()},
+        groups={name: _figures(members, metrics, lead) for name, members in rows_by_group(rows).items()},
         per_label={label: _figures(own, metrics, lead) for label, own in rows_by_label(rows).items()},
     )
 
@@ -160,14 +171,13 @@ def _figures(rows: Sequence[Row], metrics: Sequence[AnyMetric], lead: AnyMetric 
         name: aggregate_all(metrics, own) for name, own in runs.items() if len(runs) > 1
     }
     std, median = _std_and_median([row.values for row in rows])
-    worst = sorted(rows, key=lambda row: -(badness(lead, row.values[lead.key]) if lead else row.moments.rmse))
     return Summary(
         {row.name: row.values for row in rows},
         aggregate_all(metrics, [row.values for row in rows]),
         std,
         median,
         pool(metrics, rows),
-        [row.name for row in worst[:_WORST]],
+        [row.name for row in worst_first(rows, lead)[:_WORST]],
         repeats=repeats,
         repeat_std=_std_and_median(list(repeats.values()))[0] if repeats else {},
         _subjects={row.name: row.subject for row in rows},

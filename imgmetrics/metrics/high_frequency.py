@@ -48,7 +48,7 @@ _PARTS = _separable_parts()
 class EdgeSums(NamedTuple):
     """Sums of squares over the pixels that count. Only the relative norm fills the last two."""
 
-    pixels: float
+    windows: float
     filtered_error: float
     filtered_reference: float = 0.0
     reference: float = 0.0
@@ -58,7 +58,7 @@ class HFEN(Metric[EdgeSums]):
     label, better = "HFEN", "lower"
     unit: Unit = "data"
     formula = "{method}"
-    undefined_when = "no whole window counts"
+    undefined_when = "no pixel counts"
     reads, colour, pools = "planes", "apart", False
     is_relative = False
 
@@ -81,7 +81,7 @@ class HFEN(Metric[EdgeSums]):
         return EdgeSums._make(np.sum(map_in_threads(of_tile, tiles, block.threads), axis=0).tolist())
 
     def compute(self, state: EdgeSums) -> float:
-        return math.sqrt(state.filtered_error) if state.pixels else math.nan
+        return math.sqrt(state.filtered_error) if state.windows else math.nan
 
     def describe(self, state: EdgeSums, layout: Layout) -> str:
         return f"L2 norm of the filtered error, not divided by that of the reference; {_FILTER_WORDS}"
@@ -89,7 +89,7 @@ class HFEN(Metric[EdgeSums]):
 
 class RelativeHFEN(HFEN):
     key, label, unit = "hfen_relative", "Relative HFEN", "none"
-    undefined_when = "no whole window counts, or the reference is flat"
+    undefined_when = "no pixel counts, or the reference is flat"
     is_relative = True
 
     def compute(self, state: EdgeSums) -> float:

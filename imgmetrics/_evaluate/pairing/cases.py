@@ -26,18 +26,20 @@ from imgmetrics._evaluate.pairing.names import match_names
 from imgmetrics._evaluate.pairing.patterns import (
     Match,
     fields_of,
+    folders_without,
     is_pattern,
     listing_from,
     matches_of,
     wildcards_of,
     without_fields,
 )
-from imgmetrics._evaluate.study import GROUP, MODEL, Study, Trial
+from imgmetrics._evaluate.study import GROUP, MODEL, Factors, Study, Trial
 from imgmetrics._scoring.scores import Place
 from imgmetrics.loaders.given_files import is_file
 from imgmetrics.loaders.medical.dicom_series import is_series
 
 SOLE_MODEL = "prediction"
+MODEL_FIELD = f"{{{MODEL}}}"
 FAILURES = "unpaired", "ambiguous", "not-scored"
 
 
@@ -82,6 +84,8 @@ class Plan:
     pairing: dict[str, str] = field(default_factory=dict)
     is_for_doses: bool = False
     study: Study = field(default_factory=Study)
+    wildcards: dict[str, set[str]] = field(default_factory=dict)
+    """The texts that each wildcard of the references stands for, in the order of their pattern."""
 
     def fail(self, models: Sequence[str], code: str, message: str) -> None:
         self.findings.append(Finding(code, "error", message))
@@ -106,7 +110,7 @@ def apply_study(plan: Plan, study: Study) -> None:
         case.name, case.group, case.place = place.name, study.group_of(case.factors), place
         case.has_own_subjects = len(first_names) == 1 and not study.subject
     plan.findings += study.findings(trials)
-    for model, message in () if plan.incomplete else list(study.gaps(trials, places)):
+    for model, message in () if plan.incomplete else list(study.missing(trials, places)):
         plan.fail([model], "unpaired", message)
 
 
@@ -126,18 +130,28 @@ def models_of(references: Any, predictions: Any) -> dict[str, Any]:
     ):
         if not predictions:
             raise InputError("There are no predictions. Pass a folder, a list or an array for each model.")
-        return {str(name): each for name, each in predictions.items()}
+        return {_template(str(name), each): each for name, each in predictions.items()}
     several = is_path(references) and isinstance(predictions, list | tuple)
     listed = list(predictions) if several else [predictions]
     if not listed or not all(map(is_path, listed)):
         return {SOLE_MODEL: predictions}
     named = list(map(_name_and_path, listed))
+    nameless = [at for at, (name, path) in enumerate(named) if not name and MODEL in fields_of(path)]
     paths = [Path(os.path.normpath(without_fields(Path(path)).absolute())).parts for _, path in named]
     for depth in range(1, max(map(len, paths)) + 1):
-        names = [name or "/".join(parts[-depth:]) for (name, _), parts in zip(named, paths, strict=True)]
+        names = [
+            MODEL_FIELD if nameless == [at] else _template(name or "/".join(paths[at][-depth:]), path)
+            for at, (name, path) in enumerate(named)
+        ]
         if len(set(names)) == len(names):
             return {name: path for name, (_, path) in zip(names, named, strict=True)}
     raise InputError("Two models have the same name or folder. Name each once, as in Ours=out/unet.")
+
+
+def _template(name: str, given: Any) -> str:
+    """Add a place for the model to the name of a pattern that holds several."""
+    has_models = is_path(given) and MODEL in fields_of(given)
+    return f"{name}/{MODEL_FIELD}" if has_models and MODEL_FIELD not in name else name
 
 
 def _name_and_path(given: str | os.PathLike[str]) -> tuple[str, str | os.PathLike[str]]:
@@ -211,11 +225,9 @@ def _by_case(plan: Plan, given: Any, role: str) -> Mapping[str, Any]:
 
 
 def _pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -> None:
-    order = wildcards_of(folder)
     references, factors = _references_in(plan, folder)
-    runs = [
-        run for name, given in models.items() for run in _runs_in(plan, name, Path(given), order, len(models))
-    ]
+    runs = [run for name, given in models.items() for run in _runs_in(plan, name, Path(given))]
+    _check_runs(runs, folder, factors)
     plan.models = list(dict.fromkeys(run.model for run in runs))
     _check_unambiguous(plan, references, plan.models)
     masks = _partners(plan, references, Path(mask), plan.models, "mask")[0] if is_folder(mask) else None
@@ -239,6 +251,22 @@ def _pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -
     plan.cases = list(cases.values())
 
 
+def _check_runs(runs: Sequence[_Run], folder: Path, factors: Mapping[str, Factors]) -> None:
+    """Refuse two runs of one name, and a field that should have paired the references' subfolders."""
+    subfolders, seen = {own.get(GROUP) for own in factors.values()}, dict[object, _Run]()
+    for run in runs:
+        if (first := seen.setdefault((run.model, frozenset(run.factors.items())), run)) is not run:
+            raise InputError(
+                f"{first.where} and {run.where} are both called {run.model}. Name each, as in Ours=out/unet."
+            )
+        for name, value in run.factors.items():
+            if value in subfolders and not any("/" in each for each in run.listing.files):
+                raise InputError(
+                    f"The {name} {value} is a subfolder of the references. To pair by it, give them as "
+                    f"'{folder / f'{{{name}}}'}'."
+                )
+
+
 def _references_in(plan: Plan, folder: Path) -> tuple[Listing, dict[str, dict[str, str]]]:
     """List the references with their factors: the fields of a pattern, or else the subfolder as a group."""
     if MODEL in fields_of(folder):
@@ -247,11 +275,13 @@ def _references_in(plan: Plan, folder: Path) -> tuple[Listing, dict[str, dict[st
         matches, order = _matches_in(plan, folder), wildcards_of(folder)
         listing = listing_from(matches, order)
         factors = {match.name(order): match.factors for match in matches}
+        plan.wildcards = {name: {match.texts[name] for match in matches} for name in order}
     else:
         listing = _listed(plan, folder)
         factors = {
             name: {GROUP: group} if (group := name.rpartition("/")[0]) else {} for name in listing.files
         }
+        plan.wildcards = {"*0": set(listing.files)} if len(wildcards_of(folder)) < 2 else {}
     if not listing.files:
         raise InputError(f"There are no images in {folder}. Name the folder that holds the references.")
     return listing, factors
@@ -266,14 +296,12 @@ class _Run(NamedTuple):
     where: str
 
 
-def _runs_in(plan: Plan, name: str, folder: Path, order: Sequence[str], inputs: int) -> list[_Run]:
-    """Split one of several `inputs` by the fields that the references, with wildcards in `order`, lack."""
+def _runs_in(plan: Plan, name: str, folder: Path) -> list[_Run]:
+    """Split the predictions into runs, one for each value of the fields that the references lack."""
     if not fields_of(folder):
         return [_Run(name, {}, _listed(plan, folder), str(folder))]
-    own, found = (
-        [each for each in fields_of(folder) if each not in order],
-        dict[tuple[str, ...], list[Match]](),
-    )
+    own = [each for each in fields_of(folder) if each not in plan.wildcards]
+    found: dict[tuple[str, ...], list[Match]] = {}
     for match in _matches_in(plan, folder):
         found.setdefault(tuple(match.texts[each] for each in own), []).append(match)
     if not found:
@@ -284,10 +312,8 @@ def _runs_in(plan: Plan, name: str, folder: Path, order: Sequence[str], inputs: 
         where = str(folder)
         for each, value in factors.items():
             where = where.replace(f"{{{each}}}", value)
-        model = factors.pop(MODEL, None)
-        is_named = inputs > 1 and name != without_fields(folder).absolute().name
-        model = name if model is None else f"{name}/{model}" if is_named else model
-        runs.append(_Run(model, factors, listing_from(matches, order), where))
+        model = name.replace(MODEL_FIELD, factors.pop(MODEL, MODEL_FIELD))
+        runs.append(_Run(model, factors, listing_from(matches, list(plan.wildcards)), where))
     return runs
 
 
@@ -298,16 +324,23 @@ def _is_one(plan: Plan, path: Path) -> bool:
 
 
 def _matches_in(plan: Plan, pattern: Path) -> list[Match]:
-    matches, documents = matches_of(pattern, functools.partial(_is_one, plan))
+    matches, documents = matches_of(pattern, functools.partial(_is_one, plan), plan.wildcards)
     _note_documents(plan, pattern, documents)
+    if matches and (empty := folders_without(matches, pattern)):
+        message = (
+            f"No image in {some(list(map(str, empty)))} fits {pattern}, so that is left out. If a run has "
+            "failed, the means are of the others only."
+        )
+        plan.findings.append(Finding("folder-left-out", "warning", message))
     return matches
 
 
 def _listed(plan: Plan, folder: Path, whole: Collection[str] = ()) -> Listing:
     """List a folder. Each subfolder named in `whole` is one item."""
     if is_pattern(folder):
-        matches, documents = matches_of(folder, functools.partial(_is_one, plan))
-        listing = listing_from(matches, wildcards_of(folder))._replace(documents=documents)
+        matches, documents = matches_of(folder, functools.partial(_is_one, plan), plan.wildcards)
+        order = [*plan.wildcards, *wildcards_of(folder)]
+        listing = listing_from(matches, order)._replace(documents=documents)
     else:
         listing = listing_of(
             folder, lambda path: path.relative_to(folder).as_posix() in whole or _is_one(plan, path)

@@ -9,7 +9,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import choices, folded
 from imgmetrics._evaluate.pairing.cases import Case, Plan, is_folder, is_path
 from imgmetrics._evaluate.pairing.folders import has_image_suffix, stem_of
-from imgmetrics._evaluate.study import MODEL
+from imgmetrics._evaluate.study import MODEL, Study, Trial
 from imgmetrics.loaders.tables import Grid, read_grids
 
 _Row = tuple[int, dict[str, str]]
@@ -30,17 +30,25 @@ def _title(cell: Any) -> str:
     return _SYNONYMS.get(words, words)
 
 
-def plan_from(manifest: str | os.PathLike[str], folder: Any, models: dict[str, Any], mask: Any) -> Plan:
+def plan_from(
+    manifest: str | os.PathLike[str], folder: Any, models: dict[str, Any], mask: Any, study: Study
+) -> Plan:
     """Paths start from their own side's folder; a mask's from the mask folder, or else the manifest's."""
     if not all(is_path(each) and Path(each).is_dir() for each in [folder, *models.values()]):
         raise InputError("With a manifest, pass the folders from which its paths start.")
+    if not is_path(manifest):
+        raise InputError(f"The manifest must be a file, not a {type(manifest).__name__}. Save it as CSV.")
     rows = _rows(manifest)
     header = list(rows[0][1])
     columns = {model: _title(model) if _title(model) in header else "prediction" for model in models}
     for column in columns.values():
         if column not in header:
-            raise InputError(f"{manifest} has no column {column!r}. Its columns are {choices(header)}.")
+            raise InputError(
+                f"{manifest} has no column {column!r}. Its columns are {choices(header)}. If "
+                "each model has a column, give the model its name, as in unet=folder."
+            )
     factors = _factors_in(rows, [*_FILES, "name", *columns.values()])
+    study = study.with_factors([Trial("", "", "", own) for own in factors])
     is_long = MODEL in header and list(columns.values()) == ["prediction"]  # a row for each model
     plan = Plan(list(dict.fromkeys(own.get(MODEL, "") for own in factors) if is_long else models))
     plan.pairing = dict.fromkeys(plan.models, "the manifest")
@@ -53,7 +61,7 @@ def plan_from(manifest: str | os.PathLike[str], folder: Any, models: dict[str, A
             named if is_long else model: (models[model], row[column]) for model, column in columns.items()
         }
         files = [Path(row.get(column, "")) for column in (*_FILES, *columns.values())]
-        first = seen.setdefault((*files, *own.items(), named), number)
+        first = seen.setdefault((*files, study.group_of(own), named), number)
         case = Case(
             name,
             Path(folder, row["reference"]),

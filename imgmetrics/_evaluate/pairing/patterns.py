@@ -1,9 +1,10 @@
 """Find the files that a pattern stands for, with the text of each star and each {field}."""
 
+import functools
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from imgmetrics._core.text import in_natural_order
 from imgmetrics._evaluate.pairing.folders import Listing, is_document, is_shown, listing_of, stem_of
 
 _WILDCARD = re.compile(r"(\*+|\{[^\W\d]\w*\})")
+Known = Mapping[str, Collection[str]]
+"""For some wildcards, the texts that they have in the references."""
 
 
 class Match(NamedTuple):
@@ -50,10 +53,10 @@ def without_fields(path: Path) -> Path:
     )
 
 
-def matches_of(pattern: Path, is_one: Callable[[Path], bool]) -> tuple[list[Match], list[Path]]:
+def matches_of(pattern: Path, is_one: Callable[[Path], bool], known: Known) -> tuple[list[Match], list[Path]]:
     """Return the images and the documents. Under a pattern with fields, a folder stands for its images."""
     matches, documents, has_fields = [], [], bool(fields_of(pattern))
-    for path, texts, has_suffix in _found(pattern):
+    for path, texts, has_suffix in _found(pattern, known):
         if has_fields and path.is_dir() and not is_one(path):
             inside = listing_of(path, is_one)
             documents += inside.documents
@@ -74,20 +77,46 @@ def listing_from(matches: Sequence[Match], order: Sequence[str]) -> Listing:
     return listing
 
 
-def _found(pattern: Path) -> Iterator[tuple[Path, dict[str, str], bool]]:
+def folders_without(matches: Sequence[Match], pattern: Path) -> list[Path]:
+    """Return the folders that a field stands for, and in which nothing fits the rest of the pattern."""
+    used = {folder for match in matches for folder in (match.path, *match.path.parents)}
+    starts = (start for start in (*reversed(pattern.parents), pattern) if fields_of(start))
+    return [
+        path
+        for start in starts
+        for path, *_ in _found(start, {})
+        if path not in used and path.parent in used and path.is_dir()
+    ]
+
+
+def _found(pattern: Path, known: Known) -> Iterator[tuple[Path, dict[str, str], bool]]:
     """Yield each path that fits, its texts, and whether the pattern spells out its extension."""
     first = next(index for index, part in enumerate(pattern.parts) if _WILDCARD.search(part))
     root, names = Path(*pattern.parts[:first]), wildcards_of(pattern)
     pieces = _WILDCARD.split("/".join(pattern.parts[first:]))[::2]
-    expression = re.escape(pieces[0])
-    for index, (name, piece) in enumerate(zip(names, pieces[1:], strict=True)):
-        text = "[^/]*" if name.startswith("*") else "[^/]+"
-        is_new = names.index(name) == index  # a field that comes again must have the same text
-        expression += (f"(?P<w{index}>{text})" if is_new else f"(?P=w{names.index(name)})") + re.escape(piece)
+    any_split = _expression(names, pieces, {})
+    known_split = functools.cache(lambda: _expression(names, pieces, known))
     has_suffix = bool(pieces[-1])
     paths = root.glob(re.sub(r"\*+", "*", "*".join(map(glob.escape, pieces))))
     for path in sorted(paths, key=lambda path: in_natural_order(path.as_posix())):
         relative = path.relative_to(root)
         text = relative.as_posix() if has_suffix or path.is_dir() else stem_of(relative.as_posix())
-        if all(map(is_shown, relative.parts)) and (found := re.fullmatch(expression, text, re.IGNORECASE)):
-            yield path, {name: found[f"w{names.index(name)}"] for name in names}, has_suffix
+        if not (all(map(is_shown, relative.parts)) and (found := any_split.fullmatch(text))):
+            continue
+        # A name such as 01_swin_ir fits {id}_{model} in two ways, and the references tell which is meant.
+        if any(found[f"w{at}"] not in known[name] for at, name in enumerate(names) if name in known):
+            found = known_split().fullmatch(text) or found
+        yield path, {name: found[f"w{names.index(name)}"] for name in names}, has_suffix
+
+
+def _expression(names: Sequence[str], pieces: Sequence[str], known: Known) -> re.Pattern[str]:
+    expression = re.escape(pieces[0])
+    for index, (name, piece) in enumerate(zip(names, pieces[1:], strict=True)):
+        if names.index(name) < index:  # a field that comes again must have the same text
+            text = f"(?P=w{names.index(name)})"
+        elif name in known:
+            text = "|".join(map(re.escape, sorted(known[name], key=len, reverse=True)))
+        else:
+            text = "[^/]*" if name.startswith("*") else "[^/]+"
+        expression += f"(?P<w{index}>{text}){re.escape(piece)}"
+    return re.compile(expression, re.IGNORECASE)

@@ -1,7 +1,7 @@
 """Draw a metric against a factor, with a line and its intervals for each model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ from imgmetrics._report.plots import Plot
 from imgmetrics._scoring.scores import key_of, unknown_metric
 
 _MOST_COLUMNS, _MOST_PANELS = 4, 48
+_CROWDED = 0.05  # of the axis, between two values
 _MARKERS = "osD^vP*X"
 Sweep = dict[str, str]
 """The name of the group for each value of the last factor."""
@@ -57,7 +58,7 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
     for text in legend.get_texts():
         text.set_parse_math(False)
     subjects = record.conventions.get("subject") or "reference"
-    method = f"Means, with {CONFIDENCE}% intervals. Each {subjects} counts once."
+    method = f"Means, with {CONFIDENCE}% intervals from resampling by {subjects}"
     figure.supxlabel(method, fontsize="small", parse_math=False)
     return figure
 
@@ -75,7 +76,18 @@ def _draw(panel: Axes, models: Mapping[str, Summary], key: str, sweep: Sweep) ->
         low, high = np.transpose([group.interval[key] for group in groups])
         lines += panel.plot(x, means, marker=_MARKERS[index % len(_MARKERS)], markersize=4)
         panel.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
+    if _is_logarithmic(x):
+        panel.set_xscale("symlog", linthresh=min(filter(None, x)), subs=[])  # unlike "log", it can show 0
     if len(values) <= 12:
         panel.set_xticks(x, values, parse_math=False)
     panel.grid(alpha=0.3)
     return lines
+
+
+def _is_logarithmic(places: Sequence[float]) -> bool:
+    """Tell whether a linear axis would crowd sorted values that a logarithmic one spreads out."""
+    positive = [each for each in places if each > 0]
+    if len(positive) < 3 or places[0] < 0:
+        return False
+    linear, logarithmic = (np.diff(each).min() / np.ptp(each) for each in (positive, np.log(positive)))
+    return bool(linear < _CROWDED and logarithmic > 2 * linear)

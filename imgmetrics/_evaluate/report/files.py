@@ -112,7 +112,7 @@ def _latex_table(record: Record) -> str:
     if all(summary.mean for summary in record.models.values()):
         table = main_section(record)
         mark = (
-            f" A star marks a significant lead over every other model (p < {LEVEL})."
+            f" A star marks a significant lead over every model that it was tested against (p < {LEVEL})."
             if record.differences
             else ""
         )

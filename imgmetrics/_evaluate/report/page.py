@@ -15,6 +15,7 @@ from imgmetrics._evaluate.pairing.cases import FAILURES
 from imgmetrics._evaluate.record import Record
 from imgmetrics._evaluate.report.plots import model_label
 from imgmetrics._evaluate.report.sections import evaluation_sections, heading, leads_section, rounded
+from imgmetrics._evaluate.summary import worst_first
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.pages import embedded, page, page_tables
@@ -22,7 +23,6 @@ from imgmetrics._report.planes import Planes
 from imgmetrics._report.plots import INK, Plot
 from imgmetrics._report.section import Section
 from imgmetrics._report.viewer import Viewer, models_viewer, pair_viewer
-from imgmetrics._scoring.aggregate import badness
 
 _CASES_OF_ONE_MODEL, _MOST_MODELS_IN_VIEWER, _MOST_CASES = 3, 6, 40
 _MOST_DOTS = 500
@@ -175,14 +175,7 @@ def _worst_first(record: Record) -> Iterator[tuple[str, str]]:
     """Yield each model's worst image, then each model's second worst, and so on."""
     lead = record.metric_info[record.headline[0]]
     rankings = [
-        [
-            (model, row.name)
-            for row in sorted(
-                record.rows[model],
-                key=lambda row: -(badness(lead, row.values[lead.key]) if lead.better else row.moments.rmse),
-            )
-        ]
-        for model in record.models
+        [(model, row.name) for row in worst_first(record.rows[model], lead)] for model in record.models
     ]
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*rankings)))
 

@@ -1,4 +1,4 @@
-"""A name that comes twice counts once only if it is a true repeat."""
+"""A name that comes twice counts once only if it is a duplicate."""
 
 import numpy as np
 import pytest

@@ -17,7 +17,7 @@ _MOST_ROUNDING = 0.01  # of the RMSE, so that large samples cannot hide a change
 
 
 def each_once(rows: Sequence[Row], metrics: Iterable[AnyMetric]) -> list[Row]:
-    """Number the images that have no name, and leave out true repeats."""
+    """Number the images that have no name, and leave out duplicates."""
     # For these metrics the moments are compared, as a ratio or a logarithm magnifies rounding near 0.
     derived = {metric.key for metric in metrics if is_from_moments(metric)}
     found: dict[str, Row] = {}
@@ -33,7 +33,7 @@ def each_once(rows: Sequence[Row], metrics: Iterable[AnyMetric]) -> list[Row]:
         elif not _have_same_scores(found[name], row, derived):
             raise InputError(
                 f"Two different images are called {name!r}: they have one reference, but "
-                f"{_difference(found[name], row)}. Only a true repeat counts once. Give each prediction a "
+                f"{_difference(found[name], row)}. Only a duplicate counts once. Give each prediction a "
                 "name of its own, or call reset() between epochs."
             )
     return [row if row.name else row._replace(name=name) for name, row in found.items()]
