@@ -111,7 +111,9 @@ def test_an_angle_streamed_and_on_a_cluster(here, monkeypatch, angle, cubes):
     x, y = (np.moveaxis(side, -1, 0) for side in cubes)
     np.save("x.npy", x.copy())
     tifffile.imwrite("y.tif", y, photometric="minisblack", metadata={"axes": "CZYX"})
-    with Client(processes=False, dashboard_address=None) as client:
+    # Without a dashboard, the scheduler would still listen on port 8787, which parallel tests share.
+    own_port = {"dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, dashboard_address=None, scheduler_kwargs=own_port) as client:
         for own in (None, client):
             result = im.compare("x.npy", "y.tif", metrics=[angle], axes="CZYX", client=own)
             assert result[KEY] == precisely(np.nanmean(angles(*cubes)))
