@@ -21,6 +21,8 @@ SECTIONS = {
     "lpips": "pictures.lpips",
     "colour": "pictures.colour",
     "fields": "pictures.fields",
+    "fsim": "pictures.fsim",
+    "frc": "pictures.frc",
     "series": "pictures.series",
     "tensors": "tensors.on_the_host",
     "gpu": "tensors.on_a_gpu",

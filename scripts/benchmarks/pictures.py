@@ -4,7 +4,7 @@ import math
 import sys
 import tempfile
 import warnings
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +113,51 @@ def fields() -> None:
         own, other = race(ours, peer, rounds=5)
         rows.append([f"`{key}`", duration(own), name, duration(other), times(other / own)])
     table("NMI, ERGAS and HFEN of a 1080p pair", ("Metric", "Time", "Peer", "Its time", "Speed-up"), rows)
+
+
+def fsim() -> None:
+    import piq
+    import torch
+
+    def row(size: tuple[int, int], is_colour: bool) -> list[str]:
+        pair = [side if is_colour else side[..., 1].copy() for side in photo_pair(size, "float32")]
+        tensors = [torch.from_numpy(np.atleast_3d(side).transpose(2, 0, 1).copy())[None] for side in pair]
+        ours, peer = partial(im.fsim, *pair), partial(piq.fsim, *tensors, chromatic=is_colour)
+        assert math.isclose(ours(), peer(), rel_tol=1e-4)
+        own, other = race(ours, peer, rounds=9)
+        name = f"{size[1]} × {size[0]} {'RGB' if is_colour else 'grey'}"
+        return [name, duration(own), duration(other), times(other / own)]
+
+    rows = (row(size, is_colour) for size in ((384, 512), (1080, 1920)) for is_colour in (False, True))
+    table("FSIM of a float32 pair", ("Pair", "`fsim`", "piq", "Speed-up"), rows)
+
+
+def _plain_frc(x: Array, y: Array) -> Array:
+    """Correlate two squares or cubes as a short script would: whole transforms, and a sum for each ring."""
+    size = len(x)
+    place = (np.arange(size) + 0.5) / size
+    fade = np.sin(np.pi / 2 * np.minimum(8 * np.minimum(place, 1 - place), 1)) ** 2
+    window = reduce(np.multiply.outer, [fade] * x.ndim)
+    first, second = (np.fft.fftn((side - side.mean()) * window).ravel() for side in (x, y))
+    squares = reduce(np.add.outer, [np.fft.fftfreq(size, 1 / size) ** 2] * x.ndim)
+    rings = np.rint(np.sqrt(squares)).astype(int).ravel()
+    cross, x_power, y_power = (
+        np.bincount(rings, (a * b.conj()).real)[1 : size // 2 + 1]
+        for a, b in ((first, second), (first, first), (second, second))
+    )
+    return cross / np.sqrt(x_power * y_power)
+
+
+def frc() -> None:
+    def row(shape: tuple[int, ...]) -> list[str]:
+        x, noise = np.random.default_rng(0).standard_normal((2, *shape), np.float32)
+        ours, peer = partial(im.frc, x, x + noise), partial(_plain_frc, x, x + noise)
+        assert np.allclose(ours().correlations, peer(), atol=1e-6)
+        own, other = race(ours, peer, rounds=5)
+        return [" × ".join(map(str, shape)), duration(own), duration(other), times(other / own)]
+
+    header = "Pair", "`frc`", "NumPy's `fftn` and `bincount`", "Speed-up"
+    table("Fourier correlation of a float32 pair", header, map(row, [(512, 512), (2048, 2048), (192,) * 3]))
 
 
 def series() -> None:
