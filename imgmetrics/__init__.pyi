@@ -25,8 +25,8 @@ from ._evaluate.evaluation import Evaluation as Evaluation
 from ._evaluate.evaluation import IncompleteError as IncompleteError
 from ._evaluate.history import History as History
 from ._evaluate.history import history as history
-from ._evaluate.significance import Difference as Difference
 from ._evaluate.run_log import Run as Run
+from ._evaluate.significance import Difference as Difference
 from ._evaluate.summary import Summary as Summary
 from ._identify.audit import Audit as Audit
 from ._identify.audit import audit as audit
@@ -54,11 +54,15 @@ from .dose.results import DoseResult as DoseResult
 from .dose.results import GammaResult as GammaResult
 from .dose.scores import StructureScores as StructureScores
 from .loaders import load as load
+from .metrics import FrcCurve as FrcCurve
 from .metrics import adjusted_r2 as adjusted_r2
 from .metrics import delta_e as delta_e
 from .metrics import dists as dists
 from .metrics import ergas as ergas
 from .metrics import flip as flip
+from .metrics import frc as frc
+from .metrics import frc_resolution as frc_resolution
+from .metrics import fsim as fsim
 from .metrics import gmsd as gmsd
 from .metrics import haarpsi as haarpsi
 from .metrics import hfen as hfen

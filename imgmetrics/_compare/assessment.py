@@ -147,7 +147,7 @@ def _methods(
     states = {metric.key: scored.passes[metric.key].states() for metric in metrics}
 
     def of_image(index: int) -> tuple[Mapping[str, Any], list[Finding]]:
-        methods, findings = {}, []
+        methods, units, findings = {}, {}, []
         for metric in metrics:
             found, state = scored.passes[metric.key], states[metric.key].get(index)
             if found.refusal:
@@ -155,9 +155,12 @@ def _methods(
                 findings.append(Finding("undefined", "warning", found.refusal.message))
             elif state is not None:
                 methods[metric.key] = metric.describe(state, found.layout)
+                if unit := metric.length_unit(state):
+                    units[metric.key] = unit
                 findings += [*found.layout.findings, *metric.findings(state)]
         methods = {key: words for key, words in methods.items() if words}
-        return conventions | {"methods": methods} if methods else conventions, list(dict.fromkeys(findings))
+        own = {name: each for name, each in (("methods", methods), ("length_units", units)) if each}
+        return conventions | own if own else conventions, list(dict.fromkeys(findings))
 
     if all(metric.is_elementwise for metric in metrics):
         return [of_image(0)] * count

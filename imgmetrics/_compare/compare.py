@@ -23,6 +23,7 @@ from imgmetrics._inputs.opening import open_inputs, open_labels
 from imgmetrics._inputs.pair import Pair, each_image, split_pair
 from imgmetrics._inputs.prepare import with_own_range
 from imgmetrics._scoring.aggregate import aggregate_all, rows_by_label
+from imgmetrics._scoring.lengths import with_length_units
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Values, scores_by_group
@@ -119,6 +120,7 @@ def compare(
             ]
         rows += found
         results += own
+    infos.update(with_length_units(infos, rows))  # the results share it
     origin.moments.extend(row.moments for row in rows)
     result = results[0] if pairs.batch_axis is None else merge_results(results, rows, origin)
     result.conventions.update(

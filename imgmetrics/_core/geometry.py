@@ -18,6 +18,19 @@ Millimetres = float | Sequence[float]
 Vector = tuple[float, ...]
 TOLERANCE_MM = 0.001
 SAME_GRID_VOXELS = 1 / 20
+MILLIMETRES = {
+    "km": 1e6,
+    "m": 1e3,
+    "dm": 100,
+    "in": 25.4,
+    "cm": 10,
+    "mm": 1,
+    "µm": 1e-3,
+    "nm": 1e-6,
+    "Å": 1e-7,
+    "pm": 1e-9,
+}
+_SYMBOLS = {length: symbol for symbol, length in MILLIMETRES.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +52,8 @@ class Geometry:
     points: tuple[Vector, ...] | None = field(default=None, repr=False)
     """For a row of scattered detectors: each one's (x, y, z), or (x, y)."""
     frame_of_reference: str | None = field(default=None, repr=False)  # a UID, which can identify a patient
+    file_unit: str = field(default="mm", repr=False, compare=False)
+    """The unit in which the file gave its lengths, such as "µm". The fields above are in mm all the same."""
 
     @classmethod
     def of(cls, spacing: Millimetres | None, origin: Millimetres | None, axes: int) -> Geometry | None:
@@ -91,6 +106,10 @@ class Geometry:
             tuple(spacing.tolist()), tuple(origin.tolist()), directions, tuple(start.tolist()), **details
         )
 
+    def declared_in(self, millimetres: float) -> Geometry:
+        """Record the file's unit, which is given by its length in mm."""
+        return replace(self, file_unit=_SYMBOLS[millimetres])
+
     def offsets(self, shape: Sequence[int]) -> list[Array]:
         """Return each sample's distance from the first, along each axis."""
         steps, uneven = self.spacing or (1.0,) * len(shape), self.uneven or (None,) * len(shape)
@@ -127,7 +146,9 @@ class Geometry:
             for index, listed in enumerate(self.uneven)
         )
         steps = directions * np.array(self.spacing)[:, None]
-        return self.in_patient(start, steps, uneven=uneven, frame_of_reference=self.frame_of_reference)
+        return self.in_patient(
+            start, steps, uneven=uneven, frame_of_reference=self.frame_of_reference, file_unit=self.file_unit
+        )
 
     def completed_by(self, other: Geometry | None) -> Geometry:
         """Take what this geometry leaves unsaid from another with as many axes."""
@@ -135,11 +156,12 @@ class Geometry:
             return self
         spacing, origin = self.spacing or other.spacing, self.origin or other.origin
         uneven = self.uneven if self.spacing else other.uneven
+        unit = self.file_unit if self.spacing else other.file_unit
         if not (other.directions and spacing):
-            return Geometry(spacing, origin, uneven=uneven)
+            return Geometry(spacing, origin, uneven=uneven, file_unit=unit)
         start, directions = other._frame(self.axes)
         start[np.abs(directions).argmax(axis=1)] = origin
-        return self.in_patient(start, directions * np.array(spacing)[:, None], uneven=uneven)
+        return self.in_patient(start, directions * np.array(spacing)[:, None], uneven=uneven, file_unit=unit)
 
     def moved(self, shift: Array) -> Geometry:
         """Move every sample by (x, y, z) in the patient, or else by a distance along each array axis."""
@@ -150,7 +172,11 @@ class Geometry:
             return replace(self, origin=tuple((start + shift).tolist()))
         steps = directions * np.array(self.spacing)[:, None]
         return self.in_patient(
-            start + shift, steps, uneven=self.uneven, frame_of_reference=self.frame_of_reference
+            start + shift,
+            steps,
+            uneven=self.uneven,
+            frame_of_reference=self.frame_of_reference,
+            file_unit=self.file_unit,
         )
 
     @property

@@ -189,6 +189,10 @@ class Metric(Generic[State]):
         """Say how the score was made, for the conventions and the methods sentence."""
         return ""
 
+    def length_unit(self, state: State) -> str:
+        """Name the unit of a length that depends on the image, such as "µm". Results add it to the label."""
+        return ""
+
     def findings(self, state: State) -> tuple[Finding, ...]:
         """Return any remarks on one image."""
         return ()

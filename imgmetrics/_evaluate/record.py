@@ -32,6 +32,7 @@ from imgmetrics._evaluate.pairing.cases import Plan
 from imgmetrics._evaluate.rows import Configs
 from imgmetrics._evaluate.significance import Difference
 from imgmetrics._evaluate.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
+from imgmetrics._scoring.lengths import with_length_units
 from imgmetrics._scoring.limits import Limit
 from imgmetrics._scoring.scores import Row
 
@@ -66,7 +67,7 @@ def record_of(
 ) -> Record:
     config, everything = configs[plan.models[0]], [row for found in rows.values() for row in found]
     metrics = {metric.key: metric for metric in config.metrics}
-    infos = dict(config.infos)
+    infos = with_length_units(config.infos, everything)
     _check_one_unit(everything)
     if config.is_chosen:
         headline = sorted(metrics, key=lambda key: metrics[key].better is None)

@@ -40,7 +40,7 @@ DECIDING_CONVENTIONS = (
     *("quantize", "magnitude", "orientation", "data_range", "black", "methods", "unit", "reference_type"),
 )
 """Scores can be compared only if these agree."""
-_RECORDED = *DECIDING_CONVENTIONS, "data_range_rule", "computed_on"
+_RECORDED = *DECIDING_CONVENTIONS, "data_range_rule", "computed_on", "length_units"
 
 
 def rows_in(

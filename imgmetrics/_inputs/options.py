@@ -204,7 +204,7 @@ def _checked(name: str, value: Any) -> Any:
         check_choice(name, value, _CHOICES[name])
     elif name in _LEAST and (name, str(value)) != ("crop", "square"):
         check_count(name, value, _LEAST[name])
-    elif name in ("clip", "quantize", "magnitude", "saturate"):
+    elif name in ("clip", "quantize", "magnitude", "saturate", "by_slice"):
         if not isinstance(value, bool | np.bool_):
             raise InputError(option(name) + f" must be True or False, not {value!r}.")
         return bool(value)

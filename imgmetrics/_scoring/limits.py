@@ -13,6 +13,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import amount, number, rounded_away, some
 from imgmetrics._scoring.aggregate import JudgedMean, aggregate, judged_mean
+from imgmetrics._scoring.lengths import length_unit_of
 from imgmetrics._scoring.requirements import (
     Evidence,
     Judgement,
@@ -55,6 +56,8 @@ class Limit(NamedTuple):
         own, unit = self.requirement, unit_named(rows[0].conventions.get("unit"))
         if not own.unit and self.metric.unit == "data" and unit in GRAYS:
             own = replace(own, unit=unit)
+        elif length := length_unit_of(rows[0], self.metric.key):
+            own = replace(own, unit=length)
         evidence = self._evidence(rows)
         if own.unit in GRAYS:
             evidence = evidence._replace(value=converted(evidence.value, unit, own.unit))
@@ -105,15 +108,16 @@ class Limit(NamedTuple):
     def findings(self, subject: str, rows: Sequence[Row]) -> list[Finding]:
         """Judge a batch or a data set. Each row must have its name."""
         whole, rule = self.judgement(rows), self._mean(rows).rule if self.is_on_mean else ""
+        unit = length_unit_of(rows[0], self.metric.key)
         if whole.outcome == "pass":
             message = f"{subject} keeps the limit {self} in {rule} ({number(whole.value)})."
             return [Finding("limit-kept", "note", message)] if rule else []
         if self.is_on_mean:
             figure = "the largest of its images' scores" if self.metric.reports_largest else "the mean"
-            broken = [f"{rule or figure} ({number(whole.value)})"]
+            broken = [f"{rule or figure} ({amount(whole.value, unit)})"]
         else:
             each = ((row.name, self._judged([row])) for row in rows)
-            broken = [f"{name} ({number(own.value)})" for name, own in each if own.outcome != "pass"]
+            broken = [f"{name} ({amount(own.value, unit)})" for name, own in each if own.outcome != "pass"]
         message = f"{subject} breaks the limit {self} in {some(broken)}."
         return [Finding("limit-broken", "error", message + (whole.reason and " " + whole.reason))]
 
@@ -130,6 +134,8 @@ class Limit(NamedTuple):
         elif self.requirement.is_on_magnitude and value < 0:
             why = ", and the limit is on its magnitude"
         text = distinct_from(value, math.copysign(self.requirement.threshold, value))
+        if self.metric.unit == "length" and judgement.unit and not math.isnan(value):
+            text += f" {judgement.unit}"
         return f"The limit {self} is broken: {self.metric.label} is {text}{why}."
 
     def eased_to(self, value: float) -> str | None:

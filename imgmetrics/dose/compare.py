@@ -21,6 +21,7 @@ from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.opening import open_inputs
 from imgmetrics._inputs.options import MEANING, MeaningOptions, check_choice, resolve_options
 from imgmetrics._inputs.pair import Pair
+from imgmetrics._scoring.lengths import with_length_units
 from imgmetrics._scoring.scores import Row, scores_like
 from imgmetrics.dose import scores
 from imgmetrics.dose.beams import as_one_dose
@@ -316,7 +317,7 @@ def _over_all_voxels(doses: Doses, pair: Pair, config: ScoringConfig) -> tuple[R
         row.values | {each.key: each.compute(sums) for each in from_gamma},
     )
     conventions["methods"] = {each.key: sums.words for each in from_gamma} | conventions.get("methods", {})
-    infos = {each.key: each.info for each in (*chosen, *from_gamma, *openkbp)}
+    infos = with_length_units({each.key: each.info for each in (*chosen, *from_gamma, *openkbp)}, [row])
     result = Result(
         scores_like(row.values, ((key, values[key]) for key in infos if key in values)),
         conventions,

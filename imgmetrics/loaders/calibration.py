@@ -10,26 +10,27 @@ from numpy.typing import ArrayLike
 from imgmetrics._core.arrays import Array, float_type
 from imgmetrics._core.axes import UNNAMED, Dimension, axes_of_words
 from imgmetrics._core.declarations import Calibration
+from imgmetrics._core.geometry import MILLIMETRES
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import folded
 from imgmetrics._core.views import mapped
 
 _SIGNED_16_BITS = Calibration(1, -32768)  # how ImageJ keeps int16 in an unsigned file
 _MILLIMETRES = {
-    folded(name): millimetres
-    for millimetres, names in {
-        1e6: "km kilometer kilometre",
-        1e3: "m meter metre",
-        100: "dm decimeter decimetre",
-        25.4: "in inch inches",
-        10: "cm centimeter centimetre",
-        1: "mm millimeter millimetre",
-        1e-3: "um µm \\u00b5m micron micrometer micrometre",
-        1e-6: "nm nanometer nanometre",
-        1e-7: "Å \\u00c5 angstrom",
-        1e-9: "pm picometer picometre",
+    folded(name): MILLIMETRES[symbol]
+    for symbol, names in {
+        "km": "kilometer kilometre",
+        "m": "meter metre",
+        "dm": "decimeter decimetre",
+        "in": "inch inches",
+        "cm": "centimeter centimetre",
+        "mm": "millimeter millimetre",
+        "µm": "um \\u00b5m micron micrometer micrometre",
+        "nm": "nanometer nanometre",
+        "Å": "\\u00c5 angstrom",
+        "pm": "picometer picometre",
     }.items()
-    for name in names.split()
+    for name in (symbol, *names.split())
 }
 
 

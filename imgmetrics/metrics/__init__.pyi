@@ -5,6 +5,7 @@ from .errors import mae as mae
 from .errors import max_error as max_error
 from .errors import mse as mse
 from .errors import rmse as rmse
+from .feature_similarity import fsim as fsim
 from .fit import adjusted_r2 as adjusted_r2
 from .fit import r2 as r2
 from .flip_error import flip as flip
@@ -21,6 +22,9 @@ from .perceptual import gmsd as gmsd
 from .perceptual import haarpsi as haarpsi
 from .perceptual import vifp as vifp
 from .relative_error import relative_mse as relative_mse
+from .ring_correlation import FrcCurve as FrcCurve
+from .ring_correlation import frc as frc
+from .ring_correlation import frc_resolution as frc_resolution
 from .spectral_angle import sam as sam
 from .structural import SSIM as SSIM
 from .structural import ssim as ssim

@@ -15,7 +15,7 @@ from imgmetrics._core.axes import spatial_indices
 from imgmetrics._core.block import Block
 from imgmetrics._core.errors import InputError, TooSmallError
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.geometry import SAME_GRID_VOXELS
+from imgmetrics._core.geometry import MILLIMETRES, SAME_GRID_VOXELS
 from imgmetrics._core.metric import Layout, Metric
 from imgmetrics._core.options import ImageLike
 from imgmetrics._core.text import dimensions, number
@@ -23,6 +23,7 @@ from imgmetrics._engine.threads import default_threads
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Options, check_positive
 from imgmetrics._inputs.prepare import Pairs
+from imgmetrics._scoring.lengths import mixed_units
 from imgmetrics._scoring.measure import measure, open_call
 from imgmetrics._scoring.score import score
 
@@ -48,7 +49,7 @@ class FrcCurve:
     resolution: float
     """The score `frc_resolution`, which is the mean of the `resolutions`."""
     unit: str
-    """It is "mm" if the reference has a spacing, and otherwise "pixels"."""
+    """That of the reference's file, such as "µm"; "mm" for a spacing that you give; or else "pixels"."""
     threshold: float
 
 
@@ -88,10 +89,7 @@ class FRCResolution(Metric[Resolutions]):
 
     def merge(self, first: Resolutions, second: Resolutions) -> Resolutions:
         if first.unit != second.unit:
-            raise InputError(
-                f"{self.label} would be in mm for some images and in pixels for others, so it has no mean. "
-                "Give every reference a spacing, or score the two groups apart."
-            )
+            raise mixed_units(self.label, first.unit, second.unit)
         return Resolutions(
             first.curves + second.curves,
             first.total + second.total,
@@ -115,6 +113,9 @@ class FRCResolution(Metric[Resolutions]):
         if state.curves and state.constant:
             words += f"; {state.constant} have no score"
         return words
+
+    def length_unit(self, state: Resolutions) -> str:
+        return state.unit
 
     def findings(self, state: Resolutions) -> tuple[Finding, ...]:
         if not state.uncrossed:
@@ -233,7 +234,7 @@ def _curve_of(block: Block, threshold: float, by_slice: bool) -> tuple[FrcCurve,
         np.reshape(curves, (*kept, -1)),
         resolutions.reshape(kept),
         float(found.mean()) if found.size else math.nan,
-        "mm" if spacing else "pixels",
+        block.geometry.file_unit if block.geometry and spacing else "pixels",
         threshold,
     ), len(axes)
 
@@ -251,7 +252,7 @@ def _check_samples(block: Block) -> None:
 
 
 def _spacing(block: Block, axes: list[int]) -> tuple[float, ...] | None:
-    """Return the spacing along some spatial axes. Refuse a grid that is uneven or sheared."""
+    """Return the spacing along some spatial axes, in the file's unit. Refuse an uneven or sheared grid."""
     if block.geometry is None or block.geometry.spacing is None:
         return None
     geometry = block.geometry.of_axes(axes)
@@ -268,7 +269,7 @@ def _spacing(block: Block, axes: list[int]) -> tuple[float, ...] | None:
             "Fourier correlation needs even steps along axes at right angles, but the reference's grid is "
             f"{'uneven' if is_uneven else 'sheared'}. Resample both images" + remedy + "."
         )
-    return geometry.spacing
+    return tuple(step / MILLIMETRES[geometry.file_unit] for step in geometry.spacing or ())
 
 
 @with_shared_parameters
@@ -325,8 +326,9 @@ def frc_resolution(
 ) -> float:
     """Measure the length at which the curve of `frc` first falls below a threshold.
 
-    It is in mm if the reference has a spacing, and otherwise in pixels. If the curve never falls below the
-    threshold, it is the length of the last ring, about two pixels. If the curve starts below, it is infinite.
+    It is in the unit of length of the reference's file, in mm for a spacing that you give, and in pixels
+    without a spacing; `frc` and `compare` name the unit. If the curve never falls below the threshold, it is
+    the length of the last ring, about two pixels. If the curve starts below, it is infinite.
 
     Parameters
     ----------

@@ -52,8 +52,7 @@ def record_of(image: Image) -> bytes | None:
     }
     facts = {name: getattr(image, name) for name in (*_PLAIN, "georeference", "dose_tags")} | {
         "no_data": no_data,
-        # A frame of reference can identify a patient.
-        "geometry": image.geometry and asdict(image.geometry) | {"frame_of_reference": None},
+        "geometry": image.geometry and _geometry_record(image.geometry),
         "dimensions": image.dimensions and [(name, coordinates.get(name)) for name, _ in image.dimensions],
     }
     declared = {name: value for name, value in facts.items() if value is not None}
@@ -96,6 +95,12 @@ def with_record(image: Image, baseline: Path) -> Image:
         raise InputError(
             f"{path} is not a record of {baseline.name}: {error!r:.100}. Restore it, or delete both."
         ) from error
+
+
+def _geometry_record(geometry: Geometry) -> dict[str, Any]:
+    record = asdict(geometry) | {"frame_of_reference": None}  # it can identify a patient
+    del record["file_unit"]  # the same lengths in another unit are no change
+    return record
 
 
 def _described(image: Image, record: dict[str, Any]) -> Image:

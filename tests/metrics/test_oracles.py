@@ -15,6 +15,7 @@ from imgmetrics.metrics import multiscale, perceptual
 from imgmetrics.metrics._keys import built_in
 from imgmetrics.metrics.uniform_light import pu21
 from tests.helpers import DOSE, LEARNED, PHOTO, laplacian_of_gaussian, peer_metrics
+from tests.metrics.plain_frc import plain_curve, plain_resolution
 
 # From piq 0.8.0, on the photographs as float64 tensors with data_range=255.
 FROM_PIQ = {
@@ -24,6 +25,8 @@ FROM_PIQ = {
     "vifp": 0.6471434786324329,
 }
 ERGAS_FROM_TORCHMETRICS = 1.7055673988838096  # version 1.9.0, on the same tensors
+FSIM_FROM_PIQ = 0.9965070354978787
+FRC_THRESHOLD = 0.95  # the photographs are so alike that their curves never reach 1/7
 KEYS = [key for key in built_in() if key not in LEARNED]  # those are tested with PyTorch
 SPACING, PREDICTORS = (2.5, 2.0, 2.0), 5000
 
@@ -37,6 +40,7 @@ def photo_oracles():
     lengths = np.linalg.norm(x[lit], axis=1) * np.linalg.norm(y[lit], axis=1)
     cosines = np.divide((x[lit] * y[lit]).sum(axis=1), lengths, out=np.zeros_like(lengths), where=lengths > 0)
     edge_error = np.linalg.norm(laplacian_of_gaussian(y) - laplacian_of_gaussian(x))
+    curves = [plain_curve(x[..., channel], y[..., channel], (1, 1)) for channel in range(3)]
     return (
         values
         | FROM_PIQ
@@ -59,6 +63,8 @@ def photo_oracles():
                 data_range=256,
             ),
             "ergas": ERGAS_FROM_TORCHMETRICS,
+            "fsim": FSIM_FROM_PIQ,
+            "frc_resolution": np.mean([plain_resolution(*curve, FRC_THRESHOLD) for curve in curves]),
             "nmi": normalized_mutual_information(x, y),
             "hfen": edge_error,
             "hfen_relative": edge_error / np.linalg.norm(laplacian_of_gaussian(x)),
@@ -98,6 +104,7 @@ def agrees(key):
         options = (
             {"predictors": PREDICTORS} if key == "adjusted_r2" else {"luminance": 2} if "pu21" in key else {}
         )
+        options |= {"frc_threshold": FRC_THRESHOLD} if key == "frc_resolution" else {}
         value, expected = im.compare(*PHOTO, metrics=key, **options)[key], photo_oracles()[key]
     return abs(value - expected) <= (
         1e-6 if key in (*FROM_PIQ, "ssim", "pu21_ssim") else 1e-7 * abs(expected)

@@ -1,45 +1,18 @@
 """Fourier ring and shell correlation against plain NumPy, and against pictures with a known cut-off."""
 
-import functools
+import json
 import math
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from scipy import ndimage
 
 import imgmetrics as im
-from tests.helpers import codes
-
-
-def radii(shape, spacing):
-    grids = np.meshgrid(*map(np.fft.fftfreq, shape, spacing), indexing="ij")
-    return np.sqrt(sum(grid**2 for grid in grids))
-
-
-def plain_curve(x, y, spacing):
-    """Select each ring from the full complex transform."""
-    places = [(np.arange(size) + 0.5) / size for size in x.shape]
-    fades = [(1 - np.cos(np.pi * np.minimum(8 * np.minimum(at, 1 - at), 1))) / 2 for at in places]
-    window = functools.reduce(np.multiply.outer, fades)
-    first, second = (np.fft.fftn((side - side.mean()) * window) for side in (x, y))
-    width, radius = 1 / min(np.multiply(x.shape, spacing)), radii(x.shape, spacing) + 1e-12
-    frequencies, correlations = np.arange(width, 0.5 / max(spacing) + 1e-9, width), []
-    for centre in frequencies:
-        ring = (radius >= centre - width / 2) & (radius < centre + width / 2)
-        a, b = first[ring], second[ring]
-        correlations.append(np.vdot(a, b).real / np.linalg.norm(a) / np.linalg.norm(b))
-    return frequencies, np.array(correlations)
-
-
-def plain_resolution(frequencies, correlations, threshold=1 / 7):
-    for at, value in enumerate(correlations):
-        if value < threshold:
-            if at == 0:
-                return math.inf
-            share = (correlations[at - 1] - threshold) / (correlations[at - 1] - value)
-            return 1 / (frequencies[at - 1] + share * (frequencies[at] - frequencies[at - 1]))
-    return 1 / frequencies[-1]
+from tests.helpers import codes, command
+from tests.metrics.plain_frc import plain_curve, plain_resolution, radii
 
 
 def blurred_pair(rng, shape, axes=None):
@@ -76,10 +49,10 @@ def test_a_file_gives_its_spacing_in_any_order_of_axes(here, rng):
     x, y = blurred_pair(rng, (20, 30, 40))
     sizes = {"PhysicalSizeZ": 0.3, "PhysicalSizeY": 0.2, "PhysicalSizeX": 0.1}  # in micrometres
     tifffile.imwrite("x.ome.tif", x, metadata={"axes": "ZYX", **sizes})
-    expected = pytest.approx(plain_resolution(*plain_curve(x, y, (0.3, 0.2, 0.1))) / 1000)
-    assert im.frc_resolution("x.ome.tif", y) == expected
+    micrometres = plain_resolution(*plain_curve(x, y, (0.3, 0.2, 0.1)))
+    assert im.frc_resolution("x.ome.tif", y) == pytest.approx(micrometres)
     turned = (im.Image(side.T, axes="XYZ", spacing=(1e-4, 2e-4, 3e-4)) for side in (x, y))
-    assert im.frc_resolution(*turned) == expected
+    assert im.frc_resolution(*turned) == pytest.approx(micrometres / 1000)
 
 
 @pytest.mark.parametrize("options", [{"crop": 2}, {"crop": "square"}, {"modcrop": 7}, {"channels": [0]}])
@@ -150,3 +123,90 @@ def test_millimetres_and_pixels_have_no_mean(rng):
     x, y = blurred_pair(rng, (20, 20))
     with pytest.raises(im.InputError, match="in mm for some images"):
         im.evaluate([x, im.Image(x, spacing=2)], [y, y], metrics="frc_resolution")
+
+
+def save_ome(name, pixels, size, unit):
+    sizes = {
+        "PhysicalSizeX": size,
+        "PhysicalSizeY": size,
+        "PhysicalSizeXUnit": unit,
+        "PhysicalSizeYUnit": unit,
+    }
+    tifffile.imwrite(name, pixels, metadata={"axes": "YX", **sizes})
+
+
+def test_each_format_keeps_its_unit(here, rng):
+    x, y = blurred_pair(rng, (30, 30))
+    x = x.astype(np.float32)
+    save_ome("x.ome.tif", x, 4, "nm")
+    tifffile.imwrite("x.tif", x, imagej=True, resolution=(0.25, 0.25), metadata={"unit": "micron"})
+    volume = nibabel.Nifti1Image(x.T, np.diag([4.0, 4, 4, 1]))
+    volume.header.set_xyzt_units("micron")
+    nibabel.save(volume, "x.nii")
+    header = "NRRD0004\ntype: float\ndimension: 2\nsizes: 30 30\nendian: little\nencoding: raw\n"
+    header += 'space dimension: 2\nspace directions: (4,0) (0,4)\nspace units: "cm" "cm"\n\n'
+    (here / "x.nrrd").write_bytes(header.encode() + x.astype("<f4").tobytes())
+    group = zarr.open_group("x.zarr", mode="w")
+    group["0"] = x
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [4, 4]}]}
+    axes = [{"name": name, "type": "space", "unit": "angstrom"} for name in "yx"]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [level]}]
+    frequencies, correlations = plain_curve(x.astype(float), y, (4, 4))
+    for name, unit in {
+        "x.ome.tif": "nm",
+        "x.tif": "µm",
+        "x.nii": "µm",
+        "x.nrrd": "cm",
+        "x.zarr": "Å",
+    }.items():
+        curve = im.frc(name, im.Image(y, axes="YX"))
+        assert (curve.resolution, curve.unit) == (
+            pytest.approx(plain_resolution(frequencies, correlations)),
+            unit,
+        )
+        assert curve.frequencies == pytest.approx(frequencies)
+
+
+def test_axes_in_different_units_give_that_of_x(here, rng):
+    x, y = blurred_pair(rng, (20, 30, 40))
+    sizes = {"PhysicalSizeZ": 0.3, "PhysicalSizeY": 0.2, "PhysicalSizeX": 100, "PhysicalSizeXUnit": "nm"}
+    tifffile.imwrite("x.ome.tif", x, metadata={"axes": "ZYX", **sizes})
+    curve, expected = im.frc("x.ome.tif", y), plain_resolution(*plain_curve(x, y, (300, 200, 100)))
+    assert (curve.resolution, curve.unit) == (pytest.approx(expected), "nm")
+
+
+@pytest.mark.parametrize("unit", ["µm", "pixels"])
+def test_every_output_names_the_unit(here, rng, unit):
+    for name, side in zip(("x.ome.tif", "y.ome.tif"), blurred_pair(rng, (30, 30)), strict=True):
+        save_ome(name, side, 0.5, "pixel" if unit == "pixels" else unit)
+    pair, label = ("x.ome.tif", "y.ome.tif"), f"FRC resolution ({unit})"
+    for job in ("compare", "evaluate"):
+        arguments = job, *pair, "--metrics", "frc_resolution"
+        assert label in command(*arguments).output
+        document = json.loads(command(*arguments, "--json").output)
+        assert document["conventions"]["length_units"] == {"frc_resolution": unit}
+        result = getattr(im, job)(*pair, metrics="frc_resolution", limits="frc_resolution<0.1")
+        (broken,) = (each for each in result.findings if each.code == "limit-broken")
+        assert f" {unit}" in broken.message
+    for name, words in {"t.csv": label, "t.md": label, "t.tex": label.replace("µ", r"$\mu$")}.items():
+        result.save(name)
+        assert words in (here / name).read_text(encoding="utf-8")
+
+
+def test_two_units_of_length_have_no_mean(here, rng):
+    x, y = blurred_pair(rng, (20, 20))
+    save_ome("a.ome.tif", x, 0.1, "µm")
+    save_ome("b.ome.tif", x, 100, "nm")
+    with pytest.raises(im.InputError, match="in nm for some images and in µm"):
+        im.evaluate(["a.ome.tif", "b.ome.tif"], [y, y], metrics="frc_resolution")
+    first, second = im.Accumulator("frc_resolution"), im.Accumulator("frc_resolution")
+    first.update(im.load("a.ome.tif"), y)
+    second.update(im.load("b.ome.tif"), y)
+    with pytest.raises(im.InputError, match="in nm for some images and in µm"):
+        first.merge(second).result()
+
+
+@pytest.mark.parametrize("function", [im.frc, im.frc_resolution, im.ssim])
+def test_by_slice_must_be_a_bool(function):
+    with pytest.raises(im.InputError, match="by_slice must be True or False"):
+        function(np.eye(9), np.eye(9), by_slice="no")

@@ -20,6 +20,8 @@ _DECIMALS = {"gamma_pass_rate": 2, "psnr": 2, "si_psnr": 2, "ssim": 4, "ms_ssim"
 _DECIMALS |= {"pu21_psnr": 2, "delta_e": 2} | dict.fromkeys(
     ("pu21_ssim", "lpips_vgg", "lpips_alex", "dists", "flip", "hdr_flip"), 4
 )
+# HFEN and the FRC resolution scale with the data and its unit, so they keep four significant digits.
+_DECIMALS |= {"fsim": 4, "nmi": 4, "hfen_relative": 4, "ergas": 3}
 
 
 def heading(metric: MetricInfo) -> str:

@@ -77,7 +77,8 @@ def _geometry(
         spacing, origin = spacing * scale, origin * scale + transform.get("translation", 0)
     spacing, origin = (values[spatial] * np.array(units) for values in (spacing, origin))
     has_origin = any("translation" in transform for transform in transforms)
-    return Geometry.of(spacing.tolist(), origin.tolist() if has_origin else None, len(spatial))
+    geometry = Geometry.of(spacing.tolist(), origin.tolist() if has_origin else None, len(spatial))
+    return geometry.declared_in(units[-1] or 1) if geometry and units else geometry
 
 
 _METADATA = "zarr.json", ".zarray", ".zgroup"

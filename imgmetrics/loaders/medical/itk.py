@@ -89,7 +89,8 @@ def from_simpleitk(volume: Any, millimetres: Sequence[float] = (1.0,), time_axis
     position[: len(spatial)] = np.take(volume.GetOrigin(), spatial) * unit
     pixels = optional("SimpleITK", "medical", "This image").GetArrayFromImage(volume)
     axes = (fastest_first[::-1] + "C")[: pixels.ndim]
-    return Image.declared(pixels, axes, is_medical=True, geometry=Geometry.in_patient(position, steps))
+    geometry = Geometry.in_patient(position, steps).declared_in(millimetres[0])
+    return Image.declared(pixels, axes, is_medical=True, geometry=geometry)
 
 
 def _header(file: BinaryIO, field: bytes) -> dict[str, str]:

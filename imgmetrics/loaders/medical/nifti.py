@@ -74,6 +74,7 @@ def _geometry(volume: Any, is_nifti: bool, axes: int) -> Geometry | None:
     header = volume.header
     unit = millimetres_in(header.get_xyzt_units()[0]) or 1.0 if is_nifti else 1.0
     if volume.affine is None or (is_nifti and header["sform_code"] <= 0 and header["qform_code"] <= 0):
-        return Geometry.of([unit * float(step) for step in header.get_zooms()[:axes]], None, axes)
+        geometry = Geometry.of([unit * float(step) for step in header.get_zooms()[:axes]], None, axes)
+        return geometry and geometry.declared_in(unit)
     affine = volume.affine[:3] * _RAS_TO_LPS * unit
-    return Geometry.in_patient(affine[:, 3], affine[:, :axes].T)
+    return Geometry.in_patient(affine[:, 3], affine[:, :axes].T).declared_in(unit)

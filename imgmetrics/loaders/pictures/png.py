@@ -81,7 +81,8 @@ def _describe(request: Request, image: Image, chunks: dict[bytes, bytes]) -> Ima
         )
     if chunks.get(b"sCAL", b"").startswith(_IN_METRES):
         across, down = (1000 * float(size) for size in chunks[b"sCAL"][1:].split(b"\0"))
-        image = image.replace(geometry=Geometry.of((down, across), None, 2))
+        geometry = Geometry.of((down, across), None, 2)
+        image = image.replace(geometry=geometry and geometry.declared_in(1000))
     if b"eXIf" in chunks:
         image = image.replace(orientation=orientation_in(chunks[b"eXIf"]))
     return image.replace(colour_space=_colour_space(chunks))

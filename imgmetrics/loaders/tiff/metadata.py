@@ -1,7 +1,7 @@
 """Read what TIFF's tags, and the conventions of ImageJ, OME and GDAL, declare beside the samples."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -28,6 +28,16 @@ _ICC_PROFILE = 34675
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION = 33550, 33922, 34264
 _PIXEL_IS_POINT, _USER_DEFINED = 2, 32767
 _STRAIGHT_LINE = 0
+
+
+class _Step(NamedTuple):
+    size: float
+    unit_mm: float
+    """The length of the file's unit, or 0 if that is not a length."""
+
+    @property
+    def millimetres(self) -> float:
+        return self.size * self.unit_mm
 
 
 def ome_images(request: Request, tiff: TiffFile) -> list[ElementTree.Element]:
@@ -78,32 +88,38 @@ def describe(
         is_premultiplied=EXTRASAMPLE.ASSOCALPHA in first.extrasamples,
         georeference=_georeference(first),
     )
-    spacing, calibration = {}, _gdal_calibration(first, image.channels)
+    spacing: dict[str, _Step] = {}
+    calibration = _gdal_calibration(first, image.channels)
     if ome is not None:
         spacing = _ome_spacing(ome.find("{*}Pixels"))
     elif tiff.imagej_metadata is not None:
         spacing = _imagej_spacing(tiff.imagej_metadata, first)
         calibration = _imagej_calibration(request, tiff.imagej_metadata)
-    steps = [spacing.get(image.axes[axis].replace("?", "Z")) or 0.0 for axis in spatial_indices(image.axes)]
+    letters = [image.axes[axis].replace("?", "Z") for axis in spatial_indices(image.axes)]
+    steps = [spacing[letter].millimetres if letter in spacing else 0.0 for letter in letters]
     if steps and min(steps) > 0:
-        image = image.replace(geometry=Geometry.of(steps, None, len(steps)))
+        geometry = Geometry.of(steps, None, len(steps))
+        unit = spacing["X" if "X" in letters else letters[-1]].unit_mm  # Z may have another
+        image = image.replace(geometry=geometry and geometry.declared_in(unit))
     no_data = first.tags.valueof(GDAL_NODATA_TAG)
     return decode_values(image, calibration, float(no_data.replace(",", ".")) if no_data else ())
 
 
-def _ome_spacing(pixels: Any) -> dict[str, float]:
+def _ome_spacing(pixels: Any) -> dict[str, _Step]:
     return {
-        letter: float(pixels.get(f"PhysicalSize{letter}", 0))
-        * (millimetres_in(pixels.get(f"PhysicalSize{letter}Unit", "µm")) or 0)
+        letter: _Step(
+            float(pixels.get(f"PhysicalSize{letter}", 0)),
+            millimetres_in(pixels.get(f"PhysicalSize{letter}Unit", "µm")) or 0,
+        )
         for letter in "XYZ"
     }
 
 
-def _imagej_spacing(metadata: dict[str, Any], page: TiffPage) -> dict[str, float]:
+def _imagej_spacing(metadata: dict[str, Any], page: TiffPage) -> dict[str, _Step]:
     across, down = page.get_resolution()  # pixels for each unit
     steps = {"X": 1 / (across or np.inf), "Y": 1 / (down or np.inf), "Z": abs(metadata.get("spacing", 1))}
     return {
-        letter: step * (millimetres_in(metadata.get(f"{letter.lower()}unit", metadata.get("unit"))) or 0)
+        letter: _Step(step, millimetres_in(metadata.get(f"{letter.lower()}unit", metadata.get("unit"))) or 0)
         for letter, step in steps.items()
     }
 
