@@ -54,11 +54,15 @@ from .dose.results import DoseResult as DoseResult
 from .dose.results import GammaResult as GammaResult
 from .dose.scores import StructureScores as StructureScores
 from .loaders import load as load
+from .metrics import FrcCurve as FrcCurve
 from .metrics import adjusted_r2 as adjusted_r2
 from .metrics import delta_e as delta_e
 from .metrics import dists as dists
 from .metrics import ergas as ergas
 from .metrics import flip as flip
+from .metrics import frc as frc
+from .metrics import frc_resolution as frc_resolution
+from .metrics import fsim as fsim
 from .metrics import gmsd as gmsd
 from .metrics import haarpsi as haarpsi
 from .metrics import hfen as hfen
