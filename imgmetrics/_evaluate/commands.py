@@ -211,9 +211,8 @@ def evaluate(
             evaluation.plot(plot, **figure)
         for path in () if failure else curves:
             key = key_of(Path(path).stem)
-            evaluation.curve(
-                path, metric=key if key in evaluation.metric_info or built_in_kind(key) else None
-            )
+            is_metric = key in evaluation.metric_info or built_in_kind(key)
+            evaluation.curve(path, metric=key if is_metric else None)
     except InputError as error:
         failure = failure or error  # the scores are still printed
     if has_rows or as_json:

@@ -13,8 +13,9 @@ from imgmetrics._core.options import ImageLike
 from imgmetrics._core.stores import Progress
 from imgmetrics._core.text import choices, folded
 from imgmetrics._evaluate.evaluation import Evaluation, IncompleteError
-from imgmetrics._evaluate.pairing.cases import add_regions, apply_study, models_of, plan_of
+from imgmetrics._evaluate.pairing.cases import apply_study
 from imgmetrics._evaluate.pairing.manifest import plan_from
+from imgmetrics._evaluate.pairing.planning import add_regions, models_of, plan_of
 from imgmetrics._evaluate.record import Record, limit_findings, record_of
 from imgmetrics._evaluate.rows import score_plan
 from imgmetrics._evaluate.study import Study

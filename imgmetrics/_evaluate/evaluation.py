@@ -15,7 +15,8 @@ from imgmetrics._evaluate import run_log
 from imgmetrics._evaluate.pairing.cases import FAILURES, Case, is_path
 from imgmetrics._evaluate.record import Record
 from imgmetrics._evaluate.report.files import as_document, as_file, image_records
-from imgmetrics._evaluate.report.sections import evaluation_sections, methods_sentence
+from imgmetrics._evaluate.report.methods import methods_sentence
+from imgmetrics._evaluate.report.sections import evaluation_sections
 from imgmetrics._evaluate.rows import CasePairs, Configs
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._inputs.counting import with_moments

@@ -4,7 +4,7 @@ from typing import Any
 
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import number
-from imgmetrics._evaluate.report.sections import heading, rounded
+from imgmetrics._evaluate.report.cells import heading, rounded
 from imgmetrics._evaluate.run_log import Run, changes_between, read_log, series_of, tailedness
 from imgmetrics._report import strict_json
 from imgmetrics._report.saving import FilePath

@@ -127,8 +127,8 @@ def record_of(
             if "predictors" in each.options.others
         },
         "masked": any(case.mask is not None for case in plan.cases) or config.options.mask is not None,
-        "interval": f"{CONFIDENCE}% percentile bootstrap of the mean over subjects, widened by Student's factor; "
-        f"{RESAMPLES} resamples, seed {SEED}",
+        "interval": f"{CONFIDENCE}% percentile bootstrap of the mean over subjects, widened by Student's "
+        f"factor; {RESAMPLES} resamples, seed {SEED}",
     }
     gaps = {model: gap for model, found in rows.items() if models[model].mean and (gap := _gaps(found))}
     findings = [

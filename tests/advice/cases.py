@@ -4,16 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import tifffile
 from astropy.io import fits
 from PIL import Image as Picture
+from scipy import ndimage
 from skimage import color
 from skimage import metrics as peer
 
 from tests.dose.files import write_dose
 from tests.helpers import write_png
 from tests.loaders.scans import write_series
+from tests.metrics.plain_frc import plain_curve, plain_resolution
 
 CASES = {}
 
@@ -707,3 +710,18 @@ def a_factor_without_a_role(rng, role):
 @cases()
 def slices_of_patients(rng):
     return study_case({"subject": "patient"}, 3, "truth/{patient}", (3,))
+
+
+@cases(thin=(2,), sheared=(12,), complex=(1,))
+def planes_for_ring_correlation(rng, slices):
+    x = rng.normal(size=(slices, 24, 24))
+    y = ndimage.gaussian_filter(x, 1.5, axes=(1, 2)) + rng.normal(0, 0.1, x.shape)
+    x, y = x + 10, y + 10
+    truth = np.mean([plain_resolution(*plain_curve(*pair, (1, 1))) for pair in zip(x, y, strict=True)])
+    if slices == 1:
+        return Case(x[0] * 1j, y[0] * 1j, {"magnitude": True}, truth, "frc_resolution")
+    affine = np.eye(4)
+    affine[1, 2] = 0.5 * (slices > 2)
+    for name, side in (("x.nii", x), ("y.nii", y)):
+        nibabel.save(nibabel.Nifti1Image(side.T, affine), name)
+    return Case("x.nii", "y.nii", {"by_slice": True}, truth, "frc_resolution")

@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from scipy import stats
 
 import imgmetrics as im
-from tests.helpers import command
+from tests.helpers import codes, command
 
 PATIENTS, SIGMAS, SEEDS = [f"p{index}" for index in range(1, 9)], (5, 15, 100), (1, 2, 3)
 SLICES = 2
@@ -103,9 +104,12 @@ def test_one_command_writes_the_table_the_curve_and_every_factor(errors):
     run = command("evaluate", *PATTERNS, *TYPED, *outputs)
     assert run.exit_code == 0
     assert len(run.output.splitlines()) < 40
-    table = Path("t.tex").read_text()
-    assert table.count("^{*}") == 2  # both metrics at sigma 5
-    assert f"{errors[0, 0].mean():.3f}" in table
+    lines = [
+        line.split("&") for line in Path("t.tex").read_text().splitlines() if "pm" in line and "&" in line
+    ]
+    starred = [(cells[0].strip(), at) for cells in lines for at, cell in enumerate(cells) if "^{*}" in cell]
+    assert starred == [("ours", 1), ("ours", 2)]  # both metrics at sigma 5
+    assert f"{errors[0, 0].mean():.3f}" in lines[0][1]
     with Path("t.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == errors.size
@@ -163,8 +167,10 @@ def test_a_factor_needs_one_role(errors, options, words):
 
 
 def test_a_repeat_that_lacks_an_image_gives_no_mean(errors):
-    Path("out/ours/sigma5/seed2/p3/1.npy").unlink()
-    with pytest.raises(im.IncompleteError, match="has no prediction") as caught:
+    shutil.rmtree("out/ours/sigma5/seed2")
+    with pytest.raises(
+        im.IncompleteError, match="All repeats need the same images, but seed=2 of ours"
+    ) as caught:
         im.evaluate(*PATTERNS, metrics="mae", **ROLES)
     assert not caught.value.evaluation.models["ours"].mean
 
@@ -193,3 +199,112 @@ def test_a_sign_in_a_folders_name_does_not_name_a_model(here):
     for error, folder in enumerate(("truth", "sigma=5", "other")):
         save(f"{folder}/a.npy", picture("p1", 0) + error)
     assert list(im.evaluate("truth", ["sigma=5", "Ours=other"], metrics="mae").models) == ["sigma=5", "Ours"]
+
+
+def test_a_run_without_outputs_is_named(errors):
+    Path("out/crashed/sigma5/seed1").mkdir(parents=True)
+    (finding,) = im.evaluate(*PATTERNS, metrics="mae", **ROLES).findings[:1]
+    assert (finding.code, "crashed" in finding.message) == ("folder-left-out", True)
+
+
+@pytest.mark.parametrize(
+    ("references", "predictions"),
+    [
+        ("gt/{id}.npy", "out/{id}_{model}.npy"),
+        ("gt/img_{id}.npy", "out/img_{id}_{model}"),
+        ("gt", "out/*_{model}.npy"),
+    ],
+)
+def test_the_references_decide_where_a_name_is_split(here, references, predictions):
+    models = {"unet": 1, "res_unet": 2, "swin_ir_v2": 3}
+    for name in ("img_1", "img_1_b", "img_10"):
+        save(f"gt/{name}.npy", picture("p1", 0))
+        for model, error in models.items():
+            save(f"out/{name}_{model}.npy", picture("p1", 0) + error)
+    evaluation = im.evaluate(references, predictions, metrics="mae")
+    assert {name: each["mae"] for name, each in evaluation.items()} == pytest.approx(models)
+
+
+def test_no_model_takes_the_place_of_another(errors):
+    first, second = (f"out/{{model}}/sigma5/seed{seed}/p1" for seed in (1, 2))
+    both = im.evaluate("truth/p1", [first, f"again={second}"], metrics="mae")
+    assert set(both.models) == {"ours", "old", "again/ours", "again/old"}
+    assert both["again/old"]["mae"] == pytest.approx(errors[1, 0, 1, 0].mean())
+    assert len(im.evaluate("truth/p1", [first, second], metrics="mae").models) == 4
+    with pytest.raises(im.InputError, match="both called old"):
+        im.evaluate("truth/p1", [first, "old=out/ours/sigma5/seed2/p1"], metrics="mae")
+
+
+def test_the_fields_of_a_mask_pair_by_their_names(here):
+    for first, second in np.ndindex(2, 2):
+        save(f"t/{first}/{second}.npy", np.zeros((2, 2)))
+        save(f"p/{first}/{second}.npy", np.arange(4.0).reshape(2, 2))
+        save(f"m/{second}/{first}.npy", np.arange(4).reshape(2, 2) == 2 * first + second)
+    images = im.evaluate("t/{a}/{b}.npy", "p/{a}/{b}.npy", mask="m/{b}/{a}.npy", metrics="mae").images
+    assert [images[name]["mae"] for name in ("0/0", "0/1", "1/0", "1/1")] == [0, 1, 2, 3]
+
+
+def test_a_field_that_the_references_lack_is_explained(errors):
+    with pytest.raises(im.InputError, match=r"give them as 'truth.\{patient\}'"):
+        im.evaluate("truth", PATTERNS[1], metrics="mae", group_by="sigma")
+    with pytest.raises(im.InputError, match="predictions of Plain have no sigma"):
+        im.evaluate(
+            PATTERNS[0], [PATTERNS[1], "Plain=out/old/sigma5/seed1/{patient}"], metrics="mae", **ROLES
+        )
+    found = im.evaluate("truth", "out/{model}/sigma{sigma}/seed1", metrics="mae", group_by="sigma")
+    assert "subject-not-named" in codes(found)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (["note", "0.npy,0.npy,", "0.npy,1.npy,redo"], "differ in note"),
+        (["id", "0.npy,0.npy,1", "0.npy,0.npy,2"], "Delete it"),
+        (["seed", "0.npy,0.npy,1", "0.npy,0.npy,2"], "Delete it"),
+    ],
+)
+def test_a_column_does_not_let_an_image_count_twice(errors, rows, words):
+    Path("pairs.csv").write_text("reference,prediction," + "\n".join(rows))
+    with pytest.raises(im.InputError, match=words):
+        im.evaluate("truth/p1", "out/old/sigma5/seed1/p1", metrics="mae", manifest="pairs.csv")
+
+
+def test_a_seed_for_each_image_is_no_repeat(errors):
+    Path("pairs.csv").write_text("reference,prediction,seed\n0.npy,0.npy,7\n1.npy,1.npy,8")
+    found = im.evaluate("truth/p1", "out/old/sigma5/seed1/p1", metrics="mae", manifest="pairs.csv")
+    assert (found["mae"], found.conventions["repeat"]) == (pytest.approx(errors[1, 0, 0, 0].mean()), None)
+
+
+@pytest.mark.parametrize("group_by", [None, "dataset,sigma"])
+def test_a_reference_without_a_name_counts_once_in_a_sweep(rng, group_by):
+    scores, sets = im.Accumulator("mae", axes="NHW", group_by=group_by), rng.random((2, 2, 4, 5))
+    for dataset, sigma, model in itertools.product((0, 1), (1, 2, 3), (1, 2)):
+        factors = {"dataset": dataset, "sigma": sigma, "model": model}
+        scores.update(sets[dataset], sets[dataset] + sigma * model, factors=factors)
+    assert scores.result().differences[0].subjects == 4
+
+
+@pytest.mark.parametrize(
+    ("steps", "scale"), [((0, 1e-4, 1e-3, 0.1, 1), "symlog"), ((5, 15, 25, 50), "linear")]
+)
+def test_the_axis_of_a_curve_suits_the_sweep(truth, steps, scale):
+    scores = im.Accumulator("mae", axes="NHW", group_by="weight")
+    for step in steps:
+        scores.update(truth, truth + step, factors={"weight": step})
+    (panel,) = scores.result().curve().axes
+    assert (panel.get_xscale(), list(panel.get_xticks())) == (scale, list(steps))
+
+
+def test_a_curve_is_of_the_metric_that_its_file_names(errors):
+    run = command("evaluate", *PATTERNS, *TYPED, "--curve", "ssim.png")
+    assert (run.exit_code, "ssim" in run.stderr, Path("ssim.png").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("key", ["hfen", "hfen_relative"])
+def test_gaps_cannot_win_under_hfen(rng, key):
+    x = rng.random((8, 60, 70))
+    holed = x + rng.normal(0, 0.013, x.shape)
+    holed[:, 10::20, 10::20] = np.nan
+    models = {"whole": x + rng.normal(0, 0.01, x.shape), "holed": holed}
+    found = im.evaluate(x, models, metrics=key, nan="omit")
+    assert [(name, each.is_ranked) for name, each in found.items()] == [("whole", True), ("holed", False)]

@@ -5,17 +5,10 @@ from collections.abc import Sequence
 
 from imgmetrics._core.finding import Finding
 from imgmetrics._evaluate.record import Record, sets_of
-from imgmetrics._evaluate.report.sections import (
-    asked_sections,
-    evaluation_sections,
-    heading,
-    lead_among,
-    leads_section,
-    main_section,
-    methods_sentence,
-    score_in_set,
-    spread_in_words,
-)
+from imgmetrics._evaluate.report.cells import heading, score_in_set, spread_in_words
+from imgmetrics._evaluate.report.leads import lead_among, leads_section
+from imgmetrics._evaluate.report.methods import methods_sentence
+from imgmetrics._evaluate.report.sections import asked_sections, evaluation_sections, main_section
 from imgmetrics._evaluate.significance import Difference
 from imgmetrics._report.section import Section, as_text, findings_section, numeric_table
 

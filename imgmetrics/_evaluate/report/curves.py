@@ -11,7 +11,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, MissingMetricError
 from imgmetrics._core.text import in_natural_order
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.sections import heading
+from imgmetrics._evaluate.report.cells import heading
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.plots import Plot
 from imgmetrics._scoring.scores import key_of, unknown_metric

@@ -4,13 +4,8 @@ from typing import Any
 
 from imgmetrics._core.marks import BLANK_MARK, MARK_KEY, signed
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.sections import (
-    convention_rows,
-    evaluation_sections,
-    images_section,
-    main_section,
-    methods_sentence,
-)
+from imgmetrics._evaluate.report.methods import convention_rows, methods_sentence
+from imgmetrics._evaluate.report.sections import evaluation_sections, images_section, main_section
 from imgmetrics._evaluate.significance import LEVEL
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._report import markup, strict_json

@@ -13,8 +13,10 @@ from imgmetrics._core.text import in_natural_order, some
 from imgmetrics._evaluate.coverage import coverage_text
 from imgmetrics._evaluate.pairing.cases import FAILURES
 from imgmetrics._evaluate.record import Record
+from imgmetrics._evaluate.report.cells import heading, rounded
+from imgmetrics._evaluate.report.leads import leads_section
 from imgmetrics._evaluate.report.plots import model_label
-from imgmetrics._evaluate.report.sections import evaluation_sections, heading, leads_section, rounded
+from imgmetrics._evaluate.report.sections import evaluation_sections
 from imgmetrics._evaluate.summary import worst_first
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.packing import PAGE_BYTES

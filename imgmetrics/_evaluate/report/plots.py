@@ -18,7 +18,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import choices, dimensions, some
 from imgmetrics._evaluate.coverage import coverage_text
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.sections import heading, rounded
+from imgmetrics._evaluate.report.cells import heading, rounded
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.display import Display
 from imgmetrics._report.planes import Planes

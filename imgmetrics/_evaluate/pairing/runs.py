@@ -1,0 +1,209 @@
+"""Pair each run of each model with the references, in folders or by patterns."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from imgmetrics._compare.position_job import required_job
+from imgmetrics._core.advice import option
+from imgmetrics._core.errors import InputError
+from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import some
+from imgmetrics._evaluate.pairing.cases import MODEL_FIELD, Case, Plan, is_folder
+from imgmetrics._evaluate.pairing.folders import (
+    Listing,
+    is_one_image,
+    listing_of,
+    tables_as_images,
+)
+from imgmetrics._evaluate.pairing.names import match_names
+from imgmetrics._evaluate.pairing.patterns import (
+    Match,
+    fields_of,
+    folders_without,
+    is_pattern,
+    listing_from,
+    matches_of,
+    wildcards_of,
+)
+from imgmetrics._evaluate.study import GROUP, MODEL, Factors
+from imgmetrics.loaders.medical.dicom_series import is_series
+
+
+def pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -> None:
+    references, factors = _references_in(plan, folder)
+    runs = [run for name, given in models.items() for run in _runs_in(plan, name, Path(given))]
+    _check_runs(runs, folder, factors)
+    plan.models = list(dict.fromkeys(run.model for run in runs))
+    _check_unambiguous(plan, references, plan.models)
+    masks = partners_in(plan, references, Path(mask), plan.models, "mask")[0] if is_folder(mask) else None
+    names = [
+        name
+        for name, paths in references.files.items()
+        if len(paths) == 1 and (masks is None or name in masks)
+    ]
+    cases: dict[object, Case] = {}
+    for run in runs:
+        _check_unambiguous(plan, run.listing, [run.model])
+        found, plan.pairing[run.model] = _matched(
+            plan, references, run.listing, run.where, [run.model], "prediction"
+        )
+        for name in names:
+            own = Case(name, references.files[name][0], mask=masks[name] if masks else mask)
+            case = cases.setdefault((name, frozenset(run.factors.items())), own)
+            case.factors = factors[name] | run.factors
+            if name in found:
+                case.predictions[run.model] = found[name]
+    plan.cases = list(cases.values())
+
+
+def _check_runs(runs: Sequence[_Run], folder: Path, factors: Mapping[str, Factors]) -> None:
+    """Refuse two runs of one name, and a field that should have paired the references' subfolders."""
+    subfolders, seen = {own.get(GROUP) for own in factors.values()}, dict[object, _Run]()
+    for run in runs:
+        if (first := seen.setdefault((run.model, frozenset(run.factors.items())), run)) is not run:
+            raise InputError(
+                f"{first.where} and {run.where} are both called {run.model}. Name each, as in Ours=out/unet."
+            )
+        for name, value in run.factors.items():
+            if value in subfolders and not any("/" in each for each in run.listing.files):
+                raise InputError(
+                    f"The {name} {value} is a subfolder of the references. To pair by it, give them as "
+                    f"'{folder / f'{{{name}}}'}'."
+                )
+
+
+def _references_in(plan: Plan, folder: Path) -> tuple[Listing, dict[str, dict[str, str]]]:
+    """List the references with their factors: the fields of a pattern, or else the subfolder as a group."""
+    if MODEL in fields_of(folder):
+        raise InputError(f"{folder} has the field {{model}}, but all models share their references.")
+    if fields_of(folder):
+        matches, order = _matches_in(plan, folder), wildcards_of(folder)
+        listing = listing_from(matches, order)
+        factors = {match.name(order): match.factors for match in matches}
+        plan.wildcards = {name: {match.texts[name] for match in matches} for name in order}
+    else:
+        listing = _listed(plan, folder)
+        factors = {
+            name: {GROUP: group} if (group := name.rpartition("/")[0]) else {} for name in listing.files
+        }
+        plan.wildcards = {"*0": set(listing.files)} if len(wildcards_of(folder)) < 2 else {}
+    if not listing.files:
+        raise InputError(f"There are no images in {folder}. Name the folder that holds the references.")
+    return listing, factors
+
+
+class _Run(NamedTuple):
+    """A model's predictions of all references, under one value of each of its own factors."""
+
+    model: str
+    factors: dict[str, str]
+    listing: Listing
+    where: str
+
+
+def _runs_in(plan: Plan, name: str, folder: Path) -> list[_Run]:
+    """Split the predictions into runs, one for each value of the fields that the references lack."""
+    if not fields_of(folder):
+        return [_Run(name, {}, _listed(plan, folder), str(folder))]
+    own = [each for each in fields_of(folder) if each not in plan.wildcards]
+    found: dict[tuple[str, ...], list[Match]] = {}
+    for match in _matches_in(plan, folder):
+        found.setdefault(tuple(match.texts[each] for each in own), []).append(match)
+    if not found:
+        raise InputError(f"No image fits {folder}. A field stands for a part of one name, never for a slash.")
+    runs = []
+    for values, matches in found.items():
+        factors = dict(zip(own, values, strict=True))
+        where = str(folder)
+        for each, value in factors.items():
+            where = where.replace(f"{{{each}}}", value)
+        model = name.replace(MODEL_FIELD, factors.pop(MODEL, MODEL_FIELD))
+        runs.append(_Run(model, factors, listing_from(matches, list(plan.wildcards)), where))
+    return runs
+
+
+def _is_one(plan: Plan, path: Path) -> bool:
+    if is_one_image(path):
+        return True
+    return required_job().is_folder_of_parts(path) if plan.is_for_doses else is_series(path)
+
+
+def _matches_in(plan: Plan, pattern: Path) -> list[Match]:
+    matches, documents = matches_of(pattern, functools.partial(_is_one, plan), plan.wildcards)
+    _note_documents(plan, pattern, documents)
+    if matches and (empty := folders_without(matches, pattern)):
+        message = (
+            f"No image in {some(list(map(str, empty)))} fits {pattern}, so that is left out. If a run has "
+            "failed, the means are of the others only."
+        )
+        plan.findings.append(Finding("folder-left-out", "warning", message))
+    return matches
+
+
+def _listed(plan: Plan, folder: Path, whole: Collection[str] = ()) -> Listing:
+    """List a folder. Each subfolder named in `whole` is one item."""
+    if is_pattern(folder):
+        matches, documents = matches_of(folder, functools.partial(_is_one, plan), plan.wildcards)
+        order = [*plan.wildcards, *wildcards_of(folder)]
+        listing = listing_from(matches, order)._replace(documents=documents)
+    else:
+        listing = listing_of(
+            folder, lambda path: path.relative_to(folder).as_posix() in whole or _is_one(plan, path)
+        )
+    if plan.is_for_doses and not listing.files:
+        listing = tables_as_images(listing, folder)
+    _note_documents(plan, folder, listing.documents)
+    return listing
+
+
+def _note_documents(plan: Plan, folder: Path, documents: Sequence[Path]) -> None:
+    if documents:
+        names = some([path.name for path in documents])
+        plan.findings.append(
+            Finding("not-images", "note", f"Passed over in {folder.name}, as not images: {names}.")
+        )
+
+
+def _check_unambiguous(plan: Plan, listing: Listing, models: Sequence[str]) -> None:
+    for paths in listing.files.values():
+        if len(paths) > 1:
+            plan.fail(
+                models, "ambiguous", f"{' and '.join(map(str, paths))} have one name. Keep one of them."
+            )
+
+
+def partners_in(
+    plan: Plan, references: Listing, folder: Path, models: list[str], role: str
+) -> tuple[dict[str, Path], str]:
+    """Return each reference's file in another folder, and the rule that found them."""
+    listing = _listed(plan, folder, references.files if role == "structures" else ())
+    _check_unambiguous(plan, listing, models)
+    return _matched(plan, references, listing, str(folder), models, role)
+
+
+def _matched(
+    plan: Plan, references: Listing, listing: Listing, folder: str, models: list[str], role: str
+) -> tuple[dict[str, Path], str]:
+    files = listing.files
+    matching = match_names(references.files, files)
+    if matching.rival:
+        message = (
+            f"The names in {folder} match the references in two ways: {matching.rule}, and {matching.rival}."
+        )
+        plan.fail(
+            models,
+            "ambiguous",
+            f"{message} Keep one set of files in the folder, or pass " + option("manifest") + ".",
+        )
+        return {}, "ambiguous"
+    for name in (name for name in references.files if name not in matching.pairs):
+        plan.fail(models, "unpaired", f"{references.files[name][0]} has no {role} in {folder}.")
+    for name in sorted(files.keys() - matching.pairs.values()) if role == "prediction" else ():
+        plan.fail(models, "unpaired", f"{files[name][0]} has no reference.")
+    return {
+        name: files[other][0] for name, other in matching.pairs.items() if len(files[other]) == 1
+    }, matching.rule
