@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding, gathered
 from imgmetrics._core.metric import AnyMetric, MetricInfo
-from imgmetrics._core.text import in_natural_order, number, percentage, some
+from imgmetrics._core.text import number, percentage, some
 from imgmetrics._evaluate.coverage import coverage_findings, with_coverage
 from imgmetrics._evaluate.dvh_errors import DvhError, dvh_errors_of
 from imgmetrics._evaluate.models import (
@@ -32,7 +31,7 @@ from imgmetrics._evaluate.models import (
 from imgmetrics._evaluate.pairing.cases import Plan
 from imgmetrics._evaluate.rows import Configs
 from imgmetrics._evaluate.significance import Difference
-from imgmetrics._evaluate.study import group_in_words
+from imgmetrics._evaluate.study import group_in_words, group_order
 from imgmetrics._evaluate.summary import CONFIDENCE, RESAMPLES, SEED, Summary, summary_of
 from imgmetrics._scoring.lengths import with_length_units
 from imgmetrics._scoring.limits import Limit
@@ -43,7 +42,6 @@ _HEADLINE_WITHOUT_RANGE = "rmse", "mse", "nrmse_euclidean", "nrmse_min_max", "nr
 _MUST_AGREE = {"scale": "scale", "data_range": "data range", "reference_type": "type", "methods": "window"}
 _TRAINING, _HELD_OUT = ("train", "training"), ("test", "testing", "val", "valid", "validation")
 _LARGEST_GAP, _MOST_SETS, _MOST_STEPS = 0.2, 12, 200
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 
 
 @dataclass(frozen=True, repr=False)
@@ -219,14 +217,8 @@ def sets_of(models: Mapping[str, Summary]) -> dict[str, dict[str, Summary]]:
         return {}
     return {
         name: {model: summary.groups[name] for model, summary in whole.items()}
-        for name in sorted(first.groups, key=_in_order)
+        for name in sorted(first.groups, key=group_order)
     }
-
-
-def _in_order(group: str) -> list[tuple[float, list[tuple[str, int]]]]:
-    """Sort each factor's values as numbers if they are, so that 0.05 comes before 0.1."""
-    values = group.split("/")
-    return [(float(each) if _NUMBER.fullmatch(each) else math.inf, in_natural_order(each)) for each in values]
 
 
 def _judge(

@@ -16,6 +16,7 @@ from imgmetrics._scoring.scores import Place
 MODEL, GROUP = "model", "group"
 NO_GROUP = "(none)"
 Factors = Mapping[str, str]
+_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _REPEATS = "seed", "run"
 _LIKELY_SUBJECTS = "subject", "patient", "volume", "scan", "case", "scene", "video"
 
@@ -152,6 +153,18 @@ class Study(NamedTuple):
         if name == GROUP:  # the subfolder
             return name not in self.group_by
         return re.split("[ _]", folded(name))[0] in _LIKELY_SUBJECTS
+
+
+def number_in(value: str) -> float | None:
+    """Read a factor's value as a number, which may have a decimal comma. Return None for other text."""
+    return float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else None
+
+
+def group_order(group: str) -> list[tuple[bool, float, list[tuple[str, int]]]]:
+    """Sort each factor's values as numbers if they are, so that 0.05 comes before 0.1."""
+    return [
+        (number_in(each) is None, number_in(each) or 0, in_natural_order(each)) for each in group.split("/")
+    ]
 
 
 def group_in_words(group: str, factors: Sequence[str]) -> str:

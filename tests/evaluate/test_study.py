@@ -308,3 +308,10 @@ def test_gaps_cannot_win_under_hfen(rng, key):
     models = {"whole": x + rng.normal(0, 0.01, x.shape), "holed": holed}
     found = im.evaluate(x, models, metrics=key, nan="omit")
     assert [(name, each.is_ranked) for name, each in found.items()] == [("whole", True), ("holed", False)]
+
+
+def test_values_with_a_decimal_comma_are_numbers(truth):
+    scores = im.Accumulator("mae", axes="NHW", group_by="sigma")
+    for step in ("0,1", "0,05", "2E-1"):
+        scores.update(truth, truth + 0.1, factors={"sigma": step})
+    assert list(scores.result().curve().axes[0].lines[0].get_xdata()) == [0.05, 0.1, 0.2]

@@ -12,6 +12,7 @@ from imgmetrics._core.errors import InputError, MissingMetricError
 from imgmetrics._core.text import in_natural_order
 from imgmetrics._evaluate.record import Record
 from imgmetrics._evaluate.report.cells import heading
+from imgmetrics._evaluate.study import group_order, number_in
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.plots import Plot
 from imgmetrics._scoring.scores import key_of, unknown_metric
@@ -64,12 +65,10 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
 
 
 def _draw(panel: Axes, models: Mapping[str, Summary], key: str, sweep: Sweep) -> list[Line2D]:
-    try:
-        places = {value: float(value) for value in sweep}
-    except ValueError:
-        places = {value: index for index, value in enumerate(sorted(sweep, key=in_natural_order))}
-    values = sorted(sweep, key=places.__getitem__)
-    x, lines = [places[value] for value in values], []
+    values, lines = sorted(sweep, key=group_order), []
+    x = [number for value in values if (number := number_in(value)) is not None]
+    if len(set(x)) < len(values):
+        x = list(range(len(values)))
     for index, summary in enumerate(models.values()):
         groups = [summary.groups[sweep[value]] for value in values]
         means = np.ma.masked_invalid([group.mean[key] for group in groups])
