@@ -69,8 +69,8 @@ class Accumulator:
         labels: ImageLike | Mapping[str, ImageLike] | None = None,
         predictors: int | None = None,
         group_by: str | Iterable[str] | None = None,
-        subject: str | None = None,
-        repeat: str | None = None,
+        subject: str | Iterable[str] | None = None,
+        repeat: str | Iterable[str] | None = None,
         **options: Unpack[DataSetOptions],
     ) -> None:
         """Choose the metrics and their options.

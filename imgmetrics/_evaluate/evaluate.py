@@ -51,8 +51,8 @@ def evaluate(
     labels: ImageLike | Mapping[str, ImageLike] | None = None,
     manifest: str | os.PathLike[str] | None = None,
     group_by: str | Iterable[str] | None = None,
-    subject: str | None = None,
-    repeat: str | None = None,
+    subject: str | Iterable[str] | None = None,
+    repeat: str | Iterable[str] | None = None,
     predictors: int | Mapping[str, int] | None = None,
     structures: Any = None,
     title: str | None = None,
@@ -78,9 +78,9 @@ def evaluate(
         A table with the columns "reference" and "prediction", whose paths start from the folders.
     group_by : str or list of str, optional
         The factors that make the groups. By default subfolders do, or a manifest's column "group".
-    subject : str, optional
+    subject : str or list of str, optional
         The factor that was sampled independently, such as the patient. By default it is the reference's file.
-    repeat : str, optional
+    repeat : str or list of str, optional
         The factor that tells repeated runs apart. By default it is "seed" or "run".
     predictors : int, or dict of int by model, optional
         Adds `adjusted_r2`.

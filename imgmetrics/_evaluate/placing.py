@@ -99,7 +99,7 @@ def _images_of(rows: Sequence[Row], study: Study) -> list[str]:
         names.append(row.name or str(counts[run]))
         counts[run] += 1
     known = dict.fromkeys(name for row in rows for name in row.place.factors)
-    subject = [study.subject] if study.subject else []
+    subject = list(study.subject)
     free = [name for name in known if name not in (MODEL, *study.repeat)]
     for telling in (subject, [name for name in free if name not in study.group_by], free):
         images = [

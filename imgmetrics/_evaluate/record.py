@@ -116,7 +116,7 @@ def record_of(
     conventions |= {
         "pairing": plan.pairing,
         "group_by": list(plan.study.group_by),
-        "subject": plan.study.subject or None,
+        "subject": " and ".join(plan.study.subject) or None,
         "repeat": " and ".join(plan.study.repeat) or None,
         "ranked_by": ranked_by,
         "predictors": {

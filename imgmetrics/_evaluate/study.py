@@ -16,9 +16,13 @@ from imgmetrics._scoring.scores import Place
 MODEL, GROUP = "model", "group"
 NO_GROUP = "(none)"
 Factors = Mapping[str, str]
+Names = str | Iterable[str] | None
+"""The names of factors. Several may also be one text, with commas between them."""
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _REPEATS = "seed", "run"
-_LIKELY_SUBJECTS = "subject", "patient", "volume", "scan", "case", "scene", "video"
+_LIKELY_SUBJECT = re.compile(
+    r"(sub|subj|subject|participant|pat|patient|animal|volume|scan|case|scene|video)(s|u?id|name|no|[ _-].*)?"
+)
 
 
 class Trial(NamedTuple):
@@ -37,27 +41,24 @@ class Study(NamedTuple):
     """The names of the factors that play each role."""
 
     group_by: tuple[str, ...] = ()
-    subject: str = ""
+    subject: tuple[str, ...] = ()
     repeat: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, group_by: str | Iterable[str] | None, subject: str | None, repeat: str | None) -> Study:
-        """Read the options. Several factors may also be one text, with commas between them."""
-        texts = [group_by] if isinstance(group_by, str) else group_by or ()
-        names = (name.strip() for text in texts for name in str(text).split(","))
-        return cls(tuple(dict.fromkeys(filter(None, names))), subject or "", (repeat,) if repeat else ())
+    def of(cls, group_by: Names, subject: Names, repeat: Names) -> Study:
+        return cls(*map(_names_in, (group_by, subject, repeat)))
 
     def with_factors(self, trials: Sequence[Trial]) -> Study:
         """Spell each name as the trials do, and give the default roles to factors that have none."""
         known = list(dict.fromkeys(name for trial in trials for name in trial.factors))
         group_by = tuple(_spelled(name, known, "group_by") for name in self.group_by)
-        subject = self.subject and _spelled(self.subject, known, "subject")
+        subject = tuple(_spelled(name, known, "subject") for name in self.subject)
         repeat = tuple(_spelled(name, known, "repeat") for name in self.repeat)
-        if both := {*repeat} & {*group_by, subject}:
+        if both := {*repeat} & {*group_by, *subject}:
             raise InputError(
                 f"{choices(both)} cannot be the repeat and a group or the subject. Choose one role."
             )
-        free = [name for name in known if name not in (*group_by, subject, *repeat)]
+        free = [name for name in known if name not in (*group_by, *subject, *repeat)]
         runs = [((trial.model, trial.reference), trial.factors) for trial in trials]
         return Study(
             group_by or ((GROUP,) if GROUP in free else ()),
@@ -78,12 +79,12 @@ class Study(NamedTuple):
         places = []
         for trial in trials:
             factors = trial.factors
-            if self.subject and not factors.get(self.subject):
+            if lacking := [name for name in self.subject if not factors.get(name)]:
                 raise InputError(
-                    f"{trial.image} has no {self.subject}, which is the subject. Give each image one."
+                    f"{trial.image} has no {lacking[0]}, which is the subject. Give each image one."
                 )
             picture, repeat = _labelled(splitting, factors, trial.image), _labelled(self.repeat, factors)
-            subject = factors[self.subject] if self.subject else trial.reference
+            subject = "/".join(factors[name] for name in self.subject) or trial.reference
             places.append(Place(trial.image, picture, subject, repeat, factors))
         return places
 
@@ -152,7 +153,7 @@ class Study(NamedTuple):
     def _could_be_subject(self, name: str) -> bool:
         if name == GROUP:  # the subfolder
             return name not in self.group_by
-        return re.split("[ _]", folded(name))[0] in _LIKELY_SUBJECTS
+        return bool(_LIKELY_SUBJECT.fullmatch(name.lower()))
 
 
 def number_in(value: str) -> float | None:
@@ -173,8 +174,15 @@ def group_in_words(group: str, factors: Sequence[str]) -> str:
     if len(factors) != len(values) or GROUP in factors:
         return group
     return ", ".join(
-        f"{name} {value}" if value[:1].isdigit() else value
+        f"{name} {value}" if value[:1].isdigit() or number_in(value) is not None else value
         for name, value in zip(factors, values, strict=True)
+    )
+
+
+def _names_in(given: Names) -> tuple[str, ...]:
+    texts = given if isinstance(given, Iterable) and not isinstance(given, str) else [given or ""]
+    return tuple(
+        dict.fromkeys(filter(None, (name.strip() for text in texts for name in str(text).split(","))))
     )
 
 

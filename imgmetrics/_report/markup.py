@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from imgmetrics._core.advice import as_shown
 from imgmetrics._core.marks import BLANK_MARK
 from imgmetrics._core.text import printable
-from imgmetrics._report.section import Section
+from imgmetrics._report.section import Section, narrow_parts
 
 MARK_COMMENT = f"\n<!-- {BLANK_MARK} -->\n"
 """The comment that ends a Markdown or XML file, and marks it as ours."""
 
+_LATEX_NUMBERS, _LATEX_SPREADS = 12, 6  # the columns that fit a page, without and with a spread
+_FORMULA = re.compile(r"\s*(?!-\d*\.?\d+(e[-+]?\d+)?$)[=+@-]", re.IGNORECASE)
+"""Text that a spreadsheet would take for a formula. A negative number is none."""
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
     **{bracket: f"{{{bracket}}}" for bracket in "[]*`"},  # after \\ they would be its arguments
@@ -86,13 +89,24 @@ def _latex_spans(section: Section) -> list[str]:
 
 
 def as_latex(section: Section, caption: str) -> str:
-    columns = "".join("r" if column in section.numeric else "l" for column in range(len(section.header)))
+    """Return one table. Many data sets stand in several blocks, or they would be too small to read."""
     lines = [
         r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit.",
         r"\begin{table}",
         r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
         f"  \\caption{{{_latex_text(caption)}}}",
-        r"  \smallskip\sbox0{%",
+    ]
+    is_long = any("±" in cell for row in section.rows for cell in row)
+    widest = max([count for _, count in section.spans], default=len(section.numeric))
+    for part in narrow_parts(section, max(widest, _LATEX_SPREADS if is_long else _LATEX_NUMBERS)):
+        lines += _latex_block(part)
+    return "\n".join([*lines, r"\end{table}"]) + "\n"
+
+
+def _latex_block(section: Section) -> list[str]:
+    columns = "".join("r" if column in section.numeric else "l" for column in range(len(section.header)))
+    return [
+        r"  \par\smallskip\sbox0{%",
         f"  \\begin{{tabular}}{{{columns}}}",
         r"    \toprule",
         *_latex_spans(section),
@@ -103,21 +117,15 @@ def as_latex(section: Section, caption: str) -> str:
         r"  \end{tabular}}",
         r"  \ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi",
         r"  \makebox[\linewidth]{\usebox0}",  # a table that is still wide overhangs both margins alike
-        r"\end{table}",
     ]
-    return "\n".join(lines) + "\n"
 
 
 def as_csv(records: Sequence[Mapping[str, object]]) -> str:
     """Return records as CSV. Numbers keep their full precision, and NaN becomes an empty cell."""
 
     def cell(value: object) -> object:
-        if isinstance(value, str):  # a spreadsheet would take these for formulas
-            return (
-                f"'{printable(value)}"
-                if value.lstrip().startswith(("=", "+", "-", "@"))
-                else printable(value)
-            )
+        if isinstance(value, str):
+            return f"'{printable(value)}" if _FORMULA.match(value) else printable(value)
         return "" if value != value else value
 
     text = io.StringIO()

@@ -2,8 +2,7 @@
 
 import base64
 import functools
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from importlib import resources
 
 import jinja2
@@ -16,7 +15,7 @@ from imgmetrics._core.advice import Message, as_shown
 from imgmetrics._core.marks import BLANK_MARK, signed
 from imgmetrics._report.plots import as_bytes, error_colours, gamma_colours
 from imgmetrics._report.saving import PAGE
-from imgmetrics._report.section import Row, Section
+from imgmetrics._report.section import Section, narrow_parts
 
 _UNDEFINED = "its formula gives no number here, as where it would divide by zero or no sample counts"
 _MOST_NUMBERS = 9  # columns that fit on A4 beside the names
@@ -96,7 +95,7 @@ def page_tables(sections: Sequence[Section]) -> list[Section]:
     return [
         part
         for index, section in enumerate(sections)
-        for part in _narrow(_shortened(section, allowed[index] / max(1, sizes[index])))
+        for part in narrow_parts(_shortened(section, allowed[index] / max(1, sizes[index])), _MOST_NUMBERS)
     ]
 
 
@@ -106,39 +105,3 @@ def _shortened(section: Section, share: float) -> Section:
         return section
     title = f"{section.title}: the first {kept:,} of {len(section.rows):,} rows. The JSON output has them all"
     return section._replace(title=title, rows=section.rows[:kept])
-
-
-def _narrow(section: Section) -> Iterator[Section]:
-    """Split a wide table into parts that each repeat the names. Columns under one heading stay together."""
-    if len(section.numeric) <= _MOST_NUMBERS:
-        yield section
-        return
-    names = [column for column in range(len(section.header)) if column not in section.numeric]
-    groups = itertools.groupby(
-        section.numeric, lambda column: section.above[column] if section.above else column
-    )
-    parts: list[list[int]] = [[]]
-    for columns in (list(each) for _, each in groups):
-        for start in range(0, len(columns), _MOST_NUMBERS):
-            more = columns[start : start + _MOST_NUMBERS]
-            if len(parts[-1]) + len(more) > _MOST_NUMBERS:
-                parts.append([])
-            parts[-1] += more
-    for index, part in enumerate(parts, 1):
-        yield _with_columns(section, [*names, *part])._replace(
-            title=f"{section.title} (part {index} of {len(parts)})"
-        )
-
-
-def _with_columns(section: Section, columns: Sequence[int]) -> Section:
-    def cut(row: Row) -> Row:
-        return row and tuple(row[column] for column in columns)
-
-    return Section(
-        section.title,
-        list(map(cut, section.rows)),
-        cut(section.header),
-        tuple(at for at, column in enumerate(columns) if column in section.numeric),
-        frozenset((row, columns.index(column)) for row, column in section.bold if column in columns),
-        cut(section.above),
-    )

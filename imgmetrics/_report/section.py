@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
@@ -44,6 +44,46 @@ class Section(NamedTuple):
 
 def numeric_table(title: str, labels: Row, headings: Sequence[str], rows: Sequence[Row]) -> Section:
     return Section(title, rows, (*labels, *headings), tuple(range(len(labels), len(labels) + len(headings))))
+
+
+def narrow_parts(section: Section, most: int) -> Iterator[Section]:
+    """Split a wide table into parts that each repeat the names. Columns under one heading stay together."""
+    if len(section.numeric) <= most:
+        yield section
+        return
+    names = [column for column in range(len(section.header)) if column not in section.numeric]
+    groups = itertools.groupby(
+        section.numeric, lambda column: section.above[column] if section.above else column
+    )
+    parts: list[list[int]] = [[]]
+    for columns in (list(each) for _, each in groups):
+        for start in range(0, len(columns), most):
+            more = columns[start : start + most]
+            if len(parts[-1]) + len(more) > most:
+                parts.append([])
+            parts[-1] += more
+    for index, part in enumerate(parts, 1):
+        yield _with_columns(section, [*names, *part])._replace(
+            title=f"{section.title} (part {index} of {len(parts)})"
+        )
+
+
+def _with_columns(section: Section, columns: Sequence[int]) -> Section:
+    def cut(row: Row) -> Row:
+        return row and tuple(row[column] for column in columns)
+
+    def moved(cells: frozenset[tuple[int, int]]) -> frozenset[tuple[int, int]]:
+        return frozenset((row, columns.index(column)) for row, column in cells if column in columns)
+
+    return Section(
+        section.title,
+        list(map(cut, section.rows)),
+        cut(section.header),
+        tuple(at for at, column in enumerate(columns) if column in section.numeric),
+        moved(section.bold),
+        cut(section.above),
+        moved(section.marked),
+    )
 
 
 def findings_section(findings: Iterable[Finding]) -> Section:

@@ -285,13 +285,14 @@ def test_a_reference_without_a_name_counts_once_in_a_sweep(rng, group_by):
 
 
 @pytest.mark.parametrize(
-    ("steps", "scale"), [((0, 1e-4, 1e-3, 0.1, 1), "symlog"), ((5, 15, 25, 50), "linear")]
+    ("steps", "scale"),
+    [((0, 1e-4, 1e-3, 0.1, 1), "symlog"), ((1, 10, 100), "symlog"), ((5, 15, 25, 50), "linear")],
 )
-def test_the_axis_of_a_curve_suits_the_sweep(truth, steps, scale):
+def test_the_axis_of_a_curve_suits_the_sweep(tmp_path, truth, steps, scale):
     scores = im.Accumulator("mae", axes="NHW", group_by="weight")
     for step in steps:
         scores.update(truth, truth + step, factors={"weight": step})
-    (panel,) = scores.result().curve().axes
+    (panel,) = scores.result().curve(tmp_path / "curve.png").axes
     assert (panel.get_xscale(), list(panel.get_xticks())) == (scale, list(steps))
 
 
@@ -315,3 +316,43 @@ def test_values_with_a_decimal_comma_are_numbers(truth):
     for step in ("0,1", "0,05", "2E-1"):
         scores.update(truth, truth + 0.1, factors={"sigma": step})
     assert list(scores.result().curve().axes[0].lines[0].get_xdata()) == [0.05, 0.1, 0.2]
+
+
+@pytest.mark.parametrize("name", ["PatientID", "participant_id", "Subject ID", "volume", "sub", "scanner"])
+def test_a_factor_that_is_named_like_a_subject_is_noticed(truth, name):
+    scores = im.Accumulator("mae", axes="NHW")
+    scores.update(truth, truth + 0.1, factors={name: [1, 1, 1, 1, 2, 2, 2, 2]})
+    assert ("subject-not-named" in codes(scores.result())) == (name != "scanner")
+
+
+def test_several_factors_may_name_the_subject(truth):
+    scores = im.Accumulator("mae", axes="NHW", subject=["site", "number"])
+    scores.update(truth, truth + 0.1, factors={"site": list("aaaabbbb"), "number": [0, 0, 1, 1] * 2})
+    assert list(scores.result().models["prediction"].subjects) == ["a/0", "a/1", "b/0", "b/1"]
+
+
+def test_the_folds_of_a_cross_validation_make_one_run(here):
+    for index in range(8):
+        save(f"gt/p{index}.npy", picture("p1", index))
+        for model, seed in itertools.product((1, 2), (0, 1)):
+            path = f"out/m{model}/{seed}/fold{(index + seed) % 3}/p{index}_pred.npy"
+            save(path, picture("p1", index) + model * (1 + index) + seed)
+    found = im.evaluate("gt", "out/{model}/0/fold{fold}", metrics="mae")
+    assert (found["m1"]["mae"], found["m2"]["mae"], found.differences[0].subjects) == pytest.approx(
+        (4.5, 9, 8)
+    )
+    assert im.evaluate("gt", "out/m1/{seed}/fold{fold}", metrics="mae")["mae"] == pytest.approx(5)
+    Path("out/m1/0/fold1/p4_pred.npy").unlink()
+    with pytest.raises(im.IncompleteError, match=r"p4\.npy has no prediction"):
+        im.evaluate("gt", "out/{model}/0/fold{fold}", metrics="mae")
+
+
+def test_a_long_sweep_with_negative_values_stays_readable(here, truth):
+    scores = im.Accumulator(["mae", "rmse"], axes="NHW", group_by="snr")
+    for snr, seed in itertools.product(range(-10, 20, 5), (1, 2)):
+        scores.update(truth, truth + 0.1 * seed, factors={"snr": snr, "seed": seed, "note": "-2+3"})
+    for name in ("t.csv", "t.tex"):
+        scores.result().save(name)
+    assert ",-10,1,'-2+3," in Path("t.csv").read_text()
+    table = Path("t.tex").read_text()
+    assert (table.count("begin{tabular}{lrrrrrr}"), "{snr -10}" in table) == (2, True)

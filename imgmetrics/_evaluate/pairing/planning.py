@@ -117,7 +117,7 @@ def _by_case(plan: Plan, given: Any, role: str) -> Mapping[str, Any]:
     is_own = role == "structures" and len(plan.cases) == 1 and plan.cases[0].is_alone
     if is_folder(given) and not is_own:
         references = Listing({name: [Path(name)] for name in names}, [])
-        return partners_in(plan, references, Path(given), plan.models, role)[0]
+        return partners_in(plan, references, Path(given), plan.models, role)
     if not _is_by_case(plan, given):
         return dict.fromkeys(names, given)
     return (

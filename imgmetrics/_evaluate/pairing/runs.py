@@ -19,7 +19,7 @@ from imgmetrics._evaluate.pairing.folders import (
     listing_of,
     tables_as_images,
 )
-from imgmetrics._evaluate.pairing.names import match_names
+from imgmetrics._evaluate.pairing.names import Matching, match_names
 from imgmetrics._evaluate.pairing.patterns import (
     Match,
     fields_of,
@@ -39,25 +39,49 @@ def pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) ->
     _check_runs(runs, folder, factors)
     plan.models = list(dict.fromkeys(run.model for run in runs))
     _check_unambiguous(plan, references, plan.models)
-    masks = partners_in(plan, references, Path(mask), plan.models, "mask")[0] if is_folder(mask) else None
+    masks = partners_in(plan, references, Path(mask), plan.models, "mask") if is_folder(mask) else None
     names = [
         name
         for name, paths in references.files.items()
         if len(paths) == 1 and (masks is None or name in masks)
     ]
-    cases: dict[object, Case] = {}
+    paired = []
     for run in runs:
         _check_unambiguous(plan, run.listing, [run.model])
-        found, plan.pairing[run.model] = _matched(
-            plan, references, run.listing, run.where, [run.model], "prediction"
-        )
-        for name in names:
+        paired.append(_matched(plan, references, run.listing, run.where, [run.model]))
+    cases: dict[object, Case] = {}
+    elsewhere = _in_other_folds(runs, [set(matching.pairs) for matching in paired])
+    for run, matching, others in zip(runs, paired, elsewhere, strict=True):
+        files, plan.pairing[run.model] = run.listing.files, "ambiguous" if matching.rival else matching.rule
+        wanted = Listing({name: paths for name, paths in references.files.items() if name not in others}, [])
+        found = _found(plan, wanted, run.listing, matching, [run.model], f"prediction in {run.where}")
+        for name in () if matching.rival else sorted(files.keys() - matching.pairs.values()):
+            plan.fail([run.model], "unpaired", f"{files[name][0]} has no reference.")
+        for name in (name for name in names if name not in others):
             own = Case(name, references.files[name][0], mask=masks[name] if masks else mask)
             case = cases.setdefault((name, frozenset(run.factors.items())), own)
             case.factors = factors[name] | run.factors
             if name in found:
                 case.predictions[run.model] = found[name]
     plan.cases = list(cases.values())
+
+
+def _in_other_folds(runs: Sequence[_Run], predicted: Sequence[set[str]]) -> list[set[str]]:
+    """Return the references that each run need not predict, as it is one fold of a cross-validation.
+
+    Folds are runs that differ in one factor, and of which no two have a reference in common.
+    """
+    others: list[set[str]] = [set() for _ in runs]
+    for name in {name for run in runs for name in run.factors}:
+        siblings: dict[object, list[int]] = {}
+        for index, run in enumerate(runs):
+            siblings.setdefault((run.model, frozenset((run.factors | {name: ""}).items())), []).append(index)
+        for indices in siblings.values():
+            whole = set().union(*(predicted[index] for index in indices))
+            sizes = [len(predicted[index]) for index in indices]
+            for index in indices if all(sizes) and sum(sizes) == len(whole) else ():
+                others[index] |= whole - predicted[index]
+    return others
 
 
 def _check_runs(runs: Sequence[_Run], folder: Path, factors: Mapping[str, Factors]) -> None:
@@ -178,32 +202,33 @@ def _check_unambiguous(plan: Plan, listing: Listing, models: Sequence[str]) -> N
 
 def partners_in(
     plan: Plan, references: Listing, folder: Path, models: list[str], role: str
-) -> tuple[dict[str, Path], str]:
-    """Return each reference's file in another folder, and the rule that found them."""
+) -> dict[str, Path]:
+    """Return each reference's file in another folder."""
     listing = _listed(plan, folder, references.files if role == "structures" else ())
     _check_unambiguous(plan, listing, models)
-    return _matched(plan, references, listing, str(folder), models, role)
+    matching = _matched(plan, references, listing, str(folder), models)
+    return _found(plan, references, listing, matching, models, f"{role} in {folder}")
 
 
-def _matched(
-    plan: Plan, references: Listing, listing: Listing, folder: str, models: list[str], role: str
-) -> tuple[dict[str, Path], str]:
-    files = listing.files
-    matching = match_names(references.files, files)
+def _matched(plan: Plan, references: Listing, listing: Listing, folder: str, models: list[str]) -> Matching:
+    matching = match_names(references.files, listing.files)
     if matching.rival:
-        message = (
-            f"The names in {folder} match the references in two ways: {matching.rule}, and {matching.rival}."
-        )
         plan.fail(
             models,
             "ambiguous",
-            f"{message} Keep one set of files in the folder, or pass " + option("manifest") + ".",
+            f"The names in {folder} match the references in two ways: {matching.rule}, and {matching.rival}. "
+            "Keep one set of files in the folder, or pass " + option("manifest") + ".",
         )
-        return {}, "ambiguous"
+    return matching
+
+
+def _found(
+    plan: Plan, references: Listing, listing: Listing, matching: Matching, models: list[str], role: str
+) -> dict[str, Path]:
+    """Return each reference's file, and report the references that have none."""
+    if matching.rival:
+        return {}
     for name in (name for name in references.files if name not in matching.pairs):
-        plan.fail(models, "unpaired", f"{references.files[name][0]} has no {role} in {folder}.")
-    for name in sorted(files.keys() - matching.pairs.values()) if role == "prediction" else ():
-        plan.fail(models, "unpaired", f"{files[name][0]} has no reference.")
-    return {
-        name: files[other][0] for name, other in matching.pairs.items() if len(files[other]) == 1
-    }, matching.rule
+        plan.fail(models, "unpaired", f"{references.files[name][0]} has no {role}.")
+    files = listing.files
+    return {name: files[other][0] for name, other in matching.pairs.items() if len(files[other]) == 1}

@@ -18,7 +18,7 @@ from imgmetrics._report.plots import Plot
 from imgmetrics._scoring.scores import key_of, unknown_metric
 
 _MOST_COLUMNS, _MOST_PANELS = 4, 48
-_CROWDED = 0.05  # of the axis, between two values
+_CROWDED = 0.1  # of the axis, between two values
 _MARKERS = "osD^vP*X"
 Sweep = dict[str, str]
 """The name of the group for each value of the last factor."""
@@ -76,7 +76,8 @@ def _draw(panel: Axes, models: Mapping[str, Summary], key: str, sweep: Sweep) ->
         lines += panel.plot(x, means, marker=_MARKERS[index % len(_MARKERS)], markersize=4)
         panel.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
     if _is_logarithmic(x):
-        panel.set_xscale("symlog", linthresh=min(filter(None, x)), subs=[])  # unlike "log", it can show 0
+        panel.set_xscale("symlog", linthresh=min(filter(None, x)))  # unlike "log", it can show 0
+        panel.minorticks_off()
     if len(values) <= 12:
         panel.set_xticks(x, values, parse_math=False)
     panel.grid(alpha=0.3)

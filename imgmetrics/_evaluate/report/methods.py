@@ -29,7 +29,12 @@ def convention_rows(conventions: Mapping[str, Any], infos: Mapping[str, MetricIn
 
 def _subjects_in_words(record: Record) -> str:
     summary, factor = next(iter(record.models.values())), record.conventions.get("subject")
-    count = "" if record.group_differences else f" (n = {summary.subject_count:,})"
+    sizes = [
+        each.subject_count for each in (summary.groups.values() if record.group_differences else [summary])
+    ]
+    count = (
+        f" (n = {min(sizes):,})" if min(sizes) == max(sizes) else f" (n = {min(sizes):,} to {max(sizes):,})"
+    )
     if factor:
         return f"the means of each {factor}{count}"
     return (
