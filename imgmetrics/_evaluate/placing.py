@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.metric import AnyMetric
 from imgmetrics._core.text import counted
@@ -23,7 +25,14 @@ def texts_for(count: int, given: object, noun: str) -> list[str]:
         )
     if any(each is None or each != each for each in listed):
         raise InputError(f"One {noun} is None or NaN. Pass one for each image.")
-    return list(map(str, listed))
+    return list(map(_as_text, listed))
+
+
+def _as_text(value: object) -> str:
+    """Write a float32 with its own digits: 0.1, and not 0.10000000149011612."""
+    if isinstance(value, float) and abs(value) < 1e7 and float(np.float32(value)) == value:
+        return str(np.float32(value))
+    return str(value)
 
 
 def factors_for(count: int, given: Mapping[str, object]) -> list[Factors]:
@@ -52,12 +61,15 @@ def placed_rows(
     if not any(row.place.factors for row in rows):
         return {SOLE_MODEL: each_once(rows, metrics)}, Plan([SOLE_MODEL])
     images = _images_of(rows, study)
-    subjects = {} if study.subject else _first_names(rows, images)
-    trials = [trial._replace(image=name, reference=name) for trial, name in zip(trials, images, strict=True)]
+    first = _first_names(rows, images, study)
+    trials = [
+        trial._replace(image=name, reference=first.get(name, name))
+        for trial, name in zip(trials, images, strict=True)
+    ]
     by_model: dict[str, list[Row]] = {}
-    for row, trial, place in zip(rows, trials, study.places(trials), strict=True):
-        own = place._replace(subject=subjects.get(trial.image, place.subject))
-        placed = row._replace(name=place.name, group=study.group_of(trial.factors), place=own)
+    places = study.places(trials, remedy=" If they are different images, give them names.")
+    for row, trial, place in zip(rows, trials, places, strict=True):
+        placed = row._replace(name=place.name, group=study.group_of(trial.factors), place=place)
         by_model.setdefault(trial.model, []).append(placed)
     by_model = {model: each_once(own, metrics) for model, own in by_model.items()}
     places = [row.place for own in by_model.values() for row in own]
@@ -76,17 +88,17 @@ def _fingerprint(moments: Moments) -> str:
     return f"{moments.samples} {moments.minimum} {moments.maximum} {moments.mean:.9g} {moments.std:.9g}"
 
 
-def _first_names(rows: Sequence[Row], images: Sequence[str]) -> dict[str, str]:
-    """Give the first name of each reference that comes again under other factors, and is one subject."""
+def _first_names(rows: Sequence[Row], images: Sequence[str], study: Study) -> dict[str, str]:
+    """Give the first name of each unnamed reference, which may come again under other factors."""
     counts: Counter[object] = Counter()
     first: dict[object, str] = {}
     names: dict[str, str] = {}
     for row, image in zip(rows, images, strict=True):
-        if row.moments.std > 0 and image not in names:  # blank images are alike by chance
-            fingerprint = _fingerprint(row.moments)
-            key = fingerprint, frozenset(row.place.factors.items())
+        if not row.name and row.moments.std > 0 and image not in names:  # blank images are alike by chance
+            identity = _fingerprint(row.moments), *map(row.place.factors.get, study.subject)
+            key = identity, frozenset(row.place.factors.items())
             counts[key] += 1
-            names[image] = first.setdefault((fingerprint, counts[key]), image)
+            names[image] = first.setdefault((identity, counts[key]), image)
     return names
 
 

@@ -331,4 +331,6 @@ def limit_findings(record: Record, limits: Sequence[Limit]) -> Iterator[Finding]
         # An easy data set must not make up for a hard one.
         for name in sets_of({model: summary}) if limit.is_on_mean else ():
             own = [row for row in rows[model] if row.name in summary.groups[name].images]
-            yield from limit.findings(f"In {name}, {model}", own)
+            yield from limit.findings(
+                f"In {group_in_words(name, record.conventions['group_by'])}, {model}", own
+            )

@@ -169,7 +169,7 @@ def tested_differences(key: str, contests: Mapping[tuple[str, str], Contest]) ->
         elif (p_repeats or 0) < LEVEL and (p_combined or 0) < LEVEL:
             outcome = "significant"
         else:
-            outcome = "within the spread of repeats"
+            outcome = "undefined" if math.isnan(p_combined or 0) else "within the spread of repeats"
         found.append(
             Difference(
                 key,

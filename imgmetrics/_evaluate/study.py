@@ -23,6 +23,9 @@ _REPEATS = "seed", "run"
 _LIKELY_SUBJECT = re.compile(
     r"(sub|subj|subject|participant|pat|patient|animal|volume|scan|case|scene|video)(s|u?id|name|no|[ _-].*)?"
 )
+_LIKELY_SOURCE = re.compile(
+    r"(site|cent(re|er)|hospital|clinic|cohort|data[ _]?set|set|study|group)[ _-]?(id)?"
+)
 
 
 class Trial(NamedTuple):
@@ -70,9 +73,9 @@ class Study(NamedTuple):
         values = [factors.get(name, "") for name in self.group_by]
         return "/".join(value or NO_GROUP for value in values) if any(values) else None
 
-    def places(self, trials: Sequence[Trial]) -> list[Place]:
+    def places(self, trials: Sequence[Trial], remedy: str = "") -> list[Place]:
         """Give each trial its names and its roles. Refuse a factor that needs a role and has none."""
-        self._check_one_prediction_each(trials)
+        self._check_one_prediction_each(trials, remedy)
         self._check_each_model_has_groups(trials)
         images = [(trial.image, trial.factors) for trial in trials]
         splitting = [name for name in self.group_by if _varies(name, images)]
@@ -98,7 +101,7 @@ class Study(NamedTuple):
                     f"that factor too, as with {{{name}}} in their pattern."
                 )
 
-    def _check_one_prediction_each(self, trials: Sequence[Trial]) -> None:
+    def _check_one_prediction_each(self, trials: Sequence[Trial], remedy: str) -> None:
         seen: dict[Hashable, Factors] = {}
         for trial in (trial for trial in trials if trial.model):
             roles = tuple(trial.factors.get(name) for name in (*self.group_by, *self.repeat))
@@ -113,7 +116,7 @@ class Study(NamedTuple):
                     + option("group_by", ",".join([*self.group_by, name]))
                     + ". If they are repeated runs, pass "
                     + option("repeat", name)
-                    + f". If they are models, call the factor {MODEL}."
+                    + f". If they are models, call the factor {MODEL}.{remedy}"
                 )
 
     def missing(self, trials: Sequence[Trial], places: Sequence[Place]) -> Iterator[tuple[str, str]]:
@@ -148,7 +151,24 @@ class Study(NamedTuple):
                     + option("subject", name)
                     + "."
                 )
-                yield Finding("subject-not-named", "warning", message)
+                yield Finding("subject-not-named", "warning", message + self._other_reading(name, trials))
+
+    def _other_reading(self, subject: str, trials: Sequence[Trial]) -> str:
+        """Say what to pass if the values of a factor are not subjects in themselves."""
+        if subject == GROUP:
+            columns = option("group_by", ",".join([GROUP, *self.group_by]))
+            return (
+                " If those subfolders are data sets, they are now pooled. For a column each, pass "
+                + columns
+                + "."
+            )
+        keyed = [(trial.factors.get(subject), trial.factors) for trial in trials]
+        for name in dict.fromkeys(name for trial in trials for name in trial.factors):
+            if _LIKELY_SOURCE.fullmatch(name.lower()) and _varies(name, keyed):
+                return (
+                    f" If each {name} numbers its own, pass " + option("subject", f"{name},{subject}") + "."
+                )
+        return ""
 
     def _could_be_subject(self, name: str) -> bool:
         if name == GROUP:  # the subfolder

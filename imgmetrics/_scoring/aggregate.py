@@ -72,7 +72,8 @@ def judged_mean(
     A blank image, or one that is exact but for rounding, would lift a mean of decibels without bound.
     """
     kept = [row for row in rows if not row.is_blank] or rows if metric.unit == "dB" else rows
-    scores, blanks = [row.values[metric.key] for row in kept], len(rows) - len(kept)
+    scores, left_out = [row.values[metric.key] for row in kept], rows if len(kept) < len(rows) else ()
+    blanks = len({row.place.image or index for index, row in enumerate(left_out) if row.is_blank})
     without = f" without {counted(blanks, 'constant reference')}" if blanks else ""
     mean = aggregate(metric, scores)
     if metric.key == "nrmse_mean" and not keeps_sign and min(scores) < 0 < max(scores):

@@ -725,3 +725,20 @@ def planes_for_ring_correlation(rng, slices):
     for name, side in (("x.nii", x), ("y.nii", y)):
         nibabel.save(nibabel.Nifti1Image(side.T, affine), name)
     return Case("x.nii", "y.nii", {"by_slice": True}, truth, "frc_resolution")
+
+
+@cases()
+def subfolders_that_are_data_sets(rng):
+    case = study_case({"group_by": "group,level"}, 2, "truth", (1, 3))
+    case.options = {"group_by": "level"}
+    return case
+
+
+@cases()
+def patients_of_two_sites(rng):
+    for site, patient, index in np.ndindex(2, 2, 2):
+        for folder, error in (("truth", 0), ("out", 2)):
+            Path(f"{folder}/{site}/{patient}").mkdir(parents=True, exist_ok=True)
+            np.save(f"{folder}/{site}/{patient}/{index}.npy", np.eye(4) * (1 + index) + error)
+    patterns = (f"{folder}/{{site}}/{{patient}}" for folder in ("truth", "out"))
+    return Case(*patterns, {"subject": "site,patient"}, 2, "mae", job="evaluate")

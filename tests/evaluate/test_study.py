@@ -275,13 +275,32 @@ def test_a_seed_for_each_image_is_no_repeat(errors):
     assert (found["mae"], found.conventions["repeat"]) == (pytest.approx(errors[1, 0, 0, 0].mean()), None)
 
 
-@pytest.mark.parametrize("group_by", [None, "dataset,sigma"])
-def test_a_reference_without_a_name_counts_once_in_a_sweep(rng, group_by):
-    scores, sets = im.Accumulator("mae", axes="NHW", group_by=group_by), rng.random((2, 2, 4, 5))
-    for dataset, sigma, model in itertools.product((0, 1), (1, 2, 3), (1, 2)):
+def test_a_reference_without_a_name_is_recognised_in_a_sweep(rng):
+    sets = rng.random((2, 2, 4, 5))
+    grouped, pooled = (
+        im.Accumulator("mae", axes="NHW", group_by=each) for each in ("dataset,sigma", "dataset")
+    )
+    for dataset, sigma, model in itertools.product((0, 1), np.float32([0.1, 0.2, 0.3]), (1, 2)):
         factors = {"dataset": dataset, "sigma": sigma, "model": model}
-        scores.update(sets[dataset], sets[dataset] + sigma * model, factors=factors)
-    assert scores.result().differences[0].subjects == 4
+        for scores in (grouped, pooled):
+            scores.update(sets[dataset], sets[dataset] + sigma * model, factors=factors)
+    assert grouped.result().differences[0].subjects == 4
+    assert list(grouped.result().group_differences)[:2] == ["0/0.1", "0/0.2"]
+    with pytest.raises(im.InputError, match="differ in sigma"):
+        pooled.result()
+
+
+def test_what_is_no_plain_mean_is_described_truly(rng, truth):
+    truth[0] = 0
+    scores = im.Accumulator(["psnr", "max_error"], axes="NHW", data_range=1, group_by="sigma")
+    for sigma, seed, model in itertools.product((0, 0.1), (1, 2, 3), (0, 0.01)):
+        output = truth + rng.normal(0, sigma + model, truth.shape)
+        scores.update(truth, output, factors={"model": model, "seed": seed, "sigma": sigma})
+    result = scores.result()
+    assert result.group_differences["0"][0].outcome == "undefined"
+    assert "without 1 constant reference" in result.conventions["ranked_by"]["psnr in 0.1"]
+    assert "Max error is the largest value" in result.methods
+    assert result.curve(metric="max_error").get_supxlabel() == "The largest value of any image"
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,8 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
         text.set_parse_math(False)
     subjects = record.conventions.get("subject") or "reference"
     method = f"Means, with {CONFIDENCE}% intervals from resampling by {subjects}"
+    if record.metric_info[key].reports_largest:
+        method = "The largest value of any image"
     figure.supxlabel(method, fontsize="small", parse_math=False)
     return figure
 

@@ -73,7 +73,7 @@ def _lead_in_words(lead: Difference, metric: MetricInfo, noun: str, *, is_plain:
         between, both = (number(each or 0, 2) for each in (lead.p_repeats, lead.p_combined))
         p_holm += f" over {noun}s, {between} between repeats, and {both} against both spreads"
     if lead.outcome == "undefined":
-        verdict = "It is not tested, as some scores are undefined"
+        verdict = "It is not tested, as some scores are undefined or infinite"
     elif not lead.lead:
         verdict = "They tie"
     elif lead.significant:

@@ -8,7 +8,7 @@ from imgmetrics._compare.sections import method_rows
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.cells import complete_models, spread_in_words
+from imgmetrics._evaluate.report.cells import complete_models, shown_metrics, spread_in_words
 from imgmetrics._report.section import Row
 
 
@@ -67,5 +67,7 @@ def methods_sentence(record: Record) -> str:
                 "against both spreads together"
             )
         tested += ", with Holm's correction."
+    for metric in (metric for metric in shown_metrics(record) if averaged and metric.reports_largest):
+        tested = f" {metric.label} is the largest value, and not a mean.{tested}"
     verb = "were" if len(labels) > 1 else "was"
     return f"{named} {verb} computed for each image with imgmetrics {__version__} ({how}){averaged}.{tested}"
