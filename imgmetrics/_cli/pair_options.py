@@ -279,7 +279,7 @@ pair_headings: Headings = {
             ["--ratio"],
             type=float,
             metavar="N",
-            help="For ERGAS: a coarse pixel's size over a fine one's; 4 by default.",
+            help="For ERGAS: a coarse pixel's width over a fine one's, so 4 (the default) and not 0.25.",
         ),
     ],
     "Reading files": file_options,

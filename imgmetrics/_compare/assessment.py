@@ -23,6 +23,7 @@ from imgmetrics._engine.devices import device_of
 from imgmetrics._engine.moments.plain import is_from_moments
 from imgmetrics._inputs.conventions import conventions_of, counts_of, omission_finding
 from imgmetrics._inputs.labels import Label
+from imgmetrics._inputs.mixed_types import is_scale_free
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._scoring.rows import rows_of
 from imgmetrics._scoring.score import Scored, score
@@ -86,7 +87,7 @@ def assess(pair: Pair, config: ScoringConfig) -> list[Row]:
             found += _undefined_labels(computed, row.per_label)
         if row.moments.unmatched:
             found.append(omission_finding(row.moments))
-        if is_suspect[index]:
+        if is_suspect[index] and not is_scale_free(pair.options):
             found += error_findings(row.moments)
         if normalized:
             found += denominator_findings(row.moments, normalized, data_range, reference_type)

@@ -19,7 +19,8 @@ from imgmetrics._engine.groups import By
 from imgmetrics._inputs.conventions import input_record
 from imgmetrics._inputs.counting import with_moments
 from imgmetrics._inputs.keywords import with_shared_parameters
-from imgmetrics._inputs.opening import open_inputs, open_labels
+from imgmetrics._inputs.mixed_types import is_scale_free
+from imgmetrics._inputs.opening import Inputs, open_inputs, open_labels
 from imgmetrics._inputs.pair import Pair, each_image, split_pair
 from imgmetrics._inputs.prepare import with_own_range
 from imgmetrics._scoring.aggregate import aggregate_all, rows_by_label
@@ -29,6 +30,11 @@ from imgmetrics._scoring.score import score
 from imgmetrics._scoring.scores import Row, Values, scores_by_group
 
 _CROSS_CHECK_BYTES = 40  # for each sample: the copies in float64, and scikit-image's temporary arrays
+_NOT_DIAGNOSED = Finding(
+    "not-diagnosed",
+    "note",
+    "The images have no known common scale, so their differences were not diagnosed. The scores need none.",
+)
 
 
 @with_shared_parameters
@@ -94,6 +100,8 @@ def compare(
     if cross_check or diagnose:
         work, extra_bytes = ("The cross-check", _CROSS_CHECK_BYTES) if cross_check else ("Diagnosis", 0)
         inputs = inputs.in_memory(work, config.options, extra_bytes)
+    if diagnose and is_scale_free(config.options):
+        config = _on_one_scale_if_known(config, inputs, reference)
     pairs, origin = (
         config.pairs(inputs, reference, needs_range=cross_check),
         Origin.of(reference, prediction, inputs, config),
@@ -135,6 +143,17 @@ def compare(
     return result
 
 
+def _on_one_scale_if_known(config: ScoringConfig, inputs: Inputs, reference: ImageLike) -> ScoringConfig:
+    """Apply the rules on scale unless they refuse the pair. Diagnosis reads the errors, which need them."""
+    scaled = config.with_options(metrics_ignore_scale=False)
+    try:
+        pairs = scaled.pairs(inputs, reference)
+        list(pairs.batches(pairs.survey))
+    except InputError:
+        return config
+    return scaled
+
+
 def _in_detail(
     result: Result,
     pair: Pair,
@@ -150,7 +169,9 @@ def _in_detail(
         each for each in config.metrics if each.key in result and methods.get(each.key) != "not computed"
     ]
     parts: dict[str, Any] = {}
-    if diagnose:
+    if diagnose and is_scale_free(config.options):
+        parts["findings"] = [*result.findings, _NOT_DIAGNOSED]
+    elif diagnose:
         from imgmetrics._compare.diagnosis.causes import diagnosis_of
 
         parts["residuals"], causes = diagnosis_of(pair)

@@ -141,6 +141,8 @@ def config_of(
     if not is_chosen and bounds:
         chosen.sort(key=lambda metric: metric.better is None)
     _check_are_used(asked, chosen, chooser.used)
+    if all(metric.ignores_scale for metric in chosen):
+        options = options.replace(metrics_ignore_scale=True)
     maker = required_job().pair_maker(options) if any(each.needs_geometry for each in chosen) else None
     config = ScoringConfig(chosen, options, is_chosen, bounds, maker)
     return config.as_gate() if bounds else config

@@ -114,6 +114,8 @@ class Metric(Generic[State]):
     data_range: float = math.nan
     saturate: bool = False
     """With `needs_range`: both sides are clamped to the data range, for this metric alone."""
+    ignores_scale: bool = False
+    """Whether neither side's offset or positive gain changes the score, so that it needs no common scale."""
     needs_geometry: bool = False
     """Whether it compares the pair by position in space. `Block.doses` is then set."""
     is_gamma: bool = False

@@ -74,6 +74,8 @@ class ResolvedOptions:
     """The names of the options that the preset has set."""
     is_gate: bool = False
     """Whether the call limits or ranks."""
+    metrics_ignore_scale: bool = False
+    """Whether every metric of the call declares `ignores_scale`."""
     memo: dict[Any, Any] | None = None
     """What the models of one image share. See `Block.memo`."""
     others: Mapping[str, Any] = field(default_factory=dict)

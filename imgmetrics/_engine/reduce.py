@@ -35,13 +35,17 @@ from imgmetrics._engine.windows.plain import AddsOffset
 
 _PLAIN_BLOCK_SAMPLES = 1 << 16  # whose temporary arrays in float64 stay in cache
 _VIEW_BLOCK_SAMPLES = 1 << 18  # whose packed copies stay in cache
+_PLANAR_BLOCK_SAMPLES = 1 << 20  # whose channels are mostly read in place
 _PLANE_BYTES = 24  # for each sample, in the scales that a metric keeps as float64
 _DEVICE_PLANE_SAMPLES = 1 << 25  # whose copies in float64 take about 1 GB
 _WINDOW_WORK = 10  # what a sample costs under a window, against the pixel metrics
 
 
 class PacksItself:
-    """Marks a metric that packs a block in an order of its own. It gets views, which saves it a copy."""
+    """Marks a metric that packs a block in an order of its own. It gets views, which saves it a copy.
+
+    Its state has `samples`, the number of samples that count.
+    """
 
 
 def moments_of(sources: Sources, threads: int | None) -> Moments:
@@ -179,9 +183,10 @@ def _sample_regions(statistic: AnyMetric, slab: Sources, channel_axis: int | Non
         return regions_of(*slab[:3])
     shape = slab.reference.shape
     cut_axes = [axis for axis in memory_order(slab.reference) if axis != channel_axis]
-    return runs(
-        shape, cut_axes, _VIEW_BLOCK_SAMPLES if isinstance(statistic, PacksItself) else _PLAIN_BLOCK_SAMPLES
-    )
+    if not isinstance(statistic, PacksItself):
+        return runs(shape, cut_axes, _PLAIN_BLOCK_SAMPLES)
+    is_planar = memory_order(slab.reference)[-1] != channel_axis and backend.is_compiled()
+    return runs(shape, cut_axes, _PLANAR_BLOCK_SAMPLES if is_planar else _VIEW_BLOCK_SAMPLES)
 
 
 def over_parts(

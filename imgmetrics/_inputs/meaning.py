@@ -12,6 +12,7 @@ from imgmetrics._core.views import Computed
 from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.alpha import background_advice
 from imgmetrics._inputs.kinds import FULL_16_BIT_PEAK, HOUNSFIELD, unit_of
+from imgmetrics._inputs.mixed_types import is_scale_free
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.range_advice import is_hounsfield
 
@@ -44,7 +45,7 @@ def interpret_inputs(inputs: Inputs, options: ResolvedOptions) -> Inputs:
         _check_both_complex(reference, prediction)
     if options.scale != "stored":
         _check_colour(reference, prediction, is_laid_over=options.background is not None)
-    if options.scale == "auto" and options.prediction_range is None:
+    if options.scale == "auto" and options.prediction_range is None and not is_scale_free(options):
         _check_depth(reference, prediction, options.threads)
         _check_bytes_are_no_ct(reference, prediction, options.threads)
     _check_durations(reference, prediction)

@@ -11,13 +11,27 @@ from typing import Literal, NamedTuple
 from imgmetrics._core.advice import join, one_of, option
 from imgmetrics._core.errors import ScaleNeededError
 from imgmetrics._core.image import Image
-from imgmetrics._core.options import Range
+from imgmetrics._core.options import Range, ResolvedOptions
 from imgmetrics._engine.extent import Extent
+from imgmetrics._inputs.channels import BRIGHTNESS
 from imgmetrics._inputs.kinds import DARK_PEAK, FLOATS, FULL_16_BIT_PEAK, fills_its_type, kind_of
 from imgmetrics._inputs.range_advice import ends_needed, likely_prediction_ranges
 
 _PICTURE_TYPES = frozenset(("bool", "uint8", "uint16", FLOATS))
 _ALIKE = 4  # the most by which the peaks of two sides on one scale differ
+
+
+def is_scale_free(options: ResolvedOptions) -> bool:
+    """Tell whether no score depends on the sides' scales, and no option sets a scale or needs one."""
+    if not options.metrics_ignore_scale:
+        return False
+    brightness = BRIGHTNESS.get(options.channels) if isinstance(options.channels, str) else None
+    return (
+        options.scale in ("auto", "stored")
+        and (options.data_range is None or "data_range" in options.from_preset)
+        and not (options.prediction_range or options.is_clipping or options.background)
+        and not (brightness and brightness.needs_white)
+    )
 
 
 def have_two_readings(reference: Image, prediction: Image) -> bool:

@@ -36,7 +36,7 @@ from imgmetrics._inputs.data_range import (
 )
 from imgmetrics._inputs.kinds import FLOATS, FULL_16_BIT_PEAK, kind_of, unit_of
 from imgmetrics._inputs.matching import Matched, match_inputs
-from imgmetrics._inputs.mixed_types import have_two_readings, reading_of
+from imgmetrics._inputs.mixed_types import have_two_readings, is_scale_free, reading_of
 from imgmetrics._inputs.opening import Inputs
 from imgmetrics._inputs.options import black_and_white
 from imgmetrics._inputs.pair import NO_RANGE, Pair, each_image, filled
@@ -105,7 +105,11 @@ class Pairs:
         if options.prediction_range is not None:
             _refuse_two_scales(scale)
             check_integers_fit(matched.prediction, options)
-        elif scale == "auto" and have_two_readings(reference, matched.prediction):
+        elif (
+            scale == "auto"
+            and have_two_readings(reference, matched.prediction)
+            and not is_scale_free(options)
+        ):
             self.survey = functools.reduce(Survey.merge, map(self._survey_of_both, matched.images()))
             return
         if not (self._is_split or ranges) and scale in ("auto", "stored") and not _changes_values(options):

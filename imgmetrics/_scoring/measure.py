@@ -92,6 +92,8 @@ def _with_own(given: Mapping[str, Any], own: Mapping[str, object]) -> Mapping[st
 
 def _chosen(kind: type[Chosen], given: Mapping[str, Any]) -> tuple[Chosen, ResolvedOptions]:
     options = resolve_options(given, SHARED.union(kind.options) if kind.options else SHARED)
+    if kind.ignores_scale:
+        options = options.replace(metrics_ignore_scale=True)
     return kind(**{name: options.others.get(name) for name in kind.options}), options
 
 

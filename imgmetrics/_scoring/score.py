@@ -18,10 +18,10 @@ from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Place, Source, as_whole
 from imgmetrics._core.tensors import as_floats, namespace_of
 from imgmetrics._core.views import Computed
-from imgmetrics._engine.convert import Converted
+from imgmetrics._engine.convert import Converted, before_conversion
 from imgmetrics._engine.groups import By, Columns
 from imgmetrics._engine.moments.plain import MOMENTS, SQUARES
-from imgmetrics._engine.reduce import over_blocks, over_parts
+from imgmetrics._engine.reduce import PacksItself, over_blocks, over_parts
 from imgmetrics._engine.samples import real
 from imgmetrics._engine.threads import default_threads
 from imgmetrics._inputs.clipping import clip_sides
@@ -139,6 +139,11 @@ def _run(pair: Pair, statistic: AnyMetric, by: By | None, may_be_small: bool = F
             raise
         return Pass({} if by else None, FLAT, is_grouped, error)
     sources = from_black(pair).sources if statistic.needs_range else pair.sources
+    if statistic.ignores_scale and pair.scale.name == "full-scale":
+        # Rescaling for another metric rounds, which can move a sample into the next bin of a histogram.
+        stored, (_, conversion) = before_conversion(sources)
+        if conversion == pair.scale.prediction:
+            sources = sources._replace(prediction=stored.prediction)
     if reads in ("pixels", "windows"):
         found = over_blocks(statistic, sources, pair.threads, by, layout.axes, layout.channel_axis)
     else:
@@ -202,14 +207,17 @@ def _check_gaps(pair: Pair, by: By | None, passes: Mapping[AnyMetric, Pass]) -> 
     found = passes.get(MOMENTS) or passes.get(SQUARES)
     if found is None:
         may_have_gaps = any(side.dtype.kind in "fc" for side in pair.sources[:2])
-        if not may_have_gaps or any(_has_every_window(pair, *each) for each in passes.items()):
+        if not may_have_gaps or any(_has_counted_all(pair, *each) for each in passes.items()):
             return
         found = _run(pair, SQUARES, by)
     check_gaps(pair, found.found if by is None else found.found.state)
 
 
-def _has_every_window(pair: Pair, statistic: AnyMetric, found: Pass) -> bool:
+def _has_counted_all(pair: Pair, statistic: AnyMetric, found: Pass) -> bool:
+    """Tell whether a pass has counted every sample or window, so that none can be missing."""
     state = found.found.state if isinstance(found.found, Columns) else found.found
+    if isinstance(statistic, PacksItself):
+        return state is not None and bool(np.sum(state.samples) == math.prod(pair.shape))
     if not (statistic.reads == "windows" and statistic.is_elementwise and isinstance(state, Mean)):
         return False
     sides = (size - 2 * statistic.halo * (axis in found.layout.axes) for axis, size in enumerate(pair.shape))

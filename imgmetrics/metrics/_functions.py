@@ -135,5 +135,7 @@ def check_declarations(given: Metric[Any]) -> None:
             f"A metric cannot be called {given.key!r}, which is a column of the tables. Pass it as "
             "metric(function, key=...)."
         )
+    if given.ignores_scale and given.needs_range:
+        raise InputError(f"The metric {given.key} needs a data range, and so cannot have ignores_scale=True.")
     if given.needs_geometry and given.reads != "image":
         raise InputError(f'The metric {given.key} needs geometry, and so must have reads="image".')

@@ -31,7 +31,7 @@ class Pearson(Metric[Covariance]):
     label, better = "Pearson's r", "higher"
     formula = "covariance of the images / the product of their standard deviations"
     undefined_when = "one of the images is constant"
-    is_elementwise = stays_on_device = True
+    is_elementwise = stays_on_device = ignores_scale = True
 
     def update(self, block: Block) -> Covariance:
         return _covariance(MOMENTS.update, block)

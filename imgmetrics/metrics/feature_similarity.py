@@ -14,6 +14,8 @@ from imgmetrics._core.elementwise import ratio
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.options import ImageLike
 from imgmetrics._core.source import Source
+from imgmetrics._engine.spectra import phase_maps
+from imgmetrics._engine.spectra_formulas import EPSILON
 from imgmetrics._engine.threads import map_in_threads
 from imgmetrics._engine.windows.filters import Filtered, in_memory, plane_mask
 from imgmetrics._inputs.channels import LUMA_WEIGHTS
@@ -28,7 +30,6 @@ _RADIAL_SIGMA, _ANGULAR_SIGMA = math.log(0.55), math.pi / _ORIENTATIONS / 1.2
 _CONGRUENCY_CONSTANT, _GRADIENT_CONSTANT, _CHROMA_CONSTANT, _CHROMA_POWER = 0.85, 160, 200, 0.03
 _NOISE_MARGIN = (math.sqrt(math.pi / 2) + 2 * math.sqrt(2 - math.pi / 2)) / 1.7
 """The mean of a Rayleigh distribution plus two standard deviations, over the authors' empirical 1.7."""
-_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class FSIM(PlaneMetric):
@@ -106,23 +107,19 @@ def _phase_congruency(plane: Array) -> Array:
 
     filters, middle = _filters(*plane.shape), (plane.size - 1) // 2
     spectrum = fft.fft2(plane - plane[0, 0])  # so that a flat plane gives zeros, and no rounding noise
-    energy, amplitude = np.full((2, *plane.shape), _EPSILON)
-    responses = np.empty(filters.radial.shape, np.complex128)
+    energy, amplitude = np.full((2, *plane.shape), EPSILON)
+    # Rows of an odd length do not compete for the same cache lines, which halves the time of the transforms.
+    rows, columns = plane.shape
+    padded = np.zeros((len(_WAVELENGTHS), rows, columns | 1), np.complex128)
+    responses = padded[..., :columns]
     for angular, noise_gain in zip(filters.angular, filters.noise_gains, strict=True):
         np.multiply(spectrum * angular, filters.radial, out=responses)
-        responses = fft.ifft2(responses, overwrite_x=True)
-        conjugate_sum = responses.sum(axis=0).conj()
-        length = np.abs(conjugate_sum)
-        agreement, noise = length * length, 0.0
-        for scale, response in enumerate(responses):
-            own = np.abs(response)
-            amplitude += own
-            if scale == 0:
-                noise = noise_gain * np.partition(own, middle, axis=None)[middle]
-            response *= conjugate_sum
-            agreement -= np.abs(response.imag, out=own)
-        agreement /= length + _EPSILON
-        agreement -= noise
+        transformed = fft.ifft2(responses, overwrite_x=True)
+        if not np.may_share_memory(transformed, responses):  # SciPy does not promise to work in place
+            responses[...] = transformed
+        agreement, amplitudes, finest = phase_maps(padded)[..., :columns]
+        amplitude += amplitudes
+        agreement -= noise_gain * np.partition(finest, middle, axis=None)[middle]
         energy += np.maximum(agreement, 0, out=agreement)
     return np.asarray(energy / amplitude)
 

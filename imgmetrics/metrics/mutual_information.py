@@ -33,6 +33,7 @@ class NMI(Metric[tuple[float, float]]):
     undefined_when = "both images are constant"
     reads, pools = "image", False  # the bins depend on the least and the greatest value of the whole image
     colour = "apart"  # all samples are treated alike, so it need not know which axis holds colour
+    ignores_scale = True
     options = ("bins",)
     bins = 100
 

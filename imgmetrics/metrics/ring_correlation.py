@@ -19,6 +19,7 @@ from imgmetrics._core.geometry import MILLIMETRES, SAME_GRID_VOXELS
 from imgmetrics._core.metric import Layout, Metric
 from imgmetrics._core.options import ImageLike
 from imgmetrics._core.text import dimensions, number
+from imgmetrics._engine.spectra import ring_sums
 from imgmetrics._engine.threads import default_threads
 from imgmetrics._inputs.keywords import with_shared_parameters
 from imgmetrics._inputs.options import Options, check_positive
@@ -69,6 +70,7 @@ class Resolutions(NamedTuple):
 class FRCResolution(Metric[Resolutions]):
     key, label, unit, better, reads = "frc_resolution", "FRC resolution", "length", "lower", "image"
     formula, undefined_when = "{method}", "the reference is constant"
+    ignores_scale = True
     options = "frc_threshold", "by_slice"
     frc_threshold: float = 1 / 7
 
@@ -166,11 +168,12 @@ def _rings(shape: tuple[int, ...], spacing: tuple[float, ...]) -> _Rings:
 
 
 def _spectrum(values: Array, threads: int | None) -> Array:
-    """Transform an image without its mean, and with its edges faded out."""
+    """Transform an image without its mean, and with its edges faded out. It may overwrite `values`."""
     from scipy import fft
 
-    low, high = values.min(), values.max()
-    faded = values - (low if low == high else values.mean())
+    faded = np.ascontiguousarray(values)
+    low, high = faded.min(), faded.max()
+    faded -= low if low == high else faded.mean()
     faded /= (high - low) or 1  # so that no square overflows or vanishes
     for axis, size in enumerate(values.shape):
         width = math.ceil(size * _TAPERED_SHARE - 0.5)
@@ -187,10 +190,7 @@ def _spectrum(values: Array, threads: int | None) -> Array:
 
 def _correlations(reference: Array, prediction: Array, rings: _Rings, threads: int | None) -> Array:
     x, y, count = _spectrum(reference, threads), _spectrum(prediction, threads), rings.frequencies.size
-    cross, x_power, y_power = (
-        np.bincount(rings.indices, (first * second.conj()).real, count + 1)[1 : count + 1]
-        for first, second in ((x, y), (x, x), (y, y))
-    )
+    cross, x_power, y_power = ring_sums(x, y, rings.indices, count + 1)[:, 1:]
     if not x_power.any():
         return np.full(count, np.nan)
     norms = np.sqrt(x_power * y_power)

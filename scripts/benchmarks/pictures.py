@@ -157,7 +157,7 @@ def frc() -> None:
         return [" × ".join(map(str, shape)), duration(own), duration(other), times(other / own)]
 
     header = "Pair", "`frc`", "NumPy's `fftn` and `bincount`", "Speed-up"
-    table("Fourier correlation of a float32 pair", header, map(row, [(512, 512), (2048, 2048), (192,) * 3]))
+    table("Fourier correlation of a float32 pair", header, map(row, [(500, 500), (2000, 2000), (180,) * 3]))
 
 
 def series() -> None:

@@ -33,6 +33,14 @@ def both_ways(monkeypatch):
     return both_ways
 
 
+def test_the_sums_over_spectra(both_ways, rng):
+    x, y = rng.random((2, 40, 54))
+    kept = x.copy()
+    compiled, plain = both_ways(lambda: [im.fsim(x, y), *im.frc(x, y).correlations])
+    assert plain == precisely(compiled)
+    assert np.array_equal(x, kept)
+
+
 def every_value(result):
     parts = [
         result,

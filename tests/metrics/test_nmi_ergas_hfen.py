@@ -10,7 +10,7 @@ import pytest
 from skimage.metrics import normalized_mutual_information
 
 import imgmetrics as im
-from tests.helpers import PHOTO, command, laplacian_of_gaussian, precisely
+from tests.helpers import PHOTO, command, laplacian_of_gaussian, message, precisely
 
 KEYS = "nmi", "ergas", "hfen", "hfen_relative"
 
@@ -104,6 +104,26 @@ def test_undefined_scores_are_nan(rng):
     assert math.isnan(im.hfen(flat, noise, relative=True, mask=np.pad(np.ones((4, 4), bool), 13)))
     noise[::9, ::9] = np.nan
     assert math.isnan(im.hfen(noise, 2 * noise))
+
+
+def test_ergas_says_which_way_its_ratio_goes(rng):
+    x, y = rng.random((2, 9, 9))
+    usual, inverse = (im.compare(x, y, metrics="ergas", ratio=ratio) for ratio in (4, 0.25))
+    assert inverse["ergas"] == precisely(16 * usual["ergas"])
+    assert "coarse pixels 4 times as wide" in usual.conventions["methods"]["ergas"]
+    assert "16 times too high: pass ratio=4" in message(inverse, "ratio-below-one")
+    assert "ratio-below-one" not in [finding.code for finding in usual.findings]
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_ergas_of_long_bands_does_not_depend_on_their_layout(rng, is_masked):
+    x, y = rng.random((2, 2, 3, 600, 700), np.float32)
+    mask = rng.random((600, 700)) < 0.5 if is_masked else None
+    packed = (np.ascontiguousarray(side.transpose(0, 2, 3, 1)) for side in (x, y))
+    assert im.ergas(x, y, axes="NCHW", mask=mask) == precisely(im.ergas(*packed, axes="NHWC", mask=mask))
+    y[1, 2] = np.where(rng.random((600, 700)) < 1e-4, np.nan, y[1, 2])
+    with pytest.raises(im.InputError, match="nan="):
+        im.ergas(x, y, axes="NCHW", mask=mask)
 
 
 def test_ergas_does_not_guess_the_axis_of_the_bands(rng):
