@@ -742,3 +742,10 @@ def patients_of_two_sites(rng):
             np.save(f"{folder}/{site}/{patient}/{index}.npy", np.eye(4) * (1 + index) + error)
     patterns = (f"{folder}/{{site}}/{{patient}}" for folder in ("truth", "out"))
     return Case(*patterns, {"subject": "site,patient"}, 2, "mae", job="evaluate")
+
+
+@cases()
+def a_ratio_the_other_way_round(rng):
+    x, y = unit_pair(rng, (24, 25, 3))
+    relative = [mse(x[..., band], y[..., band]) / x[..., band].mean() ** 2 for band in range(3)]
+    return Case(x, y, {"ratio": 4}, 25 * np.sqrt(np.mean(relative)), "ergas", {"ratio": 0.25})

@@ -375,3 +375,21 @@ def test_a_long_sweep_with_negative_values_stays_readable(here, truth):
     assert ",-10,1,'-2+3," in Path("t.csv").read_text()
     table = Path("t.tex").read_text()
     assert (table.count("begin{tabular}{lrrrrrr}"), "{snr -10}" in table) == (2, True)
+
+
+def test_the_table_and_the_curve_of_a_sweep_show_the_figure_that_ranks(here, rng):
+    scores = im.Accumulator("psnr", data_range=1, group_by="sigma")
+    for (index, x), sigma in itertools.product(enumerate([np.zeros((8, 8)), *rng.random((9, 8, 8))]), (1, 2)):
+        for model, psnr in (("a", 31 if index else 40), ("b", 30 if index else 90)):
+            scores.update(x, x + 10 ** (-psnr / 20), factors={"model": model, "sigma": sigma})
+    result = scores.result()
+    result.save("t.tex")
+    assert r"a & 31.90 & \textbf{31.00}$^{*}$ & 31.90" in Path("t.tex").read_text()
+    assert [line.get_ydata()[0] for line in result.curve("c.png").axes[0].lines] == pytest.approx([31, 30])
+    assert "(n = 9)" in result.methods
+
+
+def test_the_references_are_no_model(here):
+    for error, folder in enumerate(("gt", "a", "b")):
+        save(f"work/{folder}/0.npy", picture("p1", 0) + error)
+    assert list(im.evaluate("work/gt", "work/{model}", metrics="mae").models) == ["a", "b"]

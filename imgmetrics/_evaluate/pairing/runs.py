@@ -35,7 +35,7 @@ from imgmetrics.loaders.medical.dicom_series import is_series
 
 def pair_folders(plan: Plan, folder: Path, models: dict[str, Any], mask: Any) -> None:
     references, factors = _references_in(plan, folder)
-    runs = [run for name, given in models.items() for run in _runs_in(plan, name, Path(given))]
+    runs = [run for name, given in models.items() for run in _runs_in(plan, name, Path(given), references)]
     _check_runs(runs, folder, factors)
     plan.models = list(dict.fromkeys(run.model for run in runs))
     _check_unambiguous(plan, references, plan.models)
@@ -129,13 +129,15 @@ class _Run(NamedTuple):
     where: str
 
 
-def _runs_in(plan: Plan, name: str, folder: Path) -> list[_Run]:
+def _runs_in(plan: Plan, name: str, folder: Path, references: Listing) -> list[_Run]:
     """Split the predictions into runs, one for each value of the fields that the references lack."""
     if not fields_of(folder):
         return [_Run(name, {}, _listed(plan, folder), str(folder))]
     own = [each for each in fields_of(folder) if each not in plan.wildcards]
     found: dict[tuple[str, ...], list[Match]] = {}
-    for match in _matches_in(plan, folder):
+    # A pattern such as work/{model} also fits the references, if they lie beside the models.
+    known = {path.absolute() for paths in references.files.values() for path in paths}
+    for match in (match for match in _matches_in(plan, folder) if match.path.absolute() not in known):
         found.setdefault(tuple(match.texts[each] for each in own), []).append(match)
     if not found:
         raise InputError(f"No image fits {folder}. A field stands for a part of one name, never for a slash.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from imgmetrics._core.finding import Finding
 from imgmetrics._evaluate.record import Record, sets_of
-from imgmetrics._evaluate.report.cells import heading, score_in_set, spread_in_words
+from imgmetrics._evaluate.report.cells import heading, ranking_rule, rounded, score_in_set, spread_in_words
 from imgmetrics._evaluate.report.leads import lead_among, leads_section
 from imgmetrics._evaluate.report.methods import methods_sentence
 from imgmetrics._evaluate.report.sections import asked_sections, evaluation_sections, main_section
@@ -52,10 +52,15 @@ def _lead_in_short(lead: Difference | None) -> str:
 def _by_set(record: Record) -> Section:
     """Return a row for each set, with the metric that ranks under each model, and the outcome of the lead."""
     metric, rows = record.metric_info[record.headline[0]], []
+    rules: dict[str, None] = {}
     for name, members in sets_of(record.models).items():
         row = name, *(score_in_set(summary, metric) for summary in members.values())
+        if len(members) > 1 and (rule := ranking_rule(record, metric.key, name)):
+            row = f"{name}*", *(rounded(metric.key, each.judged[metric.key]) for each in members.values())
+            rules[rule] = None
         lead = lead_among(record, members, record.group_differences[name])
         rows.append((*row, _lead_in_short(lead)) if len(members) > 1 else row)
     title = f"{heading(metric)}: mean{spread_in_words(record) or ' over the images of each set'}"
+    title += f". A set with * has {' or '.join(rules)}" if rules else ""
     table = numeric_table(title, ("/".join(record.conventions["group_by"]),), list(record.models), rows)
     return table._replace(header=(*table.header, "lead")) if len(record.models) > 1 else table

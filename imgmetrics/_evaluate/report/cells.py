@@ -84,3 +84,8 @@ def complete_models(record: Record) -> dict[str, Summary]:
 
 def set_heading(record: Record, group: str) -> str:
     return group_in_words(group, record.conventions.get("group_by", ()))
+
+
+def ranking_rule(record: Record, key: str, group: str) -> str:
+    """Say what ranks the models in a set or, for an empty name, in all. It is empty for the plain mean."""
+    return str(record.conventions["ranked_by"].get(f"{key} in {group}" if group else key, ""))

@@ -1,7 +1,7 @@
 """Draw a metric against a factor, with a line and its intervals for each model."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +11,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, MissingMetricError
 from imgmetrics._core.text import in_natural_order
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.cells import heading
+from imgmetrics._evaluate.report.cells import heading, ranking_rule
 from imgmetrics._evaluate.study import group_order, number_in
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.plots import Plot
@@ -45,12 +45,14 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
             sweeps.setdefault(title, {})[last] = row.group
     if len(sweeps) > _MOST_PANELS:
         raise InputError(f"The curve would have {len(sweeps)} panels. Put the factor to draw last.")
+    groups = (group for sweep in sweeps.values() for group in sweep.values() if len(models) > 1)
+    rules = {group: rule for group in groups if (rule := ranking_rule(record, key, group))}
     columns = min(len(sweeps), _MOST_COLUMNS)
     rows = math.ceil(len(sweeps) / columns)
     figure = Plot(figsize=(0.6 + 3.6 * columns, 0.7 + 2.8 * rows), layout="constrained")
     for index, title in enumerate(sorted(sweeps, key=in_natural_order), 1):
         panel = figure.add_subplot(rows, columns, index)
-        lines = _draw(panel, models, key, sweeps[title])
+        lines = _draw(panel, models, key, sweeps[title], rules)
         panel.set_title(title, parse_math=False, fontsize="medium")
         panel.set_xlabel(factors[-1], parse_math=False)
         panel.set_ylabel(heading(record.metric_info[key]), parse_math=False)
@@ -62,26 +64,37 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
     method = f"Means, with {CONFIDENCE}% intervals from resampling by {subjects}"
     if record.metric_info[key].reports_largest:
         method = "The largest value of any image"
+    for rule in dict.fromkeys(rules.values()):
+        method += f".\nPoints without an interval are {rule}"
     figure.supxlabel(method, fontsize="small", parse_math=False)
     return figure
 
 
-def _draw(panel: Axes, models: Mapping[str, Summary], key: str, sweep: Sweep) -> list[Line2D]:
+def _draw(
+    panel: Axes, models: Mapping[str, Summary], key: str, sweep: Sweep, ruled: Collection[str]
+) -> list[Line2D]:
+    """Draw the means or, for the `ruled` groups, the figures that rank in their place."""
     values, lines = sorted(sweep, key=group_order), []
     x = [number for value in values if (number := number_in(value)) is not None]
     if len(set(x)) < len(values):
         x = list(range(len(values)))
     for index, summary in enumerate(models.values()):
-        groups = [summary.groups[sweep[value]] for value in values]
-        means = np.ma.masked_invalid([group.mean[key] for group in groups])
-        low, high = np.transpose([group.interval[key] for group in groups])
+        groups = {sweep[value]: summary.groups[sweep[value]] for value in values}
+        means, low, high = np.ma.masked_invalid(
+            [
+                (each.judged[key], math.nan, math.nan)
+                if name in ruled
+                else (each.mean[key], *each.interval[key])
+                for name, each in groups.items()
+            ]
+        ).T
         lines += panel.plot(x, means, marker=_MARKERS[index % len(_MARKERS)], markersize=4)
         panel.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
     if _is_logarithmic(x):
         panel.set_xscale("symlog", linthresh=min(filter(None, x)))  # unlike "log", it can show 0
         panel.minorticks_off()
     if len(values) <= 12:
-        panel.set_xticks(x, values, parse_math=False)
+        panel.set_xticks(x, values, parse_math=False, rotation=90 if sum(map(len, values)) > 20 else 0)
     panel.grid(alpha=0.3)
     return lines
 

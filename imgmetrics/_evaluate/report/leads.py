@@ -6,7 +6,13 @@ from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted, number, some
 from imgmetrics._evaluate.models import contenders, lead_of, why_no_lead
 from imgmetrics._evaluate.record import Record, sets_of
-from imgmetrics._evaluate.report.cells import complete_models, heading, set_heading, shown_metrics
+from imgmetrics._evaluate.report.cells import (
+    complete_models,
+    heading,
+    ranking_rule,
+    set_heading,
+    shown_metrics,
+)
 from imgmetrics._evaluate.significance import LEVEL, Difference
 from imgmetrics._evaluate.summary import Summary
 from imgmetrics._report.section import Section
@@ -53,7 +59,7 @@ def leads_section(record: Record) -> Section:
             name and f"In {set_heading(record, name)}: ",
         )
         if lead := lead_among(record, models, differences):
-            is_plain = f"{lead.metric}{name and f' in {name}'}" not in record.conventions["ranked_by"]
+            is_plain = not ranking_rule(record, lead.metric, name)
             noun = (
                 "image" if models[lead.model].subject_count == models[lead.model].image_count else "subject"
             )

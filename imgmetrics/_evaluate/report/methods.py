@@ -1,5 +1,6 @@
 """Describe how an evaluation was made, in rows and in a sentence for a paper."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -29,9 +30,8 @@ def convention_rows(conventions: Mapping[str, Any], infos: Mapping[str, MetricIn
 
 def _subjects_in_words(record: Record) -> str:
     summary, factor = next(iter(record.models.values())), record.conventions.get("subject")
-    sizes = [
-        each.subject_count for each in (summary.groups.values() if record.group_differences else [summary])
-    ]
+    tests = [*itertools.chain(*record.group_differences.values())] or record.differences
+    sizes = [each.subjects for each in tests]
     count = (
         f" (n = {min(sizes):,})" if min(sizes) == max(sizes) else f" (n = {min(sizes):,} to {max(sizes):,})"
     )

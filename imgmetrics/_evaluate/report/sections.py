@@ -1,8 +1,9 @@
 """Describe an evaluation as tables of text."""
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from imgmetrics._compare.sections import device_rows
 from imgmetrics._core.metric import MetricInfo
@@ -14,6 +15,7 @@ from imgmetrics._evaluate.report.cells import (
     complete_models,
     heading,
     metric_headings,
+    ranking_rule,
     rounded,
     score_in_set,
     set_heading,
@@ -83,44 +85,55 @@ def _ranking_section(record: Record) -> Section:
     return numeric_table(title, ("model",), headings, rows)._replace(bold=best, marked=marked)
 
 
+class _Column(NamedTuple):
+    group: str
+    heading: str
+    cells: list[str]
+    key: str = ""
+    """The metric, if these are the figures that rank by it."""
+
+
+def _columns_of_set(record: Record, name: str, members: Mapping[str, Summary]) -> Iterator[_Column]:
+    for words in _coverage_heading(record):
+        yield _Column(name, words, [coverage_text(each.coverage) for each in members.values()])
+    for metric in shown_metrics(record):
+        key, is_plain = metric.key, len(members) < 2 or not ranking_rule(record, metric.key, name)
+        means = [score_in_set(each, metric) for each in members.values()]
+        yield _Column(name, heading(metric), means, key if is_plain else "")
+        if not is_plain:
+            judged = [rounded(key, each.judged[key]) for each in members.values()]
+            yield _Column(name, f"judged {heading(metric)}", judged, key)
+
+
 def _sets_section(record: Record) -> Section:
     """Return the table for a paper: a row for each model, and a column for each metric in each set."""
     sets, models, infos = sets_of(record.models), list(complete_models(record)), record.metric_info
-    coverage = _coverage_heading(record)
-    keys = [*(None for _ in coverage), *record.headline]
-    columns = [(name, members, key) for name, members in sets.items() for key in keys]
-
-    def cell(summary: Summary, key: str | None) -> str:
-        return score_in_set(summary, infos[key]) if key else coverage_text(summary.coverage)
-
-    rows = [(model, *(cell(members[model], key) for _, members, key in columns)) for model in models]
-    best = frozenset(
-        (models.index(model), column)
-        for column, (_, members, key) in enumerate(columns, 1)
-        for model in (winners(members, infos[key]) if key else ())
-    )
-    marked = frozenset(
-        (row, column)
-        for row, model in enumerate(models)
-        for column, (name, _, key) in enumerate(columns, 1)
-        if key and (row, column) in best and is_clear_winner(model, key, record.group_differences[name])
-    )
+    columns = [column for name, members in sets.items() for column in _columns_of_set(record, name, members)]
+    rows = list(zip(models, *(column.cells for column in columns), strict=True))
+    best = {
+        (models.index(model), at): is_clear_winner(model, column.key, record.group_differences[column.group])
+        for at, column in enumerate(columns, 1)
+        for model in (winners(sets[column.group], infos[column.key]) if column.key else ())
+    }
     sizes = {set_heading(record, name): members[models[0]].image_count for name, members in sets.items()}
     counts = "; ".join(f"{size:,} in {name}" for name, size in sizes.items())
     if len(set(sizes.values())) == 1:
         counts = f"{max(sizes.values()):,} in each"
     title = f"Mean over the images of each set ({counts}){spread_in_words(record)}"
-    for name, _, key in columns if len(models) > 1 else ():
-        if key and (rule := record.conventions["ranked_by"].get(f"{key} in {name}")):
-            title += f". In {set_heading(record, name)}, {infos[key].label} is judged by {rule}"
+    ruled: dict[str, list[str]] = {}
+    for name, key in itertools.product(sets if len(models) > 1 else (), record.headline):
+        if rule := ranking_rule(record, key, name):
+            ruled.setdefault(f"{infos[key].label} is judged by {rule}", []).append(set_heading(record, name))
+    title += "".join(f". In {' and '.join(names)}, {rule}" for rule, names in ruled.items())
     title += "".join(
         f". In {set_heading(record, name)}: {words}"
         for name, members in sets.items()
         for words in why_unranked(record, members)
     )
-    table = numeric_table(title, ("model",), [*coverage, *metric_headings(record)] * len(sets), rows)
-    return table._replace(
-        bold=best, marked=marked, above=("", *(set_heading(record, name) for name, _, _ in columns))
+    return numeric_table(title, ("model",), [column.heading for column in columns], rows)._replace(
+        bold=frozenset(best),
+        marked=frozenset(cell for cell, is_clear in best.items() if is_clear),
+        above=("", *(set_heading(record, column.group) for column in columns)),
     )
 
 
