@@ -117,7 +117,8 @@ def record_of(
         "pairing": plan.pairing,
         "group_by": list(plan.study.group_by),
         "subject": " and ".join(plan.study.subject) or None,
-        "repeat": " and ".join(plan.study.repeat) or None,
+        "repeat": " or ".join(sorted({row.place.repeat.partition("=")[0] for row in everything} - {""}))
+        or None,
         "ranked_by": ranked_by,
         "predictors": {
             model: each.options.others["predictors"]

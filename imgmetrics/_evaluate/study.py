@@ -66,7 +66,7 @@ class Study(NamedTuple):
         return Study(
             group_by or ((GROUP,) if GROUP in free else ()),
             subject,
-            repeat or tuple(name for name in free if folded(name) in _REPEATS and _varies(name, runs)),
+            repeat or _seed_first(name for name in free if folded(name) in _REPEATS and _varies(name, runs)),
         )
 
     def group_of(self, factors: Factors) -> str | None:
@@ -79,6 +79,11 @@ class Study(NamedTuple):
         self._check_each_model_has_groups(trials)
         images = [(trial.image, trial.factors) for trial in trials]
         splitting = [name for name in self.group_by if _varies(name, images)]
+        # Five runs of each of three seeds are three repeats, as the runs of one seed share its luck.
+        outermost = {}
+        for model in {trial.model for trial in trials}:
+            own = [(model, trial.factors) for trial in trials if trial.model == model]
+            outermost[model] = [name for name in self.repeat if _varies(name, own)][:1] or self.repeat
         places = []
         for trial in trials:
             factors = trial.factors
@@ -86,9 +91,11 @@ class Study(NamedTuple):
                 raise InputError(
                     f"{trial.image} has no {lacking[0]}, which is the subject. Give each image one."
                 )
-            picture, repeat = _labelled(splitting, factors, trial.image), _labelled(self.repeat, factors)
+            outer = outermost[trial.model]
+            draw = _labelled((name for name in self.repeat if name not in outer), factors)
             subject = "/".join(factors[name] for name in self.subject) or trial.reference
-            places.append(Place(trial.image, picture, subject, repeat, factors))
+            picture = _labelled(splitting, factors, trial.image)
+            places.append(Place(trial.image, picture, subject, _labelled(outer, factors), factors, draw))
         return places
 
     def _check_each_model_has_groups(self, trials: Sequence[Trial]) -> None:
@@ -111,11 +118,11 @@ class Study(NamedTuple):
                 (name for name in names if first.get(name) != trial.factors.get(name)), default=""
             ):
                 raise InputError(
-                    f"{trial.image} has several predictions from {trial.model}, which differ in {name}. They "
+                    f"{trial.reference} has several predictions from {trial.model}, which differ in {name}. They "
                     "are not independent images. For a column for each value, pass "
                     + option("group_by", ",".join([*self.group_by, name]))
                     + ". If they are repeated runs, pass "
-                    + option("repeat", name)
+                    + option("repeat", ",".join(_seed_first([*self.repeat, name])))
                     + f". If they are models, call the factor {MODEL}.{remedy}"
                 )
 
@@ -204,6 +211,10 @@ def _names_in(given: Names) -> tuple[str, ...]:
     return tuple(
         dict.fromkeys(filter(None, (name.strip() for text in texts for name in str(text).split(","))))
     )
+
+
+def _seed_first(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(names, key=lambda name: folded(name) != "seed"))
 
 
 def _spelled(name: str, known: Sequence[str], role: str) -> str:

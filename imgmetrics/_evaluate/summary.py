@@ -76,8 +76,8 @@ class Summary(Mapping[str, float]):
 
     @property
     def image_count(self) -> int:
-        """The number of images in one repeat."""
-        return len(self.images) // (len(self.repeats) or 1)
+        """The number of images, each counted once however often it is repeated."""
+        return len({(self._pictures or {}).get(name, name) for name in self.images})
 
     def _by_subject(self) -> dict[str, list[Values]]:
         found: dict[str, list[Values]] = {}

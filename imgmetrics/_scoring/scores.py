@@ -48,10 +48,12 @@ class Place(NamedTuple):
     subject: str = ""
     repeat: str = ""
     factors: Mapping[str, str] = _NOTHING
+    draw: str = ""
+    """What tells several predictions within one repeat apart, as the samples of one trained model."""
 
     @property
     def name(self) -> str:
-        return f"{self.repeat}/{self.picture}" if self.repeat else self.picture
+        return "/".join(filter(None, [self.repeat, self.draw, self.picture]))
 
 
 class Row(NamedTuple):

@@ -126,7 +126,7 @@ def test_the_curve_has_each_models_means_at_the_values_of_the_factor(errors):
     for line, scores in zip(panel.lines, errors, strict=True):
         assert list(line.get_xdata()) == list(SIGMAS)
         assert list(line.get_ydata()) == pytest.approx(scores.mean((1, 2, 3)))
-    assert len(panel.collections) == 2
+    assert len(panel.collections) == 4  # a band and its bars for each model
 
 
 def test_a_figure_that_is_refused_does_not_lose_the_scores(errors):
@@ -393,3 +393,16 @@ def test_the_references_are_no_model(here):
     for error, folder in enumerate(("gt", "a", "b")):
         save(f"work/{folder}/0.npy", picture("p1", 0) + error)
     assert list(im.evaluate("work/gt", "work/{model}", metrics="mae").models) == ["a", "b"]
+
+
+@pytest.mark.parametrize("repeat", [None, "seed,run"])
+def test_the_runs_of_one_seed_are_one_repeat(rng, truth, repeat):
+    scores, table = im.Accumulator("mae", axes="NHW", repeat=repeat), rng.uniform(1, 2, (2, 3, 4))
+    for model, seed, run in np.ndindex(table.shape):
+        scores.update(
+            truth, truth + table[model, seed, run], factors={"model": model, "run": run, "seed": seed}
+        )
+    result = scores.result()
+    expected = stats.ttest_ind(*table.mean(2), equal_var=False).pvalue
+    assert result.differences[0].p_repeats == pytest.approx(expected)
+    assert (len(result["0"].repeats), result["0"].image_count, result.conventions["repeat"]) == (3, 8, "seed")

@@ -45,7 +45,7 @@ def curve_figure(record: Record, metric: str | None) -> Plot:
             sweeps.setdefault(title, {})[last] = row.group
     if len(sweeps) > _MOST_PANELS:
         raise InputError(f"The curve would have {len(sweeps)} panels. Put the factor to draw last.")
-    groups = (group for sweep in sweeps.values() for group in sweep.values() if len(models) > 1)
+    groups = (group for sweep in sweeps.values() for group in sweep.values())
     rules = {group: rule for group in groups if (rule := ranking_rule(record, key, group))}
     columns = min(len(sweeps), _MOST_COLUMNS)
     rows = math.ceil(len(sweeps) / columns)
@@ -90,6 +90,7 @@ def _draw(
         ).T
         lines += panel.plot(x, means, marker=_MARKERS[index % len(_MARKERS)], markersize=4)
         panel.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
+        panel.vlines(x, low, high, color=lines[-1].get_color(), alpha=0.4, linewidth=0.8)
     if _is_logarithmic(x):
         panel.set_xscale("symlog", linthresh=min(filter(None, x)))  # unlike "log", it can show 0
         panel.minorticks_off()
