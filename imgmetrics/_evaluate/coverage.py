@@ -1,14 +1,15 @@
 """Find how much of each image a model was scored on, as leaving out hard samples flatters a model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.metric import MetricInfo
 from imgmetrics._core.text import counted
-from imgmetrics._evaluate.summary import Summary, rows_by_group
+from imgmetrics._evaluate.summary import Repeated, Summary, rows_by_group
 from imgmetrics._scoring.aggregate import rows_by_label
 from imgmetrics._scoring.scores import Row
 
@@ -54,23 +55,11 @@ def with_coverage(
 def _covered(
     models: Mapping[str, Summary], rows: Mapping[str, Sequence[Row]], lead: str
 ) -> dict[str, Summary]:
-    kept = {model: _least_covered(rows[model]) for model in models}
     # One size serves all models, so that the same samples give the same coverage.
     sizes: dict[str, int] = {}
-    for own in kept.values():
-        for name, row in own.items():
-            sizes[name] = max(sizes.get(name, 0), row.moments.samples + row.moments.unmatched)
-    found = {
-        model: _with_shares(
-            replace(
-                models[model], _pictures={row.name: row.picture for row in rows[model] if row.place.repeat}
-            ),
-            own,
-            sizes if models[model].mean else {name: sizes[name] for name in own},
-            lead,
-        )
-        for model, own in kept.items()
-    }
+    for row in (row for model in models for row in rows[model]):
+        sizes[row.picture] = max(sizes.get(row.picture, 0), row.moments.samples + row.moments.unmatched)
+    found = {model: _with_shares(summary, rows[model], sizes, lead) for model, summary in models.items()}
     rivals = {model: summary for model, summary in found.items() if summary.mean}
     return {
         model: replace(summary, is_ranked=not any(_shortfalls(summary, rivals, lead)))
@@ -78,17 +67,19 @@ def _covered(
     }
 
 
-def _least_covered(rows: Iterable[Row]) -> dict[str, Row]:
-    """Return a row for each picture: of its repeats, the one that left out most."""
-    found: dict[str, Row] = {}
+def _with_shares(summary: Summary, rows: Sequence[Row], sizes: Mapping[str, int], lead: str) -> Summary:
+    """Add the scored share of each picture, which is the mean over its repeats, and that of each repeat."""
+    repeats: dict[str, list[Row]] = {}
     for row in rows:
-        found[row.picture] = min(found.get(row.picture, row), row, key=lambda each: each.moments.samples)
-    return found
-
-
-def _with_shares(summary: Summary, rows: Mapping[str, Row], sizes: Mapping[str, int], lead: str) -> Summary:
-    samples = {name: rows[name].moments.samples if name in rows else 0 for name in sizes}
-    windows = {name: row.window_shares for name, row in rows.items() if row.window_shares}
+        repeats.setdefault(row.picture, []).append(row)
+    sizes = sizes if summary.mean else {name: sizes[name] for name in repeats}
+    samples = dict.fromkeys(sizes, 0.0)
+    samples |= {name: fmean(row.moments.samples for row in own) for name, own in repeats.items()}
+    windows = {
+        name: {key: fmean(row.window_shares.get(key, 1) for row in own) for key in keys}
+        for name, own in repeats.items()
+        if (keys := {key for row in own for key in row.window_shares})
+    }
     scored = sum(size * windows.get(name, {}).get(lead, 1) for name, size in sizes.items())
     total = sum(sizes.values())
     return replace(
@@ -96,6 +87,13 @@ def _with_shares(summary: Summary, rows: Mapping[str, Row], sizes: Mapping[str, 
         coverage=min(sum(samples.values()), scored) / total if total else 1.0,
         _partly_covered={name: count / sizes[name] for name, count in samples.items() if count < sizes[name]},
         _window_shares=windows,
+        _repeated={
+            row.name: Repeated(
+                row.picture, row.moments.samples / (sizes[row.picture] or 1), row.window_shares
+            )
+            for row in rows
+            if row.place.repeat
+        },
         _lead=lead,
     )
 

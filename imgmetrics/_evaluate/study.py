@@ -118,8 +118,8 @@ class Study(NamedTuple):
                 (name for name in names if first.get(name) != trial.factors.get(name)), default=""
             ):
                 raise InputError(
-                    f"{trial.reference} has several predictions from {trial.model}, which differ in {name}. They "
-                    "are not independent images. For a column for each value, pass "
+                    f"{trial.reference} has several predictions from {trial.model}, which differ in {name}. "
+                    "They are not independent images. For a column for each value, pass "
                     + option("group_by", ",".join([*self.group_by, name]))
                     + ". If they are repeated runs, pass "
                     + option("repeat", ",".join(_seed_first([*self.repeat, name])))

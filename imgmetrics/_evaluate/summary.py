@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ from imgmetrics._scoring.scores import Row, Values, scores_like
 RESAMPLES, SEED, CONFIDENCE = 2000, 0, 95
 _WORST = 5
 _RESAMPLED_AT_ONCE = 1_000_000
+
+
+class Repeated(NamedTuple):
+    """An image in one repeat, and how much of it was scored there."""
+
+    picture: str
+    sample_share: float
+    window_shares: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Summary(Mapping[str, float]):
     repeat_std: Values = field(default_factory=dict)
     """The standard deviation of those means, with divisor n - 1."""
     _subjects: Mapping[str, str] | None = None
-    _pictures: Mapping[str, str] | None = None
+    _repeated: Mapping[str, Repeated] | None = None
     _largest: frozenset[str] = frozenset()
     _lead: str = ""
     _partly_covered: Mapping[str, float] | None = None
@@ -77,7 +86,7 @@ class Summary(Mapping[str, float]):
     @property
     def image_count(self) -> int:
         """The number of images, each counted once however often it is repeated."""
-        return len({(self._pictures or {}).get(name, name) for name in self.images})
+        return len({each.picture for each in self._repeated.values()} if self._repeated else self.images)
 
     def _by_subject(self) -> dict[str, list[Values]]:
         found: dict[str, list[Values]] = {}
@@ -91,7 +100,8 @@ class Summary(Mapping[str, float]):
 
     def shares_of(self, image: str, key: str) -> tuple[float, float]:
         """Return the scored share of an image's samples, and that of one metric's windows."""
-        image = (self._pictures or {}).get(image, image)
+        if own := (self._repeated or {}).get(image):
+            return own.sample_share, own.window_shares.get(key, 1.0)
         windows = (self._window_shares or {}).get(image, {})
         return (self._partly_covered or {}).get(image, 1.0), windows.get(key, 1.0)
 

@@ -14,6 +14,7 @@ MARK_COMMENT = f"\n<!-- {BLANK_MARK} -->\n"
 """The comment that ends a Markdown or XML file, and marks it as ours."""
 
 _LATEX_NUMBERS, _LATEX_SPREADS = 12, 6  # the columns that fit a page, without and with a spread
+_LATEX_LINES = 42
 _FORMULA = re.compile(r"\s*(?!-\d*\.?\d+(e[-+]?\d+)?$)[=+@-]", re.IGNORECASE)
 """Text that a spreadsheet would take for a formula. A negative number is none."""
 _LATEX = {
@@ -90,17 +91,20 @@ def _latex_spans(section: Section) -> list[str]:
 
 def as_latex(section: Section, caption: str) -> str:
     """Return one table. Many data sets stand in several blocks, or they would be too small to read."""
-    lines = [
-        r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit.",
-        r"\begin{table}",
-        r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        f"  \\caption{{{_latex_text(caption)}}}",
-    ]
-    is_long = any("±" in cell for row in section.rows for cell in row)
+    has_spreads = any("±" in cell for row in section.rows for cell in row)
     widest = max([count for _, count in section.spans], default=len(section.numeric))
-    for part in narrow_parts(section, max(widest, _LATEX_SPREADS if is_long else _LATEX_NUMBERS)):
-        lines += _latex_block(part)
-    return "\n".join([*lines, r"\end{table}"]) + "\n"
+    parts = list(narrow_parts(section, max(widest, _LATEX_SPREADS if has_spreads else _LATEX_NUMBERS)))
+    step = max(1, _LATEX_LINES // (len(section.rows) + 3))  # a float cannot break across pages
+    lines = [r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit."]
+    for start in range(0, len(parts), step):
+        lines += [
+            r"\begin{table}",
+            r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            r"  Table~\thetable, continued" if start else f"  \\caption{{{_latex_text(caption)}}}",
+            *(line for part in parts[start : start + step] for line in _latex_block(part)),
+            r"\end{table}",
+        ]
+    return "\n".join(lines) + "\n"
 
 
 def _latex_block(section: Section) -> list[str]:

@@ -406,3 +406,23 @@ def test_the_runs_of_one_seed_are_one_repeat(rng, truth, repeat):
     expected = stats.ttest_ind(*table.mean(2), equal_var=False).pvalue
     assert result.differences[0].p_repeats == pytest.approx(expected)
     assert (len(result["0"].repeats), result["0"].image_count, result.conventions["repeat"]) == (3, 8, "seed")
+
+
+def test_each_repeat_has_its_own_coverage(truth):
+    scores, holed = im.Accumulator("mae", axes="NHW", nan="omit"), truth + 0.01
+    holed[:, :5] = np.nan
+    for seed in range(5):
+        scores.update(truth, holed if seed == 1 else truth + 0.1, factors={"model": "a", "seed": seed})
+        scores.update(truth, holed, factors={"model": "b", "seed": seed})
+    a, b = scores.result().models.values()
+    assert [(each.coverage, each.is_ranked) for each in (a, b)] == [(0.9, True), (0.5, False)]
+    assert (a.coverage_of("seed=0/0"), a.coverage_of("seed=1/0")) == (1, 0.5)
+
+
+def test_a_table_that_is_longer_than_a_page_continues(here, truth):
+    scores = im.Accumulator(["mae", "rmse"], axes="NHW", group_by="sigma")
+    for sigma, model in itertools.product(range(75), range(4)):
+        scores.update(truth[:2], truth[:2] + 0.1 * (1 + model), factors={"model": model, "sigma": sigma})
+    scores.result().save("t.tex")
+    floats = Path("t.tex").read_text().split(r"\begin{table}")[1:]
+    assert [each.count(r"\toprule") for each in floats] == [6, 6, 1]
