@@ -18,7 +18,7 @@ from imgmetrics._core.errors import CrossCheckError, InputError, reason_of
 from imgmetrics._evaluate.commands import evaluate, history
 from imgmetrics._identify.commands import audit, identify
 from imgmetrics.dose.command import dose
-from imgmetrics.testing.command import check
+from imgmetrics.testing.command import accept, check
 
 
 class _BadInput(click.ClickException):
@@ -63,7 +63,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[compare, identify, audit, evaluate, history, dose, check],
+    commands=[compare, identify, audit, evaluate, history, dose, check, accept],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

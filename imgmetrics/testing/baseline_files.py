@@ -6,6 +6,9 @@ from pathlib import Path
 
 from imgmetrics._core.advice import quoted
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.image import Image
+from imgmetrics._core.source import is_streamed
+from imgmetrics._engine.extent import extent_of
 from imgmetrics.loaders.formats import LFS_POINTER
 from imgmetrics.loaders.pictures.png_chunks import is_intact_png
 from imgmetrics.testing.tolerance import Tolerance
@@ -38,6 +41,12 @@ def is_placeholder(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return _PLACEHOLDER.match(file.read(100)) is not None
+
+
+def check_is_whole(image: Image) -> None:
+    """Read the rest of an image that is streamed, so that any damage is found."""
+    if is_streamed(image.source):
+        extent_of(image.source, None)
 
 
 def not_replaced(path: Path, reason: str) -> InputError:

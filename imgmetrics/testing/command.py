@@ -71,6 +71,12 @@ _HEADINGS = {
         Option(
             ["--report"], metavar="FILE", help="Write an HTML page of the failures, with their likely causes."
         ),
+        Option(
+            ["--failures"],
+            type=Path,
+            metavar="FOLDER",
+            help="Save the failures with a page, to review them and to choose some for `imgmetrics accept`.",
+        ),
         Option(["--junit"], metavar="FILE", help="Write JUnit XML."),
         Option(
             ["--summary", "--markdown"], metavar="FILE", help="Write a summary in Markdown, for a CI page."
@@ -112,6 +118,7 @@ def check(
     junit: str | None,
     summary: str | None,
     report: str | None,
+    failures: Path | None,
     as_json: bool,
     **arguments: Any,
 ) -> None:
@@ -139,6 +146,8 @@ def check(
     for path, kind in ((junit, JUNIT), (report, PAGE), (summary, SUMMARY)):
         if path is not None:
             check_output(path, kind, inputs)
+    if failures and any(failures.resolve().is_relative_to(each.resolve()) for each in (baselines, outputs)):
+        raise InputError(f"The images in {failures} would be checked too. Save the failures in another place.")
     tolerance_of = functools.partial(defaults.tolerance, given=typed)
     with progress_bar("Checking") as advance:
         outcomes, remarks = check_files(
@@ -148,6 +157,10 @@ def check(
         (each.name for each in outcomes if each.status not in ("missing", "extra")), typed
     )
     remarks += defaults.remarks(applied)
+    if failures:
+        from imgmetrics.testing.check_failures import save_failures
+
+        remarks += save_failures(failures, outcomes, baselines, outputs, tolerance_of, loading)
     checked = CheckReport(outcomes, {"tolerances": typed, "config": applied}, remarks)
     if junit:
         write_atomically(junit, checked.junit())
@@ -161,3 +174,30 @@ def check(
     print_result(checked, [] if unreadable else checked.findings, as_json)
     if unreadable:
         raise InputError(join("\n", unreadable))
+
+
+_ACCEPT_HEADINGS = {
+    "Options": [Option(["--all", "takes_all"], is_flag=True, help="Accept every failure."), json_option]
+}
+
+
+@click.command(cls=GroupedCommand, headings=_ACCEPT_HEADINGS, short_help="Make chosen outputs the baselines.")
+@click.argument("folder", type=Path)
+@click.argument("patterns", nargs=-1)
+def accept(folder: Path, patterns: tuple[str, ...], takes_all: bool, as_json: bool) -> None:
+    """Copy the outputs that PATTERNS name, from a FOLDER of failures, over their baselines.
+
+    The folder comes from pytest or from `check --failures`, perhaps on another machine. A pattern is the name
+    of a test or of a baseline, and may have * and ?. Without any, the failures are listed.
+
+    Run it in the project's folder. It writes only below the working folder, and only if a baseline is still
+    the one that was compared. Exits with 2 if any chosen output is not accepted.
+    """
+    from imgmetrics.testing.accept import accept as accept_failures
+
+    if patterns and takes_all:
+        raise click.UsageError("--all takes every failure. Leave out either that or the patterns.")
+    review = accept_failures(folder, patterns, takes_all=takes_all)
+    print_result(review, [], as_json)
+    if review.problems:
+        raise InputError(join("\n", review.problems))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
-from imgmetrics.loaders.tables import text_of
+from imgmetrics.testing.project import matches, pyproject_above, settings_in
 from imgmetrics.testing.tolerance import Tolerance
 
 Rule = tuple[str, dict[str, object]]
@@ -24,8 +24,9 @@ class Defaults:
         self._path = path
         if path is None:
             return
+        table = settings_in(path)
+        table.pop("baseline_dir", None)
         try:
-            table = dict(tomllib.loads(text_of(path)).get("tool", {}).get("imgmetrics", {}))
             for rule in [table | {"glob": "*"}, *table.get("overrides", [])]:
                 settings = {
                     name.replace("-", "_"): value
@@ -44,8 +45,7 @@ class Defaults:
     @classmethod
     def above(cls, folder: Path) -> Defaults:
         """Read the nearest pyproject.toml."""
-        paths = (each / "pyproject.toml" for each in (folder, *folder.parents))
-        return cls(next(filter(Path.is_file, paths), None))
+        return cls(pyproject_above(folder))
 
     def applied(self, names: Iterable[str], given: Mapping[str, object]) -> list[Rule]:
         """Return the rules, keeping only the settings that at least one of the named baselines uses."""
@@ -69,16 +69,21 @@ class Defaults:
             else []
         )
 
-    def tolerance(self, name: str, given: Mapping[str, object]) -> Tolerance:
+    def tolerance(self, name: str, given: Mapping[str, object], aliases: Iterable[str] = ()) -> Tolerance:
         """Return the tolerance of a baseline. Later rules override earlier ones, and `given` wins."""
-        settings = {key: self._rules[index][1][key] for key, index in self._winners(name).items()}
+        settings = {key: self._rules[index][1][key] for key, index in self._winners(name, *aliases).items()}
         return Tolerance.of({**settings, **given})
 
-    def _winners(self, name: str) -> dict[str, int]:
+    def _winners(self, *names: str) -> dict[str, int]:
         """Return, for each setting, the index of the last rule that gives it for this baseline."""
         return {
             key: index
             for index, (glob, rule) in enumerate(self._rules)
-            if fnmatch.fnmatchcase(name, glob) or fnmatch.fnmatchcase(f"/{name}", glob)
+            if any(_fits(name, glob) or _fits(f"/{name}", glob) for name in names)
             for key in rule
         }
+
+
+def _fits(name: str, glob: str) -> bool:
+    """Brackets may stand for themselves, or for any one of their characters."""
+    return matches(name, glob) or fnmatch.fnmatchcase(name, glob)

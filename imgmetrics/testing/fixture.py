@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
@@ -23,6 +26,10 @@ from imgmetrics.testing.baseline_files import (
     is_placeholder,
     not_replaced,
 )
+from imgmetrics._core.advice import join
+from imgmetrics.testing.failure import Failure, accept_command
+from imgmetrics.testing.figures import Drawing, is_figure
+from imgmetrics.testing.replacing import Content, Replacement
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.records import is_record, record_path, with_record
 from imgmetrics.testing.storage import SUFFIXES, digest_of, files_of, safe_name
@@ -39,6 +46,15 @@ class _Check(NamedTuple):
     stem: Path
     outcome: CheckOutcome
     tolerance: Tolerance
+    original: bytes = b""
+    """The output's own PNG. It is stored as it is, so that later runs can pass a copy without decoding it."""
+
+
+class _Judged(NamedTuple):
+    """Both are None if there is no baseline that can be read."""
+
+    baseline: Image | None = None
+    verdict: Verdict | None = None
 
 
 class ImageBaseline:
@@ -46,9 +62,18 @@ class ImageBaseline:
 
     def __init__(self, test: pytest.Item, run: PluginState) -> None:
         self._test, self._run, self._unnamed = test, run, 0
-        self._folder = run.folder_of(test.path)
+        self._folder, self._variants = run.folder_of(test.path), {""}
 
-    def check(self, image: object, name: str | None = None, **tolerances: Unpack[Tolerances]) -> None:
+    def check(
+        self,
+        image: object,
+        name: str | None = None,
+        *,
+        variant: str | None = None,
+        savefig_kwargs: Mapping[str, Any] | None = None,
+        remove_text: bool = False,
+        **tolerances: Unpack[Tolerances],
+    ) -> None:
         """Fail unless an image matches its baseline. Under `--update-baselines`, write that instead.
 
         Baselines are written when the test has ended, and not if it is expected to fail.
@@ -58,60 +83,72 @@ class ImageBaseline:
         image : path, Image, array_like or matplotlib figure
         name : str, optional
             A baseline that the tests of this folder share. By default each check of each test has its own.
-        **tolerances
-            As for `assert_images_close`. They override those in pyproject.toml.
+        variant : str, optional
+            Each variant, such as `sys.platform`, has a baseline of its own.
+        savefig_kwargs, remove_text, **tolerances
+            As for `assert_images_close`. The tolerances override those in pyproject.toml.
         """
         __tracebackhide__ = True
-        stem = self._stem(name)
-        relative = stem.relative_to(self._folder).as_posix()
-        tolerance = self._run.defaults(self._test.path.parent).tolerance(relative, tolerances)
-        title = f"{self._test.nodeid}, {relative}" if name or self._unnamed > 1 else self._test.nodeid
-        outcome, files = CheckOutcome(title, "passed", stem=str(stem)), _baselines_at(stem)
+        drawing = Drawing(savefig_kwargs, remove_text)
+        drawing.check_applies(image)
+        check = self._new_check(name, variant, tolerances)
+        outcome, files = check.outcome, _baselines_at(check.stem)
         self._run.pending.append(outcome)
-        check = _Check(stem, outcome, tolerance)
+        if is_figure(image):
+            image, content = drawing.draw(image, lambda: _shape_without_dpi(files))
+            check = check._replace(original=content)
         image = resolve_file(image, "the output")
         source = Path(image) if isinstance(image, str | os.PathLike) else None
         if source and any(source.exists() and path.samefile(source) for path in files):
             outcome.status, outcome.lines = "changed", [SAME_FILE]
             raise AssertionError(SAME_FILE)
-        if self._run.is_updating and not self._run.expects_failure(self._test):
+        is_updating = self._run.is_updating and not self._run.expects_failure(self._test)
+        may_be_copy = len(files) == 1 and not (is_updating or record_path(files[0]).exists())
+        if source and may_be_copy and is_passing_copy(files[0], source, check.tolerance):
+            outcome.metrics = dict(NO_DIFFERENCES)
+            return
+        output = side_from(image, "output")
+        if source and source.suffix.lower() == ".png":
+            check = check._replace(original=source.read_bytes())
+        if is_updating:
             # Update only after the test, which may still call pytest.xfail. Copy the image, as the
             # test may still change it.
-            output = side_from(image, "output")
             output = output.replace(source=as_whole(output.source).copy())
-            original = source.read_bytes() if source and source.suffix.lower() == ".png" else b""
-            self._run.updates.append(functools.partial(self._update_after_test, check, output, original))
-        elif (
-            source
-            and len(files) == 1
-            and not record_path(files[0]).exists()
-            and is_passing_copy(files[0], source, tolerance)
-        ):
-            outcome.metrics = dict(NO_DIFFERENCES)
+            self._run.updates.append(functools.partial(self._update_after_test, check, output))
         else:
-            self._compare(check, side_from(image, "output"))
+            self._compare(check, output)
+
+    def _new_check(self, name: str | None, variant: str | None, tolerances: Mapping[str, object]) -> _Check:
+        family, ending, node = self._stem(name), _ending_for(variant), self._test.nodeid
+        stem = _with_ending(family, ending)
+        self._variants.add(ending)
+        stored, plain = (each.relative_to(self._folder).as_posix() for each in (stem, family))
+        own = f"{self._test.path.stem}/{node.partition('::')[2].replace('::', '.')}"
+        aliases = plain, own if name is None else str(name)
+        tolerance = self._run.defaults(self._test.path.parent).tolerance(stored, tolerances, aliases)
+        title = f"{node}, {stored}" if name or ending or self._unnamed > 1 else node
+        return _Check(stem, CheckOutcome(title, "passed", stem=str(stem)), tolerance)
 
     def _compare(self, check: _Check, output: Image) -> None:
         __tracebackhide__ = True
-        verdict = self._judged(check, output)
-        if self._run.is_updating:
-            check.outcome.is_held_back = check.outcome.has_failed
-            advice = "It is not updated, as the test is expected to fail. --runxfail would update it."
-        else:
-            advice = "If the output is right, run pytest with --update-baselines."
-        self._conclude(check, output, verdict, [advice])
+        judged = self._judged(check, output)
+        check.outcome.is_held_back = self._run.is_updating and check.outcome.has_failed
+        self._conclude(check, output, judged)
 
-    def _update_after_test(self, check: _Check, output: Image, original: bytes) -> None:
+    def _update_after_test(self, check: _Check, output: Image) -> None:
         """Update a baseline, now that its test has ended."""
         __tracebackhide__ = True
         if self._run.expects_failure(self._test):
             self._compare(check, output)
             return
         with self._run.claiming(check.stem, digest_of(output)) as is_only_image:
-            outcome, verdict = check.outcome, self._judged(check, output)
+            outcome, judged = check.outcome, self._judged(check, output)
             if outcome.has_failed and is_only_image:
                 try:
-                    verdict = _update(check, self._folder, output, original)
+                    change, verdict = _replacement(check, self._folder, output)
+                    change.apply()
+                    outcome.status, outcome.lines = "written", []
+                    outcome.baseline, judged = str(next(iter(change.writes))), _Judged(output, verdict)
                 except InputError as error:
                     outcome.lines = [error.message]
             elif outcome.has_failed and outcome.status != "unreadable":
@@ -119,25 +156,35 @@ class ImageBaseline:
                     "Another check in this run has the same baseline, and another image. "
                     "Give each its own name."
                 ]
-        self._conclude(check, output, verdict, [])
+        self._conclude(check, output, judged)
 
-    def _conclude(self, check: _Check, output: Image, verdict: Verdict | None, advice: list[str]) -> None:
-        """Record the metrics. If the check has failed, save its images and raise `AssertionError`."""
+    def _conclude(self, check: _Check, output: Image, judged: _Judged) -> None:
+        """Record the metrics. If the check has failed, save it and raise `AssertionError`."""
         __tracebackhide__ = True
-        outcome = check.outcome
+        outcome, verdict = check.outcome, judged.verdict
         outcome.metrics = verdict.metrics if verdict else {}
-        if outcome.has_failed:
-            files = _baselines_at(check.stem)
-            outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
-            saved = self._save(outcome, files, output, verdict)
-            heading = [f"The image does not match {self._run.display_path(path)}." for path in files[:1]]
-            raise AssertionError("\n  ".join([*heading, *outcome.lines, saved, *advice]))
+        if not outcome.has_failed:
+            return
+        files = _baselines_at(check.stem)
+        outcome.lines += verdict.lines(with_cause=True) if verdict and verdict.reasons else []
+        try:
+            advice = self._save(check, output, judged)
+        except (InputError, OSError) as error:  # this must not hide the test's own failure
+            advice = [f"The images could not be saved: {error}"]
+        if outcome.is_held_back:
+            advice.append("It is not updated, as the test is expected to fail. --runxfail would update it.")
+        heading = [f"The image does not match {self._run.display_path(path)}." for path in files[:1]]
+        raise AssertionError("\n  ".join([*heading, *outcome.lines, *advice]))
 
     def check_none_is_left(self) -> None:
         """Fail a test that has ended without checking all the images that it once recorded."""
         __tracebackhide__ = True
         stems = map(self._own_stem, itertools.count(self._unnamed + 1))
-        left = [path for files in itertools.takewhile(bool, map(_baselines_at, stems)) for path in files]
+        found = (
+            [path for ending in sorted(self._variants) for path in _baselines_at(_with_ending(stem, ending))]
+            for stem in stems
+        )
+        left = [path for files in itertools.takewhile(bool, found) for path in files]
         if left:
             raise AssertionError(
                 f"This test checked {counted(self._unnamed, 'image')} of its own, and not "
@@ -147,7 +194,10 @@ class ImageBaseline:
 
     def _stem(self, name: str | None) -> Path:
         if name is not None:
-            return self._folder / safe_name(str(name).removesuffix(".png"))
+            name = str(name).removesuffix(".png")
+            # A file that has this very name, as one from another tool, needs no hash for its capitals.
+            is_taken = name != name.lower() and f"{name}.png" in (each.name for each in self._folder.glob("*.png"))
+            return self._folder / safe_name(name, case_tells_apart=not is_taken)
         self._unnamed += 1
         return self._own_stem(self._unnamed)
 
@@ -156,13 +206,13 @@ class ImageBaseline:
         own = self._run.stem_of(self._test.path, self._test.nodeid)
         return own if count == 1 else _with_ending(own, f"@{count}")
 
-    def _judged(self, check: _Check, output: Image) -> Verdict | None:
-        """Compare the output with its baseline and set the outcome. Return None if there is none to read."""
+    def _judged(self, check: _Check, output: Image) -> _Judged:
+        """Compare the output with its baseline, and set the outcome."""
         stem, outcome, files = check.stem, check.outcome, _baselines_at(check.stem)
         if not files:
             outcome.status = "missing"
             outcome.lines = [f"There is no baseline {self._run.display_path(stem)} yet."]
-            return None
+            return _Judged()
         try:
             if len(files) > 1:
                 raise InputError(
@@ -171,64 +221,81 @@ class ImageBaseline:
             baseline = with_record(side_from(files[0], "baseline"), files[0])
         except InputError as error:
             outcome.status, outcome.lines = "unreadable", [str(error)]
-            return None
+            return _Judged()
         if output.is_bare and output.shape != baseline.shape:
             # The baseline was written from a plain array, so ignore the axes that its format implies.
             baseline = baseline.replace(is_bare=True)
         verdict = verdict_on(baseline, output, check.tolerance)
         outcome.status, outcome.baseline = "changed" if verdict.reasons else "passed", str(files[0])
-        return verdict
+        return _Judged(baseline, verdict)
 
-    def _save(self, outcome: CheckOutcome, files: list[Path], output: Image, verdict: Verdict | None) -> str:
-        """Save the baseline, the output and their difference, and return a line that says where they are.
+    def _save(self, check: _Check, output: Image, judged: _Judged) -> list[str]:
+        """Save all that is needed to review and accept a failure. Return the lines that say how."""
+        from imgmetrics.testing import failure_folder
+        from imgmetrics.testing.failure_page import picture_files
 
-        An error in saving is only reported, so that it does not hide the test's own failure.
-        """
-        from imgmetrics.testing.failure_page import difference_png
-
-        folder = self._run.failures / safe_name(outcome.name.replace("::", "."))
+        outcome, run, root = check.outcome, self._run, self._test.config.rootpath
+        key, change, refusal = failure_folder.key_for(outcome.name.replace("::", ".")), None, ""
         try:
-            contents: dict[str, object] = {
-                f"output{ending}": data for ending, data in files_of(output).items()
-            }
-            contents["difference.png"] = verdict and difference_png(verdict)
-            for path in files[:1]:
-                contents[f"baseline{path.suffix}"] = path.read_bytes()
-                if record_path(path).exists():
-                    contents[f"baseline{path.suffix}.json"] = record_path(path).read_bytes()
-            for file, data in contents.items():
-                if isinstance(data, bytes):
-                    write_atomically(folder / file, data, inside=self._run.failures)
-                    outcome.saved.append(str(folder / file))
-        except (InputError, OSError) as error:
-            return f"The images could not be saved: {error}"
-        outcome.output = str(folder / next(iter(contents)))
-        return f"The images are in {self._run.display_path(folder)}."
+            if run.expects_failure(self._test):
+                raise InputError("Its test is expected to fail. Run it with --runxfail to accept it.")
+            change = _replacement(check, self._folder, output)[0]
+        except InputError as error:
+            refusal = error.message
+        contents = change.writes if change else _contents(check, output)
+        files = {f"output{path.name.removeprefix(check.stem.name)}": each for path, each in contents.items()}
+        for path in _baselines_at(check.stem)[:1]:
+            found = filter(Path.is_file, (path, record_path(path)))
+            files |= {f"baseline{each.name.removeprefix(check.stem.name)}": each for each in found}
+        files |= picture_files(key, judged.baseline, output, judged.verdict)
+        failure = Failure(key, outcome.name, outcome.status, outcome.lines, outcome.metrics, refusal=refusal)
+        failure = replace(failure, source=failure_folder.relative(self._test.path, root), test=self._test.nodeid)
+        failure_folder.save(run.failures, failure, files, change, root)
+        outcome.key, folder = key, run.display_path(run.failures)
+        lines = [f"The images are in {run.display_path(run.failures / key)}."]
+        if change and not run.is_updating:
+            lines += [
+                f"If the output is right, run: {accept_command(folder, key)}",
+                "To accept every output of a run, add --update-baselines.",
+            ]
+        return lines
 
 
-def _update(check: _Check, folder: Path, output: Image, original: bytes) -> Verdict:
-    """Write the output as the baseline. `original` holds the bytes of its file, if that is a PNG."""
+def _ending_for(variant: str | None) -> str:
+    name = "" if variant is None else str(variant).lower()
+    return name and "@" + safe_name(f"variant-{name}" if name.isdigit() else name)
+
+
+def _shape_without_dpi(files: list[Path]) -> tuple[int, ...]:
+    """Return the shape of a baseline that states no dpi, as a figure's did not in earlier releases."""
+    with contextlib.suppress(InputError):
+        if len(files) == 1 and b"pHYs" not in files[0].read_bytes().partition(b"IDAT")[0]:
+            return side_from(files[0], "baseline").shape
+    return ()
+
+
+def _contents(check: _Check, output: Image) -> dict[Path, Content]:
+    contents = {".png": check.original} if check.original.startswith(b"\x89PNG") else files_of(output)
+    return {_with_ending(check.stem, ending): content for ending, content in contents.items()}
+
+
+def _replacement(check: _Check, folder: Path, output: Image) -> tuple[Replacement, Verdict]:
+    """Return the change that makes the output the baseline, and the verdict that it would then get."""
     stem, outcome = check.stem, check.outcome
     check_is_on_one_scale(stem.name, check.tolerance)
     if outcome.status == "unreadable":
         _check_nothing_is_lost(_baselines_at(stem), outcome.lines[0])
-    verdict, outcome.lines = verdict_on(output, output, check.tolerance), []
-    if verdict.reasons:  # the output fails even against itself, so it is not written
-        return verdict
-    # A PNG file is kept as it is, so that later runs can pass a copy without decoding it.
-    contents = {".png": original} if original.startswith(b"\x89PNG") else files_of(output)
-    targets = [_with_ending(stem, ending) for ending in contents]
-    earlier = [each for path in _baselines_at(stem) for each in (path, record_path(path)) if each.exists()]
-    for path in (*targets, *earlier):
-        check_is_inside(path, folder)
+    verdict = verdict_on(output, output, check.tolerance)
+    if verdict.reasons:
+        raise InputError(join(" ", ["The output would fail even against itself.", *verdict.reasons]))
+    images = [_with_ending(stem, suffix) for suffix in SUFFIXES]
+    records = [record_path(path) for path in images if path.exists()]
+    change = Replacement(_contents(check, output), [*images, *records])
+    change.check_stays_in(folder)
+    for path in change.paths:
         if path.suffix == ".json" and path.exists() and not (is_placeholder(path) or is_record(path)):
             raise not_replaced(path, f"{path} is not a baseline's record that this release can read in full.")
-    for path, content in zip(targets, contents.values(), strict=True):
-        write_atomically(path, content, replaces_link=True)
-    for path in set(earlier) - set(targets):
-        path.unlink(missing_ok=True)
-    outcome.status, outcome.baseline = "written", str(targets[0])
-    return verdict
+    return change, verdict
 
 
 def _check_nothing_is_lost(files: list[Path], reason: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from imgmetrics._core.errors import InputError, reason_of
@@ -22,10 +23,13 @@ from imgmetrics.testing.baseline_files import (
     NO_DIFFERENCES,
     SAME_FILE,
     check_is_on_one_scale,
+    check_is_whole,
     is_passing_copy,
     is_placeholder,
     not_replaced,
 )
+from imgmetrics._core.advice import join
+from imgmetrics.testing.replacing import Replacement
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
@@ -117,11 +121,9 @@ def check_files(
 
     def check(job: Job) -> CheckOutcome:
         outcome = _checked(job, tolerance_of(job[0]), loading)
-        name, baseline, output = job
+        name, _, output = job
         if is_updating and outcome.has_failed and output:
-            folder = baselines if is_folder_of_images(outputs) else None
-            target = folder / output.relative_to(outputs) if folder else baselines
-            return _accepted(outcome, baseline, output, target, folder, tolerance_of(name), loading)
+            return _updated(outcome, baselines, outputs, tolerance_of(name), loading)
         return outcome
 
     # Symbolic links are checked last, as the update may change the files that they point to.
@@ -162,50 +164,62 @@ def _checked(job: Job, tolerance: Tolerance, loading: ResolvedOptions) -> CheckO
     return outcome
 
 
-def _accepted(
-    outcome: CheckOutcome,
-    baseline: Path | None,
-    output: Path,
-    target: Path,
-    folder: Path | None,
-    tolerance: Tolerance,
-    loading: ResolvedOptions,
+def _updated(
+    outcome: CheckOutcome, baselines: Path, outputs: Path, tolerance: Tolerance, loading: ResolvedOptions
 ) -> CheckOutcome:
-    """Make an output the baseline, once all of it has been decoded and it would pass against itself."""
     try:
-        image: Image = open_image(output, "prediction", loading)
-        verdict = verdict_on(image, image, tolerance, loading)
-        if output.is_dir() or output.suffix.lower() in (".mhd", ".nhdr"):
-            raise InputError(f"{output} is made of several files. Copy them to the baselines yourself.")
-        if baseline and baseline.is_dir():
-            raise InputError(f"{baseline} is made of several files. Replace it yourself.")
-        if target.exists() and not has_image_suffix(target.name) and target.suffix != output.suffix:
-            raise InputError(
-                f"{target} is not an image, and would be lost. Name the baseline first, then the output."
-            )
-        masks = [tolerance.mask] if isinstance(tolerance.mask, str | os.PathLike) else []
-        check_is_no_input(target, [output, *masks])
-        if baseline and not is_placeholder(baseline):
-            _check_is_replaceable(baseline, output, loading)
-        if target.exists() and target != baseline and not is_placeholder(target):
-            raise not_replaced(target, f"{target} is not among the images that were compared.")
-        if has_image_suffix(target.name) and _format_named_by(target) != _format_named_by(output):
-            raise InputError(
-                f"{target} would hold the bytes of a {output.suffix} file. Name a baseline that ends in "
-                f"{output.suffix}, or check two folders."
-            )
-        if not verdict.reasons:
-            with output.open("rb") as content:
-                write_atomically(target, content, inside=folder, replaces_link=True)
+        change = replacement_for(outcome, baselines, outputs, tolerance, loading)
+        change.apply()
+    except _FailsAgainstItselfError as error:
+        return replace(outcome, lines=[error.message], metrics={})
     except (InputError, OSError) as error:
         return CheckOutcome(outcome.name, "unreadable", outcome.baseline, outcome.output, [reason_of(error)])
+    target, *former = change.paths
+    lines = [f"in place of {path}" for path in former]
+    return CheckOutcome(outcome.name, "written", str(target), outcome.output, lines)
+
+
+class _FailsAgainstItselfError(InputError):
+    """An output that no baseline could make pass."""
+
+
+def replacement_for(
+    outcome: CheckOutcome, baselines: Path, outputs: Path, tolerance: Tolerance, loading: ResolvedOptions
+) -> Replacement:
+    """Return the change that makes an output the baseline, once all of it has been decoded and judged."""
+    if not outcome.output:
+        raise InputError("It has no output. If the image is no longer made, delete its baseline.")
+    check_is_on_one_scale(outcome.name, tolerance)
+    baseline, output = Path(outcome.baseline) if outcome.baseline else None, Path(outcome.output)
+    folder = baselines if is_folder_of_images(outputs) else None
+    target = folder / output.relative_to(outputs) if folder else baselines
+    image: Image = open_image(output, "prediction", loading)
+    verdict = verdict_on(image, image, tolerance, loading)
+    if output.is_dir() or output.suffix.lower() in (".mhd", ".nhdr"):
+        raise InputError(f"{output} is made of several files. Copy them to the baselines yourself.")
+    if baseline and baseline.is_dir():
+        raise InputError(f"{baseline} is made of several files. Replace it yourself.")
+    if target.exists() and not has_image_suffix(target.name) and target.suffix != output.suffix:
+        raise InputError(
+            f"{target} is not an image, and would be lost. Name the baseline first, then the output."
+        )
+    masks = [tolerance.mask] if isinstance(tolerance.mask, str | os.PathLike) else []
+    check_is_no_input(target, [output, *masks])
+    if baseline and not is_placeholder(baseline):
+        _check_is_replaceable(baseline, output, loading)
+    if target.exists() and target != baseline and not is_placeholder(target):
+        raise not_replaced(target, f"{target} is not among the images that were compared.")
+    if has_image_suffix(target.name) and _format_named_by(target) != _format_named_by(output):
+        raise InputError(
+            f"{target} would hold the bytes of a {output.suffix} file. Name a baseline that ends in "
+            f"{output.suffix}, or check two folders."
+        )
+    change = Replacement({target: output}, [baseline] if baseline else [])
     if verdict.reasons:
-        return CheckOutcome(outcome.name, outcome.status, outcome.baseline, outcome.output, verdict.reasons)
-    written = CheckOutcome(outcome.name, "written", str(target), outcome.output)
-    if baseline and not baseline.samefile(target):
-        baseline.unlink()  # it is the same image in its former format
-        written.lines = [f"in place of {baseline}"]
-    return written
+        raise _FailsAgainstItselfError(join(" ", verdict.reasons))
+    if folder:
+        change.check_stays_in(folder)
+    return change
 
 
 def _format_named_by(path: Path) -> str:
@@ -216,9 +230,7 @@ def _format_named_by(path: Path) -> str:
 def _check_is_replaceable(baseline: Path, output: Path, loading: ResolvedOptions) -> None:
     """Refuse to replace a baseline that cannot be fully read, or has members that the output lacks."""
     try:
-        source = open_image(baseline, "reference", loading).source
-        if is_streamed(source):
-            extent_of(source, None)
+        check_is_whole(open_image(baseline, "reference", loading))
         members = members_of(baseline)
     except (InputError, OSError) as error:
         raise not_replaced(baseline, reason_of(error)) from error

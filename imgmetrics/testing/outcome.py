@@ -16,8 +16,8 @@ class CheckOutcome:
     metrics: dict[str, float] = field(default_factory=dict)
     stem: str = ""
     """Under pytest, the path of the baseline without its extension."""
-    saved: list[str] = field(default_factory=list)
-    """The files that were written to show a failure."""
+    key: str = ""
+    """The name of its folder among the failures, if it was saved there."""
     is_held_back: bool = False
     """Whether the baseline was not updated because its test is expected to fail."""
 

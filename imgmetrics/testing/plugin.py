@@ -23,6 +23,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help=f"Write the image baselines that are missing or do not match. {_UPDATE} does the same.",
     )
     group.addoption(
+        "--prune-baselines",
+        action="store_true",
+        help="After a run of whole folders, delete the image baselines that no test uses.",
+    )
+    group.addoption(
         "--image-failures",
         metavar="FOLDER",
         help="Where failed images and their page go; image_failures by default.",

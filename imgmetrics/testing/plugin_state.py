@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
 import tempfile
@@ -15,14 +16,17 @@ import pytest
 from _pytest.skipping import evaluate_xfail_marks  # no public function evaluates a mark's condition
 
 from imgmetrics.testing.outcome import CheckOutcome
+from imgmetrics.testing.project import baseline_folder, family_of
+from imgmetrics.testing.unused import Usage
+from imgmetrics._core.errors import InputError
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
     from pluggy import Result
 
     from imgmetrics.testing.defaults import Defaults
+    from imgmetrics.testing.failure import Failure
 
-FOLDER = "image_baselines"
 NAME = "imgmetrics-run"
 OUR_UPDATE = "--update-image-baselines"
 _HAS_XFAILED = pytest.StashKey[bool]()
@@ -48,7 +52,9 @@ class PluginState:
         self._claims: str | None = getattr(config, "workerinput", {}).get(NAME)
         self._outcomes: list[CheckOutcome] = []
         self._defaults: dict[Path, Defaults] = {}
-        self._files: set[str] = set()
+        self._folders: dict[Path, Path] = {}
+        self._started: set[str] = set()
+        self._skipped: set[str] = set()
         self._unfinished: set[str] = set()
         self._is_partial = False
         self._summary: list[str] = []
@@ -92,7 +98,9 @@ class PluginState:
             turn.unlink(missing_ok=True)
 
     def folder_of(self, test_file: Path) -> Path:
-        return test_file.parent / FOLDER
+        if test_file.parent not in self._folders:
+            self._folders[test_file.parent] = baseline_folder(test_file)
+        return self._folders[test_file.parent]
 
     def stem_of(self, test_file: Path, node_id: str) -> Path:
         """Return the path, without an extension, of a test's own baseline."""
@@ -162,11 +170,9 @@ class PluginState:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes += [CheckOutcome(**fields) for fields in getattr(report, "image_checks", ())]
-        self._files.add(report.fspath)
-        if not report.passed:
-            self._unfinished.add(report.nodeid)
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._started.add(report.nodeid)
+        if report.skipped and not hasattr(report, "wasxfail"):
+            self._skipped.add(report.nodeid)
         if not report.passed:
             self._unfinished.add(report.nodeid)
 
@@ -177,23 +183,51 @@ class PluginState:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workerinput"):
             return
+        is_whole = self._is_whole(session)
         if self._outcomes:
             from imgmetrics.testing.run_summary import properties_of, summary_of
 
-            self._summary = summary_of(self._outcomes, self.failures, self.display_path)
+            self._summary = summary_of(self._outcomes, self.display_path)
             for plugin in self._config.pluginmanager.get_plugins():
                 if callable(getattr(type(plugin), "add_global_property", None)):
                     for name, value in properties_of(self._outcomes):
                         plugin.add_global_property(name, value)
-        if self._is_whole(session) and (unused := list(self._unused())):
-            self._summary += [
-                "No test uses these baselines; delete them if they are not needed:",
-                *(f"  {self.display_path(path)}" for path in unused),
-            ]
-            if any(map(self._could_be_dropped, unused)):
-                self._summary.append(
-                    "The run fails, as a test that still runs may have stopped checking them."
-                )
+        if self._started and any(self.failures.glob("*/failure.json")):
+            from imgmetrics.testing.run_summary import review_lines
+
+            is_outdated = functools.partial(self._is_outdated, is_whole=is_whole)
+            self._summary += review_lines(self._outcomes, self.failures, self.display_path(self.failures), is_outdated)
+        if is_whole:
+            self._report_unused(session)
+        elif self._config.getoption("prune_baselines"):
+            self._summary.append("No baselines are pruned, as only a run of whole folders shows which are unused.")
+
+    def _is_outdated(self, failure: Failure, *, is_whole: bool) -> bool:
+        """Tell whether the test of an earlier failure has run again, or no longer exists."""
+        if failure.test in self._started:
+            return failure.test not in self._skipped and not self._config.getoption("setuponly", False)
+        file = failure.test.partition("::")[0]
+        is_gone = not (self._config.rootpath / failure.source).exists() or file in self._files()
+        return bool(failure.test) and is_whole and is_gone
+
+    def _files(self) -> set[str]:
+        return {node.partition("::")[0] for node in self._started}
+
+    def _report_unused(self, session: pytest.Session) -> None:
+        unused = dict(self._unused())
+        listed = [f"  {self.display_path(path)}" for path in unused]
+        if unused and self._config.getoption("prune_baselines"):
+            from imgmetrics.testing.records import is_record, record_path
+
+            for path in unused:
+                path.unlink()
+                if record_path(path).is_file() and is_record(record_path(path)):
+                    record_path(path).unlink()
+            self._summary += ["Deleted these baselines, which no test uses:", *listed]
+        elif unused:
+            self._summary += ["No test uses these baselines; --prune-baselines deletes them:", *listed]
+            if any(self._could_be_dropped(*each) for each in unused.items()):
+                self._summary.append("The run fails, as a test that still runs may have stopped checking them.")
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
@@ -223,30 +257,31 @@ class PluginState:
             (self._config.invocation_params.dir / given).is_dir() for given in self._config.args
         )
 
-    def _could_be_dropped(self, baseline: Path) -> bool:
+    def _could_be_dropped(self, baseline: Path, folder: Path) -> bool:
         """Tell whether an unused baseline is a shared one, or belongs to a parametrised test that ran."""
         function = str(baseline.with_name(baseline.name.partition("[")[0])) + "["
-        return baseline.parent.name == FOLDER or any(
+        return baseline.parent == folder or any(
             outcome.stem.startswith(function) for outcome in self._outcomes
         )
 
-    def _unused(self) -> Iterator[Path]:
-        """List the baselines that no check used, and that no skipped or failed test might have used."""
-        root, used = self._config.rootpath, {outcome.stem for outcome in self._outcomes}
-        for folder in sorted(filter(Path.is_dir, {self.folder_of(root / file) for file in self._files})):
-            unfinished = [(root / node.partition("::")[0], node) for node in self._unfinished]
-            excused = [
-                str(self.stem_of(file, node)) if "::" in node else str(folder / file.stem) + os.sep
-                for file, node in unfinished
-                if self.folder_of(file) == folder
-            ]
-            for path in sorted(
-                path for path in folder.rglob("[!.]*") if path.suffix in (".png", ".tif", ".npy")
-            ):
-                stem = str(path.with_suffix(""))
-                might_be_used = (path.parent == folder and excused) or any(
-                    stem == each or stem.startswith(each if each.endswith(os.sep) else f"{each}@")
-                    for each in excused
-                )
-                if stem not in used and not might_be_used:
-                    yield path
+    def _unused(self) -> Iterator[tuple[Path, Path]]:
+        """Yield each baseline that no check used or might have used, with the folder of baselines it is in."""
+        root, by_folder = self._config.rootpath, dict[Path, list[tuple[Path, str]]]()
+        for node in self._started:
+            file = root / node.partition("::")[0]
+            by_folder.setdefault(file.parent, []).append((file, node))
+        used = {family_of(Path(outcome.stem)) for outcome in self._outcomes}
+        for tests, nodes in sorted(by_folder.items()):
+            try:
+                folder = self.folder_of(nodes[0][0])
+            except InputError:  # each test that checks an image has reported this
+                continue
+            if not folder.is_dir():
+                continue
+            stems = {node: self.stem_of(file, node) for file, node in nodes}
+            # A module may be left out on this platform, or may have failed to import.
+            modules = {each for pattern in self._config.getini("python_files") for each in tests.glob(pattern)}
+            idle = {folder / each.stem for each in modules - {file for file, _ in nodes}}
+            unfinished = {stems[node] for node in stems.keys() & self._unfinished} | idle
+            usage = Usage(tests, used, set(stems.values()) - unfinished, unfinished)
+            yield from ((path, folder) for path in usage.unused_in(folder))

@@ -68,6 +68,11 @@ def _encoded(side: Image) -> tuple[str, bytes]:
 
         return ".png", bytes(imagecodecs.png_encode(pixels))
     buffer = io.BytesIO()
+    if pixels.dtype == bool and axis is None and pixels.ndim == 2:
+        import PIL.Image
+
+        PIL.Image.fromarray(pixels).save(buffer, "png")
+        return ".png", buffer.getvalue()
     if (
         is_picture
         and side.channels != 2
