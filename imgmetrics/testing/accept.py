@@ -59,7 +59,9 @@ def _in_short(failure: Failure) -> str:
 
 def accept(folder: Path, patterns: Sequence[str], *, takes_all: bool) -> Review:
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name a folder of failures, and unzip it if it is an archive.")
+        raise InputError(
+            f"{folder} is not a folder. Name a folder of failures, and unzip it if it is an archive."
+        )
     failures, problems = failures_in(folder)
     if not failures and (inner := next(folder.glob(f"*/*/{RECORD}"), None)):
         raise InputError(f"{folder} holds no failures itself. Name {inner.parents[1]} in its place.")
@@ -97,7 +99,9 @@ def _named(pattern: str, failures: Sequence[Failure]) -> list[Failure]:
         return [*by_key, *by_full_name, *by_short_name]
     owners = {each.test.partition("[")[0] or each.name for each in by_short_name}
     if not (by_key or by_full_name) and len(owners) > 1:
-        raise InputError(f"{pattern!r} could be {some(sorted(owners))}, so nothing is accepted. Give the full name.")
+        raise InputError(
+            f"{pattern!r} could be {some(sorted(owners))}, so nothing is accepted. Give the full name."
+        )
     return by_key or by_full_name or by_short_name
 
 
@@ -119,8 +123,8 @@ def _check_no_rivals(chosen: Sequence[Failure]) -> None:
         other = first.setdefault(stem_of(_baseline_of(failure)), failure)
         if other.digests != failure.digests:
             raise InputError(
-                f"{other.name} and {failure.name} have other images for one baseline, so nothing is accepted. "
-                "Choose one of them."
+                f"{other.name} and {failure.name} have other images for one baseline, so nothing is "
+                "accepted. Choose one of them."
             )
 
 
@@ -130,7 +134,9 @@ def _replacement_for(failure: Failure, folder: Path) -> Replacement:
     here, names = Path.cwd(), list(dict.fromkeys([*failure.outputs, *failure.compared]))
     for name in (failure.source, *names):
         if _UNSAFE.search(name):
-            raise InputError(f"{name} is not a plain path below the working folder. Run the check from above it.")
+            raise InputError(
+                f"{name} is not a plain path below the working folder. Run the check from above it."
+            )
     root = _root_of(failure, folder, here)
     baselines = baseline_folder(root / failure.source) if failure.test else root / failure.source
     paths = [root / name for name in names]
@@ -143,7 +149,9 @@ def _replacement_for(failure: Failure, folder: Path) -> Replacement:
     change = Replacement(outputs, paths)
     change.check_stays_in(here)
     found = {name: file_digest(root / name) for name in names}
-    wanted = {name: failure.digests[failure.outputs[name]] if name in failure.outputs else "" for name in names}
+    wanted = {
+        name: failure.digests[failure.outputs[name]] if name in failure.outputs else "" for name in names
+    }
     if found not in (failure.compared, wanted):
         raise InputError(f"{paths[0]} is no longer the baseline that was compared. Run the check again.")
     return change
@@ -160,7 +168,9 @@ def _root_of(failure: Failure, folder: Path, here: Path) -> Path:
 def _is_file_of(path: Path, baseline: Path) -> bool:
     """Tell whether a path names that baseline, the same in another format, or the record of either."""
     name = path.name.removesuffix(".json")
-    return path.parent == baseline.parent and has_image_suffix(name) and stem_of(name) == stem_of(baseline.name)
+    return (
+        path.parent == baseline.parent and has_image_suffix(name) and stem_of(name) == stem_of(baseline.name)
+    )
 
 
 def _checked_output(failure: Failure, folder: Path, target: str) -> Path:
@@ -173,5 +183,7 @@ def _checked_output(failure: Failure, folder: Path, target: str) -> Path:
         if not is_record(path):
             raise InputError(f"{path} is not the record of a baseline.")
     else:
-        check_is_whole(open_image(path, "prediction", DEFAULTS.replace(prediction_key=failure.array_key or None)))
+        check_is_whole(
+            open_image(path, "prediction", DEFAULTS.replace(prediction_key=failure.array_key or None))
+        )
     return path

@@ -42,7 +42,7 @@ def save_failures(
         files, verdict = _files_of(outcome, key, tolerance, loading)
         lines = verdict.lines(with_cause=True) if verdict and verdict.reasons else outcome.lines
         failure = Failure(key, outcome.name, outcome.status, lines, outcome.metrics, refusal=refusal)
-        failure = replace(failure, source=source, array_key=loading.prediction_key or "")
+        failure = replace(failure, source=source, array_key=str(loading.prediction_key or ""))
         save(folder, failure, files, change, here)
         keys.add(key)
     earlier = (each for each in failures_in(folder)[0] if each.source == source and not each.test)
@@ -64,5 +64,5 @@ def _files_of(
             images[name] = load_image(path, role, loading)
     baseline, output, verdict = images.get("baseline"), images.get("output"), None
     with contextlib.suppress(InputError):
-        verdict = baseline and output and verdict_on(baseline, output, tolerance, loading)
+        verdict = verdict_on(baseline, output, tolerance, loading) if baseline and output else None
     return {**files, **picture_files(key, baseline, output, verdict)}, verdict

@@ -147,7 +147,9 @@ def check(
         if path is not None:
             check_output(path, kind, inputs)
     if failures and any(failures.resolve().is_relative_to(each.resolve()) for each in (baselines, outputs)):
-        raise InputError(f"The images in {failures} would be checked too. Save the failures in another place.")
+        raise InputError(
+            f"The images in {failures} would be checked too. Save the failures in another place."
+        )
     tolerance_of = functools.partial(defaults.tolerance, given=typed)
     with progress_bar("Checking") as advance:
         outcomes, remarks = check_files(

@@ -71,7 +71,8 @@ class Failure:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
-                f"{path} is not the record of a failure: {error!r:.100}. Delete its folder, and run the check again."
+                f"{path} is not the record of a failure: {error!r:.100}. Delete its folder, and run the "
+                "check again."
             ) from error
 
 

@@ -48,7 +48,10 @@ class Drawing(NamedTuple):
         chosen, content = dict(self.savefig_kwargs or {}), b""
         may_be_earlier = not any(self) and matplotlib.rcParams["savefig.dpi"] not in ("figure", figure.dpi)
         shape = tuple(earlier_shape())[:2] if may_be_earlier else ()
-        if not shape or (pixels := imagecodecs.png_decode(_png_of(figure, {"dpi": figure.dpi}))).shape[:2] != shape:
+        if (
+            not shape
+            or (pixels := imagecodecs.png_decode(_png_of(figure, {"dpi": figure.dpi}))).shape[:2] != shape
+        ):
             content = _png_of(figure, chosen)
             pixels = imagecodecs.png_decode(content)
         return Image(pixels, axes="YXC", channel_names=RGBA), content

@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
+from imgmetrics._core.advice import join
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import as_whole
 from imgmetrics._core.text import counted, some
-from imgmetrics._report.saving import check_is_inside, write_atomically
 from imgmetrics.loaders.given_files import resolve_file
 from imgmetrics.testing.assertion import side_from
 from imgmetrics.testing.baseline_files import (
@@ -26,12 +26,11 @@ from imgmetrics.testing.baseline_files import (
     is_placeholder,
     not_replaced,
 )
-from imgmetrics._core.advice import join
 from imgmetrics.testing.failure import Failure, accept_command
 from imgmetrics.testing.figures import Drawing, is_figure
-from imgmetrics.testing.replacing import Content, Replacement
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.records import is_record, record_path, with_record
+from imgmetrics.testing.replacing import Content, Replacement
 from imgmetrics.testing.storage import SUFFIXES, digest_of, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import Verdict, verdict_on
@@ -196,7 +195,9 @@ class ImageBaseline:
         if name is not None:
             name = str(name).removesuffix(".png")
             # A file that has this very name, as one from another tool, needs no hash for its capitals.
-            is_taken = name != name.lower() and f"{name}.png" in (each.name for each in self._folder.glob("*.png"))
+            is_taken = name != name.lower() and f"{name}.png" in (
+                each.name for each in self._folder.glob("*.png")
+            )
             return self._folder / safe_name(name, case_tells_apart=not is_taken)
         self._unnamed += 1
         return self._own_stem(self._unnamed)
@@ -249,7 +250,9 @@ class ImageBaseline:
             files |= {f"baseline{each.name.removeprefix(check.stem.name)}": each for each in found}
         files |= picture_files(key, judged.baseline, output, judged.verdict)
         failure = Failure(key, outcome.name, outcome.status, outcome.lines, outcome.metrics, refusal=refusal)
-        failure = replace(failure, source=failure_folder.relative(self._test.path, root), test=self._test.nodeid)
+        failure = replace(
+            failure, source=failure_folder.relative(self._test.path, root), test=self._test.nodeid
+        )
         failure_folder.save(run.failures, failure, files, change, root)
         outcome.key, folder = key, run.display_path(run.failures)
         lines = [f"The images are in {run.display_path(run.failures / key)}."]

@@ -7,17 +7,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from imgmetrics._core.advice import join
 from imgmetrics._core.errors import InputError, reason_of
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ResolvedOptions
-from imgmetrics._core.source import is_streamed
 from imgmetrics._core.text import some
-from imgmetrics._engine.extent import extent_of
 from imgmetrics._engine.threads import default_threads, map_with_progress
 from imgmetrics._evaluate.pairing.folders import Listing, has_image_suffix, listing_of
 from imgmetrics._inputs.opening import open_image, open_images
-from imgmetrics._report.saving import check_is_no_input, write_atomically
+from imgmetrics._report.saving import check_is_no_input
 from imgmetrics.loaders.formats import is_folder_of_images, members_of
 from imgmetrics.testing.baseline_files import (
     NO_DIFFERENCES,
@@ -28,9 +27,8 @@ from imgmetrics.testing.baseline_files import (
     is_placeholder,
     not_replaced,
 )
-from imgmetrics._core.advice import join
-from imgmetrics.testing.replacing import Replacement
 from imgmetrics.testing.outcome import CheckOutcome
+from imgmetrics.testing.replacing import Replacement
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 

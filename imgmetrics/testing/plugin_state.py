@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from _pytest.skipping import evaluate_xfail_marks  # no public function evaluates a mark's condition
 
+from imgmetrics._core.errors import InputError
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.project import baseline_folder, family_of
 from imgmetrics.testing.unused import Usage
-from imgmetrics._core.errors import InputError
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
@@ -196,11 +196,15 @@ class PluginState:
             from imgmetrics.testing.run_summary import review_lines
 
             is_outdated = functools.partial(self._is_outdated, is_whole=is_whole)
-            self._summary += review_lines(self._outcomes, self.failures, self.display_path(self.failures), is_outdated)
+            self._summary += review_lines(
+                self._outcomes, self.failures, self.display_path(self.failures), is_outdated
+            )
         if is_whole:
             self._report_unused(session)
         elif self._config.getoption("prune_baselines"):
-            self._summary.append("No baselines are pruned, as only a run of whole folders shows which are unused.")
+            self._summary.append(
+                "No baselines are pruned, as only a run of whole folders shows which are unused."
+            )
 
     def _is_outdated(self, failure: Failure, *, is_whole: bool) -> bool:
         """Tell whether the test of an earlier failure has run again, or no longer exists."""
@@ -227,7 +231,9 @@ class PluginState:
         elif unused:
             self._summary += ["No test uses these baselines; --prune-baselines deletes them:", *listed]
             if any(self._could_be_dropped(*each) for each in unused.items()):
-                self._summary.append("The run fails, as a test that still runs may have stopped checking them.")
+                self._summary.append(
+                    "The run fails, as a test that still runs may have stopped checking them."
+                )
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
@@ -265,22 +271,27 @@ class PluginState:
         )
 
     def _unused(self) -> Iterator[tuple[Path, Path]]:
-        """Yield each baseline that no check used or might have used, with the folder of baselines it is in."""
+        """Yield each baseline that no check used or might have used, with its folder of baselines."""
         root, by_folder = self._config.rootpath, dict[Path, list[tuple[Path, str]]]()
         for node in self._started:
             file = root / node.partition("::")[0]
             by_folder.setdefault(file.parent, []).append((file, node))
-        used = {family_of(Path(outcome.stem)) for outcome in self._outcomes}
+        stems_used = {Path(outcome.stem) for outcome in self._outcomes}
+        linked = {Path(each.baseline).resolve().with_suffix("") for each in self._outcomes if each.baseline}
+        used = set(map(family_of, stems_used | linked))
         for tests, nodes in sorted(by_folder.items()):
             try:
                 folder = self.folder_of(nodes[0][0])
             except InputError:  # each test that checks an image has reported this
                 continue
-            if not folder.is_dir():
+            # Tests that did not run may share a folder that is a link.
+            if not folder.is_dir() or (folder.is_symlink() and self._config.getoption("prune_baselines")):
                 continue
             stems = {node: self.stem_of(file, node) for file, node in nodes}
             # A module may be left out on this platform, or may have failed to import.
-            modules = {each for pattern in self._config.getini("python_files") for each in tests.glob(pattern)}
+            modules = {
+                each for pattern in self._config.getini("python_files") for each in tests.glob(pattern)
+            }
             idle = {folder / each.stem for each in modules - {file for file, _ in nodes}}
             unfinished = {stems[node] for node in stems.keys() & self._unfinished} | idle
             usage = Usage(tests, used, set(stems.values()) - unfinished, unfinished)

@@ -34,7 +34,9 @@ def baseline_folder(test_file: Path) -> Path:
         return tests / FOLDER
     top = Path(os.path.normpath(path.parent / str(chosen)))
     if not isinstance(chosen, str) or tests.is_relative_to(top):
-        raise InputError(f'In {path}, baseline_dir must name a folder without tests, such as "tests/baselines".')
+        raise InputError(
+            f'In {path}, baseline_dir must name a folder without tests, such as "tests/baselines".'
+        )
     is_beside = tests.is_relative_to(top.parent) and top.parent.is_relative_to(path.parent)
     return top / tests.relative_to(top.parent if is_beside else path.parent)
 

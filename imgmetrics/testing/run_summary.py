@@ -1,18 +1,14 @@
 """Sum up a pytest run's image checks, and write the page of its failures."""
 
-import contextlib
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from imgmetrics._core.errors import InputError, reason_of
 from imgmetrics._core.text import counted
-from imgmetrics._report.saving import PAGE, check_output, is_replaceable, write_atomically
 from imgmetrics.testing.failure import Failure
 from imgmetrics.testing.failure_folder import INDEX, failures_in, write_index
 from imgmetrics.testing.outcome import CheckOutcome
-
 
 
 def summary_of(outcomes: Sequence[CheckOutcome], display_path: Callable[[Path], str]) -> list[str]:
