@@ -13,7 +13,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.text import choices, counted, folded, in_natural_order, some
 from imgmetrics._scoring.scores import Place
 
-MODEL, GROUP = "model", "group"
+MODEL, GROUP, SUBFOLDER = "model", "group", "subfolder"
 NO_GROUP = "(none)"
 Factors = Mapping[str, str]
 Names = str | Iterable[str] | None
@@ -178,7 +178,7 @@ class Study(NamedTuple):
         return ""
 
     def _could_be_subject(self, name: str) -> bool:
-        if name == GROUP:  # the subfolder
+        if name in (GROUP, SUBFOLDER):
             return name not in self.group_by
         return bool(_LIKELY_SUBJECT.fullmatch(name.lower()))
 

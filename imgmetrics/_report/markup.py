@@ -17,6 +17,10 @@ _LATEX_NUMBERS, _LATEX_SPREADS = 12, 6  # the columns that fit a page, without a
 _LATEX_LINES = 42
 _FORMULA = re.compile(r"\s*(?!-\d*\.?\d+(e[-+]?\d+)?$)[=+@-]", re.IGNORECASE)
 """Text that a spreadsheet would take for a formula. A negative number is none."""
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi "
+    "chi psi omega"
+)
 _LATEX = {
     **{special: f"\\{special}" for special in "&%$#_{}"},
     **{bracket: f"{{{bracket}}}" for bracket in "[]*`"},  # after \\ they would be its arguments
@@ -31,6 +35,8 @@ _LATEX = {
     "²": "$^2$",
     "×": r"$\times$",
     "µ": r"$\mu$",
+    **{letter: f"$\\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK.split(), strict=True)},
+    **{"Δ": r"$\Delta$", "Σ": r"$\Sigma$", "Ω": r"$\Omega$"},
 }
 _LATEX_LETTERS = frozenset("àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝ")
 

@@ -426,3 +426,23 @@ def test_a_table_that_is_longer_than_a_page_continues(here, truth):
     scores.result().save("t.tex")
     floats = Path("t.tex").read_text().split(r"\begin{table}")[1:]
     assert [each.count(r"\toprule") for each in floats] == [6, 6, 1]
+
+
+def test_the_figure_of_a_sweep_shows_a_median_image_of_one_step(here):
+    for index, sigma in itertools.product(range(5), (10, 50)):
+        save(f"gt/{index}.npy", picture("p1", 0))
+        save(f"out/{sigma}/{index}.npy", picture("p1", 0) + sigma + index)
+    evaluation = im.evaluate("gt", {"β-VAE": "out/{sigma}"}, metrics="mae", group_by="sigma")
+    assert evaluation.plot().get_suptitle().startswith("sigma=50/2;")
+    evaluation.save("t.tex")
+    assert r"$\beta$-VAE" in Path("t.tex").read_text()
+
+
+def test_subfolders_within_a_pattern_can_be_the_subjects(here):
+    for dataset, patient, index, folder in itertools.product("ab", "pq", range(2), ("gt", "out")):
+        save(f"{folder}/{dataset}/{patient}/{index}.npy", picture("p1", index) + (folder == "out"))
+    options = {"metrics": "mae", "group_by": "dataset"}
+    (finding,) = im.evaluate("gt/{dataset}", "out/{dataset}", **options).findings
+    assert dict(finding.options) == {"subject": "dataset,subfolder"}
+    found = im.evaluate("gt/{dataset}", "out/{dataset}", **options, **dict(finding.options))
+    assert list(found.models["out"].subjects) == ["a/p", "a/q", "b/p", "b/q"]

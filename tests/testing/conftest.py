@@ -21,5 +21,3 @@ def project(pytester, monkeypatch):
         return run
 
     return write
-
-

@@ -131,8 +131,19 @@ def test_the_failures_of_the_command(checked):
 
 @pytest.mark.parametrize(
     "target",
-    ["../out.png", "old/../top.png", "/out.png", "C:/out.png", "old\\..\\x.png", "old/conftest.py", "old/.git/x.png"]
-    + ["new/other.png", "old/link/x.png", "old/settings.json", "old/gone.png"],
+    [
+        "../out.png",
+        "old/../top.png",
+        "/out.png",
+        "C:/out.png",
+        "old\\..\\x.png",
+        "old/conftest.py",
+        "old/.git/x.png",
+        "new/other.png",
+        "old/link/x.png",
+        "old/settings.json",
+        "old/gone.png",
+    ],
 )
 def test_a_record_cannot_name_another_place(checked, tmp_path_factory, target):
     outside = tmp_path_factory.mktemp("outside")

@@ -1,6 +1,5 @@
 """Where baselines lie and how they are made: variants, pruning, figures, and the manual's recipes."""
 
-import os
 import re
 import subprocess
 import sys
@@ -62,7 +61,7 @@ def test_old(image_baseline): image_baseline.check(flat(1))
 
 
 def test_pruning_keeps_what_tests_that_did_not_run_might_use(pytester, project):
-    check = "def test_a(image_baseline):\n    image_baseline.check(flat(1))\n    image_baseline.check(flat(1), {!r})"
+    check = "def test_a(image_baseline): image_baseline.check(flat(1)); image_baseline.check(flat(1), {!r})"
     names = "tests/test_a", "tests/test_b", "tests/test_c", "tests/sub/test_d"
     run = project(**{name: check.format(name[-1]) for name in names})
     pytester.makepyprojecttoml('[tool.imgmetrics]\nbaseline_dir = "tests/pictures"')
@@ -83,7 +82,10 @@ def test_a_glob_matches_brackets_as_they_are_written(pytester, project):
         test_a="@pytest.mark.parametrize('case', ['a-1', 'Dark mode', 'c'])\n"
         "def test_a(image_baseline, case): image_baseline.check(flat(LEVEL), variant='x')"
     )
-    rules = (f'[[tool.imgmetrics.overrides]]\nglob = "{glob}"\natol = 2\n' for glob in ("test_a/test_a[a-1]", "*/test_a[Dark*]"))
+    rules = (
+        f'[[tool.imgmetrics.overrides]]\nglob = "{glob}"\natol = 2\n'
+        for glob in ("test_a/test_a[a-1]", "*/test_a[Dark*]")
+    )
     pytester.makepyprojecttoml("".join(rules))
     run("--update-baselines")
     run(level=2).assert_outcomes(passed=2, failed=1)
@@ -122,7 +124,9 @@ def test_the_assertion_draws_as_savefig_does(here):
     figure.savefig("a.png", dpi=70, bbox_inches="tight")
     assert_images_close("a.png", figure, savefig_kwargs={"dpi": 70, "bbox_inches": "tight"})
     with pytest.raises(AssertionError):
-        assert_images_close("a.png", figure, savefig_kwargs={"dpi": 70, "bbox_inches": "tight"}, remove_text=True)
+        assert_images_close(
+            "a.png", figure, savefig_kwargs={"dpi": 70, "bbox_inches": "tight"}, remove_text=True
+        )
     with pytest.raises(im.InputError, match="for a matplotlib figure"):
         assert_images_close("a.png", "a.png", remove_text=True)
 

@@ -29,7 +29,7 @@ from imgmetrics._evaluate.pairing.patterns import (
     matches_of,
     wildcards_of,
 )
-from imgmetrics._evaluate.study import GROUP, MODEL, Factors
+from imgmetrics._evaluate.study import GROUP, MODEL, SUBFOLDER, Factors
 from imgmetrics.loaders.medical.dicom_series import is_series
 
 
@@ -107,17 +107,22 @@ def _references_in(plan: Plan, folder: Path) -> tuple[Listing, dict[str, dict[st
     if fields_of(folder):
         matches, order = _matches_in(plan, folder), wildcards_of(folder)
         listing = listing_from(matches, order)
-        factors = {match.name(order): match.factors for match in matches}
+        factors = {
+            match.name(order): match.factors | _folder_as(SUBFOLDER, match.texts.get("*", ""))
+            for match in matches
+        }
         plan.wildcards = {name: {match.texts[name] for match in matches} for name in order}
     else:
         listing = _listed(plan, folder)
-        factors = {
-            name: {GROUP: group} if (group := name.rpartition("/")[0]) else {} for name in listing.files
-        }
+        factors = {name: _folder_as(GROUP, name) for name in listing.files}
         plan.wildcards = {"*0": set(listing.files)} if len(wildcards_of(folder)) < 2 else {}
     if not listing.files:
         raise InputError(f"There are no images in {folder}. Name the folder that holds the references.")
     return listing, factors
+
+
+def _folder_as(factor: str, name: str) -> dict[str, str]:
+    return {factor: folder} if (folder := name.rpartition("/")[0]) else {}
 
 
 class _Run(NamedTuple):

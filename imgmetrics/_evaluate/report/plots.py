@@ -17,7 +17,7 @@ from imgmetrics._core.arrays import Array, is_whole_number
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import choices, dimensions, some
 from imgmetrics._evaluate.coverage import coverage_text
-from imgmetrics._evaluate.record import Record
+from imgmetrics._evaluate.record import Record, sets_of
 from imgmetrics._evaluate.report.cells import heading, rounded
 from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.display import Display
@@ -69,9 +69,14 @@ def columns_of(record: Record, name: str, order: Iterable[str] | None) -> dict[s
 
 
 def typical_image(record: Record) -> str:
-    """Return the image with the first model's median score, so that the figure flatters no model."""
+    """Return the image with the first model's median score, so that the figure flatters no model.
+
+    It is from the middle set, as the median of several sets may be the best image of one.
+    """
+    sets = list(sets_of(record.models).values())
+    models = sets[len(sets) // 2] if sets else record.models
     images: Mapping[str, Mapping[str, float]] = next(
-        (summary.images for summary in record.models.values() if summary.images), {"": {}}
+        (summary.images for summary in models.values() if summary.images), {"": {}}
     )
     metric = record.metric_info[record.headline[0]]
     return sorted(images, key=lambda name: badness(metric, images[name].get(metric.key, 0)))[len(images) // 2]
