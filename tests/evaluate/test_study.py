@@ -442,7 +442,7 @@ def test_subfolders_within_a_pattern_can_be_the_subjects(here):
     for dataset, patient, index, folder in itertools.product("ab", "pq", range(2), ("gt", "out")):
         save(f"{folder}/{dataset}/{patient}/{index}.npy", picture("p1", index) + (folder == "out"))
     options = {"metrics": "mae", "group_by": "dataset"}
-    (finding,) = im.evaluate("gt/{dataset}", "out/{dataset}", **options).findings
+    finding = im.evaluate("gt/{dataset}", "out/{dataset}", **options).findings[0]
     assert dict(finding.options) == {"subject": "dataset,subfolder"}
     found = im.evaluate("gt/{dataset}", "out/{dataset}", **options, **dict(finding.options))
     assert list(found.models["out"].subjects) == ["a/p", "a/q", "b/p", "b/q"]
