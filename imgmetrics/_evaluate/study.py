@@ -142,7 +142,9 @@ class Study(NamedTuple):
             for run in own_runs.values():
                 whole |= run
             for repeat, run in own_runs.items():
-                if run != whole:
+                if run.keys() == whole.keys() and run != whole:
+                    yield model, f"All repeats need equally many runs, but {repeat} of {model} has fewer."
+                elif run != whole:
                     lacking = f"{repeat or 'the run without a name'} of {model} lacks {_listed(whole - run)}"
                     yield model, f"All repeats need the same images, but {lacking}."
 

@@ -446,3 +446,18 @@ def test_subfolders_within_a_pattern_can_be_the_subjects(here):
     assert dict(finding.options) == {"subject": "dataset,subfolder"}
     found = im.evaluate("gt/{dataset}", "out/{dataset}", **options, **dict(finding.options))
     assert list(found.models["out"].subjects) == ["a/p", "a/q", "b/p", "b/q"]
+
+
+def test_a_seed_with_fewer_runs_is_named(truth):
+    scores = im.Accumulator("mae", axes="NHW")
+    for seed, run in ((0, 0), (1, 0), (1, 1)):
+        scores.update(truth, truth + 0.1, factors={"seed": seed, "run": run})
+    with pytest.raises(im.InputError, match="equally many runs, but seed=0"):
+        scores.result()
+
+
+def test_a_lead_by_the_largest_error_is_described_so(truth):
+    errors = {"a": [0.1] * 7 + [0.32], "b": np.linspace(0.2, 0.3, 8)}
+    models = {name: truth + np.reshape(each, (8, 1, 1)) for name, each in errors.items()}
+    text = " ".join(str(im.evaluate(truth, models, metrics="max_error")).split())
+    assert ("Max error is the largest of all" in text, "the largest value disagree" in text) == (True, True)

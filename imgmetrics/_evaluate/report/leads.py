@@ -85,8 +85,9 @@ def _lead_in_words(lead: Difference, metric: MetricInfo, noun: str, *, is_plain:
     elif lead.significant:
         verdict = f"The lead is significant ({p_holm})"
     elif lead.outcome == "test and mean disagree":
+        ranking = "largest value" if metric.reports_largest else "mean"
         verdict = (
-            "The lead is not significant, as the test and the mean disagree: the test favours "
+            f"The lead is not significant, as the test and the {ranking} disagree: the test favours "
             f"{lead.against} ({p_holm}), which is better on {lead.losses:,} of {counted(count, noun)}"
         )
     elif lead.outcome == "too few subjects":

@@ -74,6 +74,9 @@ def _ranking_section(record: Record) -> Section:
     title = "Mean" + (spread_in_words(record) or " ± standard deviation over images")
     if len(contenders(models)) > 1 and (lead := lead_of(models, shown_metrics(record))):
         title += f", ranked by {lead.label}"
+    title += "".join(
+        f". {infos[key].label} is the largest of all" for key in keys if infos[key].reports_largest
+    )
     title += "".join(f". {infos[key].label} is judged by {rule}" for key, rule in rules.items())
     title += "".join(f". {words}" for words in why_unranked(record, models))
     headings = [
