@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -118,6 +119,16 @@ class Geometry:
             for size, step, listed in zip(shape, steps, uneven, strict=True)
         ]
 
+    @property
+    def step_ranges(self) -> list[tuple[float, float]]:
+        """The shortest and the longest step along each axis. They are equal if its steps are even."""
+        ranges = []
+        for step, listed in zip(self.spacing or (), self.uneven or itertools.repeat(None), strict=False):
+            gaps = np.abs(np.diff(listed or ()))
+            is_even = np.abs(gaps - step).max(initial=0) <= TOLERANCE_MM / 5
+            ranges.append((step, step) if is_even else (float(gaps.min()), float(gaps.max())))
+        return ranges
+
     def position_of(self, index: Sequence[int]) -> Vector:
         """Return a sample's centre: (x, y, z) in the patient if known, otherwise in array-axis order."""
         along = [offsets[-1] for offsets in self.offsets([at + 1 for at in index])]
@@ -219,10 +230,11 @@ class Geometry:
     def __str__(self) -> str:
         if self.points:
             return f"{len(self.points):,} scattered points"
-        facts = {"spacing": self.spacing, "origin": self.origin}
-        text = " and ".join(
-            f"{name} ({', '.join(map(number, values))})" for name, values in facts.items() if values
-        )
+        facts = {
+            "spacing": ", ".join(itertools.starmap(step_words, self.step_ranges)),
+            "origin": ", ".join(map(number, self.origin or ())),
+        }
+        text = " and ".join(f"{name} ({words})" for name, words in facts.items() if words)
         height = self.slice_position
         return text if height is None else f"{text} at slice position {number(height)} mm"
 
@@ -233,6 +245,10 @@ class Geometry:
             return None
         normal = np.cross(*np.array(self.directions))
         return float(np.dot(self.position, normal) * np.sign(normal[np.abs(normal).argmax()])) + 0.0
+
+
+def step_words(shortest: float, longest: float) -> str:
+    return number(shortest) if shortest == longest else f"{number(shortest)} to {number(longest)}"
 
 
 def _per_axis(name: str, value: Millimetres | None, axes: int) -> Vector | None:

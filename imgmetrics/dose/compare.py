@@ -58,6 +58,7 @@ def _grid_record(doses: Doses) -> dict[str, Any]:
         role: {
             "shape": list(side.shape),
             "spacing": side.geometry and side.geometry.spacing,
+            "step_ranges": side.geometry and side.geometry.step_ranges,
             "origin": side.geometry and side.geometry.origin,
             "unit": doses.scalings[role].stored_unit or None,
             "factor": doses.scalings[role].factor,

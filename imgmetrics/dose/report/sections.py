@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from imgmetrics._core.dose_units import GRAYS, unit_named
+from imgmetrics._core.geometry import step_words
 from imgmetrics._core.text import amount, dimensions, number, rate
 from imgmetrics._report.section import Row, Section, numeric_table
 from imgmetrics._scoring.requirements import Judgement, verdict_of
@@ -114,7 +115,10 @@ def grid_conventions(conventions: Mapping[str, Any]) -> list[Row]:
     rows, unit = list[Row](), shown_unit(conventions)
     for role in ("reference", "prediction"):
         given = conventions[role]
-        kind = f"voxels of {dimensions(map(number, given['spacing']))} mm" if given["spacing"] else "points"
+        steps = [step_words(*ends) for ends in given["step_ranges"] or ()]
+        kind = f"voxels of {dimensions(steps)} mm" if steps else "points"
+        if any(low < high for low, high in given["step_ranges"] or ()):
+            kind = f"samples in uneven steps of {' mm by '.join(steps)} mm"
         facts = [f"{dimensions(given['shape'])} {kind}", given["unit"] or "no stated unit"]
         if given["factor"] != 1:
             facts.append(f"times {number(given['factor'])}")
