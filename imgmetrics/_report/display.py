@@ -18,6 +18,7 @@ from imgmetrics._report.planes import Planes
 HDR_GAMMA = 2.2
 _MIDDLE_GREY, _HDR_CONTRAST = 0.18, 30
 _FEW_LABELS = 32  # a uint8 image with a lower maximum holds labels, and would look black at full scale
+_LIKE_WHITES = 8  # a dim picture is within this factor of full scale, and 12 bits stored in 16 are not
 
 
 class Display(NamedTuple):
@@ -25,6 +26,8 @@ class Display(NamedTuple):
     white: float
     is_hdr: bool = False
     """Whether the values are linear light, in which some may be above white."""
+    brightest: float = 1.0
+    """The highest value, in multiples of white."""
 
     @classmethod
     def of(cls, shown: Sequence[Planes]) -> Display:
@@ -38,7 +41,7 @@ class Display(NamedTuple):
         if not math.isfinite(high - low):
             return cls(0.0, 1.0)
         if white := _white_of_hdr(shown[0], high):
-            return cls(0.0, white, is_hdr=True)
+            return cls(0.0, white, is_hdr=True, brightest=high / white)
         dtype = max((pair.reference_type for pair in pairs), key=full_scale)
         full = full_scale(dtype)
         is_picture = (
@@ -51,6 +54,20 @@ class Display(NamedTuple):
         if low == high:
             return cls(min(low, 0.0), max(high, 0.0) + (low >= 0) * (high or 1.0))
         return cls(min(low, 0.0) if shown[0].is_colour else low, high)
+
+    @classmethod
+    def of_unlike(cls, sides: Sequence[Planes]) -> list[Display]:
+        """Return a display for each image. Their types may differ, as 8 bits do from 16."""
+        full_scales = [full_scale(side.pair.reference_type) for side in sides]
+        if len(set(full_scales)) == 1:
+            return [cls.of(sides)] * len(sides)
+        own = [cls.of([side]) for side in sides]
+        # Where both fill a like share of their types, or hold like numbers, one picture must look the same.
+        for units in (full_scales, [1] * len(sides)):
+            blacks, whites = np.divide([each[:2] for each in own], np.c_[units]).T.tolist()
+            if 0 < max(whites) <= _LIKE_WHITES * min(whites) and not any(each.is_hdr for each in own):
+                return [cls(min(blacks) * unit, max(whites) * unit) for unit in units]
+        return own
 
     @property
     def words(self) -> str:

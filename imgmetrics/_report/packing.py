@@ -43,7 +43,10 @@ class Arrays:
 
 
 def narrowed(values: Array, allowed: float) -> Array:
-    """Return the values in the smallest JavaScript array type that holds them to within `allowed`."""
+    """Return the values in the smallest JavaScript array type that holds them.
+
+    float32 is used if it keeps seven digits of each value, and changes none by more than `allowed`.
+    """
     if values.dtype.name in (*_WHOLE_TYPES, "float32") or values.dtype.kind == "b":
         return values.view(np.uint8) if values.dtype.kind == "b" else values
     with np.errstate(all="ignore"):
@@ -51,4 +54,5 @@ def narrowed(values: Array, allowed: float) -> Array:
             if np.array_equal(whole := values.astype(name), values):
                 return whole
         single = values.astype(np.float32)
-        return values.astype(np.float64) if (np.abs(single - values) > allowed).any() else single
+        is_lost = np.abs(single - values) > np.minimum(allowed, 1e-7 * np.abs(values))
+        return values.astype(np.float64) if is_lost.any() else single

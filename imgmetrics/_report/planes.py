@@ -97,6 +97,13 @@ class Planes:
         tall, wide = (geometry.spacing[spatial.index(axis)] for axis in self._axes)
         return tall / wide
 
+    @property
+    def is_uneven(self) -> bool:
+        """Whether the steps between the rows, or between the columns, vary."""
+        geometry, spatial = self.pair.reference.geometry, spatial_indices(self.pair.reference.axes)
+        steps = dict(zip(spatial, geometry.step_ranges if geometry else (), strict=False))
+        return any(low < high for axis, (low, high) in steps.items() if axis in self._axes)
+
     def locate(self, position: Sequence[int]) -> tuple[Plane, int, int]:
         """Return the plane, the row and the column of a position in the uncropped images."""
         index = np.subtract(position, self.pair.position((0,) * len(position))).tolist()
@@ -135,8 +142,14 @@ class Planes:
         return tuple(parts.get(axis, part) for axis, part in enumerate(whole(len(plane.pair.shape))))
 
     def picture(
-        self, plane: Plane, step: int, rows: slice = slice(None), columns: slice = slice(None)
+        self,
+        plane: Plane,
+        step: int,
+        rows: slice = slice(None),
+        columns: slice = slice(None),
+        places: Array | None = None,
     ) -> Picture:
+        """Shrink a part of a plane. `places` chooses each cell's pixel, in place of its largest error."""
         sources = plane.pair.sources.within(self.region(plane, rows, columns))
         height, width = (
             len(range(size)[part]) for size, part in zip(self.size, (rows, columns), strict=True)
@@ -155,16 +168,19 @@ class Planes:
             error = functools.reduce(_worse, np.moveaxis(errors, -1, 0))
             if step == 1:
                 return x, y, error, np.zeros(error.shape, np.uint8)
-            places = _worst_of_cells(np.abs(error), tall, wide)
-            down, across = np.arange(len(places))[:, None], np.arange(places.shape[1])
-            chosen = tall * down + places // wide, wide * across + places % wide
-            return x[chosen], y[chosen], error[chosen], places
+            if places is None:
+                own = _worst_of_cells(np.abs(error), tall, wide)
+            else:
+                own = places[top // tall : (top + band) // tall]
+            down, across = np.arange(len(own))[:, None], np.arange(own.shape[1])
+            chosen = tall * down + own // wide, wide * across + own % wide
+            return x[chosen], y[chosen], error[chosen], own
 
         bands = map_in_threads(shrunk, range(0, height, band), plane.pair.threads)
-        x, y, error, places = map(np.concatenate, zip(*bands, strict=True))
+        x, y, error, kept = map(np.concatenate, zip(*bands, strict=True))
         at = np.unravel_index(np.where(np.isfinite(error), np.abs(error), -1).argmax(), error.shape)
-        row, column = tall * at[0] + places[at] // wide, wide * at[1] + places[at] % wide
-        return Picture(x, y, error, (tall, wide), (int(row), int(column)), places if step > 1 else None)
+        row, column = tall * at[0] + kept[at] // wide, wide * at[1] + kept[at] % wide
+        return Picture(x, y, error, (tall, wide), (int(row), int(column)), kept if step > 1 else None)
 
     def step_for(self, cells: float) -> int:
         """Return the smallest step that shrinks a plane to at most `cells` cells."""

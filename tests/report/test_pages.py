@@ -79,10 +79,11 @@ def test_a_caption_keeps_its_digits_under_an_offset(here, open_page):
     )
 
 
-def test_the_wheel_and_a_pinch_zoom_at_the_pointer_and_keys_pan(here, open_page):
+def test_the_wheel_and_a_pinch_zoom_at_the_pointer_and_keys_move_on(here, open_page):
     page = opened(open_page, *PHOTO)
     stage = page.locator("canvas").first
     x, y = point_at(stage, 0.3, 0.2)
+    page.mouse.click(x, y)
     before = readout(page)
     for _ in range(4):
         page.mouse.wheel(0, -100)
@@ -95,8 +96,7 @@ def test_the_wheel_and_a_pinch_zoom_at_the_pointer_and_keys_pan(here, open_page)
     assert page.locator("[name=times]").inner_text() == "8×"
     row, column = place_in(page)
     assert np.abs(np.subtract((row, column), place_in(before))).max() <= 1
-    stage.press("ArrowRight")
-    page.mouse.move(x, y)
+    stage.press("Shift+ArrowRight")
     assert place_in(page) == (row, pytest.approx(column + 512 / 8 / 10, abs=1))
 
 

@@ -1,6 +1,8 @@
 // Linked planes through two doses: the dose, and beside it gamma or the difference. The sliders hold the place.
 import { CLEAR, mix, painted, rampOf, rgb, showKey } from "colours";
 import { cellAt, clamp, signed, spell } from "numbers";
+import { drawProfile } from "profiles";
+import { linkSteppers, reachDown } from "sliders";
 import { oncePerFrame, Stage, strokeWithRim, View, writeWithRim } from "stage";
 import { hiddenStructures, onStructuresChanged } from "structures";
 import { axesIn, contour, Volume } from "volumes";
@@ -27,6 +29,8 @@ export class DoseViewer {
     );
     const form = root.querySelector("form");
     this.controls = form.elements;
+    reachDown(this.controls.gain, data.largestDifference / data.differenceLimit);
+    linkSteppers(form);
     form.oninput = () => this.#forgetPointer();
     form.onreset = () => {
       for (const view of this.views.values()) view.reset();
@@ -64,16 +68,14 @@ export class DoseViewer {
 
   /** The voxel in which the planes cross. */
   get voxel() {
-    return this.data.start.map((index, axis) => this.controls[`slice${axis}`]?.valueAsNumber ?? index);
+    return [0, 1, 2].map((axis) => this.controls[`slice${axis}`].valueAsNumber);
   }
 
   #moveTo(voxel) {
     voxel.forEach((index, axis) => {
-      const slider = this.controls[`slice${axis}`];
-      if (slider) slider.value = index;
-      else this.data.start[axis] = index;
+      this.controls[`slice${axis}`].value = index;
     });
-    this.redraw();
+    this.#forgetPointer();
   }
 
   #forgetPointer() {
@@ -83,12 +85,9 @@ export class DoseViewer {
 
   #jumpTo({ at, map }) {
     if (map !== null) this.controls.map.value = map;
-    for (const [normal, view] of this.views) {
-      const [y, x] = axesIn(normal).map((axis) => this.centres[axis][at[axis]]);
-      Object.assign(view, { x, y });
-    }
-    this.pointed = null;
+    for (const [normal, view] of this.views) Object.assign(view, this.#placeIn(normal, at));
     this.#moveTo(at);
+    this.stages[1].reveal();
   }
 
   #dosePlane(side, normal, index) {
@@ -150,9 +149,33 @@ export class DoseViewer {
     for (const heading of this.root.querySelectorAll("h3 span")) {
       const normal = Number(heading.dataset.normal);
       const { slices } = this.data.axes[normal];
-      heading.textContent = `slice ${slices[voxel[normal]]}, ${this.#positionWords(normal, voxel[normal])} mm`;
+      heading.textContent = `slice ${slices[voxel[normal]]}, ${this.#placeWords([normal], voxel)}`;
     }
+    for (const figure of this.root.querySelectorAll(".profiles figure")) this.#drawProfile(figure, voxel);
     this.#read(this.pointed ?? voxel);
+  }
+
+  #drawProfile(figure, voxel) {
+    const { axes, lowest, highest, gammas } = this.data;
+    const axis = Number(figure.dataset.axis);
+    const { edges, name } = axes[axis];
+    const along = (volume) => this.centres[axis].map((_, index) => volume.at(voxel.with(axis, index)));
+    const criterion = this.controls.map.value in gammas ? this.controls.map.value : 0;
+    const [reference, difference, gamma] = [this.reference, this.difference, this.gammas[criterion]].map(
+      along,
+    );
+    const places = this.centres[axis].map(
+      (centre) => (100 * (centre - edges[0])) / (edges.at(-1) - edges[0]),
+    );
+    drawProfile(figure, places, voxel[axis], {
+      reference: { values: reference, low: lowest, high: highest },
+      prediction: { values: reference.map((dose, at) => dose + difference[at]), low: lowest, high: highest },
+      passing: { values: gamma.map((value) => (value > 1 ? NaN : value)), low: 0, high: 2 },
+      failing: { values: gamma.map((value) => (value > 1 ? value : NaN)), low: 0, high: 2 },
+    });
+    const others = this.#namedAxes.filter((other) => other !== axis);
+    figure.querySelector("b").textContent = `Along ${name}, at ${this.#placeWords(others, voxel)}`;
+    figure.querySelector(".criterion").textContent = `gamma, ${gammas[criterion].label}`;
   }
 
   #drawValues(stage, context, layer, normal, index) {
@@ -217,10 +240,7 @@ export class DoseViewer {
   #drawSigns(stage, context, normal, voxel) {
     const [down, across] = axesIn(normal);
     const { width, height } = stage;
-    const place = { x: this.centres[across][voxel[across]], y: this.centres[down][voxel[down]] };
-    const { x, y } = stage.matrix.transformPoint(place);
-    const arms = `M${x - 16},${y}h10m12,0h10M${x},${y - 16}v10m0,12v10`;
-    strokeWithRim(context, new Path2D(arms), "#ffd400", 1);
+    stage.drawCross(context, this.#placeIn(normal, voxel));
     const [[left, right], [top, bottom]] = [across, down].map((axis) => this.data.axes[axis].ends);
     if (left) {
       writeWithRim(context, left, 10, height / 2);
@@ -233,20 +253,28 @@ export class DoseViewer {
     writeWithRim(context, `${spell(mm)} mm`, 8, height - 20, "left");
   }
 
-  #positionWords(axis, index) {
-    const { name, positions } = this.data.axes[axis];
-    return `${name} = ${spell(positions[index], 5)}`;
+  #placeIn(normal, voxel) {
+    const [y, x] = axesIn(normal).map((axis) => this.centres[axis][voxel[axis]]);
+    return { x, y };
+  }
+
+  /** The axes that say where a voxel is: x, y and z in a patient. */
+  get #namedAxes() {
+    const { axes } = this.data;
+    return axes[0].ends ? [2, 1, 0] : [0, 1, 2].filter((axis) => axes[axis].slices.length > 1);
+  }
+
+  #placeWords(axes, voxel) {
+    const wordsOf = ({ name, positions }, index) => `${name} = ${spell(positions[index], 5)}`;
+    return `${axes.map((axis) => wordsOf(this.data.axes[axis], voxel[axis])).join(", ")} mm`;
   }
 
   #read(voxel) {
     const { data } = this;
     const amount = (value, words) => `${words}${Number.isNaN(value) || !data.unit ? "" : ` ${data.unit}`}`;
     const [reference, difference] = [this.reference.at(voxel), this.difference.at(voxel)];
-    const axes = data.axes[0].ends
-      ? [2, 1, 0]
-      : [0, 1, 2].filter((axis) => data.axes[axis].slices.length > 1);
     const facts = [
-      `${axes.map((axis) => this.#positionWords(axis, voxel[axis])).join(", ")} mm`,
+      this.#placeWords(this.#namedAxes, voxel),
       `reference ${amount(reference, spell(reference))}`,
       `prediction ${amount(difference, spell(reference + difference))}`,
       `difference ${amount(difference, signed(difference, 3))}`,
@@ -279,13 +307,27 @@ export class DoseViewer {
     this.#moveTo(this.#voxelAt(place, stage) ?? this.voxel);
   }
 
+  /** Move the cross by `reach`, or at least to the next voxel. */
+  nudge([across, down], reach, stage) {
+    const { voxel } = this;
+    const normal = Number(stage.canvas.dataset.normal);
+    const [axis, way, length] = down
+      ? [axesIn(normal)[0], down, reach.y]
+      : [axesIn(normal)[1], across, reach.x];
+    const centres = this.centres[axis];
+    const start = centres[voxel[axis]];
+    while (voxel[axis] + way in centres && Math.abs(centres[voxel[axis]] - start) <= length)
+      voxel[axis] += way;
+    stage.follow(this.#placeIn(normal, voxel));
+    this.#moveTo(voxel);
+  }
+
   /** Return whether there was such a slice. */
   step(count, stage) {
     const { voxel } = this;
     const normal = Number(stage.canvas.dataset.normal);
     voxel[normal] += count;
     if (!(voxel[normal] in this.centres[normal])) return false;
-    this.pointed = null;
     this.#moveTo(voxel);
     return true;
   }

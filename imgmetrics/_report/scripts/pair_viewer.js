@@ -2,6 +2,7 @@
 import { rampOf, showKey } from "colours";
 import { clamp, signed, spell, spellEnds } from "numbers";
 import { errorPainter, picturePainter, Raster, usualRange } from "rasters";
+import { linkSteppers, reachDown } from "sliders";
 import { oncePerFrame, Stage, strokeWithRim, View, writeWithRim } from "stage";
 
 const SIDES = ["reference", "prediction"];
@@ -12,9 +13,11 @@ export class PairViewer {
   redraw = oncePerFrame(() => this.draw());
   #frames = new Map();
   #flickered = 0;
+  #hasCross = false;
+  #timer;
 
   constructor(root, data, arrays) {
-    Object.assign(this, { root, data, arrays, range: data.display });
+    Object.assign(this, { root, data, arrays, ranges: data.displays });
     const [height, width] = data.size;
     this.view = new View({
       bounds: { left: 0, top: 0, right: width, bottom: height },
@@ -29,14 +32,23 @@ export class PairViewer {
   }
 
   #listen() {
-    const { form, controls, view } = this;
+    const { form, controls, view, data } = this;
+    const maps = data.frames.flatMap((frame) => frame.maps);
+    reachDown(
+      controls.gain,
+      data.largestError / data.errorLimit,
+      ...maps.map((map) => map.largest / map.limit),
+    );
+    reachDown(controls.exposure, data.brightest);
+    linkSteppers(form);
     controls.zoom.max = Math.log2(view.mostZoom);
     form.oninput = (event) => {
       if (event.target === controls.zoom) view.zoom = 2 ** controls.zoom.valueAsNumber;
       this.redraw();
     };
     form.onreset = () => {
-      this.range = this.data.display;
+      this.ranges = data.displays;
+      this.#hasCross = false;
       view.reset();
       this.redraw();
     };
@@ -44,10 +56,15 @@ export class PairViewer {
     this.root.querySelectorAll(".marks button").forEach((button, index) => {
       button.onclick = () => this.#jumpTo(this.data.marks[index]);
     });
-    setInterval(() => {
+    this.#timer = setInterval(() => {
       this.#flickered = 1 - this.#flickered;
       if (this.mode === "flicker") this.redraw();
     }, FLICKER_MS);
+  }
+
+  /** Stop the flicker's timer, which would keep a removed viewer in memory. */
+  stop() {
+    clearInterval(this.#timer);
   }
 
   get mode() {
@@ -76,8 +93,8 @@ export class PairViewer {
     return this.#frames.get(index);
   }
 
-  get display() {
-    const { black, white, gamma } = this.range;
+  #displayOf(side) {
+    const { black, white, gamma } = this.ranges[side];
     const { level, width, exposure } = this.controls;
     if (exposure) return { black, white: white / 2 ** exposure.valueAsNumber, gamma };
     const middle = black + level.valueAsNumber * (white - black);
@@ -97,10 +114,12 @@ export class PairViewer {
     for (const stage of this.stages) {
       const context = stage.begin({ forPaper });
       const { shows } = stage.canvas.dataset;
-      if (context && shows === "error") this.#drawErrors(stage, context);
-      else if (context) this.#drawSides(stage, context, Number(shows), mode);
+      if (!context) continue;
+      if (shows === "error") this.#drawErrors(stage, context);
+      else this.#drawSides(stage, context, Number(shows), mode);
+      if (this.#hasCross && !forPaper) stage.drawCross(context, this.#middleOfCell());
     }
-    if (this.pointed) this.point(this.pointed);
+    if (this.pointed) this.#read();
   }
 
   #clipped(stage, context, left, draw) {
@@ -115,21 +134,23 @@ export class PairViewer {
   }
 
   #drawSides(stage, context, own, mode) {
-    const { display, frame } = this;
+    const { frame } = this;
     const { roles } = this.data;
-    const painter = picturePainter(display);
     const drawSide = (side, left) =>
       this.#clipped(stage, context, left, () => {
+        const painter = picturePainter(this.#displayOf(side));
         for (const part of frame.parts)
           part[SIDES[side]].draw(context, stage.matrix, painter, { isSmooth: true });
       });
     const side = mode === "flicker" ? this.#flickered : own;
     drawSide(side, 0);
     if (mode === "swipe") {
-      const split = (stage.width * this.controls.divider.valueAsNumber) / 100;
+      const split = this.dividerIn(stage);
       drawSide(1, split);
       strokeWithRim(context, new Path2D(`M${split},0V${stage.height}`), "white", 1);
+      strokeWithRim(context, new Path2D(`M${split},${0.8 * stage.height}v24`), "white", 7);
     }
+    const display = this.#displayOf(side);
     const light = display.gamma > 1 ? ", as linear light; brighter is white too" : "";
     const names =
       mode === "swipe" ? `${roles[0]} on the left, ${roles[1].toLowerCase()} on the right` : roles[side];
@@ -172,9 +193,9 @@ export class PairViewer {
       const ring = new Path2D();
       ring.arc(x, y, radius, 0, 2 * Math.PI);
       strokeWithRim(context, ring, "#ffd400");
-      const isInside = x >= 0 && x <= stage.width && y >= 0 && y <= stage.height;
       const beside = x + (x < stage.width - 40 ? 1 : -1) * (radius + 8);
-      if (isInside) writeWithRim(context, index + 1, beside, clamp(y - radius, 8, stage.height - 8));
+      if (stage.holds({ x, y }))
+        writeWithRim(context, index + 1, beside, clamp(y - radius, 8, stage.height - 8));
       drawn.push({ x, y });
     });
   }
@@ -183,19 +204,28 @@ export class PairViewer {
     if (this.controls.frame) this.controls.frame.value = frame;
     const zoom = clamp(Math.max(...this.data.size) / PIXELS_AROUND_MARK, 1, this.view.mostZoom);
     Object.assign(this.view, { x: column + 0.5, y: row + 0.5, zoom });
-    this.pointed = { x: column, y: row };
-    this.redraw();
+    this.tap({ x: column, y: row });
+    this.stages.at(-1).reveal();
   }
 
   #fitWindow() {
     const [whole] = this.frame.parts;
-    this.range = { ...this.range, ...usualRange(SIDES.map((side) => whole[side]).filter(Boolean)) };
+    const [first, last] = [this.data.displays[0], this.data.displays.at(-1)];
+    const isShared = first.black === last.black && first.white === last.white;
+    this.ranges = this.ranges.map((range, own) => {
+      const rasters = SIDES.filter((_, side) => isShared || side === own).map((side) => whole[side]);
+      return { ...range, ...usualRange(rasters.filter(Boolean)) };
+    });
     for (const slider of [this.controls.level, this.controls.width]) slider.value = slider.defaultValue;
     this.redraw();
   }
 
+  dividerIn(stage) {
+    if (this.mode !== "swipe" || stage !== this.stages[0]) return undefined;
+    return (stage.width * this.controls.divider.valueAsNumber) / 100;
+  }
+
   drag(share) {
-    if (this.mode !== "swipe") return;
     this.controls.divider.value = 100 * share;
     this.redraw();
   }
@@ -206,13 +236,56 @@ export class PairViewer {
     this.redraw();
   }
 
+  /** Read the pixel at a place, and return whether there is one. */
   point(place) {
     const [row, column] = [Math.floor(place.y), Math.floor(place.x)];
     const [height, width] = this.data.size;
-    if (row < 0 || row >= height || column < 0 || column >= width) return;
-    this.pointed = place;
-    const { parts, maps } = this.frame;
-    const part = parts.findLast((each) => each.reference.indexOf(row, column) >= 0) ?? parts[0];
+    if (row < 0 || row >= height || column < 0 || column >= width) return false;
+    if (this.#hasCross) this.redraw();
+    this.#hasCross = false;
+    this.pointed = { row, column };
+    this.#read();
+    return true;
+  }
+
+  tap(place) {
+    if (!this.point(place)) return;
+    this.#hasCross = true;
+    this.redraw();
+  }
+
+  /** Move the cross by `reach`, or at least to the next cell. If it is out of sight, it starts in the middle. */
+  nudge([across, down], reach, stage) {
+    const [height, width] = this.data.size;
+    const spot = this.pointed && stage.matrix.transformPoint(this.#middleOfCell());
+    if (stage.holds(spot)) {
+      const { row, column } = this.pointed;
+      const [tall, wide] = this.#part.reference.cell;
+      this.tap({
+        x: clamp(column + across * Math.max(wide, Math.round(reach.x)), 0, width - 1),
+        y: clamp(row + down * Math.max(tall, Math.round(reach.y)), 0, height - 1),
+      });
+    } else this.tap(this.view);
+    stage.follow(this.#middleOfCell());
+  }
+
+  /** The finest part of the frame that holds the pixel that is read. */
+  get #part() {
+    const { parts } = this.frame;
+    const { row, column } = this.pointed;
+    return parts.findLast((each) => each.reference.indexOf(row, column) >= 0) ?? parts[0];
+  }
+
+  #middleOfCell() {
+    const { row, column } = this.pointed;
+    const [tall, wide] = this.#part.reference.cell;
+    const middle = (at, side, size) => Math.min(at - (at % side) + side / 2, size - 0.5);
+    return { x: middle(column, wide, this.data.size[1]), y: middle(row, tall, this.data.size[0]) };
+  }
+
+  #read() {
+    const { row, column } = this.pointed;
+    const [part, { maps }] = [this.#part, this.frame];
     const named = [
       ...this.data.roles.map((role, side) => [role.toLowerCase(), part[SIDES[side]]]),
       ...maps.map((map) => [map.label, map.raster]),

@@ -2,6 +2,7 @@
 import { clamp } from "numbers";
 
 const TAP_PIXELS = 4;
+const GRIP_PIXELS = { mouse: 10, finger: 22 };
 const SLICE_PIXELS = 30; // of the wheel, as a trackpad sends many small turns
 const KEY_STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -22,10 +23,11 @@ export class Stage {
   #pointers = new Map();
   #travel = 0;
   #turned = 0;
+  #holdsDivider = false;
 
   /**
-   * `owner` has `redraw()` and `point(place, stage)`, and may have `tap(place, stage)`, `step(count, stage)`,
-   * `drag(share)` and `scrollsSlices`.
+   * `owner` has `redraw()`, `point(place, stage)`, `tap(place, stage)`, `step(count, stage)` and
+   * `nudge(way, reach, stage)`. It may have `dividerIn(stage)` with `drag(share)`, and `scrollsSlices`.
    */
   constructor(canvas, view, owner) {
     Object.assign(this, { canvas, view, owner });
@@ -68,9 +70,17 @@ export class Stage {
     this.canvas.width = Math.round(this.width * density);
     this.canvas.height = Math.round(this.height * density);
     this.canvas.classList.toggle("zoomed", this.view.zoom > this.view.home.zoom);
+    this.cross = null;
     const context = this.canvas.getContext("2d");
     context.scale(density, density);
     return context;
+  }
+
+  /** Mark the place that is read. The keys zoom around it. */
+  drawCross(context, place) {
+    this.cross = place;
+    const { x, y } = this.matrix.transformPoint(place);
+    strokeWithRim(context, new Path2D(`M${x - 16},${y}h10m12,0h10M${x},${y - 16}v10m0,12v10`), "#ffd400", 1);
   }
 
   #keepInBounds() {
@@ -79,6 +89,23 @@ export class Stage {
       high - low <= 2 * half ? (low + high) / 2 : clamp(centre, low + half, high - half);
     view.x = within(view.x, view.bounds.left, view.bounds.right, this.width / 2 / scale.x);
     view.y = within(view.y, view.bounds.top, view.bounds.bottom, this.height / 2 / scale.y);
+  }
+
+  holds(spot) {
+    return Boolean(spot) && spot.x >= 0 && spot.x <= this.width && spot.y >= 0 && spot.y <= this.height;
+  }
+
+  /** Pan as little as brings a place into view. */
+  follow({ x, y }) {
+    const { view, scale } = this;
+    const [across, down] = [(0.4 * this.width) / scale.x, (0.4 * this.height) / scale.y];
+    view.x = clamp(view.x, x - across, x + across);
+    view.y = clamp(view.y, y - down, y + down);
+  }
+
+  /** Scroll the page as little as shows this stage. */
+  reveal() {
+    this.canvas.scrollIntoView({ block: "nearest" });
   }
 
   #spotOf(event) {
@@ -106,14 +133,21 @@ export class Stage {
     this.#pan(spot.x - moved.x, spot.y - moved.y);
   }
 
+  /** While the whole picture shows there is nothing to pan, so any drag takes the divider. */
+  #isAtDivider(event) {
+    const divider = this.owner.dividerIn?.(this);
+    if (divider === undefined) return false;
+    const grip = GRIP_PIXELS[event.pointerType === "mouse" ? "mouse" : "finger"];
+    return this.view.zoom === 1 || Math.abs(this.#spotOf(event).x - divider) <= grip;
+  }
+
   #press(event) {
     if (event.button) return;
     event.preventDefault(); // or the drag would select text, and the next one drag that
-    this.canvas.focus({ preventScroll: true, focusVisible: false });
     this.canvas.setPointerCapture(event.pointerId);
+    this.#holdsDivider = !this.#pointers.size && this.#isAtDivider(event);
     this.#travel = this.#pointers.size ? Infinity : 0;
     this.#pointers.set(event.pointerId, this.#spotOf(event));
-    this.#move(event);
   }
 
   #move(event) {
@@ -124,9 +158,9 @@ export class Stage {
       this.#pointers.set(event.pointerId, spot);
       this.#travel += distance(spot, before);
       if (other) this.#pinch(before, spot, other);
-      else if (this.view.zoom === 1 && this.owner.drag) this.owner.drag(spot.x / this.width);
-      else this.#pan(spot.x - before.x, spot.y - before.y);
-    }
+      else if (!this.#holdsDivider) this.#pan(spot.x - before.x, spot.y - before.y);
+      else if (this.#travel >= TAP_PIXELS) this.owner.drag(spot.x / this.width);
+    } else this.canvas.classList.toggle("at-divider", this.view.zoom > 1 && this.#isAtDivider(event));
     this.owner.point(this.#placeOf(spot), this);
   }
 
@@ -136,14 +170,19 @@ export class Stage {
     this.#pan((after.x - before.x) / 2, (after.y - before.y) / 2);
   }
 
+  /** The focus comes only now, as a finger that scrolls the page is cancelled and never released. */
   #release(event) {
-    if (this.#pointers.delete(event.pointerId) && this.#travel < TAP_PIXELS) {
-      this.owner.tap?.(this.#placeOf(this.#spotOf(event)), this);
-    }
+    if (!this.#pointers.delete(event.pointerId)) return;
+    this.canvas.focus({ preventScroll: true });
+    if (this.#travel < TAP_PIXELS) this.owner.tap(this.#placeOf(this.#spotOf(event)), this);
   }
 
-  /** Where the wheel has nothing left to do, it scrolls the page. A pinch on a trackpad comes with Ctrl. */
+  /**
+   * The wheel scrolls the page until the stage has the focus, and where it has nothing left to do.
+   * A pinch on a trackpad comes with Ctrl.
+   */
   #wheel(event) {
+    if (document.activeElement !== this.canvas && !event.ctrlKey) return;
     const spot = this.#spotOf(event);
     if (this.owner.scrollsSlices && !event.ctrlKey) {
       this.#turned += event.deltaY * (event.deltaMode ? SLICE_PIXELS : 1);
@@ -159,12 +198,20 @@ export class Stage {
     this.owner.point(this.#placeOf(spot), this);
   }
 
+  #spotOfCross() {
+    const spot = this.cross && this.matrix.transformPoint(this.cross);
+    return this.holds(spot) ? spot : undefined;
+  }
+
   #key(event) {
     const { key } = event;
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (key in KEY_STEPS) this.#pan(...KEY_STEPS[key].map((step) => (-step * this.width) / 10));
-    else if (key === "+" || key === "=") this.#zoom(2);
-    else if (key === "-") this.#zoom(0.5);
+    if (key in KEY_STEPS) {
+      const reach = event.shiftKey ? this.width / 10 : 0;
+      this.owner.nudge(KEY_STEPS[key], { x: reach / this.scale.x, y: reach / this.scale.y }, this);
+    } else if (key === "Escape") this.canvas.blur();
+    else if (key === "+" || key === "=") this.#zoom(2, this.#spotOfCross());
+    else if (key === "-") this.#zoom(0.5, this.#spotOfCross());
     else if (key === "PageUp" || key === "PageDown") this.owner.step(key === "PageUp" ? -1 : 1, this);
     else return;
     event.preventDefault();

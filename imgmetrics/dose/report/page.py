@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
@@ -12,7 +11,7 @@ from imgmetrics._report.pages import embedded, page
 from imgmetrics._report.section import Section
 from imgmetrics.dose.report.plots import page_figures
 from imgmetrics.dose.report.scene import Scene
-from imgmetrics.dose.report.viewer import dose_viewer
+from imgmetrics.dose.report.viewer import dose_viewer, ticks_between
 
 _UNDEFINED = (
     "the figure has no value here. The structure is smaller than the volume that is asked for, has no voxel "
@@ -53,8 +52,6 @@ def _dvh_chart(scene: Scene) -> dict[str, Any]:
 
     return {
         "unit": scene.unit,
-        "ticks": [
-            (f"{dose:g}", 100 * dose / top) for dose in MaxNLocator(8).tick_values(0, top) if 0 <= dose <= top
-        ],
+        "ticks": ticks_between(0, top, 8),
         "curves": [[points(each.curve(levels)) for each in scene.histograms[name]] for name in scene.colours],
     }

@@ -26,6 +26,11 @@ def _unit_of(scene: Scene) -> str:
     return scene.unit and f" ({scene.unit})"
 
 
+def _place_on(scene: Scene, axis: int) -> str:
+    along = scene.axes[axis]
+    return f"{along.name} = {number(along.centres[scene.focus[axis]], 4)} mm"
+
+
 def _first_cut(scene: Scene) -> tuple[int, int, str] | None:
     """Return the axis, the index and the title of the plane to show. A profile has none."""
     axes, shape = scene.axes, scene.doses.grids[0].shape
@@ -33,8 +38,7 @@ def _first_cut(scene: Scene) -> tuple[int, int, str] | None:
     if not cuts:
         return None
     axis = max(cuts, key=lambda axis: axes[axis].rank)
-    index, is_in_patient = scene.hot_spot[axis], scene.doses.geometry.directions
-    place = f"{axes[axis].name} = {number(axes[axis].centres[index], 4)} mm"
+    index, is_in_patient, place = scene.focus[axis], scene.doses.geometry.directions, _place_on(scene, axis)
     if is_in_patient:
         return axis, index, f"{PLANE_NAMES[axes[axis].rank]}, {place}"
     return axis, index, place if len(cuts) > 1 else "The plane"
@@ -105,7 +109,7 @@ def draw_gamma_histogram(gamma: Gamma, panel: Axes) -> None:
 
 
 def _line_along(scene: Scene, axis: int) -> tuple[int | slice, ...]:
-    return tuple(slice(None) if other == axis else at for other, at in enumerate(scene.hot_spot))
+    return tuple(slice(None) if other == axis else at for other, at in enumerate(scene.focus))
 
 
 def _position_label(scene: Scene, axis: int) -> str:
@@ -121,6 +125,8 @@ def draw_profile(scene: Scene, axis: int, panel: Axes) -> None:
     panel.plot(along.centres, prediction, "+" if is_scattered else "-", color=_SECOND_INK, label="prediction")
     panel.plot(along.centres, reference, "o", markersize=2.5, color=INK, label="reference")
     title = "Dose at each detector" if is_scattered else f"Profile along {along.name}"
+    if places := [_place_on(scene, other) for other in scene.long_axes if other != axis]:
+        title += f"\nat {', '.join(places)}"
     panel.set(title=title, xlabel=_position_label(scene, axis), ylabel=f"dose{_unit_of(scene)}")
     panel.legend(fontsize="small")
 
@@ -161,17 +167,14 @@ def draw_histograms(scene: Scene, panel: Axes) -> None:
 
 
 def page_figures(scene: Scene) -> Iterator[tuple[str, list[Plot]]]:
-    """Return titled groups of figures, for a page to arrange."""
-    profiles = [
-        Plot(figsize=(12 / max(len(scene.long_axes), 1.6), 5), layout="constrained") for _ in scene.long_axes
-    ]
-    for axis, figure in zip(scene.long_axes, profiles, strict=True):
+    """Return titled groups of figures, for a page to arrange. The profiles of planes are in its viewer."""
+    if len(scene.long_axes) == 1:
+        figure = Plot(figsize=(7.5, 5), layout="constrained")
         doses, gammas = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-        draw_profile(scene, axis, doses)
-        draw_gamma_profile(scene, axis, gammas)
+        draw_profile(scene, scene.long_axes[0], doses)
+        draw_gamma_profile(scene, scene.long_axes[0], gammas)
         doses.label_outer()
-    if profiles:
-        yield "Profiles through the high dose" if len(profiles) > 1 else "Along the measurement", profiles
+        yield "Along the measurement", [figure]
     histograms = [Plot(figsize=(4, 3), layout="constrained") for _ in scene.gammas]
     for gamma, figure in zip(scene.gammas, histograms, strict=True):
         draw_gamma_histogram(gamma, figure.subplots())

@@ -76,6 +76,19 @@ class Scene:
         hot = np.argwhere(dose >= np.nanmax(dose) - 0.1 * abs(np.nanmax(dose)))
         return list(map(int, hot[np.abs(hot - hot.mean(axis=0)).sum(axis=1).argmin()]))
 
+    def worst_voxel(self, gamma: Gamma) -> list[int]:
+        """Return the voxel with the largest gamma. Gamma may be capped, so the difference breaks a tie."""
+        values = as_volume(gamma.map)
+        ties = np.nonzero(values == np.nanmax(values))
+        x, y = (as_volume(each)[ties] for each in (self.doses.reference.pixels, self.doses.resampled[0]))
+        at = np.nan_to_num(np.abs(np.subtract(y, x, dtype=np.float64))).argmax()
+        return [int(indices[at]) for indices in ties]
+
+    @functools.cached_property
+    def focus(self) -> list[int]:
+        """The voxel that planes and profiles run through: the worst if any fails, or else the high dose."""
+        return self.worst_voxel(self.gammas[0]) if (self.gammas[0].map > 1).any() else self.hot_spot
+
     @property
     def colours(self) -> dict[str, str]:
         """For each structure that has a dose."""

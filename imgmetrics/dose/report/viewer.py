@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
@@ -74,15 +75,17 @@ def dose_viewer(scene: Scene, ct: Image | None) -> Viewer | None:
 
 
 def _with_cells(scene: Scene, axes: Sequence[ScreenAxis], cell: Sequence[int]) -> Viewer:
-    doses, arrays, thinned = scene.doses, Arrays(), tuple(slice(None, None, side) for side in cell)
+    doses, arrays = scene.doses, Arrays()
 
     def on_screen(values: Array) -> Array:
         turned = as_volume(values).transpose([each.axis for each in axes])
         return turned[tuple(slice(None, None, 1 if each.indices[0] == 0 else -1) for each in axes)]
 
-    def place_of(sizes: Array) -> list[int]:
-        at = np.unravel_index(np.where(np.isfinite(sizes), sizes, -np.inf).argmax(), sizes.shape)
-        return [int(index) // side for index, side in zip(at, cell, strict=True)]
+    def cell_of(voxel: Sequence[int]) -> list[int]:
+        return [
+            int(np.flatnonzero(each.indices == voxel[each.axis])[0]) // side
+            for each, side in zip(axes, cell, strict=True)
+        ]
 
     reference, prediction = on_screen(doses.reference.pixels), on_screen(doses.resampled[0])
     with np.errstate(invalid="ignore"):
@@ -93,30 +96,43 @@ def _with_cells(scene: Scene, axes: Sequence[ScreenAxis], cell: Sequence[int]) -
     dose_step = _step_for(highest, 4)
     difference_step = min(dose_step, _step_for(largest, 3))
     gammas = [on_screen(gamma.map) for gamma in scene.gammas]
-    hot_spot = [
-        int(np.flatnonzero(each.indices == scene.hot_spot[each.axis])[0]) // side
-        for each, side in zip(axes, cell, strict=True)
+    sizes = np.nan_to_num(np.abs(difference), copy=False, posinf=0)
+    peak = np.unravel_index(sizes.argmax(), sizes.shape)
+    # One voxel of each cell is kept, and the largest difference must be among them.
+    kept = [
+        np.minimum(np.arange(0, size, side) + at % side, size - 1)
+        for size, side, at in zip(sizes.shape, cell, peak, strict=True)
     ]
-    marks: list[Plain] = [{"words": "High dose", "at": hot_spot, "map": None}]
+    thinned = np.ix_(*kept) if max(cell) > 1 else np.s_[:, :, :]
+    marks: list[Plain] = [{"words": "High dose", "at": cell_of(scene.hot_spot), "map": None}]
     marks += [
-        {"words": f"Largest gamma, {number(gamma.maximum, 3)}", "at": place_of(values), "map": index}
-        for index, (gamma, values) in enumerate(zip(scene.gammas, gammas, strict=True))
+        {
+            "words": f"Largest gamma, {number(gamma.maximum, 3)}",
+            "at": cell_of(scene.worst_voxel(gamma)),
+            "map": index,
+        }
+        for index, gamma in enumerate(scene.gammas)
         if gamma.evaluated
     ]
     marks.append(
         {
             "words": f"Largest difference, {number(largest, 3)} {scene.unit}".strip(),
-            "at": place_of(np.abs(difference)),
+            "at": np.floor_divide(peak, cell).tolist(),
             "map": len(gammas),
         }
     )
     dosed = np.fmax(reference, prediction)[thinned] >= SHOWN_SHARE * doses.maximum
     usual = np.abs(difference[thinned][dosed & np.isfinite(difference[thinned])])
+    dosed[tuple(cell_of(scene.focus))] = True  # so that the planes open with the cross in view
+    lowest = -_largest(-np.fmin(reference, prediction))
     data = {
-        "axes": [_axis_of(scene, each, side) for each, side in zip(axes, cell, strict=True)],
+        "axes": [_axis_of(scene, *each) for each in zip(axes, cell, kept, strict=True)],
         "planes": [normal for normal in range(3) if min(np.delete(reference.shape, normal)) > 1],
         "unit": scene.unit,
         "highest": highest or 1.0,
+        "lowest": lowest,
+        "doseTicks": ticks_between(lowest, highest or 1.0, 5),
+        "largestDifference": largest,
         "differenceLimit": (float(np.percentile(usual, 99)) if usual.size else 0) or largest or 1.0,
         "reference": _volume(arrays, np.rint(reference[thinned] / dose_step), dose_step),
         "difference": _volume(arrays, np.rint(difference[thinned] / difference_step), difference_step),
@@ -131,8 +147,8 @@ def _with_cells(scene: Scene, axes: Sequence[ScreenAxis], cell: Sequence[int]) -
             _mask(arrays, on_screen(mask)[thinned]) | {"colour": colour}
             for mask, colour in zip(_masks_of(scene), scene.colours.values(), strict=True)
         ],
-        "region": _box_of(dosed if dosed.any() else ~dosed),
-        "start": _most_failures(largest_of_cells(gammas[0], cell), hot_spot) or hot_spot,
+        "region": _box_of(dosed if dosed.sum() > 1 else np.ones_like(dosed)),
+        "start": cell_of(scene.focus),
         "marks": marks,
         "ct": None,
     }
@@ -187,24 +203,23 @@ def _mask(arrays: Arrays, mask: Array) -> Plain:
     }
 
 
-def _most_failures(gamma: Array, hot_spot: Sequence[int]) -> list[int] | None:
-    """In the slice that has the most failures, return the one that is nearest to the high dose."""
-    counts = np.count_nonzero(gamma > 1, axis=(1, 2))
-    if not counts.any():
-        return None
-    failing = np.argwhere(gamma[counts.argmax()] > 1)
-    return [int(counts.argmax()), *failing[np.hypot(*(failing - hot_spot[1:]).T).argmin()].tolist()]
+def ticks_between(start: float, end: float, most: int) -> list[tuple[str, float]]:
+    """Return round values for an axis of a chart, each with its place in percent."""
+    values = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*sorted((start, end))))
+    places = 100 * (values - start) / (end - start)
+    return [(f"{value:g}", at) for value, at in zip(values, places.tolist(), strict=True) if 0 <= at <= 100]
 
 
-def _axis_of(scene: Scene, screen: ScreenAxis, stride: int) -> Plain:
+def _axis_of(scene: Scene, screen: ScreenAxis, stride: int, kept: Array) -> Plain:
     own, is_in_patient = scene.axes[screen.axis], scene.doses.geometry.directions
     return {
         "name": own.name,
         "plane": PLANE_NAMES[own.rank] if is_in_patient else "Plane",
         "ends": _ENDS[own.rank] if is_in_patient else "",
         "edges": [*screen.edges[:-1:stride].tolist(), float(screen.edges[-1])],
-        "positions": own.centres[screen.indices[::stride]].tolist(),
-        "slices": screen.indices[::stride].tolist(),
+        "positions": own.centres[screen.indices[kept]].tolist(),
+        "slices": screen.indices[kept].tolist(),
+        "ticks": ticks_between(screen.sign * screen.edges[0], screen.sign * screen.edges[-1], 6),
     }
 
 
