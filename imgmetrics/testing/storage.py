@@ -69,9 +69,14 @@ def _encoded(side: Image) -> tuple[str, bytes]:
         return ".png", bytes(imagecodecs.png_encode(pixels))
     buffer = io.BytesIO()
     if pixels.dtype == bool and axis is None and pixels.ndim == 2:
-        import PIL.Image
+        from PIL import Image as Picture
+        from PIL.PngImagePlugin import PngInfo
 
-        PIL.Image.fromarray(pixels).save(buffer, "png")
+        from imgmetrics.loaders.pictures.png import BOOL_TEXT
+
+        info = PngInfo()
+        info.add_text(*BOOL_TEXT)
+        Picture.fromarray(pixels).save(buffer, "png", pnginfo=info)
         return ".png", buffer.getvalue()
     if (
         is_picture

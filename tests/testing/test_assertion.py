@@ -12,7 +12,7 @@ from PIL import Image
 
 import imgmetrics as im
 from imgmetrics.testing import assert_images_close
-from imgmetrics.testing.assertion import side_from
+from imgmetrics.testing.figures import Drawing
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 from tests.helpers import PHOTO, ROOT, command, run_python, write_png
@@ -264,7 +264,7 @@ def test_what_lies_outside_a_figure_counts_where_it_would_be_saved():
     with matplotlib.rc_context({"savefig.bbox": "tight"}):
         assert_images_close(figure("60 Gy"), figure("60 Gy"))
         assert "differ" in failure(figure("60 Gy"), figure("80 Gy"))
-        inside = side_from(figure("60 Gy", left=0), "output")
+        inside = Drawing().draw(figure("60 Gy", left=0))[0]
     assert_images_close(inside, figure("60 Gy", left=0))
 
 

@@ -91,7 +91,7 @@ def test_every_kind_of_image_is_stored_exactly(pytester, project):
         "float.tif": "np.where(np.eye(5), np.nan, 1 / 3)",
         "pages.tif": "np.ones((3, 5, 6), 'u1')",
         "colour.tif": "np.ones((2, 5, 6, 3), 'f4')",
-        "bool.npy": "np.eye(5) > 0",
+        "bool.png": "np.eye(5) > 0",
         "line.npy": "[1j, 2]",
     }
     checks = "".join(

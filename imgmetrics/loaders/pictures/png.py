@@ -22,6 +22,8 @@ _PALETTE = 3
 _DECLARING = b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"eXIf", b"sCAL", b"pCAL"
 _SRGB_CODES, _IN_METRES = bytes([1, 13, 0, 1]), b"\x01"
 _LARGEST_PROFILE = 1 << 24
+BOOL_TEXT = "imgmetrics type", "bool"
+"""The text chunk that tells the baseline of a mask from a picture in black and white."""
 
 # libpng remarks on interlacing and on colour profiles, neither of which changes the samples.
 logging.getLogger("imagecodecs").addFilter(lambda record: not record.getMessage().startswith("PNG warning"))
@@ -49,6 +51,8 @@ def read(request: Request) -> Image:
             pixels = labels_of(pixels, list(chunks[kinds.index(b"PLTE")].content), request.name)
     else:
         pixels = _decode_animation(chunks) if animated else imagecodecs.png_decode(data)
+    if bits == 1 and (b"tEXt", "\0".join(BOOL_TEXT).encode()) in (chunk[:2] for chunk in chunks):
+        pixels = pixels != 0
     names = None if pixels.ndim == 2 + animated else CHANNEL_NAMES[pixels.shape[-1]]
     axes = "YXC" if names else "YX"
     image = Image.declared(pixels, "T" + axes if animated else axes, channel_names=names)
