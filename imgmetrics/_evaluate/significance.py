@@ -238,7 +238,8 @@ def _error_of_subjects(paired: PairedDifferences) -> _Error:
 def _error_of_repeats(paired: PairedDifferences) -> _Error:
     repeated = [means for means in paired.by_repeat if len(means) > 1]
     counts = np.array([len(means) for means in repeated])
-    variances = np.array([means.var(ddof=1) for means in repeated]) / counts
+    with np.errstate(invalid="ignore"):
+        variances = np.array([means.var(ddof=1) for means in repeated]) / counts
     if not (total := variances.sum()):
         return _Error(0.0, 1.0)
     welch = 1 / ((variances / total) ** 2 / (counts - 1)).sum()

@@ -18,7 +18,7 @@ NO_GROUP = "(none)"
 Factors = Mapping[str, str]
 Names = str | Iterable[str] | None
 """The names of factors. Several may also be one text, with commas between them."""
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"(?P<prefix>[a-z]*)(?P<number>(^[-+])?\d*[.,]?\d+(e[-+]?\d+)?)(?P<unit>[a-z%]*)", re.I)
 _REPEATS = "seed", "run"
 _LIKELY_SUBJECT = re.compile(
     r"(sub|subj|subject|participant|pat|patient|animal|volume|scan|case|scene|video)(s|u?id|name|no|[ _-].*)?"
@@ -68,6 +68,9 @@ class Study(NamedTuple):
             subject,
             repeat or _seed_first(name for name in free if folded(name) in _REPEATS and _varies(name, runs)),
         )
+
+    def may_be_repeat(self, name: str) -> bool:
+        return folded(name) in (map(folded, self.repeat) if self.repeat else _REPEATS)
 
     def group_of(self, factors: Factors) -> str | None:
         values = [factors.get(name, "") for name in self.group_by]
@@ -185,16 +188,20 @@ class Study(NamedTuple):
         return bool(_LIKELY_SUBJECT.fullmatch(name.lower()))
 
 
-def number_in(value: str) -> float | None:
-    """Read a factor's value as a number, which may have a decimal comma. Return None for other text."""
-    return float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else None
+def as_number(value: str) -> tuple[str, float] | None:
+    """Split a value such as "0,5", "-5dB" or "x0.25" into its letters and its number, if it has that form."""
+    found = _NUMBER.fullmatch(value)
+    return (f"{found['prefix']} {found['unit']}", float(found["number"].replace(",", "."))) if found else None
 
 
-def group_order(group: str) -> list[tuple[bool, float, list[tuple[str, int]]]]:
-    """Sort each factor's values as numbers if they are, so that 0.05 comes before 0.1."""
-    return [
-        (number_in(each) is None, number_in(each) or 0, in_natural_order(each)) for each in group.split("/")
-    ]
+def group_order(group: str) -> list[tuple[str, float, list[tuple[str, int]]]]:
+    """Sort each factor's values by their first word and its number, so that 0.05 comes before 0.1."""
+    keys = []
+    for value in group.split("/"):
+        start = _NUMBER.match(value)
+        letters, number = (start and as_number(start[0])) or (value, 0)
+        keys.append((folded(letters.partition(" ")[0]), number, in_natural_order(value)))
+    return keys
 
 
 def group_in_words(group: str, factors: Sequence[str]) -> str:
@@ -203,7 +210,7 @@ def group_in_words(group: str, factors: Sequence[str]) -> str:
     if len(factors) != len(values) or GROUP in factors:
         return group
     return ", ".join(
-        f"{name} {value}" if value[:1].isdigit() or number_in(value) is not None else value
+        f"{name} {value}" if value.lstrip("+-.")[:1].isdigit() else value
         for name, value in zip(factors, values, strict=True)
     )
 

@@ -461,3 +461,23 @@ def test_a_lead_by_the_largest_error_is_described_so(truth):
     models = {name: truth + np.reshape(each, (8, 1, 1)) for name, each in errors.items()}
     text = " ".join(str(im.evaluate(truth, models, metrics="max_error")).split())
     assert ("Max error is the largest of all" in text, "the largest value disagree" in text) == (True, True)
+
+
+@pytest.mark.parametrize("references", ["seed{seed}/gt", "seed0/gt"])
+@pytest.mark.parametrize("repeat", [None, "seed"])
+def test_copies_of_the_references_in_each_run_count_once(here, references, repeat):
+    for seed, index, (error, folder) in itertools.product(range(3), range(4), enumerate(("gt", "a", "b"))):
+        save(f"seed{seed}/{folder}/{index}.npy", picture("p1", index // 2) + error * (1 + seed + index))
+    found = im.evaluate(references, "seed{seed}/{model}", metrics="mae", repeat=repeat)
+    (lead,) = found.differences
+    assert (lead.subjects, lead.p_value, found["a"].repeat_std["mae"]) == pytest.approx((4, 2 / 2**4, 1))
+
+
+@pytest.mark.parametrize(
+    "steps", [("-10dB", "-5dB", "0dB", "5dB"), ("x0.05", "x0.1", "x0.25"), ("s-1", "s-2")]
+)
+def test_numbers_with_letters_sort_by_their_size(truth, steps):
+    scores = im.Accumulator("mae", axes="NHW", group_by="step")
+    for step in reversed(steps):
+        scores.update(truth, truth + 0.1, factors={"step": step})
+    assert tuple(scores.result().group_differences) == steps

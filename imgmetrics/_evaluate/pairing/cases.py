@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -77,8 +79,8 @@ def apply_study(plan: Plan, study: Study) -> None:
     """Give each case its group, its subject, its repeat, and a name that tells it from the others."""
     first_names: dict[object, str] = {}
     trials, cases = [], []
-    for case in plan.cases:
-        given = case.reference
+    for case, original in zip(plan.cases, _originals(plan.cases, study), strict=True):
+        case.name, given = original.name, original.reference
         reference = first_names.setdefault(
             os.path.realpath(given) if is_path(given) else id(given), case.name
         )
@@ -93,6 +95,27 @@ def apply_study(plan: Plan, study: Study) -> None:
     plan.findings += study.findings(trials)
     for model, message in () if plan.incomplete else list(study.missing(trials, places)):
         plan.fail([model], "unpaired", message)
+
+
+def _originals(cases: Sequence[Case], study: Study) -> list[Case]:
+    """Return each case or, if each repeat has its own copy of the references, that of the first copy."""
+    files = [case for case in cases if is_path(case.reference) and Path(case.reference).is_file()]
+    seeds: dict[str, set[object]] = {}
+    for case in files:
+        own = frozenset(each for each in case.factors.items() if study.may_be_repeat(each[0]))
+        seeds.setdefault(os.path.realpath(case.reference), set()).add(own)
+    if any(len(own) > 1 for own in seeds.values()) or len(set().union(*seeds.values())) < 2:
+        return list(cases)
+    counts: Counter[object] = Counter()
+    first: dict[object, Case] = {}
+    originals = {}
+    for case in files:
+        with Path(case.reference).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        counts[key := (digest, frozenset(case.factors.items()))] += 1  # one run may have equal references
+        others = frozenset(each for each in case.factors.items() if not study.may_be_repeat(each[0]))
+        originals[id(case)] = first.setdefault((digest, others, counts[key]), case)
+    return [originals.get(id(case), case) for case in cases]
 
 
 def is_path(given: Any) -> bool:

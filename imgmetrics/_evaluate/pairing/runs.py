@@ -142,7 +142,9 @@ def _runs_in(plan: Plan, name: str, folder: Path, references: Listing) -> list[_
     found: dict[tuple[str, ...], list[Match]] = {}
     # A pattern such as work/{model} also fits the references, if they lie beside the models.
     known = {path.absolute() for paths in references.files.values() for path in paths}
-    for match in (match for match in _matches_in(plan, folder) if match.path.absolute() not in known):
+    fitting = _matches_in(plan, folder)
+    truths = {match.texts.get(MODEL) for match in fitting if match.path.absolute() in known} - {None}
+    for match in (match for match in fitting if match.texts.get(MODEL) not in truths):
         found.setdefault(tuple(match.texts[each] for each in own), []).append(match)
     if not found:
         raise InputError(f"No image fits {folder}. A field stands for a part of one name, never for a slash.")

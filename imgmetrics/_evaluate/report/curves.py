@@ -12,7 +12,7 @@ from imgmetrics._core.errors import InputError, MissingMetricError
 from imgmetrics._core.text import in_natural_order
 from imgmetrics._evaluate.record import Record
 from imgmetrics._evaluate.report.cells import heading, ranking_rule
-from imgmetrics._evaluate.study import group_order, number_in
+from imgmetrics._evaluate.study import as_number, group_order
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.plots import Plot
 from imgmetrics._scoring.scores import key_of, unknown_metric
@@ -75,8 +75,9 @@ def _draw(
 ) -> list[Line2D]:
     """Draw the means or, for the `ruled` groups, the figures that rank in their place."""
     values, lines = sorted(sweep, key=group_order), []
-    x = [number for value in values if (number := number_in(value)) is not None]
-    if len(set(x)) < len(values):
+    numbers = list(filter(None, map(as_number, values)))
+    x = [number for _, number in numbers]
+    if len(set(x)) < len(values) or len({letters for letters, _ in numbers}) > 1:
         x = list(range(len(values)))
     for index, summary in enumerate(models.values()):
         groups = {sweep[value]: summary.groups[sweep[value]] for value in values}
