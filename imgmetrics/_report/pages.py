@@ -1,21 +1,24 @@
 """Fill the templates of the self-contained HTML pages, and fit their tables to a page."""
 
+from __future__ import annotations
+
 import base64
 import functools
 from collections.abc import Iterable, Sequence
 from importlib import resources
+from typing import TYPE_CHECKING
 
 import jinja2
-import matplotlib as mpl
 import numpy as np
-from matplotlib.figure import Figure
 
 from imgmetrics import __version__
 from imgmetrics._core.advice import Message, as_shown
 from imgmetrics._core.marks import BLANK_MARK, signed
-from imgmetrics._report.plots import as_bytes, error_colours, gamma_colours
 from imgmetrics._report.saving import PAGE
 from imgmetrics._report.section import Section, narrow_parts
+
+if TYPE_CHECKING:  # matplotlib is slow to import, and a failing test needs only `fragment`
+    from matplotlib.figure import Figure
 
 _UNDEFINED = "its formula gives no number here, as where it would divide by zero or no sample counts"
 _MOST_NUMBERS = 9  # columns that fit on A4 beside the names
@@ -41,6 +44,10 @@ def _templates() -> jinja2.Environment:
 @functools.cache
 def _modules() -> dict[str, str]:
     """Return each script as a data URL, by name. An import map lets them import each other in one file."""
+    import matplotlib as mpl
+
+    from imgmetrics._report.plots import error_colours, gamma_colours
+
     colours = {"error": error_colours(), "gamma": gamma_colours(), "amount": mpl.colormaps["magma"]}
     ramps = {name: each(np.linspace(0, 1, 256), bytes=True)[:, :3].tolist() for name, each in colours.items()}
     sources = {
@@ -74,8 +81,15 @@ def page(
     return signed(html, PAGE.words).encode("utf-8", "backslashreplace")
 
 
+def fragment(template: str, **parts: object) -> str:
+    """Fill a template that is a part of a page."""
+    return _templates().get_template(template).render(**parts)
+
+
 def embedded(figures: Iterable[Figure]) -> list[tuple[str, str, float]]:
     """Return each figure's title, its picture, and its width in inches."""
+    from imgmetrics._report.plots import as_bytes
+
     return [
         (figure.axes[0].get_title(), _data_url(as_bytes(figure, "png", dpi=150)), figure.get_figwidth())
         for figure in figures

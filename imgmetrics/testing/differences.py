@@ -70,9 +70,20 @@ class Differences:
 
 def channels_last(image: Image, source: Source | None = None) -> Source:
     """Arrange an image, or a `source` of its shape, as (pages..., rows, columns, channels)."""
+    return arranged(image.values if source is None else source, _channels_last_order(image))
+
+
+def in_shape_of(image: Image, pixels: Array) -> Array:
+    """Undo `channels_last` for an array of (pages..., rows, columns), repeating it in every channel."""
+    order = [axis for axis in _channels_last_order(image) if axis is not None]
+    samples = pixels[..., None] if "C" in image.axes else pixels
+    return np.broadcast_to(samples.transpose(np.argsort(order)), image.shape)
+
+
+def _channels_last_order(image: Image) -> list[int | None]:
     spatial = in_reading_order(image.axes)
     pages = (axis for axis, letter in enumerate(image.axes) if axis not in spatial and letter != "C")
-    return arranged(image.values if source is None else source, [*pages, *spatial, image.axis("C")])
+    return [*pages, *spatial, image.axis("C")]
 
 
 def differences_of(
@@ -105,7 +116,7 @@ def _differences_in(
         is_beyond = _add_block(found, block, tolerance)
         if is_beyond is not None:
             found.beyond = np.zeros(x.shape[:-1], bool) if found.beyond is None else found.beyond
-            found.beyond[region] = _in_any_channel(is_beyond)
+            found.beyond[region] = in_any_channel(is_beyond)
     found.worst, found.first_gap = (at and in_whole(at, place) for at in (found.worst, found.first_gap))
     if found.beyond is None:
         return found
@@ -136,7 +147,7 @@ def _box_around(beyond: Array, place: Region) -> tuple[tuple[int, int], ...]:
     return tuple(zip(*(in_whole([span[end] for span in spans], place) for end in (0, -1)), strict=True))
 
 
-def _in_any_channel(samples: Array) -> Array:
+def in_any_channel(samples: Array) -> Array:
     # Faster than any() along a short axis.
     return np.asarray(functools.reduce(np.logical_or, np.moveaxis(samples, -1, 0)))
 
@@ -163,7 +174,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     counts, gaps = _counted_and_gaps(block)
     x, y = np.asarray(block.reference), np.asarray(block.prediction)
     unequal = x != y if counts is None else (x != y) & counts
-    found.pixels += x[..., 0].size if counts is None else int(np.count_nonzero(_in_any_channel(counts)))
+    found.pixels += x[..., 0].size if counts is None else int(np.count_nonzero(in_any_channel(counts)))
     if gaps is not None:
         found.first_gap = found.first_gap or block.position(int(gaps.argmax()))[:-1]
         found.gaps += int(np.count_nonzero(gaps))
@@ -172,7 +183,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     chosen = np.flatnonzero(unequal) if is_sparse else slice(None)
     first, second = (side.ravel()[chosen] for side in (x, y)) if unequal.any() else (x.flat[:0], y.flat[:0])
     with np.errstate(all="ignore"):
-        sizes = _distances(first, second)
+        sizes = distances(first, second)
         # Computing all the moments, as the engine does, would make a passing check three times as slow.
         moments = NO_MOMENTS._replace(
             samples=x.size if counts is None else int(np.count_nonzero(counts)),
@@ -188,7 +199,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
             return gaps
         allowed: Array | float = tolerance.atol
         if tolerance.rtol or x.dtype.kind in "fc":
-            magnitudes = _distances(first, np.zeros_like(first))
+            magnitudes = distances(first, np.zeros_like(first))
             allowed = tolerance.atol + tolerance.rtol * magnitudes
             shares = (sizes - tolerance.atol) / magnitudes
             found.least_rtol = max(found.least_rtol, float(np.fmax.reduce(shares, initial=0)))
@@ -197,7 +208,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     return is_beyond if is_beyond.any() else None
 
 
-def _distances(first: Array, second: Array) -> Array:
+def distances(first: Array, second: Array) -> Array:
     """Return |first - second| in float64.
 
     Integers are subtracted before they are converted, as large ones would lose digits in float64.

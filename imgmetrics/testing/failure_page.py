@@ -1,40 +1,112 @@
-"""Show failed checks: one HTML page for a run, and a picture of the differences for each image."""
+"""The pages of failed checks: one file for `check --report`, and the index of a folder of failures."""
 
 import contextlib
-from collections.abc import Callable, Sequence
-from pathlib import Path
-
-import numpy as np
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import quote
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS, ResolvedOptions
-from imgmetrics._core.source import as_whole
-from imgmetrics._core.text import counted
-from imgmetrics._inputs.axes import with_colour_axis
+from imgmetrics._core.text import counted, number
 from imgmetrics._inputs.opening import load_image
 from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.pages import page
-from imgmetrics._report.planes import Planes
-from imgmetrics._report.viewer import Viewer, pair_viewer, unlike_viewer
-from imgmetrics.testing.differences import channels_last
+from imgmetrics._report.viewer import Viewer
+from imgmetrics.testing.failure import Failure
+from imgmetrics.testing.failure_pictures import (
+    PREVIEW_FILES,
+    VIEWER_FILE,
+    difference_png,
+    picture_files,
+    pictures_of,
+)
 from imgmetrics.testing.outcome import CheckOutcome
-from imgmetrics.testing.records import with_record
 from imgmetrics.testing.tolerance import Tolerance
-from imgmetrics.testing.verdict import Verdict, verdict_on
+from imgmetrics.testing.verdict import verdict_on
+
+__all__ = ["difference_png", "failure_page", "picture_files", "review_page"]
 
 _MOST_PICTURED, _MOST_LISTED = 30, 1000
 
 
+class _Entry(NamedTuple):
+    """One failure on a page."""
+
+    name: str
+    status: str
+    lines: Sequence[str]
+    metrics: Mapping[str, float]
+    viewer: Viewer | None = None
+    script: str = ""
+    """The address of a viewer that is not in the page itself."""
+    previews: Sequence[tuple[str, str]] = ()
+    """The role and the address of each."""
+    word: str = ""
+    """Its key, quoted for a shell. It is empty if the failure cannot be accepted."""
+    refusal: str = ""
+
+    @property
+    def pixels(self) -> str:
+        count = self.metrics.get("differing_pixels")
+        return "" if count is None else f"{count:,.0f}"
+
+    @property
+    def largest_error(self) -> str:
+        error = self.metrics.get("max_error")
+        return "" if error is None else number(error, 4)
+
+
+def review_page(failures: Sequence[Failure], folder: str) -> bytes:
+    """Return the index of a folder of failures. It reads nothing, and loads each viewer as it is needed."""
+    folder = folder.replace(os.sep, "/")  # every shell on Windows takes these too
+    has_dash = any(word.startswith("-") for word in (folder, *(failure.key for failure in failures)))
+    return page(
+        "review.html",
+        title=f"{counted(len(failures), 'failure')} to review",
+        entries=list(map(_entry_of, failures)),
+        program="imgmetrics accept --" if has_dash else "imgmetrics accept",
+        folder=_shell_word(folder),
+    )
+
+
+def _entry_of(failure: Failure) -> _Entry:
+    urls = {name: f"{quote(failure.key, safe='', errors='replace')}/{name}" for name in failure.files}
+    return _Entry(
+        failure.name,
+        failure.status,
+        failure.lines,
+        failure.metrics,
+        script=urls.get(VIEWER_FILE, ""),
+        previews=[(role, urls[name]) for role, name in PREVIEW_FILES.items() if name in urls],
+        word="" if failure.refusal else _shell_word(failure.key),
+        refusal=failure.refusal,
+    )
+
+
+def _shell_word(text: str) -> str:
+    """Quote a word for sh, cmd and PowerShell. `scripts/commands.js` does the same.
+
+    All three know double quotes. Text that would still be expanded within them gets single ones, which
+    cmd lacks. No key has such text.
+
+    >>> print(*map(_shell_word, ["out/a.png", "test[a,b]", "$HOME"]))
+    out/a.png "test[a,b]" '$HOME'
+    """
+    if re.fullmatch(r"(?!-)[\w./:-]+", text, re.ASCII):
+        return text
+    return shlex.quote(text) if re.search(r'[$`"!\\\u201c-\u201e]', text) else f'"{text}"'
+
+
 def failure_page(
     outcomes: Sequence[CheckOutcome],
-    tolerance_of: Callable[[str], Tolerance] | None = None,
+    tolerance_of: Callable[[str], Tolerance] = lambda name: Tolerance(),
     loading: ResolvedOptions = DEFAULTS,
 ) -> bytes:
-    """Return the HTML page of the failures, reading their files again.
-
-    With `tolerance_of`, the page also gives the likely cause of each failure.
-    """
+    """Return one file that shows the failures and their likely causes. It reads their images again."""
     failures = [outcome for outcome in outcomes if outcome.has_failed]
     entries, room, pictured = [], PAGE_BYTES, min(len(failures), _MOST_PICTURED)
     for index, outcome in enumerate(failures[:_MOST_LISTED]):
@@ -42,58 +114,28 @@ def failure_page(
         if index < pictured:
             lines, viewer = _shown(outcome, tolerance_of, loading, room // (pictured - index))
             room -= viewer.size if viewer else 0
-        entries.append({"outcome": outcome, "lines": lines, "viewer": viewer})
+        entries.append(_Entry(outcome.name, outcome.status, lines, outcome.metrics, viewer))
     title = f"{len(failures):,} of {counted(len(outcomes), 'image')} failed"
     return page("failures.html", title=title, entries=entries, pictured=pictured, failed=len(failures))
 
 
 def _shown(
-    outcome: CheckOutcome,
-    tolerance_of: Callable[[str], Tolerance] | None,
-    loading: ResolvedOptions,
-    budget: int,
+    outcome: CheckOutcome, tolerance_of: Callable[[str], Tolerance], loading: ResolvedOptions, budget: int
 ) -> tuple[list[str], Viewer | None]:
     """Return the messages for one failure, and a viewer of those of its images that can be read."""
-    sides: dict[str, Image] = {}
-    for role, path in (("Baseline", outcome.baseline), ("Output", outcome.output)):
-        with contextlib.suppress(InputError, OSError):
-            if path:
-                image = load_image(path, "reference" if role == "Baseline" else "prediction", loading)
-                sides[role] = with_colour_axis(image if tolerance_of else with_record(image, Path(path)))
-    with contextlib.suppress(InputError):  # such as an image without a single finite value
-        tolerance = tolerance_of(outcome.name) if tolerance_of else Tolerance()
-        verdict = verdict_on(sides["Baseline"], sides["Output"], tolerance) if len(sides) == 2 else None
-        if verdict and verdict.differences:
-            lines = verdict.lines(with_cause=True) if tolerance_of else outcome.lines
-            return lines, pair_viewer(Planes(verdict.worst_pair()), budget, roles=list(sides))
-    alone = {}
-    for role, side in sides.items():
-        with contextlib.suppress(InputError):
-            alone[role] = Planes(Verdict(side, side).worst_pair())
-    return outcome.lines, unlike_viewer(alone, budget) if alone else None
+    baseline = _loaded(outcome.baseline, "reference", loading)
+    output = _loaded(outcome.output, "prediction", loading)
+    verdict = None
+    with contextlib.suppress(InputError):
+        if baseline is not None and output is not None:
+            verdict = verdict_on(baseline, output, tolerance_of(outcome.name), loading)
+    pictures = pictures_of(baseline, output, verdict, budget)
+    lines = verdict.lines(with_cause=True) if verdict and verdict.reasons else outcome.lines
+    return lines, pictures.viewer if pictures else None
 
 
-def difference_png(verdict: Verdict) -> bytes | None:
-    """Return an opaque PNG of the faded baseline, with the pixels that differ in red.
-
-    Of several pages, it shows the one with the most differences.
-    """
-    import imagecodecs
-
-    found = verdict.differences
-    if found is None or found.beyond is None:
+def _loaded(path: str | None, role: str, loading: ResolvedOptions) -> Image | None:
+    try:
+        return load_image(path, role, loading) if path else None
+    except (InputError, OSError):
         return None
-    beyond = np.atleast_2d(found.beyond)
-    pages = beyond.reshape(-1, *beyond.shape[-2:])
-    page = int(pages.sum(axis=(1, 2)).argmax())
-    pixels = np.ma.getdata(as_whole(channels_last(verdict.reference)))
-    grey = np.nan_to_num(
-        np.real(pixels.reshape(*pages.shape, -1)[page, ..., :3]).mean(axis=-1, dtype=np.float64),
-        posinf=0,
-        neginf=0,
-    )
-    picture = np.repeat(200 + 55 * (grey - grey.min())[..., None] / (np.ptp(grey) or 1), 3, axis=-1).astype(
-        np.uint8
-    )
-    picture[pages[page]] = 220, 0, 0
-    return bytes(imagecodecs.png_encode(picture))

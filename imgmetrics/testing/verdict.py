@@ -61,6 +61,8 @@ class Verdict:
     counts: Source | None = None
     ranges: Sequence[DataRange] = ()
     """The data range of values that were mapped or clipped: one for the pair, or one for each image."""
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    breaks_a_limit: bool = False
 
     def lines(self, *, with_cause: bool) -> list[str]:
         return [*self.reasons, *self.details, *(self._cause() if with_cause and self.reasons else ())]
@@ -176,12 +178,12 @@ def _judge_samples(
 ) -> Verdict:
     counts = counted_mask(reference, prediction, tolerance)
     found = differences_of(reference, prediction, counts, tolerance, threads)
-    verdict = Verdict(
-        reference, prediction, broken_tolerances(found, tolerance), [], found.metrics(), found, counts, ranges
-    )
+    reasons = broken_tolerances(found, tolerance)
+    verdict = Verdict(reference, prediction, reasons, [], found.metrics(), found, counts, ranges, tolerance)
     if tolerance.antialiasing is not None:
         verdict.metrics["antialiased_pixels"] = found.antialiased
     broken = _apply_limits(verdict, tolerance) if tolerance.metrics and found.moments.samples else []
+    verdict.breaks_a_limit = bool(broken)
     if verdict.reasons and found.max_error:
         verdict.details = details_of(reference, prediction, found, tolerance)
         if not found.gaps:

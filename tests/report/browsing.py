@@ -3,9 +3,16 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import imageio.v3 as imageio
 
+from imgmetrics._core.options import DEFAULTS
+from imgmetrics._inputs.opening import open_image
+from imgmetrics.testing.failure import Failure
+from imgmetrics.testing.failure_page import picture_files, review_page
+from imgmetrics.testing.tolerance import Tolerance
+from imgmetrics.testing.verdict import verdict_on
 from tests.conftest import give_up
 
 
@@ -56,3 +63,19 @@ def check_on_a_phone(page):
     sides = """[...document.querySelectorAll("button, select, label, input[type=range]")]
         .filter(each => each.offsetParent).map(each => Math.min(each.offsetWidth, each.offsetHeight))"""
     assert min(page.evaluate(sides)) >= 44
+
+
+def folder_of_failures(folder, pairs, **tolerances):
+    """Check each (baseline, output) by key, and write a folder of failures. Return the path of its page."""
+    failures = []
+    for key, arrays in pairs.items():
+        sides = [each if each is None else open_image(each, "reference", DEFAULTS) for each in arrays]
+        verdict = verdict_on(*sides, Tolerance.of(tolerances)) if all(sides) else None
+        files = picture_files(key, *sides, verdict)
+        Path(folder, key).mkdir(parents=True)
+        for name, content in files.items():
+            Path(folder, key, name).write_bytes(content)
+        lines, metrics = (verdict.lines(with_cause=False), verdict.metrics) if verdict else ([], {})
+        failures.append(Failure(key, key, "changed", lines, metrics, list(files)))
+    Path(folder, "index.html").write_bytes(review_page(failures, str(folder)))
+    return Path(folder, "index.html")

@@ -1,9 +1,12 @@
 // Bring a page to life.
 import { unpackAll } from "arrays";
+import { offerCommands } from "commands";
 import { DoseViewer } from "dose_viewer";
+import { loadWhenNear } from "failure_viewers";
 import { offerImages } from "gallery";
 import { PairViewer } from "pair_viewer";
 import { makeSortable } from "sorting";
+import { offerSteps } from "stepping";
 import { linkStructures } from "structures";
 
 const VIEWERS = { pair: PairViewer, dose: DoseViewer };
@@ -20,13 +23,15 @@ function prefersDark() {
   return matchMedia("(prefers-color-scheme: dark)").matches;
 }
 
-async function start(root) {
+/** Build the viewer in an element. Once `signal` aborts, the page lets go of it. */
+async function start(root, signal) {
   const data = JSON.parse(root.querySelector("script").textContent);
   const viewer = new VIEWERS[root.dataset.kind](root, data, await unpackAll(data.arrays));
   // A browser may restore the controls when the reader comes back, and fires no event for them.
-  addEventListener("pageshow", () => setTimeout(() => viewer.draw()));
-  addEventListener("beforeprint", () => viewer.draw({ forPaper: true }));
-  addEventListener("afterprint", () => viewer.draw());
+  addEventListener("pageshow", () => setTimeout(() => viewer.draw()), { signal });
+  addEventListener("beforeprint", () => viewer.draw({ forPaper: true }), { signal });
+  addEventListener("afterprint", () => viewer.draw(), { signal });
+  signal?.addEventListener("abort", () => viewer.stop?.());
   viewer.draw();
   return viewer;
 }
@@ -35,5 +40,8 @@ offerThemes(document.querySelector(".theme"));
 document.querySelectorAll("table").forEach(makeSortable);
 linkStructures();
 offerImages(document.querySelector(".gallery"), start);
-await Promise.all(Array.from(document.querySelectorAll(".viewer"), start));
+offerSteps(document.querySelector(".steps"));
+offerCommands(document.querySelector(".ticked"));
+await Promise.all(Array.from(document.querySelectorAll(".viewer"), (root) => start(root)));
+await loadWhenNear(document.querySelectorAll("[data-script]"), start);
 document.body.dataset.ready = "";
