@@ -30,11 +30,8 @@ def test_the_life_of_a_baseline(pytester, project, open_page, workers):
     )
     before, folder = baselines(pytester), pytester.path / "image_failures"
     run("--junitxml=junit.xml", *workers, level=200).assert_outcomes(passed=1, failed=1)
-    assert sorted(path.name for path in folder.glob("*/*")) == [
-        "baseline.png",
-        "difference.png",
-        "output.png",
-    ]
+    (own,) = folder.glob("*/failure.json")
+    assert {"baseline.png", "difference.png", "output.png"} <= {path.name for path in own.parent.iterdir()}
     assert np.array_equal(imageio.imread(next(folder.glob("*/difference.png")))[..., 1] == 0, np.eye(8))
     assert (
         ElementTree.parse(pytester.path / "junit.xml")
