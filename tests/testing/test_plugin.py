@@ -40,7 +40,7 @@ def test_the_life_of_a_baseline(pytester, project, open_page, workers):
         == "200.0"
     )
     page = open_page(folder / "index.html")
-    assert (page.locator("h1").inner_text(), page.locator(".viewer").count()) == ("1 of 2 images failed", 1)
+    assert (page.locator("h1").inner_text(), page.locator(".viewer").count()) == ("1 failure to review", 1)
     (folder / "mine.txt").write_text("kept")
     run("--update-baselines", *workers, level=200).assert_outcomes(passed=2)
     assert [name for name, time in baselines(pytester).items() if time != before[name]] == [

@@ -115,7 +115,7 @@ def grid_conventions(conventions: Mapping[str, Any]) -> list[Row]:
     rows, unit = list[Row](), shown_unit(conventions)
     for role in ("reference", "prediction"):
         given = conventions[role]
-        steps = [step_words(*ends) for ends in given["step_ranges"] or ()]
+        steps = [step_words(*ends) for ends in given.get("step_ranges") or ()]  # stored results may lack it
         kind = f"voxels of {dimensions(steps)} mm" if steps else "points"
         if any(low < high for low, high in given["step_ranges"] or ()):
             kind = f"samples in uneven steps of {' mm by '.join(steps)} mm"
