@@ -117,7 +117,7 @@ def grid_conventions(conventions: Mapping[str, Any]) -> list[Row]:
         given = conventions[role]
         steps = [step_words(*ends) for ends in given.get("step_ranges") or ()]  # stored results may lack it
         kind = f"voxels of {dimensions(steps)} mm" if steps else "points"
-        if any(low < high for low, high in given["step_ranges"] or ()):
+        if any(low < high for low, high in given.get("step_ranges") or ()):
             kind = f"samples in uneven steps of {' mm by '.join(steps)} mm"
         facts = [f"{dimensions(given['shape'])} {kind}", given["unit"] or "no stated unit"]
         if given["factor"] != 1:
