@@ -37,8 +37,14 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["zip"] = zip
+    environment.filters["css_string"] = _css_string
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+def _css_string(text: str) -> str:
+    """Escape text for use within quotes in a style sheet. Nothing is left for HTML to escape."""
+    return "".join(each if each.isalnum() else f"\\{ord(each):x} " for each in text)
 
 
 @functools.cache

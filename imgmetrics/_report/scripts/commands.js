@@ -16,7 +16,7 @@ export function folderOf(address) {
   try {
     const path = decodeURIComponent(pathname).replace(/(?<=.)\/$/, "");
     // On Windows, a path starts with a drive or with a server.
-    return host ? `//${host}${path}` : path.replace(/^\/(?=[a-z]:|\/\/)(\/(?=\/\/))*/i, "");
+    return host ? `//${host}${path}` : path.replace(/^\/(?=[a-z]:|\/\/)/i, "");
   } catch {
     return null; // the name is not UTF-8
   }

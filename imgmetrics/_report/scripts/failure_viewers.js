@@ -46,7 +46,7 @@ class Slot {
         element.style.removeProperty("--held");
       });
       const viewer = await this.start(element.querySelector(".viewer"), loaded.signal);
-      if (loaded.signal.aborted) viewer.stop?.();
+      if (loaded.signal.aborted) viewer.stop();
       else element.dataset.loaded = "";
     } catch {
       element.querySelector(".viewer")?.remove();

@@ -8,6 +8,7 @@ import { PairViewer } from "pair_viewer";
 import { makeSortable } from "sorting";
 import { offerSteps } from "stepping";
 import { linkStructures } from "structures";
+import { noteZoom } from "zoom_notes";
 
 const VIEWERS = { pair: PairViewer, dose: DoseViewer };
 
@@ -23,15 +24,20 @@ function prefersDark() {
   return matchMedia("(prefers-color-scheme: dark)").matches;
 }
 
+function drawForPaper(viewer) {
+  viewer.draw({ forPaper: true });
+  noteZoom(viewer);
+}
+
 /** Build the viewer in an element. Once `signal` aborts, the page lets go of it. */
 async function start(root, signal) {
   const data = JSON.parse(root.querySelector("script").textContent);
   const viewer = new VIEWERS[root.dataset.kind](root, data, await unpackAll(data.arrays));
   // A browser may restore the controls when the reader comes back, and fires no event for them.
   addEventListener("pageshow", () => setTimeout(() => viewer.draw()), { signal });
-  addEventListener("beforeprint", () => viewer.draw({ forPaper: true }), { signal });
+  addEventListener("beforeprint", () => drawForPaper(viewer), { signal });
   addEventListener("afterprint", () => viewer.draw(), { signal });
-  signal?.addEventListener("abort", () => viewer.stop?.());
+  signal?.addEventListener("abort", () => viewer.stop());
   viewer.draw();
   return viewer;
 }
