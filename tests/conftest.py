@@ -14,10 +14,13 @@ IS_LOWEST = bool(os.environ.get("IMGMETRICS_LOWEST"))
 
 
 def pytest_collection_modifyitems(config, items):
-    """On the oldest versions, leave out what tests the browser and pytest's hooks, which are the same."""
+    """On the oldest versions, leave out what tests the browsers and pytest's hooks, which are the same."""
 
     def is_the_same(item):
-        return "browser" in getattr(item, "fixturenames", ()) or item.path.name == "test_plugin.py"
+        return (
+            bool({"browser", "firefox"} & {*getattr(item, "fixturenames", ())})
+            or item.path.name == "test_plugin.py"
+        )
 
     if IS_LOWEST:
         config.hook.pytest_deselected(items=list(filter(is_the_same, items)))
@@ -74,10 +77,11 @@ def open_page(browser):
 
     def open_page(path, width=1280):
         page, url = context.new_page(), Path(path).resolve().as_uri()
+        below = url.removesuffix("index.html")  # only the index of a folder may load other files
         page.set_viewport_size({"width": width, "height": 900})
         page.on(
             "request",
-            lambda request: request.url == url or request.url.startswith("data:") or troubles.append(request),
+            lambda request: request.url.startswith((below, "data:")) or troubles.append(request),
         )
         page.on("console", lambda line: line.type == "error" and troubles.append(line.text))
         page.on("pageerror", lambda error: troubles.append(error))
@@ -89,3 +93,21 @@ def open_page(browser):
     yield open_page
     context.close()
     assert troubles == []
+
+
+@pytest.fixture(scope="module")
+def running_firefox(tmp_path_factory):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        give_up("Firefox is not on the PATH")
+    from tests.report.firefox import launched
+
+    with launched(program, tmp_path_factory.mktemp("firefox")) as tab:
+        yield tab
+
+
+@pytest.fixture
+def firefox(running_firefox):
+    """A tab of Firefox. Any script error or file that it cannot load fails the test."""
+    yield running_firefox
+    assert running_firefox.evaluate("troubles") == []
