@@ -31,7 +31,7 @@ PREVIEW_FILES = {role: f"preview-{role.lower()}.png" for role in ("Baseline", "O
 """Small pictures that stand in for a viewer which is not loaded, as on paper."""
 
 _ROLES = "Baseline", "Output"
-_VIEWER_BYTES = 5_000_000  # for one failure: enough for every pixel of two 1920 x 1080 screens full of text
+_VIEWER_BYTES = 8_000_000  # for one failure; two 1920 x 1080 screens full of text take about half of it
 _PREVIEW_SIDE = 640
 _RED = 220, 0, 0
 
