@@ -406,3 +406,78 @@ def test_the_runs_of_one_seed_are_one_repeat(rng, truth, repeat):
     expected = stats.ttest_ind(*table.mean(2), equal_var=False).pvalue
     assert result.differences[0].p_repeats == pytest.approx(expected)
     assert (len(result["0"].repeats), result["0"].image_count, result.conventions["repeat"]) == (3, 8, "seed")
+
+
+def test_each_repeat_has_its_own_coverage(truth):
+    scores, holed = im.Accumulator("mae", axes="NHW", nan="omit"), truth + 0.01
+    holed[:, :5] = np.nan
+    for seed in range(5):
+        scores.update(truth, holed if seed == 1 else truth + 0.1, factors={"model": "a", "seed": seed})
+        scores.update(truth, holed, factors={"model": "b", "seed": seed})
+    a, b = scores.result().models.values()
+    assert [(each.coverage, each.is_ranked) for each in (a, b)] == [(0.9, True), (0.5, False)]
+    assert (a.coverage_of("seed=0/0"), a.coverage_of("seed=1/0")) == (1, 0.5)
+
+
+def test_a_table_that_is_longer_than_a_page_continues(here, truth):
+    scores = im.Accumulator(["mae", "rmse"], axes="NHW", group_by="sigma")
+    for sigma, model in itertools.product(range(75), range(4)):
+        scores.update(truth[:2], truth[:2] + 0.1 * (1 + model), factors={"model": model, "sigma": sigma})
+    scores.result().save("t.tex")
+    floats = Path("t.tex").read_text().split(r"\begin{table}")[1:]
+    assert [each.count(r"\toprule") for each in floats] == [6, 6, 1]
+
+
+def test_the_figure_of_a_sweep_shows_a_median_image_of_one_step(here):
+    for index, sigma in itertools.product(range(5), (10, 50)):
+        save(f"gt/{index}.npy", picture("p1", 0))
+        save(f"out/{sigma}/{index}.npy", picture("p1", 0) + sigma + index)
+    evaluation = im.evaluate("gt", {"β-VAE": "out/{sigma}"}, metrics="mae", group_by="sigma")
+    assert evaluation.plot().get_suptitle().startswith("sigma=50/2;")
+    evaluation.save("t.tex")
+    assert r"$\beta$-VAE" in Path("t.tex").read_text()
+
+
+def test_subfolders_within_a_pattern_can_be_the_subjects(here):
+    for dataset, patient, index, folder in itertools.product("ab", "pq", range(2), ("gt", "out")):
+        save(f"{folder}/{dataset}/{patient}/{index}.npy", picture("p1", index) + (folder == "out"))
+    options = {"metrics": "mae", "group_by": "dataset"}
+    finding = im.evaluate("gt/{dataset}", "out/{dataset}", **options).findings[0]
+    assert dict(finding.options) == {"subject": "dataset,subfolder"}
+    found = im.evaluate("gt/{dataset}", "out/{dataset}", **options, **dict(finding.options))
+    assert list(found.models["out"].subjects) == ["a/p", "a/q", "b/p", "b/q"]
+
+
+def test_a_seed_with_fewer_runs_is_named(truth):
+    scores = im.Accumulator("mae", axes="NHW")
+    for seed, run in ((0, 0), (1, 0), (1, 1)):
+        scores.update(truth, truth + 0.1, factors={"seed": seed, "run": run})
+    with pytest.raises(im.InputError, match="equally many runs, but seed=0"):
+        scores.result()
+
+
+def test_a_lead_by_the_largest_error_is_described_so(truth):
+    errors = {"a": [0.1] * 7 + [0.32], "b": np.linspace(0.2, 0.3, 8)}
+    models = {name: truth + np.reshape(each, (8, 1, 1)) for name, each in errors.items()}
+    text = " ".join(str(im.evaluate(truth, models, metrics="max_error")).split())
+    assert ("Max error is the largest of all" in text, "the largest value disagree" in text) == (True, True)
+
+
+@pytest.mark.parametrize("references", ["seed{seed}/gt", "seed0/gt"])
+@pytest.mark.parametrize("repeat", [None, "seed"])
+def test_copies_of_the_references_in_each_run_count_once(here, references, repeat):
+    for seed, index, (error, folder) in itertools.product(range(3), range(4), enumerate(("gt", "a", "b"))):
+        save(f"seed{seed}/{folder}/{index}.npy", picture("p1", index // 2) + error * (1 + seed + index))
+    found = im.evaluate(references, "seed{seed}/{model}", metrics="mae", repeat=repeat)
+    (lead,) = found.differences
+    assert (lead.subjects, lead.p_value, found["a"].repeat_std["mae"]) == pytest.approx((4, 2 / 2**4, 1))
+
+
+@pytest.mark.parametrize(
+    "steps", [("-10dB", "-5dB", "0dB", "5dB"), ("x0.05", "x0.1", "x0.25"), ("s-1", "s-2")]
+)
+def test_numbers_with_letters_sort_by_their_size(truth, steps):
+    scores = im.Accumulator("mae", axes="NHW", group_by="step")
+    for step in reversed(steps):
+        scores.update(truth, truth + 0.1, factors={"step": step})
+    assert tuple(scores.result().group_differences) == steps

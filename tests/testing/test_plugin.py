@@ -8,28 +8,6 @@ import pytest
 import imgmetrics as im
 from tests.helpers import PHOTO, SAMPLES, write_png
 
-HEAD = (
-    "import os, time, numpy as np, pytest\nLEVEL = int(os.environ.get('LEVEL', 0))\ndef flat(level): return "
-    "np.full((8, 8), level, 'u1')\n"
-)
-
-
-@pytest.fixture
-def project(pytester, monkeypatch):
-    """Write test files, and give a function that runs them with some level of grey."""
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-    def write(**files):
-        pytester.makepyfile(**{name: HEAD + body for name, body in files.items()})
-
-        def run(*arguments, level=0):
-            monkeypatch.setenv("LEVEL", str(level))
-            return pytester.runpytest_subprocess("-p", "imgmetrics", "-p", "xdist", *arguments)
-
-        return run
-
-    return write
-
 
 def baselines(pytester):
     folder = pytester.path / "image_baselines"
@@ -113,7 +91,7 @@ def test_every_kind_of_image_is_stored_exactly(pytester, project):
         "float.tif": "np.where(np.eye(5), np.nan, 1 / 3)",
         "pages.tif": "np.ones((3, 5, 6), 'u1')",
         "colour.tif": "np.ones((2, 5, 6, 3), 'f4')",
-        "bool.npy": "np.eye(5) > 0",
+        "bool.png": "np.eye(5) > 0",
         "line.npy": "[1j, 2]",
     }
     checks = "".join(
