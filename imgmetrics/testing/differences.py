@@ -116,7 +116,7 @@ def _differences_in(
         is_beyond = _add_block(found, block, tolerance)
         if is_beyond is not None:
             found.beyond = np.zeros(x.shape[:-1], bool) if found.beyond is None else found.beyond
-            found.beyond[region] = in_any_channel(is_beyond)
+            found.beyond[region] = _in_any_channel(is_beyond)
     found.worst, found.first_gap = (at and in_whole(at, place) for at in (found.worst, found.first_gap))
     if found.beyond is None:
         return found
@@ -147,7 +147,7 @@ def _box_around(beyond: Array, place: Region) -> tuple[tuple[int, int], ...]:
     return tuple(zip(*(in_whole([span[end] for span in spans], place) for end in (0, -1)), strict=True))
 
 
-def in_any_channel(samples: Array) -> Array:
+def _in_any_channel(samples: Array) -> Array:
     # Faster than any() along a short axis.
     return np.asarray(functools.reduce(np.logical_or, np.moveaxis(samples, -1, 0)))
 
@@ -174,7 +174,7 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     counts, gaps = _counted_and_gaps(block)
     x, y = np.asarray(block.reference), np.asarray(block.prediction)
     unequal = x != y if counts is None else (x != y) & counts
-    found.pixels += x[..., 0].size if counts is None else int(np.count_nonzero(in_any_channel(counts)))
+    found.pixels += x[..., 0].size if counts is None else int(np.count_nonzero(_in_any_channel(counts)))
     if gaps is not None:
         found.first_gap = found.first_gap or block.position(int(gaps.argmax()))[:-1]
         found.gaps += int(np.count_nonzero(gaps))

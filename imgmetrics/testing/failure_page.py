@@ -20,7 +20,6 @@ from imgmetrics.testing.failure import Failure
 from imgmetrics.testing.failure_pictures import (
     PREVIEW_FILES,
     VIEWER_FILE,
-    difference_png,
     picture_files,
     pictures_of,
 )
@@ -28,7 +27,7 @@ from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 
-__all__ = ["difference_png", "failure_page", "picture_files", "review_page"]
+__all__ = ["failure_page", "picture_files", "review_page"]
 
 _MOST_PICTURED, _MOST_LISTED = 30, 1000
 
@@ -103,7 +102,7 @@ def _shell_word(text: str) -> str:
 
 def failure_page(
     outcomes: Sequence[CheckOutcome],
-    tolerance_of: Callable[[str], Tolerance] = lambda name: Tolerance(),
+    tolerance_of: Callable[[str], Tolerance],
     loading: ResolvedOptions = DEFAULTS,
 ) -> bytes:
     """Return one file that shows the failures and their likely causes. It reads their images again."""

@@ -49,7 +49,7 @@ def picture_files(
     """Return the files that show a failure, by name. What cannot be drawn is left out."""
     files = {}
     with contextlib.suppress(InputError):
-        if difference := verdict and difference_png(verdict):
+        if difference := verdict and _difference_png(verdict):
             files["difference.png"] = difference
     with contextlib.suppress(InputError):
         if pictures := pictures_of(baseline, output, verdict, _VIEWER_BYTES):
@@ -90,9 +90,7 @@ def _previews_of_pair(planes: Planes) -> Iterator[tuple[str, Array]]:
 
 
 def _previews_of_sides(sides: dict[str, Planes]) -> Iterator[tuple[str, Array]]:
-    is_one_type = len({side.pair.reference_type for side in sides.values()}) == 1
-    for role, side in sides.items():
-        display = Display.of(list(sides.values()) if is_one_type else [side])
+    for (role, side), display in zip(sides.items(), Display.of_unlike(list(sides.values())), strict=True):
         values = side.picture(side.middle(), _preview_step(side)).reference
         yield role, _as_preview(display.shades(values, side.opaque), side)
 
@@ -110,7 +108,7 @@ def _as_preview(shades: Array, planes: Planes) -> Array:
     return shades
 
 
-def difference_png(verdict: Verdict) -> bytes | None:
+def _difference_png(verdict: Verdict) -> bytes | None:
     """Return an opaque PNG of the faded baseline, with the pixels that failed in red.
 
     Of several pages, it shows the one with the most of them.

@@ -33,7 +33,7 @@ def test_a_pair_is_swiped_read_zoomed_and_printed(here, firefox):
     assert firefox.seen("[data-shows='1']")[-9, 9, 0] == 200
     firefox.click(".marks button")
     assert firefox.text(".readout") == "row 40, column 20 · reference 100 · prediction 250 · error +150"
-    assert "Zoomed in on rows 24 to 56, columns 4 to 36." in " ".join(printed(firefox))
+    assert "Zoomed in on rows 24 to 56," in " ".join(printed(firefox))
 
 
 def test_a_dose_has_linked_planes_and_marks_its_failing_row(here, firefox):

@@ -61,7 +61,7 @@ def test_every_sheet_has_its_title_and_number_and_a_zoomed_view_its_place(here, 
     if make is of_a_dose:
         for key in "++":
             page.locator("canvas").first.press(key)
-        place = "axis 1 = 14 to 26 mm, axis 2 = 14 to 26 mm"  # the voxels in a quarter of 42 mm
+        place = "axis 1 = 30 to 40 mm, axis 2 = 30 to 40 mm"  # a quarter of each side, at the cross
     else:
         page.locator(".marks button").first.click()
         place = "rows 24 to 56, columns 74 to 106"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import dask.array as da
 import imageio.v3 as imageio
 import numpy as np
 import pytest
@@ -134,6 +135,28 @@ def test_a_sample_that_only_one_side_has_is_marked(here, open_page, gap, toleran
     page = opened(open_page, baseline, changed(baseline, (FAULT, gap)), **tolerances)
     assert marks(page) == ["no number at 30, 25"]
     assert read_at(page, *FAULT).endswith("one side has no number")
+
+
+def test_streamed_images_show_what_was_judged(here, open_page):
+    output = changed(GREY + 1, (BOX, 250), (FAULT, 109))
+    page = opened(
+        open_page, *(da.from_array(side, 16) for side in (GREY, output)), atol=1, ignore="0:10,0:20"
+    )
+    assert marks(page) == ["+9 at 30, 25"]
+    assert read_at(page, 5, 5) == "baseline 100 · output 250 · not counted"
+
+
+def test_the_plugin_shows_what_its_check_judged(pytester, project, open_page):
+    run = project(
+        test_a="""def test_box(image_baseline):
+    image = np.full((400, 400), 50, np.uint8)
+    image[:50, :130] += LEVEL
+    image[300, 300] += 9 * (LEVEL > 99)
+    image_baseline.check(image, ignore=["0:50,0:130"])"""
+    )
+    run("--update-baselines")
+    run(level=200).assert_outcomes(failed=1)
+    assert marks(open_page(pytester.path / "image_failures/index.html")) == ["+9 at 300, 300"]
 
 
 def test_a_batch_shows_the_image_that_failed(here, open_page):

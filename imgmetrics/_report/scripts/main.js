@@ -46,7 +46,7 @@ offerThemes(document.querySelector(".theme"));
 document.querySelectorAll("table").forEach(makeSortable);
 linkStructures();
 offerImages(document.querySelector(".gallery"), start);
-offerSteps(document.querySelector(".steps"));
+offerSteps(document.querySelector(".bar"));
 offerCommands(document.querySelector(".ticked"));
 await Promise.all(Array.from(document.querySelectorAll(".viewer"), (root) => start(root)));
 await loadWhenNear(document.querySelectorAll("[data-script]"), start);

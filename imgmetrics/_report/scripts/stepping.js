@@ -24,9 +24,14 @@ export function onLetter(letter, work) {
   });
 }
 
-export function offerSteps(steps) {
+/** `bar` stays at the top of the screen. It has buttons if there are several failures. */
+export function offerSteps(bar) {
+  if (!bar) return;
+  const keepClear = () => document.body.style.setProperty("--bar", `${bar.offsetHeight}px`);
+  keepClear();
+  new ResizeObserver(keepClear).observe(bar);
+  const steps = bar.querySelector(".steps");
   if (!steps) return;
-  const bar = steps.closest(".bar");
 
   function showPlace() {
     const index = indexAtTop();
@@ -46,8 +51,5 @@ export function offerSteps(steps) {
     steps.querySelector(`[name=${name}]`).onclick = () => step(count);
     onLetter(name[0], () => step(count));
   }
-  const keepClear = () => document.body.style.setProperty("--bar", `${bar.offsetHeight}px`);
-  keepClear();
-  new ResizeObserver(keepClear).observe(bar);
   addEventListener("scroll", showPlace, { passive: true });
 }
