@@ -165,6 +165,8 @@ class Evaluation(ReprMixin, Record, Mapping[str, Any]):
 
         name = typical_image(self) if image is None else str(image)
         names = columns_of(self, name, order)
+        if name not in self.names_by_model(name).values():  # say which group a reference's name stands for
+            name = next(iter(self.rows_by_model(name).values())).picture
         pairs = {model: pair for model, own in names.items() if (pair := self._pair_again(model, own))}
         if len(pairs) < len(names):
             raise InputError(f"The image {name} has changed, or is no longer at hand. Call evaluate again.")

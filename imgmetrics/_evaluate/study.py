@@ -19,7 +19,7 @@ Factors = Mapping[str, str]
 Names = str | Iterable[str] | None
 """The names of factors. Several may also be one text, with commas between them."""
 _NUMBER = re.compile(r"(?P<prefix>[a-z]*)(?P<number>(^[-+])?\d*[.,]?\d+(e[-+]?\d+)?)(?P<unit>[a-z%]*)", re.I)
-_REPEATS = "seed", "run"
+REPEATS = "seed", "run"
 _LIKELY_SUBJECT = re.compile(
     r"(sub|subj|subject|participant|pat|patient|animal|volume|scan|case|scene|video)(s|u?id|name|no|[ _-].*)?"
 )
@@ -66,11 +66,15 @@ class Study(NamedTuple):
         return Study(
             group_by or ((GROUP,) if GROUP in free else ()),
             subject,
-            repeat or _seed_first(name for name in free if folded(name) in _REPEATS and _varies(name, runs)),
+            repeat or _seed_first(name for name in free if folded(name) in REPEATS and _varies(name, runs)),
         )
 
-    def may_be_repeat(self, name: str) -> bool:
-        return folded(name) in (map(folded, self.repeat) if self.repeat else _REPEATS)
+    def may_copy_references(self, name: str) -> bool:
+        """Tell whether equal references under two values of a factor would be counted as independent."""
+        roles = map(folded, (*self.group_by, *self.subject, GROUP))
+        return not (
+            folded(name) in roles or self._could_be_subject(name) or _LIKELY_SOURCE.fullmatch(name.lower())
+        )
 
     def group_of(self, factors: Factors) -> str | None:
         values = [factors.get(name, "") for name in self.group_by]

@@ -21,6 +21,7 @@ from imgmetrics._report.residuals import Residuals, residuals_of
 
 Plain = dict[str, Any]
 ROLES = "Reference", "Prediction"
+_LARGEST_WHOLE = 2**53  # that a browser holds exactly
 _FEWEST_CELLS = 128**2  # slices are left out rather than shown smaller than this
 _MOST_CELLS = 9_000_000  # about a 4K picture, which a browser still paints without a pause
 _MOST_FRAMES, _MOST_MAPS, _WIDEST_PATCH = 1000, 6, 96
@@ -96,6 +97,12 @@ def pair_viewer(
             viewer.remarks.append(f"Of each {run} slices, the one with the largest error is shown.")
         if error_maps and len(maps) < len(planes.all):
             viewer.remarks.append("Only the worst slice has the maps of other metrics.")
+        moments = planes.pair.moments
+        if (
+            planes.pair.reference_type.kind in "iu"
+            and max(-moments.minimum, moments.maximum) > _LARGEST_WHOLE
+        ):
+            viewer.remarks.append("Integers beyond 2^53 are rounded here, so the map may miss small errors.")
         viewer.data.update(roles=roles)
         return viewer
 

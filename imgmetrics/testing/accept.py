@@ -37,7 +37,7 @@ class Review(NamedTuple):
         )
 
     def sections(self) -> list[Section]:
-        written = [(printable(_baseline_of(each)),) for each in self.accepted]
+        written = [(printable(each),) for each in dict.fromkeys(map(_baseline_of, self.accepted))]
         left = [(printable(each.name), printable(_in_short(each))) for each in self.left]
         advice = "Name some to accept them, or add --all" if left and not written else ""
         title = ". ".join(filter(None, [f"{counted(len(left), 'failure')} to review", advice]))
@@ -64,7 +64,7 @@ def accept(folder: Path, patterns: Sequence[str], *, takes_all: bool) -> Review:
         )
     failures, problems = failures_in(folder)
     if not failures and (inner := next(folder.glob(f"*/*/{RECORD}"), None)):
-        raise InputError(f"{folder} holds no failures itself. Name {inner.parents[1]} in its place.")
+        raise InputError(f"{folder} holds no failures itself. Name {inner.parents[1]} instead.")
     keys = {failure.key for pattern in patterns for failure in _named(pattern, failures)}
     chosen = [failure for failure in failures if takes_all or failure.key in keys]
     _check_no_rivals(chosen)
@@ -86,6 +86,13 @@ def accept(folder: Path, patterns: Sequence[str], *, takes_all: bool) -> Review:
 
 def _named(pattern: str, failures: Sequence[Failure]) -> list[Failure]:
     """Return the failures that a pattern stands for. Without wildcards, a full name wins over a short one."""
+    for failure in (each for each in failures if re.fullmatch(rf"{re.escape(each.key)}:[0-9a-f]+", pattern)):
+        if pattern != failure.pattern:
+            raise InputError(
+                f"{failure.name} has another output by now, so nothing is accepted. Load the page again, and "
+                "look at it."
+            )
+        return [failure]
     spellings = pattern, pattern.replace("\\", "/")
     by_kind = [
         [each for each in failures if any(matches(name, text) for name in names(each) for text in spellings)]
@@ -119,12 +126,12 @@ def _short_names(failure: Failure) -> Iterator[str]:
 
 def _check_no_rivals(chosen: Sequence[Failure]) -> None:
     first: dict[str, Failure] = {}
-    for failure in (failure for failure in chosen if failure.outputs):
-        other = first.setdefault(stem_of(_baseline_of(failure)), failure)
+    for failure, name in ((each, name) for each in chosen for name in each.compared):
+        other = first.setdefault(name, failure)
         if other.digests != failure.digests:
             raise InputError(
-                f"{other.name} and {failure.name} have other images for one baseline, so nothing is "
-                "accepted. Choose one of them."
+                f"{other.name} and {failure.name} have different images for one baseline, so nothing "
+                "is accepted. Choose one of them."
             )
 
 
@@ -135,11 +142,13 @@ def _replacement_for(failure: Failure, folder: Path) -> Replacement:
     for name in (failure.source, *names):
         if _UNSAFE.search(name):
             raise InputError(
-                f"{name} is not a plain path below the working folder. Run the check from above it."
+                f"{name} is not a plain path within the project. Run the check where the baselines are."
             )
     root = _root_of(failure, folder, here)
     baselines = baseline_folder(root / failure.source) if failure.test else root / failure.source
     paths = [root / name for name in names]
+    if not failure.test and baselines.is_dir() and not _is_file_of(baselines / failure.name, paths[0]):
+        raise InputError(f"It would write {paths[0]}, which has another name.")
     for path in paths:
         if not (path.is_relative_to(baselines) and _is_file_of(path, paths[0])):
             raise InputError(f"{path} is not named like a baseline in {baselines}, and so is not written.")

@@ -13,7 +13,7 @@ from imgmetrics._evaluate.pairing.folders import stem_of
 from imgmetrics._inputs.opening import load_image
 from imgmetrics.testing.failure import Failure, accept_command
 from imgmetrics.testing.failure_folder import INDEX, failures_in, key_for, relative, save, write_index
-from imgmetrics.testing.failure_page import picture_files
+from imgmetrics.testing.failure_pictures import picture_files
 from imgmetrics.testing.folder_check import replacement_for
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.replacing import Content

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
+import shlex
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -21,7 +23,7 @@ class Failure:
     """Its paths have forward slashes, and start from pytest's root or from the working folder of `check`."""
 
     key: str
-    """The name of its folder. As a pattern, it makes `imgmetrics accept` take this failure alone."""
+    """The name of its folder."""
     name: str
     status: str
     lines: list[str]
@@ -43,6 +45,11 @@ class Failure:
     """For each path that accepting would write, the file in this folder that goes there."""
     digests: dict[str, str] = field(default_factory=dict)
     """The digest of each of those files."""
+
+    @property
+    def pattern(self) -> str:
+        """Names this failure, but only as long as it has this output."""
+        return ":".join([self.key, *(digest[:8] for digest in list(self.digests.values())[:1])])
 
     def as_json(self) -> bytes:
         # Strict JSON has no infinity, so the metrics are stored as text.
@@ -69,7 +76,7 @@ class Failure:
             return cls(folder.name, metrics=metrics, **fields)
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise InputError(
                 f"{path} is not the record of a failure: {error!r:.100}. Delete its folder, and run the "
                 "check again."
@@ -86,7 +93,21 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def accept_command(*words: str) -> str:
-    """Spell the command with double quotes, which sh, cmd and PowerShell all understand."""
-    quoted = (word if re.fullmatch(r"[\w./-][\w./~-]*", word) else f'"{word}"' for word in words)
-    return " ".join(["imgmetrics accept", *quoted])
+def accept_command(folder: str, *patterns: str) -> str:
+    words = [folder.replace(os.sep, "/"), *patterns]  # every shell on Windows takes these slashes too
+    start = ["--"] if folder.startswith("-") else []
+    return " ".join(["imgmetrics accept", *start, *map(shell_word, words)])
+
+
+def shell_word(text: str) -> str:
+    """Quote a word for sh, cmd and PowerShell. `scripts/commands.js` does the same.
+
+    All three know double quotes. Text that would still be expanded within them gets single ones, which
+    cmd lacks. No key has such text.
+
+    >>> print(*map(shell_word, ["out/a.png", "test[a,b]", "$HOME"]))
+    out/a.png "test[a,b]" '$HOME'
+    """
+    if re.fullmatch(r"(?!-)[\w./:-]+", text, re.ASCII):
+        return text
+    return shlex.quote(text) if re.search(r'[$`"!\\\u201c-\u201e]', text) else f'"{text}"'

@@ -15,6 +15,7 @@ from imgmetrics.testing.replacing import Content, Replacement, write
 from imgmetrics.testing.storage import safe_name
 
 INDEX = "index.html"
+_PATTERN = re.compile(r"(?!-)[\w.,=+\[\]~-]+(:[0-9a-f]+)?", re.ASCII)
 _IGNORE, _IGNORE_HEADING = ".gitignore", f"# {MARK}\n"
 
 
@@ -33,7 +34,7 @@ def relative(path: Path, root: Path) -> str:
 
 def save(
     folder: Path, failure: Failure, files: Mapping[str, Content], change: Replacement | None, root: Path
-) -> None:
+) -> Failure:
     """Store a failure in place of any earlier one with its key. `files` includes all that `change` writes."""
     own = folder / failure.key
     if (own / RECORD).exists():
@@ -54,6 +55,7 @@ def save(
             digests={name: file_digest(own / name) for name in outputs.values()},
         )
     write_atomically(own / RECORD, failure.as_json(), inside=folder)
+    return failure
 
 
 def failures_in(folder: Path) -> tuple[list[Failure], list[str]]:
@@ -63,7 +65,10 @@ def failures_in(folder: Path) -> tuple[list[Failure], list[str]]:
         try:
             if record.parent.is_symlink() or not record.is_file():
                 raise InputError(f"{record} is behind a link, or is no file. Delete it.")
-            failures.append(Failure.read(record.parent))
+            failure = Failure.read(record.parent)
+            if not _PATTERN.fullmatch(failure.pattern):  # it stands in commands that people paste
+                raise InputError(f"{record.parent} is not named like a failure. Delete it.")
+            failures.append(failure)
         except InputError as error:
             problems.append(error.message)
     return sorted(failures, key=lambda failure: failure.name), problems

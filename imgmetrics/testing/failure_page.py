@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import re
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
@@ -16,18 +14,15 @@ from imgmetrics._inputs.opening import load_image
 from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.pages import page
 from imgmetrics._report.viewer import Viewer
-from imgmetrics.testing.failure import Failure
+from imgmetrics.testing.failure import Failure, shell_word
 from imgmetrics.testing.failure_pictures import (
     PREVIEW_FILES,
     VIEWER_FILE,
-    picture_files,
     pictures_of,
 )
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
-
-__all__ = ["failure_page", "picture_files", "review_page"]
 
 _MOST_PICTURED, _MOST_LISTED = 30, 1000
 
@@ -68,7 +63,7 @@ def review_page(failures: Sequence[Failure], folder: str) -> bytes:
         title=f"{counted(len(failures), 'failure')} to review",
         entries=list(map(_entry_of, failures)),
         program="imgmetrics accept --" if has_dash else "imgmetrics accept",
-        folder=_shell_word(folder),
+        folder=shell_word(folder),
     )
 
 
@@ -77,27 +72,13 @@ def _entry_of(failure: Failure) -> _Entry:
     return _Entry(
         failure.name,
         failure.status,
-        failure.lines,
+        [*failure.lines, *(f"Accepting it writes {path}." for path in list(failure.outputs)[:1])],
         failure.metrics,
         script=urls.get(VIEWER_FILE, ""),
         previews=[(role, urls[name]) for role, name in PREVIEW_FILES.items() if name in urls],
-        word="" if failure.refusal else _shell_word(failure.key),
+        word="" if failure.refusal else shell_word(failure.pattern),
         refusal=failure.refusal,
     )
-
-
-def _shell_word(text: str) -> str:
-    """Quote a word for sh, cmd and PowerShell. `scripts/commands.js` does the same.
-
-    All three know double quotes. Text that would still be expanded within them gets single ones, which
-    cmd lacks. No key has such text.
-
-    >>> print(*map(_shell_word, ["out/a.png", "test[a,b]", "$HOME"]))
-    out/a.png "test[a,b]" '$HOME'
-    """
-    if re.fullmatch(r"(?!-)[\w./:-]+", text, re.ASCII):
-        return text
-    return shlex.quote(text) if re.search(r'[$`"!\\\u201c-\u201e]', text) else f'"{text}"'
 
 
 def failure_page(

@@ -29,9 +29,10 @@ from imgmetrics.testing.baseline_files import (
 from imgmetrics.testing.failure import Failure, accept_command
 from imgmetrics.testing.figures import Drawing, is_figure
 from imgmetrics.testing.outcome import CheckOutcome
+from imgmetrics.testing.project import SUFFIXES
 from imgmetrics.testing.records import is_record, record_path, with_record
 from imgmetrics.testing.replacing import Content, Replacement
-from imgmetrics.testing.storage import SUFFIXES, digest_of, files_of, safe_name
+from imgmetrics.testing.storage import digest_of, files_of, safe_name
 from imgmetrics.testing.tolerance import Tolerance, Tolerances
 from imgmetrics.testing.verdict import Verdict, verdict_on
 
@@ -123,6 +124,7 @@ class ImageBaseline:
         self._variants.add(ending)
         stored, plain = (each.relative_to(self._folder).as_posix() for each in (stem, family))
         own = f"{self._test.path.stem}/{node.partition('::')[2].replace('::', '.')}"
+        own += f"@{self._unnamed}" if self._unnamed > 1 else ""
         aliases = plain, own if name is None else str(name)
         tolerance = self._run.defaults(self._test.path.parent).tolerance(stored, tolerances, aliases)
         title = f"{node}, {stored}" if name or ending or self._unnamed > 1 else node
@@ -195,8 +197,9 @@ class ImageBaseline:
         if name is not None:
             name = str(name).removesuffix(".png")
             # A file that has this very name, as one from another tool, needs no hash for its capitals.
-            is_taken = name != name.lower() and f"{name}.png" in (
-                each.name for each in self._folder.glob("*.png")
+            stems = (each.stem for each in self._folder.glob("*") if each.suffix in SUFFIXES)
+            is_taken = (
+                name != name.lower() and not _baselines_at(self._folder / safe_name(name)) and name in stems
             )
             return self._folder / safe_name(name, case_tells_apart=not is_taken)
         self._unnamed += 1
@@ -233,7 +236,7 @@ class ImageBaseline:
     def _save(self, check: _Check, output: Image, judged: _Judged) -> list[str]:
         """Save all that is needed to review and accept a failure. Return the lines that say how."""
         from imgmetrics.testing import failure_folder
-        from imgmetrics.testing.failure_page import picture_files
+        from imgmetrics.testing.failure_pictures import picture_files
 
         outcome, run, root = check.outcome, self._run, self._test.config.rootpath
         key, change, refusal = failure_folder.key_for(outcome.name.replace("::", ".")), None, ""
@@ -253,12 +256,12 @@ class ImageBaseline:
         failure = replace(
             failure, source=failure_folder.relative(self._test.path, root), test=self._test.nodeid
         )
-        failure_folder.save(run.failures, failure, files, change, root)
+        failure = failure_folder.save(run.failures, failure, files, change, root)
         outcome.key, folder = key, run.display_path(run.failures)
         lines = [f"The images are in {run.display_path(run.failures / key)}."]
         if change and not run.is_updating:
             lines += [
-                f"If the output is right, run: {accept_command(folder, key)}",
+                f"If the output is right, run: {accept_command(folder, failure.pattern)}",
                 "To accept every output of a run, add --update-baselines.",
             ]
         return lines

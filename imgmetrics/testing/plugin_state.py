@@ -18,7 +18,7 @@ from _pytest.skipping import evaluate_xfail_marks  # no public function evaluate
 from imgmetrics._core.errors import InputError
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.project import baseline_folder, family_of
-from imgmetrics.testing.unused import Usage
+from imgmetrics.testing.unused import Usage, prune
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
@@ -53,6 +53,7 @@ class PluginState:
         self._outcomes: list[CheckOutcome] = []
         self._defaults: dict[Path, Defaults] = {}
         self._folders: dict[Path, Path] = {}
+        self._collected: set[str] = set()
         self._started: set[str] = set()
         self._skipped: set[str] = set()
         self._unfinished: set[str] = set()
@@ -176,12 +177,21 @@ class PluginState:
         if not report.passed:
             self._unfinished.add(report.nodeid)
 
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        """Remember each test, as a conftest may drop it without a word."""
+        self._collected.add(item.nodeid)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._collected.update(getattr(node, "workeroutput", {}).get(NAME, ()))
+
     def pytest_deselected(self) -> None:
         self._is_partial = True
 
     @pytest.hookimpl(tryfirst=True)  # before the JUnit file is written
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if hasattr(self._config, "workerinput"):
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput[NAME] = list(self._collected)
             return
         is_whole = self._is_whole(session)
         if self._outcomes:
@@ -210,27 +220,25 @@ class PluginState:
         """Tell whether the test of an earlier failure has run again, or no longer exists."""
         if failure.test in self._started:
             return failure.test not in self._skipped and not self._config.getoption("setuponly", False)
-        file = failure.test.partition("::")[0]
-        is_gone = not (self._config.rootpath / failure.source).exists() or file in self._files()
-        return bool(failure.test) and is_whole and is_gone
-
-    def _files(self) -> set[str]:
-        return {node.partition("::")[0] for node in self._started}
+        if not (is_whole and failure.test) or failure.test in self._collected:
+            return False
+        module = failure.test.partition("::")[0] + "::"
+        has_module_run = any(node.startswith(module) for node in self._started)
+        return has_module_run or not (self._config.rootpath / failure.source).exists()
 
     def _report_unused(self, session: pytest.Session) -> None:
-        unused = dict(self._unused())
+        is_pruning = self._config.getoption("prune_baselines")
+        # Tests that did not run may share a folder that is a link.
+        usages = (usage for usage in self._usages() if not (is_pruning and usage.folder.is_symlink()))
+        unused = {path: usage for usage in usages for path in usage.unused()}
         listed = [f"  {self.display_path(path)}" for path in unused]
-        if unused and self._config.getoption("prune_baselines"):
-            from imgmetrics.testing.records import is_record, record_path
-
+        if unused and is_pruning:
             for path in unused:
-                path.unlink()
-                if record_path(path).is_file() and is_record(record_path(path)):
-                    record_path(path).unlink()
+                prune(path)
             self._summary += ["Deleted these baselines, which no test uses:", *listed]
         elif unused:
             self._summary += ["No test uses these baselines; --prune-baselines deletes them:", *listed]
-            if any(self._could_be_dropped(*each) for each in unused.items()):
+            if any(usage.could_be_dropped(path) for path, usage in unused.items()):
                 self._summary.append(
                     "The run fails, as a test that still runs may have stopped checking them."
                 )
@@ -263,36 +271,19 @@ class PluginState:
             (self._config.invocation_params.dir / given).is_dir() for given in self._config.args
         )
 
-    def _could_be_dropped(self, baseline: Path, folder: Path) -> bool:
-        """Tell whether an unused baseline is a shared one, or belongs to a parametrised test that ran."""
-        function = str(baseline.with_name(baseline.name.partition("[")[0])) + "["
-        return baseline.parent == folder or any(
-            outcome.stem.startswith(function) for outcome in self._outcomes
-        )
-
-    def _unused(self) -> Iterator[tuple[Path, Path]]:
-        """Yield each baseline that no check used or might have used, with its folder of baselines."""
-        root, by_folder = self._config.rootpath, dict[Path, list[tuple[Path, str]]]()
-        for node in self._started:
+    def _usages(self) -> Iterator[Usage]:
+        """Yield the facts about each folder of tests that has run, and has baselines."""
+        root, by_folder = self._config.rootpath, dict[Path, dict[str, Path]]()
+        for node in self._started | self._collected:
             file = root / node.partition("::")[0]
-            by_folder.setdefault(file.parent, []).append((file, node))
-        stems_used = {Path(outcome.stem) for outcome in self._outcomes}
-        linked = {Path(each.baseline).resolve().with_suffix("") for each in self._outcomes if each.baseline}
-        used = set(map(family_of, stems_used | linked))
-        for tests, nodes in sorted(by_folder.items()):
-            try:
-                folder = self.folder_of(nodes[0][0])
-            except InputError:  # each test that checks an image has reported this
-                continue
-            # Tests that did not run may share a folder that is a link.
-            if not folder.is_dir() or (folder.is_symlink() and self._config.getoption("prune_baselines")):
-                continue
-            stems = {node: self.stem_of(file, node) for file, node in nodes}
-            # A module may be left out on this platform, or may have failed to import.
-            modules = {
-                each for pattern in self._config.getini("python_files") for each in tests.glob(pattern)
-            }
-            idle = {folder / each.stem for each in modules - {file for file, _ in nodes}}
-            unfinished = {stems[node] for node in stems.keys() & self._unfinished} | idle
-            usage = Usage(tests, used, set(stems.values()) - unfinished, unfinished)
-            yield from ((path, folder) for path in usage.unused_in(folder))
+            by_folder.setdefault(file.parent, {})[node] = file
+        stems = {Path(outcome.stem) for outcome in self._outcomes}
+        stems |= {Path(each.baseline).resolve().with_suffix("") for each in self._outcomes if each.baseline}
+        used, passed = set(map(family_of, stems)), self._started - self._unfinished
+        for tests, files in sorted(by_folder.items()):
+            with contextlib.suppress(InputError):  # each test that checks an image has reported this
+                if (folder := self.folder_of(next(iter(files.values())))).is_dir():
+                    # xdist adds a group to the IDs after they were collected, so those that ran come last.
+                    nodes = sorted(files, key=self._started.__contains__)
+                    has_passed = {self.stem_of(files[node], node): node in passed for node in nodes}
+                    yield Usage(tests, folder, used, has_passed, self._config.getini("python_files"))

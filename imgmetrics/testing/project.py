@@ -9,6 +9,8 @@ from typing import Any
 from imgmetrics._core.errors import InputError
 
 FOLDER = "image_baselines"
+SUFFIXES = ".png", ".tif", ".npy"
+_OTHER_TESTS = "_project"
 
 
 def pyproject_above(folder: Path) -> Path | None:
@@ -37,8 +39,11 @@ def baseline_folder(test_file: Path) -> Path:
         raise InputError(
             f'In {path}, baseline_dir must name a folder without tests, such as "tests/baselines".'
         )
-    is_beside = tests.is_relative_to(top.parent) and top.parent.is_relative_to(path.parent)
-    return top / tests.relative_to(top.parent if is_beside else path.parent)
+    if not top.parent.is_relative_to(path.parent):
+        return top / tests.relative_to(path.parent)
+    if tests.is_relative_to(top.parent):
+        return top / tests.relative_to(top.parent)
+    return top / _OTHER_TESTS / tests.relative_to(path.parent)
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -47,6 +52,6 @@ def matches(name: str, pattern: str) -> bool:
 
 
 def family_of(stem: Path) -> Path:
-    """Remove the variant from a baseline's path, as in test_a@2@macos. A number counts the test's checks."""
+    """Remove the variant: test_a@2@macos becomes test_a@2. The 2 is the number of the check."""
     rest, at, variant = stem.name.rpartition("@")
     return stem.with_name(rest) if at and rest and not variant.isdigit() else stem

@@ -14,7 +14,6 @@ from imgmetrics._core.source import as_whole
 from imgmetrics._inputs.axes import with_colour_axis
 from imgmetrics.testing.records import record_of
 
-SUFFIXES = ".png", ".tif", ".npy"
 _LONGEST_NAME = 100
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")  # names that Windows reserves
 

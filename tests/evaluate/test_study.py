@@ -481,3 +481,27 @@ def test_numbers_with_letters_sort_by_their_size(truth, steps):
     for step in reversed(steps):
         scores.update(truth, truth + 0.1, factors={"step": step})
     assert tuple(scores.result().group_differences) == steps
+
+
+def test_copies_of_the_references_under_each_step_are_not_independent(here):
+    for sigma, index, error in itertools.product((5, 10), range(3), (0, 1)):
+        save(f"{('gt', 'a')[error]}/s{sigma}/{index}.npy", picture("p1", index) + error * sigma)
+    with pytest.raises(im.InputError, match="differ in sigma"):
+        im.evaluate("gt/s{sigma}", "a/s{sigma}", metrics="mae")
+    found = im.evaluate("gt/s5", "{model}/s{sigma}", metrics="mae", group_by="sigma")
+    assert found.plot(image="1").get_suptitle().startswith("sigma=5/1;")
+
+
+@pytest.mark.parametrize("times", [("", ""), (1, 2)])
+def test_the_models_of_a_manifest_need_equal_references(here, times):
+    for name, level in (("a", 0), ("copy", 0), ("other", 1), ("p", 2)):
+        save(f"{name}.npy", picture("p1", level))
+
+    def evaluated(second):
+        rows = f"a.npy,p.npy,A,i,{times[0]}\n{second}.npy,p.npy,B,i,{times[1]}"
+        Path("pairs.csv").write_text(f"reference,prediction,model,name,time\n{rows}")
+        return im.evaluate(".", ".", metrics="mae", manifest="pairs.csv")
+
+    assert evaluated("copy").differences[0].subjects == 1
+    with pytest.raises(im.InputError, match="All models need the same"):
+        evaluated("other")

@@ -10,7 +10,8 @@ import imageio.v3 as imageio
 from imgmetrics._core.options import DEFAULTS
 from imgmetrics._inputs.opening import open_image
 from imgmetrics.testing.failure import Failure
-from imgmetrics.testing.failure_page import picture_files, review_page
+from imgmetrics.testing.failure_page import review_page
+from imgmetrics.testing.failure_pictures import picture_files
 from imgmetrics.testing.tolerance import Tolerance
 from imgmetrics.testing.verdict import verdict_on
 from tests.conftest import give_up

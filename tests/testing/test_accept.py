@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -101,7 +102,7 @@ def test_y(image_baseline): image_baseline.check(flat(2), name="logo")
     run()
     for patterns, words in (
         (["test_known"], "expected to fail"),
-        (["--all"], "other images for one baseline"),
+        (["--all"], "different images for one baseline"),
         (["test_x"], "Give the full name"),
     ):
         refused = command("accept", FOLDER, *patterns)
@@ -171,6 +172,7 @@ def test_a_changed_folder_is_refused(checked, change):
         fields["digests"] = {"../../new/extra.png": fields["digests"]["output.png"]}
     fields |= {"later": {"format": 2}, "types": {"outputs": {"old/extra.png": 1}}}.get(change, {})
     record.write_text(json.dumps(fields)[: 50 if change == "damaged" else None])
+    shutil.rmtree(next(Path("failed").glob("*gone*")))
     refused = command("accept", "failed", "--all")
     assert (refused.exit_code, "Traceback" in refused.output) == (2, False)
     assert ("extra.png" in refused.stderr, Path("old/extra.png").exists()) == (True, False)
@@ -197,3 +199,26 @@ def test_a_folder_of_format_1_is_accepted(here):
     Path("failed/one/failure.json").write_text(json.dumps(record))
     assert command("accept", "failed", "test_x").exit_code == 0
     assert Path(target).read_bytes() == content
+
+
+def test_a_record_cannot_write_an_image_of_another_name(checked):
+    (record,) = Path("failed").glob("*extra*/failure.json")
+    record.write_text(record.read_text().replace("old/extra.png", "new/b.png").replace('"old"', '"new"'))
+    assert (command("accept", "failed", "extra.png").exit_code, Path("new/b.png").exists()) == (2, False)
+
+
+def test_a_folder_that_a_shell_would_read_as_a_command_is_not_listed(checked):
+    next(Path("failed").glob("*extra*")).rename("failed/a & b")
+    assert "is not named like a failure" in command("accept", "failed").stderr
+
+
+def test_the_command_of_a_page_accepts_only_the_output_that_it_showed(checked):
+    def pattern():
+        return re.search(r"old_a\.png~\w+:\w+", Path("failed/index.html").read_text(encoding="utf-8"))[0]
+
+    earlier = pattern()
+    imageio.imwrite("new/a.png", np.full((8, 8), 9, "u1"))
+    command("check", "old", "new", "--failures", "failed")
+    assert "has another output by now" in command("accept", "failed", earlier).output
+    assert imageio.imread("old/a.png")[0, 0] == 1
+    assert (command("accept", "failed", pattern()).exit_code, imageio.imread("old/a.png")[0, 0]) == (0, 9)

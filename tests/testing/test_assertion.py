@@ -355,3 +355,14 @@ def test_a_change_of_form_names_the_option_that_allows_it():
     assert_images_close(layers, x, background="white")
     for other in (x.astype(np.uint16), x[..., 0], x[1:]):
         assert failure(x, other).endswith("No tolerance allows that.")
+
+
+def test_a_local_change_is_not_blamed_on_the_whole_image():
+    ramp = np.arange(6, 198, 4, dtype="u1")
+    figures = [Figure((2, 1.5)), Figure((2, 1.5))]
+    for figure, last in zip(figures, (2, 3), strict=True):
+        figure.subplots().plot([1, 3, last])
+    for pair in (figures, (ramp, np.where(np.isin(np.arange(48), range(5, 9)), 255, ramp).astype("u1"))):
+        with pytest.raises(AssertionError) as failure:
+            assert_images_close(*pair)
+        assert ("(blur)" in str(failure.value), "shifted" in str(failure.value)) == (False, False)

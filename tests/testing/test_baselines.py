@@ -163,3 +163,20 @@ def test_the_manuals_difftool_describes_a_change(here):
     script = script.replace("imgmetrics check", f'"{Path(sys.executable).as_posix()}" -m imgmetrics check')
     printed = subprocess.check_output(["sh", "-c", script], text=True)
     assert "4 pixels of 16" in printed
+
+
+@pytest.mark.parametrize("workers", [[], ["-n2"]])
+def test_pruning_keeps_dropped_tests_other_folders_and_other_data(pytester, project, workers):
+    check = "def test_{}(image_baseline): image_baseline.check(flat(1))\n"
+    run = project(
+        **{"tests/test_a": check.format("a") + check.format("slow"), "test_root": check.format("a")}
+    )
+    pytester.makepyprojecttoml('[tool.imgmetrics]\nbaseline_dir = "tests/data"')
+    run("--update-baselines")
+    Path("tests/data/scans").mkdir()
+    for name in ("scans/ct.png", "logo@mac.png", "test_a/test_gone.png"):
+        imageio.imwrite(f"tests/data/{name}", np.eye(2, dtype="u1"))
+    before = files()
+    pytester.makeconftest("def pytest_collection_modifyitems(items): items[:] = items[:1]")
+    run("tests", "--prune-baselines", *workers).assert_outcomes(passed=1)
+    assert set(before) - set(files()) == {"tests/data/test_a/test_gone.png"}

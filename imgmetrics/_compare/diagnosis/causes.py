@@ -17,6 +17,7 @@ from imgmetrics._inputs.pair import Pair
 from imgmetrics._report.residuals import Residuals, residuals_of
 
 _LARGEST = 1e60  # products of squared sums stay within float64
+_CONVINCING = 0.75  # of the squared error
 _TIE = 0.1  # shares of the squared error that are closer than this count as equal
 
 
@@ -37,6 +38,8 @@ def diagnosis_of(pair: Pair) -> tuple[Residuals, list[Finding]]:
     if mismatch := scale_mismatch_finding(moments):
         return residuals, [mismatch]
     causes = _global_causes(pair, worst)
+    if not residuals.percentiles["90%"]:  # most samples are exact, which a weak global cause would not leave
+        causes = [cause for cause in causes if cause.share >= _CONVINCING]
     noise = None if causes else noise_finding(pair)
     local = None if noise else local_change(pair, residuals)
     if local and _is_likelier(local, causes):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import hashlib
 import os
 from collections import Counter
@@ -10,14 +11,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.text import folded
 from imgmetrics._evaluate.pairing.folders import (
     is_one_image,
 )
 from imgmetrics._evaluate.pairing.patterns import (
     is_pattern,
 )
-from imgmetrics._evaluate.study import MODEL, Study, Trial
+from imgmetrics._evaluate.study import MODEL, REPEATS, Study, Trial
 from imgmetrics._scoring.scores import Place
 from imgmetrics.loaders.medical.dicom_series import is_series
 
@@ -89,7 +92,14 @@ def apply_study(plan: Plan, study: Study) -> None:
             cases.append(case)
     plan.study = study = study.with_factors(trials)
     places = study.places(trials)
+    references: dict[str, Any] = {}
     for case, place in zip(cases, places, strict=True):
+        first = references.setdefault(place.name, case.reference)
+        if first is not case.reference and not are_one_reference(first, case.reference):
+            raise InputError(
+                f"{first} and {case.reference} are both the reference of {place.name}, but differ. "
+                "All models need the same references."
+            )
         case.name, case.group, case.place = place.name, study.group_of(case.factors), place
         case.has_own_subjects = len(first_names) == 1 and not study.subject
     plan.findings += study.findings(trials)
@@ -98,24 +108,43 @@ def apply_study(plan: Plan, study: Study) -> None:
 
 
 def _originals(cases: Sequence[Case], study: Study) -> list[Case]:
-    """Return each case or, if each repeat has its own copy of the references, that of the first copy."""
+    """Return each case or, if each run has its own copy of the references, that of the first copy."""
     files = [case for case in cases if is_path(case.reference) and Path(case.reference).is_file()]
-    seeds: dict[str, set[object]] = {}
-    for case in files:
-        own = frozenset(each for each in case.factors.items() if study.may_be_repeat(each[0]))
-        seeds.setdefault(os.path.realpath(case.reference), set()).add(own)
-    if any(len(own) > 1 for own in seeds.values()) or len(set().union(*seeds.values())) < 2:
-        return list(cases)
+    names = dict.fromkeys(name for case in files for name in case.factors)
+    copying = {name for name in names if study.may_copy_references(name) and _has_copies(name, files)}
     counts: Counter[object] = Counter()
     first: dict[object, Case] = {}
     originals = {}
-    for case in files:
+    for case in files if copying else ():
         with Path(case.reference).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").digest()
         counts[key := (digest, frozenset(case.factors.items()))] += 1  # one run may have equal references
-        others = frozenset(each for each in case.factors.items() if not study.may_be_repeat(each[0]))
+        others = frozenset(each for each in case.factors.items() if each[0] not in copying)
         originals[id(case)] = first.setdefault((digest, others, counts[key]), case)
     return [originals.get(id(case), case) for case in cases]
+
+
+def _has_copies(factor: str, cases: Sequence[Case]) -> bool:
+    """Tell whether the first two values of a factor have separate references with the same bytes."""
+    by_value: dict[str | None, dict[str, None]] = {}
+    for case in cases:
+        by_value.setdefault(case.factors.get(factor), {})[os.path.realpath(case.reference)] = None
+    first, second, *_ = *map(sorted, by_value.values()), []
+    pairs = zip(first, second, strict=False)
+    if len(first) != len(second) or not all(a != b and are_one_reference(a, b) for a, b in pairs):
+        return False
+    # One test pattern may serve for every image, and is then no copy of a set.
+    return folded(factor) in REPEATS or not are_one_reference(first[0], first[-1])
+
+
+def are_one_reference(first: Any, second: Any) -> bool:
+    """Tell whether two inputs are one object, one file, or files with the same bytes."""
+    if not (is_path(first) and is_path(second)):
+        return first is second
+    are_files = Path(first).is_file() and Path(second).is_file()
+    return os.path.realpath(first) == os.path.realpath(second) or (
+        are_files and filecmp.cmp(first, second, shallow=False)
+    )
 
 
 def is_path(given: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.text import choices, folded
-from imgmetrics._evaluate.pairing.cases import Case, Plan, is_folder, is_path
+from imgmetrics._evaluate.pairing.cases import Case, Plan, are_one_reference, is_folder, is_path
 from imgmetrics._evaluate.pairing.folders import has_image_suffix, stem_of
 from imgmetrics._evaluate.study import MODEL, Study, Trial
 from imgmetrics.loaders.tables import Grid, read_grids
@@ -75,10 +75,10 @@ def plan_from(
             problem = "names no reference" if not row["reference"] else "names no model"
         elif first != number:
             problem = f"repeats row {first}, whose images would then count twice. Delete it"
-        elif key in cases and (
-            not is_long or named in cases[key].predictions or cases[key].reference != case.reference
-        ):
+        elif key in cases and (not is_long or named in cases[key].predictions):
             problem = f"repeats {name}; add a column 'name' to score a reference twice"
+        elif key in cases and not are_one_reference(cases[key].reference, case.reference):
+            problem = f"gives {name} another reference than an earlier row. All models need the same ones"
         else:
             problem = ""
         if problem:

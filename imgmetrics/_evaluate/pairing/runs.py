@@ -142,7 +142,7 @@ def _runs_in(plan: Plan, name: str, folder: Path, references: Listing) -> list[_
     found: dict[tuple[str, ...], list[Match]] = {}
     # A pattern such as work/{model} also fits the references, if they lie beside the models.
     known = {path.absolute() for paths in references.files.values() for path in paths}
-    fitting = _matches_in(plan, folder)
+    fitting = _matches_in(plan, folder, known)
     truths = {match.texts.get(MODEL) for match in fitting if match.path.absolute() in known} - {None}
     for match in (match for match in fitting if match.texts.get(MODEL) not in truths):
         found.setdefault(tuple(match.texts[each] for each in own), []).append(match)
@@ -165,10 +165,13 @@ def _is_one(plan: Plan, path: Path) -> bool:
     return required_job().is_folder_of_parts(path) if plan.is_for_doses else is_series(path)
 
 
-def _matches_in(plan: Plan, pattern: Path) -> list[Match]:
+def _matches_in(plan: Plan, pattern: Path, references: Collection[Path] = ()) -> list[Match]:
     matches, documents = matches_of(pattern, functools.partial(_is_one, plan), plan.wildcards)
     _note_documents(plan, pattern, documents)
-    if matches and (empty := folders_without(matches, pattern)):
+    unused = folders_without(matches, pattern) if matches else []
+    if empty := [
+        each for each in unused if not any(path.is_relative_to(each.absolute()) for path in references)
+    ]:
         message = (
             f"No image in {some(list(map(str, empty)))} fits {pattern}, so that is left out. If a run has "
             "failed, the means are of the others only."
