@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from imgmetrics._core.advice import as_shown
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.marks import MARK
 from imgmetrics._report.saving import PAGE, check_output, is_replaceable, write_atomically
@@ -42,7 +43,12 @@ def save(
             remove(folder, Failure.read(own))
     for name, content in files.items():
         write(own / name, content, inside=folder)
-    failure = replace(failure, files=list(files), lines=list(map(str, failure.lines)))
+    failure = replace(
+        failure,
+        files=list(files),
+        lines=list(map(as_shown, failure.lines)),
+        refusal=as_shown(failure.refusal),
+    )
     if change:
         outputs = {
             relative(path, root): next(name for name in files if files[name] == content)

@@ -121,6 +121,7 @@ def checked(here):
 
 def test_the_failures_of_the_command(checked):
     assert "changed in 64 pixels, by up to 1: old/a.png" in command("accept", "failed").output
+    assert "--atol 1" in Path("failed/index.html").read_text(encoding="utf-8")
     assert command("accept", "failed", "a.png").exit_code == 0
     assert names_in("failed") == ["extra.png", "gone.png", "sub/a.png"]
     assert command("accept", "failed", "--all").exit_code == 2  # no baseline is deleted for a missing output
