@@ -121,7 +121,6 @@ def checked(here):
 
 def test_the_failures_of_the_command(checked):
     assert "changed in 64 pixels, by up to 1: old/a.png" in command("accept", "failed").output
-    assert "--atol 1" in Path("failed/index.html").read_text(encoding="utf-8")
     assert command("accept", "failed", "a.png").exit_code == 0
     assert names_in("failed") == ["extra.png", "gone.png", "sub/a.png"]
     assert command("accept", "failed", "--all").exit_code == 2  # no baseline is deleted for a missing output
@@ -223,3 +222,10 @@ def test_the_command_of_a_page_accepts_only_the_output_that_it_showed(checked):
     assert "has another output by now" in command("accept", "failed", earlier).output
     assert imageio.imread("old/a.png")[0, 0] == 1
     assert (command("accept", "failed", pattern()).exit_code, imageio.imread("old/a.png")[0, 0]) == (0, 9)
+
+
+def test_the_page_of_a_command_spells_options_as_they_are_typed(here):
+    np.save("a.npy", np.arange(100))
+    np.save("b.npy", np.arange(100) + 1)
+    command("check", "a.npy", "b.npy", "--failures", "failed")
+    assert "--atol 1" in Path("failed/index.html").read_text(encoding="utf-8")
