@@ -52,7 +52,9 @@ def _in_short(failure: Failure) -> str:
     words, metrics = failure.status, failure.metrics
     if pixels := metrics.get("differing_pixels"):
         words += f" in {pixels:,.0f} {'pixel' if pixels == 1 else 'pixels'}"
-    if error := metrics.get("max_error"):
+    if metrics.get("changed_gaps"):
+        words += ", of which some have no number on one side"
+    elif error := metrics.get("max_error"):
         words += f", by up to {number(error, 4)}"
     return f"{words}. {failure.refusal}" if failure.refusal else f"{words}: {_baseline_of(failure)}"
 
@@ -85,7 +87,7 @@ def accept(folder: Path, patterns: Sequence[str], *, takes_all: bool) -> Review:
 
 
 def _named(pattern: str, failures: Sequence[Failure]) -> list[Failure]:
-    """Return the failures that a pattern stands for. Without wildcards, a full name wins over a short one."""
+    """Return the failures that a pattern stands for. A name that fits as it is has no wildcards."""
     for failure in (each for each in failures if re.fullmatch(rf"{re.escape(each.key)}:[0-9a-f]+", pattern)):
         if pattern != failure.pattern:
             raise InputError(
@@ -93,23 +95,29 @@ def _named(pattern: str, failures: Sequence[Failure]) -> list[Failure]:
                 "look at it."
             )
         return [failure]
-    spellings = pattern, pattern.replace("\\", "/")
-    by_kind = [
-        [each for each in failures if any(matches(name, text) for name in names(each) for text in spellings)]
-        for names in (lambda failure: [failure.key], _full_names, _short_names)
-    ]
-    by_key, by_full_name, by_short_name = by_kind
-    if not any(by_kind):
-        known = some([each.name for each in failures]) or "none"
-        raise InputError(f"No failure is called {pattern!r}, so nothing is accepted. There are: {known}.")
-    if {"*", "?"} & set(pattern):
-        return [*by_key, *by_full_name, *by_short_name]
-    owners = {each.test.partition("[")[0] or each.name for each in by_short_name}
-    if not (by_key or by_full_name) and len(owners) > 1:
-        raise InputError(
-            f"{pattern!r} could be {some(sorted(owners))}, so nothing is accepted. Give the full name."
-        )
-    return by_key or by_full_name or by_short_name
+    spellings = {pattern, pattern.replace("\\", "/").removeprefix("./")}
+    if exact := [each for each in failures if each.key in spellings]:
+        return exact
+    if exact := [each for each in failures if spellings & {*_full_names(each)}]:
+        return exact
+    if exact := [each for each in failures if spellings & {*_short_names(each)}]:
+        if len(owners := {_owner_of(each, pattern) for each in exact}) > 1:
+            raise InputError(
+                f"{pattern!r} could be {some(sorted(owners))}, so nothing is accepted. Give the full name."
+            )
+        return exact
+    names = (
+        (each, name) for each in failures for name in (each.key, *_full_names(each), *_short_names(each))
+    )
+    if found := [each for each, name in names if any(matches(name, text) for text in spellings)]:
+        return found
+    known = some([each.name for each in failures]) or "none"
+    raise InputError(f"No failure is called {pattern!r}, so nothing is accepted. There are: {known}.")
+
+
+def _owner_of(failure: Failure, short_name: str) -> str:
+    """Return the file or the test that a short name stands for, or else the failure's own name."""
+    return failure.test.partition("::" if short_name.endswith(".py") else "[")[0] or failure.name
 
 
 def _full_names(failure: Failure) -> list[str]:
@@ -119,9 +127,10 @@ def _full_names(failure: Failure) -> list[str]:
 
 
 def _short_names(failure: Failure) -> Iterator[str]:
-    function, bracket, case = failure.test.partition("[")
-    function, file = function.rpartition("::")[2], _baseline_of(failure).rpartition("/")[2]
-    return filter(None, [function, function + bracket + case, file, stem_of(file)])
+    path, bracket, case = failure.test.partition("[")
+    in_file, baseline = path.rpartition("/")[2], _baseline_of(failure).rpartition("/")[2]
+    tests = (name + end for name in (in_file, path.rpartition("::")[2]) for end in ("", bracket + case))
+    return filter(None, [*tests, in_file.partition("::")[0], baseline, stem_of(baseline)])
 
 
 def _check_no_rivals(chosen: Sequence[Failure]) -> None:

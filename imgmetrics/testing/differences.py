@@ -65,7 +65,7 @@ class Differences:
 
     def metrics(self) -> dict[str, float]:
         errors = {metric.key: value_of(metric, self.moments) for metric in (MaxError(), RMSE(), MAE())}
-        return {"differing_pixels": self.count, **errors}
+        return {"differing_pixels": self.count, **errors} | ({"changed_gaps": self.gaps} if self.gaps else {})
 
 
 def channels_last(image: Image, source: Source | None = None) -> Source:
@@ -174,7 +174,8 @@ def _add_block(found: Differences, block: Samples, tolerance: Tolerance) -> Arra
     counts, gaps = _counted_and_gaps(block)
     x, y = np.asarray(block.reference), np.asarray(block.prediction)
     unequal = x != y if counts is None else (x != y) & counts
-    found.pixels += x[..., 0].size if counts is None else int(np.count_nonzero(_in_any_channel(counts)))
+    judged = counts if counts is None or gaps is None else counts | gaps
+    found.pixels += x[..., 0].size if judged is None else int(np.count_nonzero(_in_any_channel(judged)))
     if gaps is not None:
         found.first_gap = found.first_gap or block.position(int(gaps.argmax()))[:-1]
         found.gaps += int(np.count_nonzero(gaps))

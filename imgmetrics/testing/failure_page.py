@@ -50,6 +50,8 @@ class _Entry(NamedTuple):
 
     @property
     def largest_error(self) -> str:
+        if self.metrics.get("changed_gaps"):
+            return "no number"
         error = self.metrics.get("max_error")
         return "" if error is None else number(error, 4)
 
@@ -72,13 +74,19 @@ def _entry_of(failure: Failure) -> _Entry:
     return _Entry(
         failure.name,
         failure.status,
-        [*failure.lines, *(f"Accepting it writes {path}." for path in list(failure.outputs)[:1])],
+        [*failure.lines, *_effects_of(failure)],
         failure.metrics,
         script=urls.get(VIEWER_FILE, ""),
         previews=[(role, urls[name]) for role, name in PREVIEW_FILES.items() if name in urls],
         word="" if failure.refusal else shell_word(failure.pattern),
         refusal=failure.refusal,
     )
+
+
+def _effects_of(failure: Failure) -> list[str]:
+    deleted = (path for path, digest in failure.compared.items() if digest and path not in failure.outputs)
+    effects = [*(f"writes {path}" for path in failure.outputs), *(f"deletes {path}" for path in deleted)]
+    return [f"Accepting it {', and '.join(effects)}."] if effects else []
 
 
 def failure_page(
