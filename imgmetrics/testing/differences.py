@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from imgmetrics._core.arrays import Array, full_scale
-from imgmetrics._core.axes import in_reading_order
+from imgmetrics._core.axes import UNNAMED, in_reading_order
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.source import Region, Source, as_whole, in_whole, is_streamed
@@ -76,14 +76,22 @@ def channels_last(image: Image, source: Source | None = None) -> Source:
 def in_shape_of(image: Image, pixels: Array) -> Array:
     """Undo `channels_last` for an array of (pages..., rows, columns), repeating it in every channel."""
     order = [axis for axis in _channels_last_order(image) if axis is not None]
-    samples = pixels[..., None] if "C" in image.axes else pixels
+    samples = pixels[..., None] if len(order) > pixels.ndim else pixels
     return np.broadcast_to(samples.transpose(np.argsort(order)), image.shape)
 
 
+def pixel_axes(image: Image) -> tuple[list[int], int | None]:
+    """Return the spatial axes in reading order, and the axis of the channels."""
+    spatial, shape = list(in_reading_order(image.axes)), image.shape
+    if image.axes.endswith(UNNAMED) and "C" not in image.axes and len(shape) > 2 and shape[-1] <= 2:
+        return spatial[:-1], spatial[-1]  # a last axis this short holds channels, not the columns of a volume
+    return spatial, image.axis("C")
+
+
 def _channels_last_order(image: Image) -> list[int | None]:
-    spatial = in_reading_order(image.axes)
-    pages = (axis for axis, letter in enumerate(image.axes) if axis not in spatial and letter != "C")
-    return [*pages, *spatial, image.axis("C")]
+    spatial, channels = pixel_axes(image)
+    pages = (axis for axis in range(len(image.axes)) if axis not in (*spatial, channels))
+    return [*pages, *spatial, channels]
 
 
 def differences_of(

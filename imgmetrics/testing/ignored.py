@@ -7,7 +7,6 @@ import functools
 import numpy as np
 
 from imgmetrics._core.arrays import Array
-from imgmetrics._core.axes import UNNAMED, in_reading_order
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import DEFAULTS
@@ -17,6 +16,7 @@ from imgmetrics._inputs.channels import has_alpha
 from imgmetrics._inputs.masks import mask_source, orient_mask
 from imgmetrics._inputs.meaning import check_orientation, interpret
 from imgmetrics._inputs.opening import load_image, open_image
+from imgmetrics.testing.differences import pixel_axes
 from imgmetrics.testing.tolerance import Tolerance
 
 
@@ -68,10 +68,7 @@ def _outside_boxes(reference: Image, tolerance: Tolerance) -> Source | None:
 
 def _box_in(reference: Image, box: tuple[slice, slice]) -> Region:
     """Return the rows and columns of a box in every page and channel."""
-    shape = reference.source.shape
-    spatial = list(in_reading_order(reference.axes))
-    if reference.axes.endswith(UNNAMED) and "C" not in reference.axes and len(shape) > 2 and shape[-1] <= 2:
-        spatial.pop()  # a last axis this short holds channels, not the columns of a volume
+    shape, spatial = reference.source.shape, pixel_axes(reference)[0]
     plane = (1, *(shape[axis] for axis in spatial))[-2:]
     if min(sides_of(bounded(box, plane))) <= 0:
         raise InputError(

@@ -232,7 +232,8 @@ def test_the_page_of_a_command_spells_options_as_they_are_typed(here):
 
 
 def test_a_name_with_a_star_takes_only_itself(project):
-    body = "@pytest.mark.parametrize('c', [*'*+?'])\ndef test_op(image_baseline, c): image_baseline.check(flat(1))"
+    body = "@pytest.mark.parametrize('c', [*'*+?'])\n"
+    body += "def test_op(image_baseline, c): image_baseline.check(flat(1))"
     project(**{"tests/test_a": body + "\ndef test_b(image_baseline): image_baseline.check(flat(1))"})()
     for pattern, left in (("test_op[*]", 3), ("./tests/test_a.py::test_op[?]", 2), ("test_a.py", 0)):
         assert (command("accept", FOLDER, pattern).exit_code, len(names_in(FOLDER))) == (0, left)
@@ -243,4 +244,4 @@ def test_values_that_became_nan_are_not_listed_as_harmless(here):
     np.save("b.npy", np.where(np.arange(100).reshape(10, 10) < 90, np.nan, 1))
     assert "90 pixels of 100 (90%)" in command("check", "a.npy", "b.npy", "--failures", "failed").output
     assert "no number on one side" in command("accept", "failed").output
-    assert re.search(r">no number</td>", Path("failed/index.html").read_text(encoding="utf-8"))
+    assert '"number">no number' in Path("failed/index.html").read_text(encoding="utf-8")

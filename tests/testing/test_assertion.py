@@ -366,3 +366,13 @@ def test_a_local_change_is_not_blamed_on_the_whole_image():
         with pytest.raises(AssertionError) as failure:
             assert_images_close(*pair)
         assert ("(blur)" in str(failure.value), "shifted" in str(failure.value)) == (False, False)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_the_place_in_a_message_is_the_one_that_ignore_takes(channels):
+    x = np.zeros((40, 50, channels), "f4")
+    y = x.copy()
+    y[6, 20] = 1
+    with pytest.raises(AssertionError, match=r"1 pixel of 2,000 .*\n.*at row 6, column 20,"):
+        assert_images_close(x, y)
+    assert_images_close(x, y, ignore=np.s_[6:7, 20:21])

@@ -64,7 +64,7 @@ def local_change(pair: Pair, residuals: Residuals) -> LocalChange | None:
     remaining = rmse_left(moments, max(1 - share, 0) * moments.squared_sum)
     message = (
         f"The change is local: {percentage(min(share, 1))} of the MSE lies in {percentage(part)} of the "
-        f"image, at {where}; without it {remaining}. Look there."
+        f"samples, at {where}; without it {remaining}. Look there."
     )
     return LocalChange(share, Finding("local-change", "warning", message), places[0].is_one_level)
 
