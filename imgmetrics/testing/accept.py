@@ -37,7 +37,8 @@ class Review(NamedTuple):
         )
 
     def sections(self) -> list[Section]:
-        written = [(printable(each),) for each in dict.fromkeys(map(_baseline_of, self.accepted))]
+        files = {_baseline_of(each): each.deleted for each in self.accepted}
+        written = [(printable(", in place of ".join([name, *former[:1]])),) for name, former in files.items()]
         left = [(printable(each.name), printable(_in_short(each))) for each in self.left]
         advice = "Name some to accept them, or add --all" if left and not written else ""
         title = ". ".join(filter(None, [f"{counted(len(left), 'failure')} to review", advice]))

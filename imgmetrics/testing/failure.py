@@ -51,6 +51,11 @@ class Failure:
         """Names this failure, but only as long as it has this output."""
         return ":".join([self.key, *(digest[:8] for digest in list(self.digests.values())[:1])])
 
+    @property
+    def deleted(self) -> list[str]:
+        """The files that accepting would delete, such as the baseline in its former format."""
+        return [path for path, digest in self.compared.items() if digest and path not in self.outputs]
+
     def as_json(self) -> bytes:
         # Strict JSON has no infinity, so the metrics are stored as text.
         fields = asdict(self) | {"metrics": {key: str(value) for key, value in self.metrics.items()}}

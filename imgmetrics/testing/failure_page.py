@@ -84,8 +84,10 @@ def _entry_of(failure: Failure) -> _Entry:
 
 
 def _effects_of(failure: Failure) -> list[str]:
-    deleted = (path for path, digest in failure.compared.items() if digest and path not in failure.outputs)
-    effects = [*(f"writes {path}" for path in failure.outputs), *(f"deletes {path}" for path in deleted)]
+    effects = [
+        *(f"writes {path}" for path in failure.outputs),
+        *(f"deletes {path}" for path in failure.deleted),
+    ]
     return [f"Accepting it {', and '.join(effects)}."] if effects else []
 
 

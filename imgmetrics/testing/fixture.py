@@ -62,7 +62,7 @@ class ImageBaseline:
 
     def __init__(self, test: pytest.Item, run: PluginState) -> None:
         self._test, self._run, self._unnamed = test, run, 0
-        self._folder, self._variants = run.folder_of(test.path), {""}
+        self._folder, self._variants = run.folder_of(test.path), set[str]()
 
     def check(
         self,
@@ -121,7 +121,8 @@ class ImageBaseline:
     def _new_check(self, name: str | None, variant: str | None, tolerances: Mapping[str, object]) -> _Check:
         family, ending, node = self._stem(name), _ending_for(variant), self._test.nodeid
         stem = _with_ending(family, ending)
-        self._variants.add(ending)
+        if name is None:
+            self._variants.add(ending)
         stored, plain = (each.relative_to(self._folder).as_posix() for each in (stem, family))
         own = f"{self._test.path.stem}/{node.partition('::')[2].replace('::', '.')}"
         own += f"@{self._unnamed}" if self._unnamed > 1 else ""
@@ -180,9 +181,10 @@ class ImageBaseline:
     def check_none_is_left(self) -> None:
         """Fail a test that has ended without checking all the images that it once recorded."""
         __tracebackhide__ = True
+        endings = sorted(self._variants) or [""]
         stems = map(self._own_stem, itertools.count(self._unnamed + 1))
         found = (
-            [path for ending in sorted(self._variants) for path in _baselines_at(_with_ending(stem, ending))]
+            [path for ending in endings for path in _baselines_at(_with_ending(stem, ending))]
             for stem in stems
         )
         left = [path for files in itertools.takewhile(bool, found) for path in files]

@@ -47,7 +47,8 @@ def test_some_failures_are_accepted_and_the_others_stay(project, workers):
     assert contents("image_baselines") == before
     advised = next(line for line in failed.outlines if "imgmetrics accept" in line and "Dark" in line)
     assert command(*shlex.split(advised.partition("run: imgmetrics")[2])).exit_code == 0
-    assert command("accept", FOLDER, "test_blur", "test_plot[a]", "*_new").exit_code == 0
+    accepted = command("accept", FOLDER, "test_blur", "test_plot[a]", "*_new")
+    assert (accepted.exit_code, "test_blur.tif, in place of" in accepted.output) == (0, True)
     assert names_in(FOLDER) == ["test_plot[b]"]
     assert "test_blur" not in (FOLDER / "index.html").read_text(encoding="utf-8")
     assert [path.suffix for path in Path("image_baselines").glob("*/test_blur*")] == [".tif"]

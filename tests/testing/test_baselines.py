@@ -180,3 +180,10 @@ def test_pruning_keeps_dropped_tests_other_folders_and_other_data(pytester, proj
     pytester.makeconftest("def pytest_collection_modifyitems(items): items[:] = items[:1]")
     run("tests", "--prune-baselines", *workers).assert_outcomes(passed=1)
     assert set(before) - set(files()) == {"tests/data/test_a/test_gone.png"}
+
+
+def test_a_variant_may_check_fewer_images_than_the_default(project):
+    loop = "for _ in range(2 - LEVEL): image_baseline.check(flat(1), variant=[None, 'mac'][LEVEL])"
+    run = project(test_a=f"def test_a(image_baseline):\n    {loop}")
+    for level in (0, 1):
+        run("--update-baselines", level=level).assert_outcomes(passed=1)
