@@ -259,11 +259,12 @@ class ImageBaseline:
             failure, source=failure_folder.relative(self._test.path, root), test=self._test.nodeid
         )
         failure = failure_folder.save(run.failures, failure, files, change, root)
-        outcome.key, folder = key, run.display_path(run.failures)
+        outcome.key, folder = key, failure_folder.relative(run.failures, root)
+        where = "" if self._test.config.invocation_params.dir == root else f" in {root}"
         lines = [f"The images are in {run.display_path(run.failures / key)}."]
         if change and not run.is_updating:
             lines += [
-                f"If the output is right, run: {accept_command(folder, failure.pattern)}",
+                f"If the output is right, run{where}: {accept_command(folder, failure.pattern)}",
                 "To accept every output of a run, add --update-baselines.",
             ]
         return lines

@@ -246,3 +246,13 @@ def test_values_that_became_nan_are_not_listed_as_harmless(here):
     assert "90 pixels of 100 (90%)" in command("check", "a.npy", "b.npy", "--failures", "failed").output
     assert "no number on one side" in command("accept", "failed").output
     assert '"number">no number' in Path("failed/index.html").read_text(encoding="utf-8")
+
+
+def test_a_run_in_a_subfolder_says_where_to_accept(pytester, project, monkeypatch):
+    run = project(**{"tests/sub/test_a": "def test_a(image_baseline): image_baseline.check(flat(1))"})
+    pytester.makepyprojecttoml('[tool.pytest.ini_options]\n[tool.imgmetrics]\nbaseline_dir = "pictures"')
+    monkeypatch.chdir("tests/sub")
+    folder, words = re.search(r"run in (.*): imgmetrics (.*)", run().stdout.str()).groups()
+    monkeypatch.chdir(folder)
+    assert command(*shlex.split(words)).exit_code == 0
+    assert Path("pictures/tests/sub/test_a/test_a.png").exists()
