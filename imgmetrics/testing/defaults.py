@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -84,5 +85,5 @@ class Defaults:
 
 
 def _fits(name: str, glob: str) -> bool:
-    """Brackets may stand for themselves, or for any one of their characters."""
-    return matches(name, glob) or fnmatch.fnmatchcase(name, glob)
+    """Only whole ranges such as [0-9] are sets, or *[jpeg] would loosen every name that ends in e."""
+    return matches(name, glob) or fnmatch.fnmatchcase(name, re.sub(r"\[(?!(0-9|a-z|A-Z)+\])", "[[]", glob))

@@ -26,7 +26,9 @@ class Usage(NamedTuple):
         # A module may be left out on this platform, or may have failed to import.
         modules = {each.stem for pattern in self.module_patterns for each in self.tests.glob(pattern)}
         idle = modules - {stem.parent.name for stem in self.has_passed}
-        have_all_passed = not idle and all(self.has_passed.values())
+        # Under baseline_dir, tests/test_io.py keeps its baselines in the same folder as tests/test_io/.
+        is_shared = not is_ours and (self.tests.parent / f"{self.tests.name}.py").exists()
+        have_all_passed = not (idle or is_shared) and all(self.has_passed.values())
         for path in sorted(self.folder.rglob("[!.]*")):
             stem, top = path.with_suffix(""), path.relative_to(self.folder).parts[0]
             family, test = family_of(stem), stem.with_name(stem.name.partition("@")[0])

@@ -15,6 +15,7 @@ from matplotlib.testing.decorators import remove_ticks_and_titles
 
 import imgmetrics as im
 from imgmetrics.testing import assert_images_close
+from imgmetrics.testing.defaults import Defaults
 from tests.helpers import ROOT
 
 FIGURE = """
@@ -187,3 +188,20 @@ def test_a_variant_may_check_fewer_images_than_the_default(project):
     run = project(test_a=f"def test_a(image_baseline):\n    {loop}")
     for level in (0, 1):
         run("--update-baselines", level=level).assert_outcomes(passed=1)
+
+
+def test_brackets_in_a_glob_loosen_no_other_name(here):
+    rules = (
+        f'[[tool.imgmetrics.overrides]]\nglob = "{glob}"\natol = 9\n' for glob in ("*[jpeg]", "img[0-9]")
+    )
+    Path("pyproject.toml").write_text("".join(rules))
+    defaults, names = Defaults.above(Path.cwd()), ("test_save[jpeg]", "test_resize", "img3", "imgx")
+    assert [defaults.tolerance(name, {}).atol for name in names] == [9, 0, 9, 0]
+
+
+def test_pruning_a_folder_keeps_the_baselines_of_a_module_of_its_name(pytester, project):
+    check = "def test_a(image_baseline): image_baseline.check(flat(1))"
+    run = project(**dict.fromkeys(("tests/test_io", "tests/test_io/test_png"), check))
+    pytester.makepyprojecttoml('[tool.imgmetrics]\nbaseline_dir = "tests/pictures"')
+    run("--update-baselines")
+    assert (run("tests/test_io", "--prune-baselines").ret, len(files())) == (0, 2)
