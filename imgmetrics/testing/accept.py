@@ -99,14 +99,14 @@ def _named(pattern: str, failures: Sequence[Failure]) -> list[Failure]:
     spellings = {pattern, pattern.replace("\\", "/").removeprefix("./")}
     if exact := [each for each in failures if each.key in spellings]:
         return exact
-    if exact := [each for each in failures if spellings & {*_full_names(each)}]:
-        return exact
-    if exact := [each for each in failures if spellings & {*_short_names(each)}]:
+    for names_of in (_full_names, _short_names):
+        exact = [each for each in failures if spellings & {*names_of(each)}]
         if len(owners := {_owner_of(each, pattern) for each in exact}) > 1:
             raise InputError(
                 f"{pattern!r} could be {some(sorted(owners))}, so nothing is accepted. Give the full name."
             )
-        return exact
+        if exact:
+            return exact
     names = (
         (each, name) for each in failures for name in (each.key, *_full_names(each), *_short_names(each))
     )
@@ -116,18 +116,23 @@ def _named(pattern: str, failures: Sequence[Failure]) -> list[Failure]:
     raise InputError(f"No failure is called {pattern!r}, so nothing is accepted. There are: {known}.")
 
 
-def _owner_of(failure: Failure, short_name: str) -> str:
-    """Return the file or the test that a short name stands for, or else the failure's own name."""
-    return failure.test.partition("::" if short_name.endswith(".py") else "[")[0] or failure.name
+def _owner_of(failure: Failure, name: str) -> str:
+    """Return what a name stands for: a baseline, which tests may share, a file of tests, or a test."""
+    if not failure.test or name == _baseline_of(failure):
+        return _baseline_of(failure) or failure.key
+    return failure.test.partition("::" if name.endswith(".py") else "[")[0]
 
 
 def _full_names(failure: Failure) -> list[str]:
     test = failure.test
-    names = [failure.name, _baseline_of(failure), test, test.partition("[")[0], test.partition("::")[0]]
-    return list(filter(None, names))
+    own = [test, test.partition("[")[0], test.partition("::")[0]] if test else [stem_of(failure.name)]
+    return list(filter(None, [failure.name, _baseline_of(failure), *own]))
 
 
 def _short_names(failure: Failure) -> Iterator[str]:
+    """Only tests have them. For `check`, x.png is a full name, and must never stand for sub/x.png."""
+    if not failure.test:
+        return iter(())
     path, bracket, case = failure.test.partition("[")
     in_file, baseline = path.rpartition("/")[2], _baseline_of(failure).rpartition("/")[2]
     tests = (name + end for name in (in_file, path.rpartition("::")[2]) for end in ("", bracket + case))

@@ -248,7 +248,9 @@ class ImageBaseline:
             change = _replacement(check, self._folder, output)[0]
         except InputError as error:
             refusal = error.message
-        contents = change.writes if change else _contents(check, output)
+        contents: Mapping[Path, Content] = {}
+        with contextlib.suppress(InputError):  # an output that no file can hold is still listed
+            contents = change.writes if change else _contents(check, output)
         files = {f"output{path.name.removeprefix(check.stem.name)}": each for path, each in contents.items()}
         for path in _baselines_at(check.stem)[:1]:
             found = filter(Path.is_file, (path, record_path(path)))

@@ -256,3 +256,17 @@ def test_a_run_in_a_subfolder_says_where_to_accept(pytester, project, monkeypatc
     monkeypatch.chdir(folder)
     assert command(*shlex.split(words)).exit_code == 0
     assert Path("pictures/tests/sub/test_a/test_a.png").exists()
+
+
+def test_the_name_of_an_image_never_stands_for_another(checked):
+    assert [command("accept", "failed", "a.png").exit_code for _ in range(2)] == [0, 2]
+    for name in ("extra.png", "sub/a.png"):
+        Path("old", name).with_name("x.png").write_bytes(Path("old/gone.png").read_bytes())
+        command("check", Path("old", name).with_name("x.png"), "new/a.png", "--failures", "two")
+    assert "could be old/sub/x.png" in command("accept", "two", "x.png").output
+    assert [imageio.imread(f"old/{name}.png")[0, 0] for name in ("sub/a", "x", "sub/x")] == [1, 1, 1]
+
+
+def test_an_output_that_cannot_be_saved_is_still_listed(project):
+    project(test_a="def test_a(image_baseline): image_baseline.check(np.ma.array(flat(1), mask=np.eye(8)))")()
+    assert ["masked array" in each["refusal"] for each in listed(FOLDER)] == [True]
