@@ -5,6 +5,8 @@ import hashlib
 import json
 from pathlib import Path
 
+import numpy as np
+
 import imgmetrics as im
 from tests.dose.files import ONES, write_dose, write_plan
 from tests.helpers import command
@@ -45,3 +47,11 @@ def test_the_record_to_file(uniform_doses, open_page):
     ):
         assert words in text
     assert "SECRET" not in run.stdout + Path("r.html").read_text()
+
+
+def test_a_stored_result_that_has_only_the_spacing_still_names_its_voxels():
+    dose = np.arange(1.0, 61).reshape(3, 4, 5)
+    result = im.compare_dose(dose, dose, spacing=(2.5, 2, 1))
+    for role in ("reference", "prediction"):
+        del result.conventions[role]["step_ranges"]
+    assert str(result).count("3 x 4 x 5 voxels of 2.5 x 2 x 1 mm") == 2

@@ -115,9 +115,11 @@ def grid_conventions(conventions: Mapping[str, Any]) -> list[Row]:
     rows, unit = list[Row](), shown_unit(conventions)
     for role in ("reference", "prediction"):
         given = conventions[role]
-        steps = [step_words(*ends) for ends in given.get("step_ranges") or ()]  # stored results may lack it
+        # A stored result may have only the spacing.
+        ranges = given.get("step_ranges") or [(step, step) for step in given["spacing"] or ()]
+        steps = [step_words(*ends) for ends in ranges]
         kind = f"voxels of {dimensions(steps)} mm" if steps else "points"
-        if any(low < high for low, high in given.get("step_ranges") or ()):
+        if any(low < high for low, high in ranges):
             kind = f"samples in uneven steps of {' mm by '.join(steps)} mm"
         facts = [f"{dimensions(given['shape'])} {kind}", given["unit"] or "no stated unit"]
         if given["factor"] != 1:
