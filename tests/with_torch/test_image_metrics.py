@@ -312,3 +312,16 @@ def test_the_means_of_nothing_are_nan():
         one, several = ImageMetrics("psnr").compute(), ImageMetrics(KEYS).compute()
     assert one.isnan()
     assert [key for key, value in several.items() if value.isnan()] == KEYS
+
+
+def test_factors_in_tensors_give_the_groups_and_the_subjects():
+    metric = ImageMetrics("mae", group_by="sigma", subject="patient")
+    target, patients = batches()[1][:4].double(), torch.tensor([7, 7, 7, 8])
+    errors = torch.tensor([1.0, 2, 3, 6])[:, None, None, None]
+    for sigma in (5, 25):
+        metric.update(target + sigma * errors, target, factors={"sigma": sigma, "patient": patients})
+    (summary,) = metric.evaluation().models.values()
+    assert list(summary.groups) == ["5", "25"]
+    for sigma, group in summary.groups.items():
+        means = {patient: scores["mae"] for patient, scores in group.subjects.items()}
+        assert means == pytest.approx({"7": 2 * int(sigma), "8": 6 * int(sigma)})
