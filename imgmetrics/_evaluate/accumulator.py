@@ -58,8 +58,6 @@ class Accumulator:
     (30.0, 6)
     """
 
-    _study = Study()  # for one that an earlier release pickled
-
     @with_shared_parameters
     def __init__(
         self,

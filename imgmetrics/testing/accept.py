@@ -78,7 +78,8 @@ def accept(folder: Path, patterns: Sequence[str], *, takes_all: bool) -> Review:
             accepted.append(failure)
         except (InputError, OSError) as error:
             problems.append(printable(f"{failure.name} is not accepted. {reason_of(error)}"))
-    left = [failure for failure in failures if failure not in accepted]
+    done = {failure.key for failure in accepted}
+    left = [failure for failure in failures if failure.key not in done]
     try:
         if accepted:
             write_index(folder, str(folder), without=accepted)

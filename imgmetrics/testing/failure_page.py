@@ -15,14 +15,10 @@ from imgmetrics._report.packing import PAGE_BYTES
 from imgmetrics._report.pages import page
 from imgmetrics._report.viewer import Viewer
 from imgmetrics.testing.failure import Failure, shell_word
-from imgmetrics.testing.failure_pictures import (
-    PREVIEW_FILES,
-    VIEWER_FILE,
-    pictures_of,
-)
+from imgmetrics.testing.failure_pictures import PREVIEW_FILES, VIEWER_FILE, pictures_of
 from imgmetrics.testing.outcome import CheckOutcome
 from imgmetrics.testing.tolerance import Tolerance
-from imgmetrics.testing.verdict import verdict_on
+from imgmetrics.testing.verdict import Verdict, verdict_on
 
 _MOST_PICTURED, _MOST_LISTED = 30, 1000
 
@@ -40,7 +36,7 @@ class _Entry(NamedTuple):
     previews: Sequence[tuple[str, str]] = ()
     """The role and the address of each."""
     word: str = ""
-    """Its key, quoted for a shell. It is empty if the failure cannot be accepted."""
+    """Its pattern, quoted for a shell. It is empty if the failure cannot be accepted."""
     refusal: str = ""
 
     @property
@@ -102,26 +98,39 @@ def failure_page(
     for index, outcome in enumerate(failures[:_MOST_LISTED]):
         lines, viewer = outcome.lines, None
         if index < pictured:
-            lines, viewer = _shown(outcome, tolerance_of, loading, room // (pictured - index))
+            lines, viewer = _shown(reread(outcome, tolerance_of, loading), room // (pictured - index))
             room -= viewer.size if viewer else 0
         entries.append(_Entry(outcome.name, outcome.status, lines, outcome.metrics, viewer))
     title = f"{len(failures):,} of {counted(len(outcomes), 'image')} failed"
     return page("failures.html", title=title, entries=entries, pictured=pictured, failed=len(failures))
 
 
-def _shown(
-    outcome: CheckOutcome, tolerance_of: Callable[[str], Tolerance], loading: ResolvedOptions, budget: int
-) -> tuple[list[str], Viewer | None]:
-    """Return the messages for one failure, and a viewer of those of its images that can be read."""
+class Reread(NamedTuple):
+    """A failure whose images were read again. An image that cannot be read is None."""
+
+    baseline: Image | None
+    output: Image | None
+    verdict: Verdict | None
+    lines: list[str]
+    """Its messages, with the likely cause if the two images could be compared."""
+
+
+def reread(
+    outcome: CheckOutcome, tolerance_of: Callable[[str], Tolerance], loading: ResolvedOptions
+) -> Reread:
     baseline = _loaded(outcome.baseline, "reference", loading)
     output = _loaded(outcome.output, "prediction", loading)
     verdict = None
     with contextlib.suppress(InputError):
         if baseline is not None and output is not None:
             verdict = verdict_on(baseline, output, tolerance_of(outcome.name), loading)
-    pictures = pictures_of(baseline, output, verdict, budget)
     lines = verdict.lines(with_cause=True) if verdict and verdict.reasons else outcome.lines
-    return lines, pictures.viewer if pictures else None
+    return Reread(baseline, output, verdict, lines)
+
+
+def _shown(found: Reread, budget: int) -> tuple[list[str], Viewer | None]:
+    pictures = pictures_of(found.baseline, found.output, found.verdict, budget)
+    return found.lines, pictures.viewer if pictures else None
 
 
 def _loaded(path: str | None, role: str, loading: ResolvedOptions) -> Image | None:

@@ -11,7 +11,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError, MissingMetricError
 from imgmetrics._core.text import in_natural_order
 from imgmetrics._evaluate.record import Record
-from imgmetrics._evaluate.report.cells import heading, ranking_rule
+from imgmetrics._evaluate.report.cells import complete_models, heading, ranking_rule
 from imgmetrics._evaluate.study import as_number, group_order
 from imgmetrics._evaluate.summary import CONFIDENCE, Summary
 from imgmetrics._report.plots import Plot
@@ -26,7 +26,7 @@ Sweep = dict[str, str]
 
 def curve_figure(record: Record, metric: str | None) -> Plot:
     """Draw against the last factor of `group_by`, in a panel for each value of the others."""
-    models = {name: summary for name, summary in record.models.items() if summary.mean}
+    models = complete_models(record)
     factors = record.conventions.get("group_by")
     if not (factors and models):
         raise InputError(
