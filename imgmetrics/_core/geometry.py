@@ -59,6 +59,8 @@ class Geometry:
     """True if the file gives no origin, and the reader chose one."""
     surface: Literal["panel", "cylinder"] | None = field(default=None, repr=False, compare=False)
     """Set if the positions are an instrument's own x and y. A cylinder's x runs around it."""
+    widths: tuple[Vector, ...] | None = field(default=None, repr=False, compare=False)
+    """The width of each voxel along each axis, if the file gives the voxels' boundaries."""
 
     @classmethod
     def of(cls, spacing: Millimetres | None, origin: Millimetres | None, axes: int) -> Geometry | None:
@@ -145,7 +147,7 @@ class Geometry:
         return np.array(self.origin or (0.0,) * axes), np.eye(axes)
 
     def of_axes(self, axes: Sequence[int]) -> Geometry:
-        names = "spacing", "origin", "directions", "uneven"
+        names = "spacing", "origin", "directions", "uneven", "widths"
         kept: dict[str, Any] = {
             name: tuple(values[axis] for axis in axes) for name in names if (values := getattr(self, name))
         }
@@ -160,23 +162,29 @@ class Geometry:
             tuple((offsets[-1] - offsets[::-1]).tolist()) if listed and index == axis else listed
             for index, listed in enumerate(self.uneven)
         )
-        steps = directions * np.array(self.spacing)[:, None]
-        return self.in_patient(
-            start, steps, uneven=uneven, frame_of_reference=self.frame_of_reference, file_unit=self.file_unit
+        widths = self.widths and tuple(
+            each[::-1] if index == axis else each for index, each in enumerate(self.widths)
         )
+        return replace(self, uneven=uneven, widths=widths).placed_at(start, directions)
+
+    def placed_at(self, position: ArrayLike, directions: Array) -> Geometry:
+        """Put the same voxels in a patient, by the first one's (x, y, z) and the direction of each axis."""
+        placed = self.in_patient(position, directions * np.array(self.spacing)[:, None])
+        return replace(self, origin=placed.origin, directions=placed.directions, position=placed.position)
 
     def completed_by(self, other: Geometry | None) -> Geometry:
         """Take what this geometry leaves unsaid from another with as many axes."""
         if other is None or self.directions or self.points or self.axes != other.axes:
             return self
-        spacing, origin = self.spacing or other.spacing, self.origin or other.origin
-        uneven = self.uneven if self.spacing else other.uneven
-        unit = self.file_unit if self.spacing else other.file_unit
-        if not (other.directions and spacing):
-            return Geometry(spacing, origin, uneven=uneven, file_unit=unit)
+        sized, origin = self if self.spacing else other, self.origin or other.origin
+        completed = Geometry(
+            sized.spacing, origin, uneven=sized.uneven, file_unit=sized.file_unit, widths=sized.widths
+        )
+        if not (other.directions and sized.spacing):
+            return completed
         start, directions = other._frame(self.axes)
         start[np.abs(directions).argmax(axis=1)] = origin
-        return self.in_patient(start, directions * np.array(spacing)[:, None], uneven=uneven, file_unit=unit)
+        return completed.placed_at(start, directions)
 
     def moved(self, shift: Array) -> Geometry:
         """Move every sample by (x, y, z) in the patient, or else by a distance along each array axis."""
@@ -185,14 +193,7 @@ class Geometry:
         start, directions = self._frame(self.axes)
         if self.directions is None:
             return replace(self, origin=tuple((start + shift).tolist()))
-        steps = directions * np.array(self.spacing)[:, None]
-        return self.in_patient(
-            start + shift,
-            steps,
-            uneven=self.uneven,
-            frame_of_reference=self.frame_of_reference,
-            file_unit=self.file_unit,
-        )
+        return self.placed_at(start + shift, directions)
 
     @property
     def axes(self) -> int:

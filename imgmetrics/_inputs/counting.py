@@ -59,7 +59,12 @@ def check_gaps(pair: Pair, sums: Moments | Squares) -> None:
         f"does not share. The first is at {image.position(index)}, where {image.reference.name} has "
         f"{reference.item()} and {image.prediction.name} has {prediction.item()}. Pass "
         + option("nan", "omit")
-        + " to leave them out."
+        + " to leave them out"
+        + (
+            " of the errors. Gamma still counts a point that only the prediction lacks."
+            if pair.doses
+            else "."
+        )
     )
 
 

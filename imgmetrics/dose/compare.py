@@ -43,13 +43,17 @@ from imgmetrics.dose.units import in_chosen_unit
 from imgmetrics.dose.verdicts.gates import Ruling, judged_rates, judged_shift
 from imgmetrics.dose.verdicts.normalization import checked_gamma
 from imgmetrics.dose.verdicts.review import review_of
+from imgmetrics.loaders.formats import takes_key
 
 
 def _opened(
     reference: ImageLike, prediction: ImageLike, options: ResolvedOptions, settings: DoseSettings
 ) -> Doses:
     sides = as_one_dose(reference, "reference", options), as_one_dose(prediction, "prediction", options)
-    return open_doses(open_inputs(*sides, options), options, settings)
+    inputs = open_inputs(*sides, options)
+    if "key" in options.chosen() and not any(map(takes_key, (*sides, options.mask))):
+        raise InputError(option("key") + " would be ignored, as neither dose has keys. Leave it out.")
+    return open_doses(inputs, options, settings)
 
 
 def _grid_record(doses: Doses) -> dict[str, Any]:

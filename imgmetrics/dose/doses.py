@@ -42,7 +42,7 @@ from imgmetrics.loaders.formats import read_plan
 from imgmetrics.loaders.medical.dicom import TreatmentPlan
 
 ROLES = "reference", "prediction"
-IN_FIELD, _WEAK_FIELD = 0.1, 0.2  # of the maximum
+IN_FIELD = 0.1  # of the maximum
 _EDGE_MM = 3
 
 
@@ -93,11 +93,14 @@ class Doses(DosesInSpace):
     @functools.cached_property
     def _only_in_prediction(self) -> Array:
         reference, prediction, level = self.reference.pixels, self.resampled[0], self.field_maximum
-        points = np.flatnonzero((reference < IN_FIELD * level) & (prediction > _WEAK_FIELD * level))
-        is_high = prediction.flat[points] > level / 2
-        # A lower dose may be the edge of a field that is a little out of place.
-        is_high[~is_high] = self.lowest_prediction_around(points[~is_high], _EDGE_MM) > _WEAK_FIELD * level
-        return points[is_high]
+        points = np.flatnonzero((reference < IN_FIELD * level) & (prediction > IN_FIELD * level))
+        points = points[prediction.flat[points] > 2 * reference.flat[points]]
+        # A dose under half of the maximum may be the edge of a field that is a little out of place.
+        is_field = prediction.flat[points] > level / 2
+        weak = points[~is_field]
+        least = np.maximum(IN_FIELD * level, 2 * reference.flat[weak])
+        is_field[~is_field] = self.lowest_prediction_around(weak, _EDGE_MM) > least
+        return points[is_field]
 
     def undelivered(self) -> Array:
         """Return the flat indices at which the prediction has a field, and the reference next to none."""

@@ -18,7 +18,7 @@ from imgmetrics._core.image import Image, upright
 from imgmetrics._core.limits import MAX_GB
 from imgmetrics.loaders import arrays, pictures, tiff
 from imgmetrics.loaders.arrays import hdf5, numpy_files, zarr_folders
-from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, resolve_file
+from imgmetrics.loaders.given_files import FileInMemory, FilePath, GivenFile, is_file, resolve_file
 from imgmetrics.loaders.medical import dicom, dicom_series, itk, nifti
 from imgmetrics.loaders.request import Key, Request, decoding
 
@@ -246,6 +246,15 @@ def dose_files_in(folder: Path) -> dict[Path, str]:
 def segments_of(path: GivenFile) -> list[tuple[str, int, int]]:
     with opened_file(path) as (file_format, request):
         return itk.segments_of(request) if file_format.name == "NRRD" else []
+
+
+def takes_key(given: object) -> bool:
+    """Tell whether an input is a file whose format can hold several images, of which a key chooses one."""
+    file = resolve_file(given, "the image")
+    if not is_file(file) or (not isinstance(file, FileInMemory) and is_folder_of_images(Path(file))):
+        return False
+    with opened_file(file) as (file_format, _):
+        return file_format.list_members is not None
 
 
 def keys_of(path: GivenFile) -> list[str]:

@@ -268,3 +268,32 @@ def test_a_thin_simulation_keeps_its_place(here):
     assert "tank-turned" not in codes(im.compare_scans(scans, slab, entry=(0, 0, 0), reference_key=3))
     with pytest.raises(im.InputError, match=r"scan 4 .* 25 mm off axis, lies outside .* reference_key"):
         im.compare_scans(scans, "z.3ddose", entry=(0, 0, 0), reference_key="1,4")
+
+
+def test_a_tiny_reference_is_not_said_to_be_constant():
+    found = im.compare_dose(1e-18 * EXPECTED, EXPECTED, spacing=2, max_gamma=2)
+    assert f"the RMSE would be {1e-18 * EXPECTED.std():.4g}," in message(found, "worse-than-mean")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_volumes_follow_the_boundaries_of_uneven_voxels(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    widths = [rng.choice([0.2, 0.5, 1], size) for size in (3, 4, 5)]  # in cm, along x, y and z
+    doses, inside = rng.integers(1, 9, (5, 4, 3)), rng.random((5, 4, 3)) < 0.5
+    lines = [3, 4, 5], *(np.cumsum([0, *each]) for each in widths), doses.ravel()
+    (path := tmp_path / "a.3ddose").write_text("".join(" ".join(map(str, each)) + "\n" for each in lines))
+    volumes = np.einsum("i,j,k->kji", *widths)[inside]
+    expected = pytest.approx([volumes.sum(), np.average(doses[inside], weights=volumes)])
+    assert [im.dvh(path, inside).metric(name) for name in ("volume", "mean")] == expected
+    # The same voxels, after they were reordered to the axes of a dose in a patient.
+    image = im.load(path)
+    placed = image.replace(geometry=image.geometry.placed_at((0, 0, 0), np.eye(3)[::-1]))
+    turned = im.dvh(placed.flip(0).transpose([2, 1, 0]), inside[::-1].T)
+    assert [turned.metric(name) for name in ("volume", "mean")] == expected
+
+
+def test_a_sparse_file_that_has_lost_its_last_rows_does_not_pass(tmp_path):
+    lines = *BOX, DOSE, "Showing only rows that have sum > 0 Gy"
+    whole, cut = write_topas(tmp_path / "a.csv", lines), write_topas(tmp_path / "b.csv", lines, ROWS[:-4])
+    pairs = (whole, whole), (whole, cut), (cut, whole)
+    assert [im.compare_dose(*pair, protocol="tg218").verdict for pair in pairs] == ["pass", "fail", "fail"]

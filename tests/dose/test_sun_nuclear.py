@@ -196,6 +196,37 @@ def test_an_instruments_own_positions_are_not_taken_for_the_patients(here):
             im.gamma(export().encode(), plane, **placing)
 
 
-def test_a_key_for_a_file_that_has_none_is_refused():
-    with pytest.raises(im.InputError, match="has no keys"):
-        im.gamma(export().encode(), export().encode(), reference_key="Raw Counts")
+@pytest.mark.parametrize("name", ["reference_key", "key"])
+def test_a_key_for_a_file_that_has_none_is_refused(name):
+    with pytest.raises(im.InputError, match=r"has (no )?keys"):
+        im.gamma(export().encode(), export().encode(), **{name: "Raw Counts"})
+
+
+def plan_of(doses):
+    rows = [["*Y\\X", *X[0]], *([y, *row] for y, row in zip(Y[:, 0], doses, strict=False))]
+    return (PLAN.partition("*Y")[0] + "".join("\t".join(map(str, row)) + "\n" for row in rows)).encode()
+
+
+def test_diodes_over_holes_in_the_plan_are_counted_and_named():
+    measured, plan = export().encode(), plan_of(np.where(X == -15, None, DOSES))
+    with pytest.raises(im.InputError, match="Gamma still counts"):
+        im.compare_dose(measured, plan)
+    found = im.gamma(measured, plan, nan="omit")
+    assert (found.evaluated, found.passed) == (12, 9)
+    assert "no dose at 3 analysed points" in message(found, "partial-overlap")
+    masked = im.gamma(measured, plan, nan="omit", mask=X[::2, ::2] != -15)
+    assert (masked.evaluated, masked.passed, masked.findings) == (9, 9, [])
+
+
+def test_a_plan_that_has_lost_its_last_rows_does_not_pass():
+    plans = plan_of(DOSES), plan_of(DOSES[:-1])
+    assert [im.compare_dose(export().encode(), each, protocol="tg218").verdict for each in plans] == [
+        "pass",
+        "fail",
+    ]
+
+
+def test_a_shift_names_the_axes_of_the_array():
+    doses = 100 - (X / 4) ** 2 - (Y / 3) ** 2
+    found = im.gamma(export(doses=doses).encode(), plan_of(doses), align=True)
+    assert "0 mm along y, 0 mm along x" in message(found, "aligned")

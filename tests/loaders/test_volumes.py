@@ -93,7 +93,7 @@ def test_damaged_files_are_refused(here, rng):
         with pytest.raises(im.InputError, match=f"{path} is truncated"):
             im.load(path)
     Path("b.gz").write_bytes(gzip.compress(b"text"))
-    with pytest.raises(im.InputError, match="not a single-file NIfTI"):
+    with pytest.raises(im.InputError, match=r"gzip.*Unpack it"):
         im.load("b.gz")
 
 

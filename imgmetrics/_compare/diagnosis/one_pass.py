@@ -43,7 +43,8 @@ def rmse_left(moments: Moments, squared_sum: float, samples: int | None = None) 
     """Describe the RMSE that would remain if the sum of squared errors were `squared_sum`."""
     rmse = math.sqrt(squared_sum / (samples or moments.samples))
     before = moments.rmse
-    return f"the RMSE would be {number(rmse if rmse > 1e-7 * before else 0, 4)}, not {number(before, 4)}"
+    rounding = 1e-7 * min(before, moments.root_mean_square or before)  # the reference may be far smaller
+    return f"the RMSE would be {number(rmse if rmse > rounding else 0, 4)}, not {number(before, 4)}"
 
 
 def may_have_error_findings(moments: Moments) -> Array:

@@ -22,7 +22,7 @@ from imgmetrics._engine.backend import require_compiler
 from imgmetrics._engine.blocks import small_regions
 from imgmetrics._engine.threads import map_with_progress
 from imgmetrics.dose.gamma.criteria import Criteria
-from imgmetrics.dose.geometry.grid import as_volume
+from imgmetrics.dose.geometry.grid import as_volume, axis_name
 from imgmetrics.dose.geometry.space import DosesInSpace
 
 _BLOCK_VOXELS = 1 << 14  # small, as some points take a thousand times as long as others
@@ -77,16 +77,20 @@ def gamma_of(doses: DosesInSpace, criteria: Criteria, progress: Progress | None 
     if doses.unaligned is None:
         return found
     without = search(doses.unaligned, replace(criteria, max_gamma=1.01), None).pass_rate
+    shift = shift_words(doses.shift_mm or (), found.geometry, found.axes)
     message = (
-        f"The reference was moved by {shift_words(doses.shift_mm or (), doses.geometry)} to fit. The pass "
-        f"rate at {criteria.label} is then {rate(found.pass_rate)}; without the shift it is {rate(without)}."
+        f"The reference was moved by {shift} to fit. The pass rate at {criteria.label} is then "
+        f"{rate(found.pass_rate)}; without the shift it is {rate(without)}."
     )
     findings = [*found.findings, Finding("aligned", "note", message)]
     return replace(found, findings=findings, shift_mm=doses.shift_mm, unaligned_pass_rate=without)
 
 
-def shift_words(shift: Sequence[float], geometry: Geometry) -> str:
-    names = "xyz" if geometry.directions or geometry.points else [f"axis {axis}" for axis in range(3)]
+def shift_words(shift: Sequence[float], geometry: Geometry, axes: str) -> str:
+    if len(shift) == 1:
+        return f"{number(shift[0], 4)} mm"
+    own_names = [axis_name(axes, axis) for axis in range(len(axes))]
+    names = "xyz" if geometry.directions or geometry.points else own_names
     return ", ".join(
         f"{number(distance, 4)} mm along {name}" for distance, name in zip(shift, names, strict=False)
     )
@@ -172,8 +176,21 @@ def search(doses: DosesInSpace, criteria: Criteria, progress: Progress | None) -
             name: value.item() if isinstance(value, np.generic) else value
             for name, value in conventions.items()
         },
-        _findings(evaluated, outside, cutoff, doses.maximum),
+        [*_findings(evaluated, outside, cutoff, doses.maximum), *_gap_findings(doses, gammas)],
     )
+
+
+def _gap_findings(doses: DosesInSpace, gammas: Array) -> list[Finding]:
+    if doses.options.nan != "omit":  # then a gap has been refused
+        return []
+    count = doses.count_in_gaps(~np.isnan(gammas.reshape(doses.reference.shape)))
+    message = (
+        f"The prediction has no dose at {counted(count, 'analysed point')}. Such points stay in the count, "
+        "and fail unless its dose is within reach. To leave them out on purpose, pass a "
+        + option("mask")
+        + "."
+    )
+    return [Finding("partial-overlap", "warning", message)] if count else []
 
 
 def _findings(evaluated: int, outside: int, cutoff: float, maximum: float) -> list[Finding]:

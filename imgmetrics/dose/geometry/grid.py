@@ -9,7 +9,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.geometry import Geometry
+from imgmetrics._core.geometry import Geometry, Vector
 from imgmetrics._core.source import Region
 
 _RIGHT_ANGLE = 1e-3
@@ -17,6 +17,11 @@ _RIGHT_ANGLE = 1e-3
 
 def as_volume(values: Array) -> Array:
     return values.reshape((1, 1, *values.shape)[-3:])
+
+
+def axis_name(axes: str, axis: int) -> str:
+    """Return "x", "y" or "z" for an axis that has that name, and otherwise its number."""
+    return axes[axis].lower() if axes[axis] in "XYZ" else f"axis {axis}"
 
 
 class Points(NamedTuple):
@@ -41,6 +46,8 @@ class Grid(NamedTuple):
     spacing: tuple[float | None, ...]
     positions: Array | None = None
     """Of scattered points, which then count as one row."""
+    widths: tuple[Vector | None, ...] = (None, None, None)
+    """Of each voxel, along the axes for which the file gives them."""
 
     @classmethod
     def of(cls, geometry: Geometry, shape: tuple[int, ...], name: str) -> Grid:
@@ -70,6 +77,7 @@ class Grid(NamedTuple):
             directions * signs,
             list(map(np.abs, offsets)),
             (None,) * missing + (geometry.spacing or ()),
+            widths=(None, None, None, *(geometry.widths or ()))[-3:],
         )
 
     @property
@@ -99,7 +107,9 @@ class Grid(NamedTuple):
         return Points(first + other.coordinates_of(self.start), second, third)
 
     def edges(self, axis: int) -> Array:
-        """Return the voxels' boundaries, halfway between centres and as far beyond the outermost."""
+        """Return the voxels' boundaries. Unless the file gives them, they lie halfway between centres."""
+        if widths := self.widths[axis]:
+            return np.cumsum([-widths[0] / 2, *widths])
         centres = self.offsets[axis]
         gaps = np.diff(centres) if len(centres) > 1 else np.array([self.spacing[axis] or np.nan])
         return np.concatenate(

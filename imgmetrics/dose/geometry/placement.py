@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -277,12 +276,8 @@ def in_patient(image: Image) -> Image:
         )
     letters = image.axes if has_plane(image.axes) and "Z" in image.axes else "ZYX"
     directions = np.eye(3)[list(map("XYZ".index, letters))]
-    position, steps = (
-        np.dot(geometry.origin or (0, 0, 0), directions),
-        directions * np.array(geometry.spacing)[:, None],
-    )
-    placed = Geometry.in_patient(position, steps, uneven=geometry.uneven)
-    return image.replace(geometry=replace(placed, is_origin_assumed=geometry.is_origin_assumed))
+    position = np.dot(geometry.origin or (0, 0, 0), directions)
+    return image.replace(geometry=geometry.placed_at(position, directions))
 
 
 def _as_lattice(image: Image) -> Image:

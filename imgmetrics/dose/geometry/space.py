@@ -195,11 +195,20 @@ class DosesInSpace:
             doses=self,
         )
 
+    def _has_gaps(self, dose: Image) -> bool:
+        return bool(squares_of(Sources(dose.pixels, dose.pixels), self.threads).samples < dose.pixels.size)
+
     def check_gaps(self) -> None:
         """Apply the rule for missing values, without resampling unless there are some."""
-        sides = self.reference.pixels, self.prediction.pixels
-        if any(squares_of(Sources(side, side), self.threads).samples < side.size for side in sides):
+        if any(map(self._has_gaps, self.sides.values())):
             check_gaps(self.pair, squares_of(self.pair.sources, self.threads))
+
+    def count_in_gaps(self, is_counted: Array) -> int:
+        """Count the reference's voxels that lie within the prediction's grid, but where it has no dose."""
+        if not self._has_gaps(self.prediction):
+            return 0
+        values, covered = self.resampled
+        return int(np.count_nonzero(is_counted & ~np.isfinite(values) & (covered is None or covered)))
 
     def _prediction_within(self, region: Region) -> Array:
         """Return the prediction at some of the reference's voxels, without resampling the others."""

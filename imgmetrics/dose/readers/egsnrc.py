@@ -25,20 +25,22 @@ def read(request: Request) -> Image:
         raise request.damaged("it does not start with the numbers of voxels along x, y and z")
     counts = [int(count) for count in given]
     request.admit(counts[::-1], 8, can_hold=8 * request.size / _SHORTEST_NUMBER)
-    centres, widths = [], []
+    centres, spacing, widths = [], [], []
     for letter, count in zip("xyz", counts, strict=True):
         edges = numbers.take(count + 1, f"boundaries along {letter}") * MILLIMETRES["cm"]
         if not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
             raise request.damaged(f"its {count + 1:,} boundaries along {letter} do not rise")
         centres.append((edges[:-1] + edges[1:]) / 2)
-        widths.append(float(np.diff(centres[-1] if count > 1 else edges).mean()))
+        spacing.append(float(np.diff(centres[-1] if count > 1 else edges).mean()))
+        widths.append(tuple(np.diff(edges).tolist()))
     doses = numbers.take(math.prod(counts), "doses")
     uncertainties = numbers.count_rest()
     if uncertainties not in (0, doses.size):
         raise request.damaged(f"it has {doses.size:,} doses, but {uncertainties:,} uncertainties after them")
     if not (uncertainties or numbers.last_piece[-1].isspace()):
         raise unfinished(request.name)
-    geometry = replace(Geometry.at(centres[::-1], counts[::-1]), spacing=tuple(widths[::-1]))
+    geometry = Geometry.at(centres[::-1], counts[::-1])
+    geometry = replace(geometry, spacing=tuple(spacing[::-1]), widths=tuple(widths[::-1]))
     return Image(doses.reshape(counts[::-1]), axes="ZYX").replace(geometry=geometry)
 
 

@@ -17,7 +17,7 @@ from imgmetrics._core.dose_units import GRAYS
 from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.dvh.histogram import Dvh
 from imgmetrics.dose.gamma.index import Gamma
-from imgmetrics.dose.geometry.grid import as_volume
+from imgmetrics.dose.geometry.grid import as_volume, axis_name
 
 PLANE_NAMES = "Sagittal", "Coronal", "Axial"
 SHOWN_SHARE = 0.05
@@ -59,8 +59,7 @@ class Scene:
                 axes.append(Axis("xyz"[nearest], centres, edges, nearest, nearest == 1))
             else:
                 # The first row is on top, as in its file, whether the positions rise or fall.
-                letter = self.doses.reference.axes[axis - missing] if axis >= missing else ""
-                name = letter.lower() if letter in ("X", "Y", "Z") else f"axis {axis - missing}"
+                name = axis_name(self.doses.reference.axes, axis - missing) if axis >= missing else ""
                 axes.append(Axis(name, centres, edges, -axis, direction[nearest] > 0))
         return axes
 

@@ -105,7 +105,7 @@ def gamma_conventions(gamma: Gamma) -> list[Row]:
         *(
             []
             if gamma.shift_mm is None
-            else [("Reference moved", shift_words(gamma.shift_mm, gamma.geometry))]
+            else [("Reference moved", shift_words(gamma.shift_mm, gamma.geometry, gamma.axes))]
         ),
         *([("Outside the prediction", lost)] if gamma.outside else []),
     ]

@@ -31,12 +31,14 @@ def read_compressed(request: Request) -> Image:
 
 
 def _read(request: Request, stream: IO[bytes] | gzip.GzipFile, can_hold: int) -> Image:
-    nibabel = optional("nibabel", "medical", f"Reading {request.name}")
     head = stream.read(348)
     if head[344:347] != b"n+1" and head[4:7] != b"n+2":
         raise InputError(
-            f"{request.name} is not a single-file NIfTI. Unpack it, or save it as .nii or .nii.gz."
+            f"{request.name} is compressed with gzip, and only NIfTI is read that way. Unpack it first."
+            if isinstance(stream, gzip.GzipFile)
+            else f"{request.name} is not a single-file NIfTI. Save it as .nii or .nii.gz."
         )
+    nibabel = optional("nibabel", "medical", f"Reading {request.name}")
     kind = nibabel.Nifti2Image if head[4:7] == b"n+2" else nibabel.Nifti1Image
     stream.seek(0)
     volume = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)

@@ -309,12 +309,20 @@ def test_a_slip_of_unit_is_named_before_a_speck():
     assert (options["normalization_dose"], im.compare_dose(film, plan, **options).verdict) == (200, "pass")
 
 
-def test_a_weak_field_that_was_not_delivered_fails():
-    plan = np.pad(np.repeat([[1.0, 0.3]], 20, axis=1).repeat(20, axis=0), 5)
+@pytest.mark.parametrize("weight", [0.3, 0.17, 0.11])
+def test_a_weak_field_that_was_not_delivered_fails(weight):
+    plan = np.pad(np.repeat([[1.0, weight]], 20, axis=1).repeat(20, axis=0), 5)
     measured = np.where(plan < 0.5, 0.15 * plan, plan)
     result = im.compare_dose(measured, plan, spacing=5, protocol="tg218")
     assert (result.verdict, result["gamma_pass_rate"]) == ("fail", 100)
     assert "as low as 5" in result.record["limits"][0].reason
+
+
+@pytest.mark.parametrize(("measured", "planned"), [(0.095, 0.12), (0.06, 0.11), (0.02, 0.06)])
+def test_scatter_that_is_near_the_cutoff_is_not_a_missing_field(measured, planned):
+    pair = (np.pad(np.ones((20, 20)), 15, constant_values=level) for level in (measured, planned))
+    result = im.compare_dose(*pair, spacing=5, protocol="tg218")
+    assert (result.verdict, "dose-below-cutoff" in codes(result)) == ("pass", False)
 
 
 @pytest.mark.parametrize("width", [6, 20])
