@@ -59,6 +59,8 @@ class Geometry:
     """True if the file gives no origin, and the reader chose one."""
     surface: Literal["panel", "cylinder"] | None = field(default=None, repr=False, compare=False)
     """Set if the positions are an instrument's own x and y. A cylinder's x runs around it."""
+    is_listed: bool = field(default=False, repr=False, compare=False)
+    """True if each sample's position was given, which also fixes the direction of each axis."""
     widths: tuple[Vector, ...] | None = field(default=None, repr=False, compare=False)
     """The width of each voxel along each axis, if the file gives the voxels' boundaries."""
 
@@ -98,6 +100,7 @@ class Geometry:
             tuple(spacing),
             tuple(float(along[0]) for along in axes),
             uneven=tuple(uneven) if any(uneven) else None,
+            is_listed=True,
         )
 
     @classmethod

@@ -335,11 +335,11 @@ def _over_all_voxels(doses: Doses, pair: Pair, config: ScoringConfig) -> tuple[R
 
 
 def _useful(findings: list[Finding]) -> list[Finding]:
-    """Keep the first finding on the doses' scale, and drop those that are true of every dose."""
+    """Keep the first finding on the doses' scale, and drop those that do not help with doses."""
     of_scale = [each for each in findings if each.code in ("scale-mismatch", "fraction-against-plan")]
     return [
         finding
         for finding in dict.fromkeys(findings)
-        if finding.code not in ("range-needed", "low-signal", "resampled")
+        if finding.code not in ("range-needed", "low-signal", "resampled", "worse-than-mean")
         and (finding not in of_scale or finding == of_scale[0])
     ]

@@ -9,6 +9,7 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.dose_units import GRAYS
 from imgmetrics._core.finding import Finding
+from imgmetrics._core.geometry import TOLERANCE_MM
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, number, percentage
 from imgmetrics.dose.doses import IN_FIELD, ROLES, Doses
@@ -19,6 +20,7 @@ from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.units import is_conversion, shapes_advice
 
 _MOST_GRAY = 100  # which hardly any course exceeds
+_MOST_UNMEASURED = 0.1  # of the field
 _MOST_APART = 10_000  # more than cGy and fractions explain together
 
 
@@ -36,6 +38,19 @@ def uncovered_field(doses: Doses) -> str:
     )
 
 
+def _unmeasured_share(doses: Doses) -> float:
+    """Return the share of a planned plane's field that lies beyond the edges of a measured plane."""
+    own, other = doses.grids
+    places = np.array([[0, along[-1]] for along in own.offsets]).T if own.positions is None else own.positions
+    spans = np.ptp(places, axis=0) > 0
+    if not np.count_nonzero(spans) == sum(size > 1 for size in other.shape) == 2:
+        return 0
+    in_field = np.nonzero(as_volume(doses.prediction.pixels) > IN_FIELD * doses.field_maximum)
+    points = sum(vectors[at] for vectors, at in zip(other.points_in(own), in_field, strict=True))
+    is_beyond = (points < places.min(axis=0) - TOLERANCE_MM) | (points > places.max(axis=0) + TOLERANCE_MM)
+    return np.count_nonzero(is_beyond[:, spans].any(axis=1)) / max(len(is_beyond), 1)
+
+
 def overlap_findings(doses: Doses) -> list[Finding]:
     """Report the voxels that only one dose covers, or in which only one has a field."""
     message = (
@@ -46,6 +61,12 @@ def overlap_findings(doses: Doses) -> list[Finding]:
     findings = [Finding("not-overlapping", "note", message)] if doses.uncovered else []
     if message := uncovered_field(doses):
         findings.append(Finding("field-not-covered", "warning", message))
+    if (share := _unmeasured_share(doses)) > _MOST_UNMEASURED:
+        message = (
+            f"{percentage(share)} of the prediction's field lies beyond the edges of the reference. The "
+            "results hold only for the rest."
+        )
+        findings.append(Finding("field-not-measured", "warning", message))
     if (unseen := doses.undelivered().size) and not mismatch_of_alike(doses):  # which would explain them
         message = (
             f"In {counted(unseen, 'point')} the prediction has a field, but the reference next to no dose. "

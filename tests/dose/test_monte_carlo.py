@@ -271,7 +271,7 @@ def test_a_thin_simulation_keeps_its_place(here):
 
 
 def test_a_tiny_reference_is_not_said_to_be_constant():
-    found = im.compare_dose(1e-18 * EXPECTED, EXPECTED, spacing=2, max_gamma=2)
+    found = im.compare(1e-18 * EXPECTED.ravel(), EXPECTED.ravel())
     assert f"the RMSE would be {1e-18 * EXPECTED.std():.4g}," in message(found, "worse-than-mean")
 
 
@@ -297,3 +297,22 @@ def test_a_sparse_file_that_has_lost_its_last_rows_does_not_pass(tmp_path):
     whole, cut = write_topas(tmp_path / "a.csv", lines), write_topas(tmp_path / "b.csv", lines, ROWS[:-4])
     pairs = (whole, whole), (whole, cut), (cut, whole)
     assert [im.compare_dose(*pair, protocol="tg218").verdict for pair in pairs] == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("signs", list(itertools.product((1, -1), repeat=2)))
+@pytest.mark.parametrize("is_on_its_side", [False, True])
+def test_positions_are_the_patients_however_the_patient_lies(tmp_path, signs, is_on_its_side):
+    def dose(x, y, z):
+        return 30 + x / 2 + y / 4 + z
+
+    z, y, x = np.meshgrid(*[[1.0, 3, 7]] * 3, indexing="ij")
+    text = "3 3 3\n" + "0 0.2 0.4 1\n" * 3 + " ".join(map(str, dose(x, y, z).ravel())) + "\n"
+    (path := tmp_path / "a.3ddose").write_text(text)
+    across, down = (np.eye(3)[:2] * np.reshape(signs, (2, 1)))[:: -1 if is_on_its_side else 1]
+    directions = np.array([np.cross(across, down), down, across])
+    places = np.tensordot(directions.T, 2 * np.indices((11, 11, 11)) - 10, 1)
+    plan = im.Image(dose(*places), axes="ZYX").replace(
+        geometry=im.Geometry.in_patient(places[:, 0, 0, 0], 2 * directions)
+    )
+    result = im.compare_dose(path, plan)
+    assert (result["max_error"], result.conventions["not_overlapping"]) == (pytest.approx(0, abs=1e-9), 0)

@@ -65,6 +65,18 @@ def test_planes_are_linked_and_face_the_patient_in_any_stored_order(here, open_p
         assert numbers(heading) == [index[np.abs(directions[axis]).argmax()], place]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_first_row_of_a_plane_is_on_top_whether_its_positions_rise_or_fall(here, open_page, step):
+    along = np.arange(-48.0, 49, 4)
+    plane = im.Image(dose_at(along, along[:, None], 12), coordinates=[step * along, along])
+    im.compare_dose(plane, plane).report("page.html")
+    page = open_page("page.html")
+    point_at(page.get_by_role("img", name="Plane dose"), 0.5, 0.2)
+    y, x, dose = numbers(readout(page).replace("axis 0", "y").replace("axis 1", "x"))[:3]
+    assert step * y < 0
+    assert dose == pytest.approx(dose_at(x, step * y, 12), abs=0.005)
+
+
 def test_a_ct_that_does_not_belong_is_refused(here):
     reference = write_volume("x.mha", dose_at, 4, np.eye(3))
     far = SimpleITK.ReadImage(reference)

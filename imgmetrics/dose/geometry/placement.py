@@ -93,7 +93,7 @@ def with_own_zero(measured: Image, placed: Image) -> Image:
 
 def place(reference: Image, prediction: Image, placing: Placing, notes: list[str]) -> tuple[Image, Image]:
     if prediction.geometry and prediction.geometry.points:
-        prediction = _as_lattice(prediction)
+        prediction = _as_lattice(prediction, reference)
     _check_surface(reference, prediction, is_placed=placing.plane is not None)
     if placing.entry is not None:
         tank = placing.tank_in(prediction)
@@ -280,7 +280,7 @@ def in_patient(image: Image) -> Image:
     return image.replace(geometry=geometry.placed_at(position, directions))
 
 
-def _as_lattice(image: Image) -> Image:
+def _as_lattice(image: Image, reference: Image) -> Image:
     assert image.geometry
     found = [
         np.unique(along, return_inverse=True) for along in np.transpose(image.geometry.points or ())[::-1]
@@ -290,10 +290,13 @@ def _as_lattice(image: Image) -> Image:
         np.prod(shape, dtype=float) != image.shape[0]
         or len(set(zip(*indices, strict=True))) != image.shape[0]
     ):
-        raise InputError(
-            f"{image.name} is scattered points, between which gamma cannot search. Pass them first, as the "
-            "reference."
+        remedy = (
+            "Compare each with the planned dose. For the errors between two measurements by one array, "
+            "detector by detector, use compare."
+            if reference.geometry and reference.geometry.points
+            else "Pass them first, as the reference."
         )
+        raise InputError(f"{image.name} is scattered points, between which gamma cannot search. {remedy}")
     pixels = np.empty(shape)
     pixels[indices] = image.pixels
     geometry = Geometry.at([coordinates for coordinates, _ in found], shape)

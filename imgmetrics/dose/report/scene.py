@@ -59,7 +59,7 @@ class Scene:
                 axes.append(Axis("xyz"[nearest], centres, edges, nearest, nearest == 1))
             else:
                 # The first row is on top, as in its file, whether the positions rise or fall.
-                name = axis_name(self.doses.reference.axes, axis - missing) if axis >= missing else ""
+                name = axis_name(self.doses.reference.axes, axis - missing) if axis >= missing else "Plane"
                 axes.append(Axis(name, centres, edges, -axis, direction[nearest] > 0))
         return axes
 

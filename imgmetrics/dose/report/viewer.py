@@ -39,9 +39,9 @@ class ScreenAxis(NamedTuple):
 
 
 def _screen_axes(scene: Scene) -> list[ScreenAxis]:
-    found = []
+    found, across = [], min(each.rank for each in scene.axes)
     for axis, own in sorted(enumerate(scene.axes), key=lambda each: -each[1].rank):
-        sign = -1 if own.rank == 2 else 1
+        sign = 1 if own.runs_down or own.rank == across else -1
         edges = own.edges if np.isfinite(own.edges).all() else own.centres[0] + np.array([-0.5, 0.5])
         found.append(ScreenAxis(axis, sign, np.argsort(sign * own.centres), np.sort(sign * edges)))
     return found

@@ -94,11 +94,11 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
         and failing_too > max(_MORE_FAILURES * failing, failing + _MORE_POINTS)
     )
     own = "The reference's maximum" if criteria.normalization_dose in (None, "max") else "The normalisation"
+    place = "away from any speck" if _has_speck(doses.prediction.pixels) else "where they are compared"
     facts = (
         f"{own}, {amount(dose, doses.unit, 4)}, is {number(dose / witness, 3)} times the prediction's "
-        f"maximum where they are compared, {amount(witness, doses.unit)}. The pass rate at {criteria.label} "
-        f"is {rate(found.pass_rate)} if normalised to the first, and {rate(other.pass_rate)} if to the "
-        "second. "
+        f"maximum {place}, {amount(witness, doses.unit)}. The pass rate at {criteria.label} is "
+        f"{rate(found.pass_rate)} if normalised to the first, and {rate(other.pass_rate)} if to the second. "
     )
     if 2 * doses.uncovered > doses.reference.source.size:
         facts += "Most of the reference lies outside the prediction's grid, so check first where it lies. "
@@ -141,7 +141,7 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
         return None  # the whole field is higher
     compared = np.where(counts & ~is_marker, prediction, 0)
     maximum = float(compared.max())
-    if maximum > 0 and _is_speck(compared, maximum):
+    if maximum > 0 and _is_speck(compared, maximum) and _has_speck(doses.prediction.pixels):
         maximum = _maximum_without_specks(compared, maximum)
     return float(number(maximum, 4)) if 0 < maximum < level else None
 
@@ -149,7 +149,7 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
 def _refuse_speck(doses: Doses) -> None:
     """Refuse a maximum that is a speck, even if both doses have it."""
     dose, maximum = doses.reference.pixels, doses.maximum
-    if not _is_speck(dose, maximum):
+    if not _is_speck(dose, maximum) or _is_sampled_coarsely(doses):
         return
     count = int(np.count_nonzero(dose >= _HIGH * maximum))
     if doses.levels and math.isclose(maximum, PERCENT):  # no normalisation would undo that scale
@@ -160,7 +160,13 @@ def _refuse_speck(doses: Doses) -> None:
             remedy += ", and scale to the maximum of the rest with " + quoted("relative", "max")
         raise InputError(
             f"The point of {doses.reference.name} to which it was scaled is a speck. If it is a marker or "
-            "dust, " + remedy + ". If the peak is real, pass " + option("normalization_dose", "max") + "."
+            "dust, "
+            + remedy
+            + ". With that, pass "
+            + option("normalization_dose", PERCENT)
+            + ". If the peak is real, pass "
+            + option("normalization_dose", "max")
+            + "."
         )
     _refuse_other_level(doses)
     away = float(number(_maximum_without_specks(dose, maximum), 4))
@@ -188,6 +194,18 @@ def _refuse_other_level(doses: Doses) -> None:
         raise InputError(
             mismatch.message + " The reference also has a speck, which can be judged after that."
         )
+
+
+def _is_sampled_coarsely(doses: Doses) -> bool:
+    """Tell whether a true field of the prediction looks like a speck at the reference's points.
+
+    That is so where a small field falls on only a few detectors of an array.
+    """
+    return _has_speck(doses.resampled[0]) and not _has_speck(doses.prediction.pixels)
+
+
+def _has_speck(dose: Array) -> bool:
+    return _is_speck(dose, float(dose.max(initial=0, where=np.isfinite(dose))))
 
 
 def _is_speck(dose: Array, maximum: float) -> bool:

@@ -319,3 +319,31 @@ def test_arrays_of_one_shape_and_two_spacings_are_aligned_from_their_centres():
     found = im.gamma(film, plane, spacing=1.5, prediction_spacing=2, align=True)
     assert found.shift_mm == pytest.approx((0, 0), abs=0.02)
     assert "reference_origin and prediction_origin" in message(found, "centred")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_table_lies_at_its_positions_in_a_coronal_plane(step, order):
+    x, z = np.arange(-20.0, 21, 2), np.arange(30.0, -11, -2)
+    placed = im.Geometry.in_patient((-20, 7, 30), [(0, 0, -2), (2, 0, 0)])
+    plan = im.Image(50 + x / 2 + z[:, None], axes="YX").replace(geometry=placed)
+    table = im.Image(plan.pixels[::step], coordinates=[z[::step], x])
+    result = im.compare_dose(*(table, plan)[::order])
+    assert (result["max_error"], result.conventions["not_overlapping"]) == (0, 0)
+    assert "x from column to column, and z from row to row" in message(result, "origin-assumed")
+
+
+def test_two_sets_of_scattered_detectors_are_sent_to_compare(here):
+    for name, dose in ("a.csv", 2), ("b.csv", 2.5):
+        Path(name).write_text(f"x,y,dose\n0,0,{dose}\n5,5,2\n10,0,2\n")
+    with pytest.raises(im.InputError, match="use compare"):
+        im.gamma("a.csv", "b.csv")
+    assert im.compare("a.csv", "b.csv")["max_error"] == 0.5
+
+
+@pytest.mark.parametrize(("columns", "share"), [(40, None), (29, None), (20, "50%")])
+def test_a_measurement_of_only_a_part_of_the_field_says_so(columns, share):
+    plan = np.pad(np.ones((20, 20)), 10)
+    result = im.compare_dose(plan[:, :columns], plan, spacing=2, protocol="tg218")
+    found = [each.message.split()[0] for each in result.findings if each.code == "field-not-measured"]
+    assert found == ([share] if share else [])

@@ -334,3 +334,32 @@ def test_the_edge_of_a_field_that_is_a_little_out_of_place_is_not_a_missing_fiel
 
     result = im.compare_dose(square(1.8), square(0), spacing=0.5, protocol="tg218")
     assert (result.verdict, "dose-below-cutoff" in codes(result)) == ("pass", False)
+
+
+@pytest.mark.parametrize("width", [8, 14, 20])
+def test_a_small_field_on_a_few_detectors_is_no_speck(width):
+    along = np.arange(-100.0, 101)
+    edge = ndtr((width / 2 - abs(along)) / 2)
+    plan = im.Image(2 * np.outer(edge, edge) + 0.005, coordinates=[along] * 2)
+
+    def verdict(gain):
+        measured = im.Image(gain * plan.pixels[::5, ::5], coordinates=[along[::5]] * 2)
+        result = im.compare_dose(measured, plan, min_pass_rate=99, gamma="3%/0.5mm")
+        assert result.conventions["gamma"]["3%/0.5mm global"]["normalization_dose"] == measured.pixels.max()
+        assert all("speck" not in each.message for each in result.findings)
+        return result.verdict
+
+    assert [verdict(1), verdict(1.08)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("chosen", ["mask", "relative"])
+def test_advice_on_a_speck_that_set_the_scale_works_at_the_first_try(chosen):
+    plan = np.pad(np.full((41, 41), 2.0), 5)
+    film = 3 * plan
+    film[2, 2] = 20
+    options = {"spacing": 1, "relative": "max", "min_pass_rate": 95}
+    with pytest.raises(im.InputError, match="speck") as refusal:
+        im.compare_dose(film, plan, **options)
+    offered = dict(refusal.value.options[:3]) | {"mask": film < 20}
+    options |= {name: offered[name] for name in (chosen, "normalization_dose")}
+    assert im.compare_dose(film, plan, **options).verdict == "pass"
