@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from imgmetrics._core.advice import option, options_in
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
@@ -71,13 +72,16 @@ def compare_scans(
     inputs, results = {"reference": reference, "prediction": prediction}, dict[str, ScanResult]()
     for number, scan in scans.items():
         try:
-            results[number] = _compared(number, scan, volume, checked, settings, inputs)
+            found = _compared(number, scan, volume, checked, settings, inputs)
         except InputError as error:
-            if turned:  # a tank that is laid the wrong way may be the cause, so that advice comes first
-                raise InputError(
-                    turned[0].message + " With the axes as they are: " + error.message
-                ) from error
-            raise
+            # A tank that is laid the wrong way may be the cause, so that advice comes first.
+            start = turned[0].message + " With the axes as they are: " if turned else ""
+            raise InputError(start + _advice_for_one(error.message, number, len(scans))) from error
+        findings = [
+            replace(each, message=_advice_for_one(each.message, number, len(scans)))
+            for each in found.findings
+        ]
+        results[number] = replace(found, findings=findings)
         if progress:
             progress(len(results), len(scans))
     judgements = [judgement for each in results.values() for judgement in each.judgements]
@@ -85,6 +89,20 @@ def compare_scans(
         results,
         [*turned, *_joined({number: each.findings for number, each in results.items()})],
         record_of(title, judgements, inputs, checked.chosen()),
+    )
+
+
+def _advice_for_one(message: str, number: str, scan_count: int) -> str:
+    """Keep the user from passing one scan's normalisation for all, which would change their tolerances."""
+    if scan_count == 1 or not any(
+        name == "normalization_dose" and isinstance(value, float) for name, value in options_in(message)
+    ):
+        return message
+    return (
+        message
+        + f" That dose holds for scan {number} alone, so pass it only with "
+        + option("reference_key", number)
+        + ", and judge the other scans in a run of their own."
     )
 
 

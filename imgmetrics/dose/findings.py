@@ -21,6 +21,7 @@ from imgmetrics.dose.units import is_conversion, shapes_advice
 
 _MOST_GRAY = 100  # which hardly any course exceeds
 _MOST_UNMEASURED = 0.1  # of the field
+_DETECTOR_PITCH_MM = 5
 _MOST_APART = 10_000  # more than cGy and fractions explain together
 
 
@@ -61,7 +62,8 @@ def overlap_findings(doses: Doses) -> list[Finding]:
     findings = [Finding("not-overlapping", "note", message)] if doses.uncovered else []
     if message := uncovered_field(doses):
         findings.append(Finding("field-not-covered", "warning", message))
-    if (share := _unmeasured_share(doses)) > _MOST_UNMEASURED:
+    # Between doses of different levels, it is not known what counts as the field.
+    if (share := _unmeasured_share(doses)) > _MOST_UNMEASURED and not level_mismatch(doses):
         message = (
             f"{percentage(share)} of the prediction's field lies beyond the edges of the reference. The "
             "results hold only for the rest."
@@ -92,6 +94,8 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
             doses.reference.pixels, own, as_volume(doses.prediction.pixels), grid, plane, at, shift
         )
     found += _scan_findings(doses.reference, doses.prediction)
+    found += _order_findings(doses)
+    found += doses.levels.offset_findings(doses) if doses.levels else []
     for tag, name in (("DoseType", "kind"), ("DoseSummationType", "summation")):
         one, other = (getattr(tags, name, "") for tags in (first, second))
         if one and other and one != other:
@@ -101,6 +105,19 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
             )
             found.append(Finding("dose-type-differs", "warning", message))
     return [*found, mismatch] if (mismatch := mismatch_of_alike(doses)) else found
+
+
+def _order_findings(doses: Doses) -> list[Finding]:
+    """Warn if the prediction looks like an array of detectors, and the reference like its plan."""
+    fine, coarse = (side.geometry and side.geometry.spacing for side in doses.sides.values())
+    if not (fine and coarse and len(fine) == len(coarse) == 2):
+        return []
+    message = (
+        f"The prediction has samples {number(min(coarse))} mm apart, and gamma takes the dose between them "
+        "to be linear. If it is the measurement, give it first, as the reference."
+    )
+    is_coarse = min(coarse) >= max(_DETECTOR_PITCH_MM, 2 * max(fine))
+    return [Finding("prediction-coarse", "warning", message)] if is_coarse else []
 
 
 def _scan_findings(reference: Image, prediction: Image) -> list[Finding]:

@@ -13,6 +13,7 @@ from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
 from imgmetrics._core.geometry import TOLERANCE_MM
 from imgmetrics._core.image import Image
+from imgmetrics._core.text import percentage
 from imgmetrics._inputs.options import check_choice
 from imgmetrics.dose.gamma.criteria import PROTOCOLS
 from imgmetrics.dose.geometry.interpolation import interpolate
@@ -31,6 +32,7 @@ _NEED_OWN_UNITS = (
     "clip",
     "quantize",
 )
+_MOST_OFFSET = 0.02
 _LEAST_AT_CENTRE = 0.1  # of the maximum; a steep wedge has three times as much
 
 
@@ -45,6 +47,20 @@ class Levels(NamedTuple):
     def finding(self) -> Finding:
         message = f"Each dose was scaled to 100 at {self.place}. An error in the absolute dose does not show."
         return Finding("relative-doses", "note", message)
+
+    def offset_findings(self, doses: DosesInSpace) -> list[Finding]:
+        """Warn if the scaled doses differ throughout the high dose, as when noise has set one level."""
+        reference, prediction = doses.reference.pixels, doses.resampled[0]
+        is_high = (reference > PERCENT / 2) & (prediction > PERCENT / 2)
+        is_high &= True if doses.mask is None else doses.mask
+        offset = float(np.median(prediction[is_high] / reference[is_high])) - 1 if is_high.any() else 0
+        message = (
+            f"With each dose at 100 at {self.place}, the prediction is typically {percentage(abs(offset))} "
+            f"{'higher' if offset > 0 else 'lower'} than the reference in the high dose. Unless their shapes "
+            "really differ, noise or a mark at that place has set the scale. Then scale at another place, or "
+            "leave that one out with a " + option("mask") + "."
+        )
+        return [Finding("relative-offset", "warning", message)] if abs(offset) > _MOST_OFFSET else []
 
 
 def relative_in(options: Mapping[str, Any]) -> Relative | None:

@@ -14,7 +14,7 @@ from skimage import color
 from skimage import metrics as peer
 
 from tests.dose.files import write_dose
-from tests.dose.tanks import simulated, usual_scans, write_mcc
+from tests.dose.tanks import ACROSS, beam, mcc_scan, simulated, usual_scans, write_mcc
 from tests.helpers import write_png
 from tests.loaders.scans import write_series
 from tests.metrics.plain_frc import plain_curve, plain_resolution
@@ -625,6 +625,25 @@ def a_tank_that_is_mirrored(rng):
     return Case(
         "x.mcc", "dose.npy", {"beam_axes": "RPS"}, 100, "", options, "compare_scans", score=lowest_rate
     )
+
+
+@cases()
+def a_spike_in_one_of_several_scans(rng):
+    doses, coordinates = simulated()
+    np.save("dose.npy", doses)
+    profile = beam(ACROSS, 0, 20)
+    analysed = np.count_nonzero(profile >= profile.max() / 10)
+    profile[30] = 1.3 * profile.max()
+    write_mcc("x.mcc", [*usual_scans(), mcc_scan("CROSSPLANE_PROFILE", ACROSS, profile, SCAN_DEPTH=20)])
+    origin = tuple(float(along[0]) for along in coordinates)
+    options = {"entry": (0, 0, 0), "spacing": (1, 1.5, 1.5), "prediction_origin": origin}
+
+    def only_rate(found):
+        (scan,) = found["scans"].values()
+        return scan["gamma"]["3%/2mm global"]["pass_rate"]
+
+    paste, truth = {"normalization_dose": ..., "reference_key": "5"}, 100 * (1 - 1 / analysed)
+    return Case("x.mcc", "dose.npy", paste, truth, "", options, "compare_scans", score=only_rate)
 
 
 @cases(centigray=(100, 0.01), fraction=(1 / 30, 30))

@@ -283,3 +283,40 @@ def test_two_scans_are_compared_in_the_directions_that_they_declare(here, sign, 
     other = write_mcc("b.mcc", [mcc_scan("INPLANE_PROFILE", ACROSS, beam(0, sign * ACROSS, 100), **header)])
     result = im.compare_dose(write_mcc("a.mcc", usual_scans()[2:3]), other, **TIGHT)
     assert (result.verdict, "scans-differ" in codes(result)) == (verdict, False)
+
+
+@pytest.mark.parametrize(("spike", "is_refused"), [(1.3, False), (1.9, True)])
+def test_a_normalisation_is_offered_only_for_its_own_scan(here, spike, is_refused):
+    doses, coordinates = simulated()
+    volume, spiked = (
+        im.Image(doses, coordinates=coordinates),
+        beam(ACROSS, 0, 20) * (1.035 if is_refused else 1),
+    )
+    spiked[30] = spike * spiked.max()
+    path = write_mcc(
+        "a.mcc",
+        [
+            mcc_scan("CROSSPLANE_PROFILE", ACROSS, spiked, SCAN_DEPTH=20),
+            mcc_scan("CROSSPLANE_PROFILE", ACROSS, 0.95 * beam(ACROSS, 0, 150), SCAN_DEPTH=150),
+        ],
+    )
+    options = {"entry": (0, 0, 0), "gamma": "2%/2mm", "min_pass_rate": 90}
+    if is_refused:
+        with pytest.raises(im.InputError) as refusal:
+            im.compare_scans(path, volume, **options)
+        advice = refusal.value
+    else:
+        (advice,) = (each for each in im.compare_scans(path, volume, **options).findings if each.options)
+    offered = dict([advice.options[0], advice.options[-1]])
+    assert offered == {
+        "normalization_dose": pytest.approx(beam(ACROSS, 0, 20).max(), 0.005),
+        "reference_key": "1",
+    }
+    assert list(im.compare_scans(path, volume, **options, **offered).scans) == ["1"]
+
+
+@pytest.mark.parametrize("key", [[1, 3], ("1", "3"), "1,3"])
+def test_scans_are_chosen_by_a_list_of_their_numbers(here, key):
+    doses, coordinates = simulated()
+    path, volume = write_mcc("a.mcc", usual_scans()), im.Image(doses, coordinates=coordinates)
+    assert list(im.compare_scans(path, volume, entry=(0, 0, 0), reference_key=key).scans) == ["1", "3"]

@@ -136,3 +136,13 @@ def test_a_speck_that_sets_the_scale_is_not_told_another_normalisation():
     with pytest.raises(im.InputError, match="to which it was scaled is a speck") as raised:
         im.gamma(film, FROM_THE_TOP, relative="max")
     assert im.Option("relative", "centre") in raised.value.options
+
+
+@pytest.mark.parametrize(("relative", "words"), [("centre", "5% lower"), ("max", None)])
+def test_a_level_that_one_noisy_sample_has_set_is_named(relative, words):
+    plan = np.pad(np.ones((21, 21)), 5)
+    film = 3 * plan
+    film[15, 15] *= 0.95
+    result = im.compare_dose(film, plan, spacing=1, relative=relative)
+    found = [each.message for each in result.findings if each.code == "relative-offset"]
+    assert [words in each for each in found] == [True] * bool(words)

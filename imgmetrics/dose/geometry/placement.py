@@ -20,10 +20,12 @@ from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.letters import OPPOSITE, directions_of
 from imgmetrics.dose.geometry.origins import geometry_of
+from imgmetrics.dose.geometry.registration import shape_misfit
 from imgmetrics.dose.geometry.tank import PARALLEL, Tank, cosine_between, positions_of
 
 _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
 _PROBED_SIDE = 50
+_NO_MISFIT = 1e-5  # that of doses which differ by 0.3%
 
 
 class Placing(NamedTuple):
@@ -326,14 +328,14 @@ def flip_findings(
 
     def misfit(way: _Way, moved: Array) -> float:
         places = grid.coordinates_of(way.zero + moved + from_zero @ way.directions).T
-        return float(np.nansum((measured - np.nan_to_num(interpolate(dose, grid, places))) ** 2))
+        return shape_misfit(measured, interpolate(dose, grid, places))
 
     def least_misfit(way: _Way) -> float:
         return min(misfit(way, shift), misfit(way, 0 * shift))  # a flipped plane gets a false shift
 
     ways = list(_ways_to_turn(letters, directions, zero, middle))
     best = min(ways, key=least_misfit)
-    if not least_misfit(best) < least_misfit(ways[0]) / 2:
+    if not max(least_misfit(best), _NO_MISFIT) < least_misfit(ways[0]) / 2:
         return []
     advice = option("plane", best.letters)
     if not np.allclose(best.zero, zero, rtol=0, atol=TOLERANCE_MM):

@@ -16,6 +16,12 @@ _STRAY, _MOST_STRAYS = 0.5, 0.1  # a share of the maximum, and one of the points
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
 
 
+def shape_misfit(measured: Array, calculated: Array) -> float:
+    """Return the share of a measurement that no gain on a dose explains. A missing dose counts as 0."""
+    x, y = np.nan_to_num(np.array([measured, calculated])[:, np.isfinite(measured)])
+    return float(1 - (x @ y) ** 2 / ((x @ x) * (y @ y) or 1))
+
+
 def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
     """Return the vector to move the reference by, within its own plane. A gain does not change it."""
     from scipy import optimize  # slow to import

@@ -17,6 +17,7 @@ from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.letters import LETTERS, directions_of
 from imgmetrics.dose.geometry.origins import geometry_of
+from imgmetrics.dose.geometry.registration import shape_misfit
 
 _BY_DEPTH = {axes[2]: axes for axes in ("LSP", "RSA", "PSR", "ASL", "LPS", "LPI")}
 """The first four are the gantry at 0°, 180°, 90° and 270°, for a patient who lies head first and supine."""
@@ -97,8 +98,7 @@ def axes_findings(scans: Collection[Image], dose: Image, tank: Tank) -> list[Fin
         for scan in scans:
             zero, direction = tank._replace(axes=axes).line_of(scan)
             points = grid.coordinates_of(zero + np.outer(positions_of(scan), direction))
-            x, y = np.nan_to_num([scan.pixels, interpolate(values, grid, points.T)])
-            total += 1 - (x @ y) ** 2 / ((x @ x) * (y @ y) or 1)  # whatever the scale of each dose
+            total += shape_misfit(scan.pixels, interpolate(values, grid, points.T))
         return total
 
     given = misfit(tank.axes)

@@ -62,7 +62,8 @@ def field_words(sides: Sequence[float]) -> list[str]:
 
 def matching(scans: Mapping[str, Scan], key: object) -> list[str]:
     """Return the numbers of the scans that a key names: by their numbers, or by words that describe them."""
-    wanted = _words_in("" if key is None else str(key)) - {"scan"}
+    parts = key if isinstance(key, list | tuple) else [] if key is None else [key]
+    wanted = _words_in(" ".join(map(str, parts))) - {"scan"}
     if wanted and wanted <= scans.keys():
         return [number for number in scans if number in wanted]
     return [

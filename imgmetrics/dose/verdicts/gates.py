@@ -113,8 +113,9 @@ def judged_shift(doses: Doses) -> Iterator[Ruling]:
     subject = "Shift of the reference" + (", from the centres" if is_centred else "")
     yield _with_error(
         judge(Requirement(subject, "<=", most, "mm"), Evidence(length)),
-        f"The reference had to be moved by {amount(length, 'mm', 4)}, but may be moved by {most:g} mm. If "
-        "its place is known, give its origin or its centre. If a larger shift is no error, raise "
+        f"The reference had to be moved by {amount(length, 'mm', 4)}, but may be moved by {most:g} mm. "
+        + ("If its place is known, give its origin" if is_centred else "Check how it was set up and placed")
+        + ". If a larger shift is no error, raise "
         + option("max_shift_mm")
         + ".",
     )

@@ -94,7 +94,8 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
         and failing_too > max(_MORE_FAILURES * failing, failing + _MORE_POINTS)
     )
     own = "The reference's maximum" if criteria.normalization_dose in (None, "max") else "The normalisation"
-    place = "away from any speck" if _has_speck(doses.prediction.pixels) else "where they are compared"
+    is_highest = _highest(doses.resampled[0]) < _MARGIN * witness
+    place = "where they are compared" + ("" if is_highest else ", apart from specks and masked points")
     facts = (
         f"{own}, {amount(dose, doses.unit, 4)}, is {number(dose / witness, 3)} times the prediction's "
         f"maximum {place}, {amount(witness, doses.unit)}. The pass rate at {criteria.label} is "
@@ -110,7 +111,8 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
         if protocol:
             keeping += " and " + option("min_pass_rate", protocol.tolerance) + ", and leave out the protocol"
         raise InputError(facts + remedy + ". If the higher dose is right, pass " + keeping + ".")
-    is_notable = abs(failing_too - failing) > _MORE_POINTS
+    is_mark = dose > _MARGIN_WITHOUT_GATE * witness and other.pass_rate > 50  # and not just a low prediction
+    is_notable = is_mark or abs(failing_too - failing) > _MORE_POINTS
     return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
 
 
@@ -141,7 +143,7 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
         return None  # the whole field is higher
     compared = np.where(counts & ~is_marker, prediction, 0)
     maximum = float(compared.max())
-    if maximum > 0 and _is_speck(compared, maximum) and _has_speck(doses.prediction.pixels):
+    if maximum > 0 and _is_speck(compared, maximum) and not _is_sampled_coarsely(doses):
         maximum = _maximum_without_specks(compared, maximum)
     return float(number(maximum, 4)) if 0 < maximum < level else None
 
@@ -201,11 +203,12 @@ def _is_sampled_coarsely(doses: Doses) -> bool:
 
     That is so where a small field falls on only a few detectors of an array.
     """
-    return _has_speck(doses.resampled[0]) and not _has_speck(doses.prediction.pixels)
+    own, sampled = doses.prediction.pixels, doses.resampled[0]
+    return _is_speck(sampled, _highest(sampled)) and not _is_sharp_peak(own, _highest(own))
 
 
-def _has_speck(dose: Array) -> bool:
-    return _is_speck(dose, float(dose.max(initial=0, where=np.isfinite(dose))))
+def _highest(dose: Array) -> float:
+    return float(dose.max(initial=0, where=np.isfinite(dose)))
 
 
 def _is_speck(dose: Array, maximum: float) -> bool:

@@ -347,3 +347,23 @@ def test_a_measurement_of_only_a_part_of_the_field_says_so(columns, share):
     result = im.compare_dose(plan[:, :columns], plan, spacing=2, protocol="tg218")
     found = [each.message.split()[0] for each in result.findings if each.code == "field-not-measured"]
     assert found == ([share] if share else [])
+
+
+def test_a_plan_in_another_unit_is_not_said_to_reach_beyond_the_film():
+    plan = np.pad(np.full((10, 10), 200.0), 15, constant_values=2)
+    options = {"spacing": 2, "reference_origin": 20, "prediction_origin": 0, "max_gamma": 2}
+    assert "field-not-measured" not in codes(im.compare_dose(plan[10:30, 10:30] / 100, plan, **options))
+
+
+def test_an_array_that_is_given_second_is_named():
+    plan, array = im.Image(np.ones((41, 41)), spacing=1), im.Image(np.ones((5, 5)), spacing=10)
+    assert [codes(im.gamma(*pair)) for pair in ((plan, array), (array, plan))] == [["prediction-coarse"], []]
+
+
+@pytest.mark.parametrize(("gain", "relative"), [(1, "centre"), (40, "centre"), (40, "max"), (0.3, None)])
+def test_a_flipped_film_is_named_whatever_its_scale(gain, relative):
+    z, _, x = np.meshgrid(*[np.arange(-40.0, 41, 2)] * 3, indexing="ij")
+    dose = (1 + z / 60) * np.exp(-((x / 15) ** 4) - ((z - 10) / 15) ** 4)
+    options = {"spacing": 2, "at": (0, 0, 0), "align": True, "relative": relative, "max_gamma": 2}
+    found = im.gamma(gain * dose[:, 20], im.Image(dose, spacing=2, origin=-40), plane="coronal", **options)
+    assert 'plane="LS"' in message(found, "plane-flipped")

@@ -6,7 +6,7 @@ from scipy import ndimage, special
 from scipy.special import ndtr
 
 import imgmetrics as im
-from tests.helpers import codes, command
+from tests.helpers import codes, command, message
 
 PITCH = 10  # so wide that no neighbour is in reach, and gamma is nearly a test of the dose alone
 
@@ -363,3 +363,20 @@ def test_advice_on_a_speck_that_set_the_scale_works_at_the_first_try(chosen):
     offered = dict(refusal.value.options[:3]) | {"mask": film < 20}
     options |= {name: offered[name] for name in (chosen, "normalization_dose")}
     assert im.compare_dose(film, plan, **options).verdict == "pass"
+
+
+def test_a_shared_marker_is_not_taken_for_a_small_field_of_a_coarse_plan():
+    plan = np.pad(np.full((20, 20), 2.0), 8)
+    film = 1.12 * ndimage.zoom(plan, 71 / 36, order=1)
+    plan[2, 2] = film[4, 4] = 12
+    with pytest.raises(im.InputError, match="speck"):
+        im.compare_dose(film, plan, spacing=1, prediction_spacing=2, min_pass_rate=95)
+
+
+def test_a_mark_that_sets_the_normalisation_is_named_although_the_verdict_holds():
+    plan = np.pad(np.full((30, 30), 2.0), 10)
+    film = plan.copy()
+    film[:8, :8] = 8
+    result = im.compare_dose(film, plan, spacing=1, min_pass_rate=90)
+    assert result.verdict == "pass"
+    assert "normalization_dose=2.0" in message(result, "normalization-high")
