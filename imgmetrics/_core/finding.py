@@ -33,6 +33,20 @@ class Finding:
         return replace(self, message=prefix + self.message)
 
 
+def offers_own_level(message: str) -> bool:
+    """Tell whether a message suggests a dose that was read from one pair, and so is wrong for others."""
+    return any(
+        name == "normalization_dose" and isinstance(value, float) for name, value in options_in(message)
+    )
+
+
+def for_one_of(count: int, message: str) -> str:
+    """Return a message about one of several images, with a warning if its advice is not for all of them."""
+    if count > 1 and offers_own_level(message):
+        return message + " That dose holds for this image alone, so score it in a run of its own."
+    return message
+
+
 def gathered(by_image: Mapping[str, Iterable[Finding]]) -> list[Finding]:
     """Return one finding for each code that any image has, with the first image's message."""
     by_code: dict[str, dict[str, Finding]] = {}
@@ -42,6 +56,7 @@ def gathered(by_image: Mapping[str, Iterable[Finding]]) -> list[Finding]:
     findings = []
     for found in by_code.values():
         name, first = next(iter(found.items()))
+        first = replace(first, message=for_one_of(len(by_image), first.message))
         prefix = f"In {len(found)} of {len(by_image)} images, such as {name}: "
         if len(found) < len(by_image) and any(each.name.endswith("_factor") for each in first.options):
             first = replace(

@@ -16,6 +16,7 @@ from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import type_name
 from imgmetrics._core.axes import UNNAMED
 from imgmetrics._core.errors import InputError, reason_of
+from imgmetrics._core.finding import for_one_of
 from imgmetrics._core.image import Image
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
@@ -254,8 +255,9 @@ def score_plan(
             rows[model] += own_rows
             if refusal:
                 is_shared = any(reading.reason in refusal for reading in surveys[model].readings.values())
-                is_named = is_shared or case.name in refusal
-                message = refusal if is_named else f"{case.name}: " + refusal
+                # A name of digits is part of many a number.
+                is_named = is_shared or (case.name in refusal and not case.name.isdigit())
+                message = for_one_of(len(plan.cases), refusal if is_named else f"{case.name}: " + refusal)
                 # A fault that all models have, such as one in the reference, is listed once.
                 is_common = sum(other.refusal == refusal for other in found.values()) == len(plan.models)
                 plan.fail([model], "not-scored", message if is_common else f"{model}: " + message)

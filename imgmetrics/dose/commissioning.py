@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from imgmetrics._core.advice import option, options_in
+from imgmetrics._core.advice import option
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.finding import Finding
+from imgmetrics._core.finding import Finding, offers_own_level
 from imgmetrics._core.image import Image
 from imgmetrics._core.options import ImageLike, ResolvedOptions
 from imgmetrics._core.stores import Progress
@@ -94,9 +94,7 @@ def compare_scans(
 
 def _advice_for_one(message: str, number: str, scan_count: int) -> str:
     """Keep the user from passing one scan's normalisation for all, which would change their tolerances."""
-    if scan_count == 1 or not any(
-        name == "normalization_dose" and isinstance(value, float) for name, value in options_in(message)
-    ):
+    if scan_count == 1 or not offers_own_level(message):
         return message
     return (
         message

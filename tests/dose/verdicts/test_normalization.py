@@ -380,3 +380,16 @@ def test_a_mark_that_sets_the_normalisation_is_named_although_the_verdict_holds(
     result = im.compare_dose(film, plan, spacing=1, min_pass_rate=90)
     assert result.verdict == "pass"
     assert "normalization_dose=2.0" in message(result, "normalization-high")
+
+
+@pytest.mark.parametrize("gain", [1, 0.93])
+def test_a_cohort_is_not_offered_the_normalisation_of_one_patient(gain):
+    measured = gain * field()
+    measured[13, 13] = 3 * field().max()
+    sides = {"1": measured, "2": field()}, {"1": field(), "2": field()}
+    try:
+        cohort = im.evaluate(*sides, spacing=PITCH, min_pass_rate=95)
+    except im.IncompleteError as error:
+        cohort = error.evaluation
+    words = message(cohort, "normalization-high" if gain == 1 else "not-scored")
+    assert ("1: The reference's maximum" in words, "this image alone" in words) == (True, True)
