@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding, offers_own_level
-from imgmetrics._core.image import Image
 from imgmetrics._core.options import ImageLike, ResolvedOptions
 from imgmetrics._core.stores import Progress
 from imgmetrics._inputs.axes import apply_axis_options
@@ -64,15 +63,24 @@ def compare_scans(
     checked = resolve_options({**options, "entry": entry}, SCAN_OPTIONS)
     settings, reference = DoseSettings.of(checked.others), resolve_file(reference, "the reference")
     scans = scans_of_one_beam(reference, checked.reference_key)
+    if checked.mask is not None and len(scans) > 1:
+        raise InputError(
+            quoted("mask")
+            + " is for one scan, and has a value for each of its points. Choose that scan with "
+            + option("reference_key")
+            + ", and judge the other scans in a run of their own."
+        )
+    mask = None if checked.mask is None else load_image(checked.mask, "mask", checked)
     volume = load_image(as_one_dose(prediction, "prediction", checked), "prediction", checked)
     if checked.axes:  # it describes only the volume
         (volume,), checked = apply_axis_options([volume], checked), checked.replace(axes=None)
     dose = as_dose(volume, settings.spacing_of_prediction, settings.prediction_origin)
     turned = axes_findings(scans.values(), in_patient(dose), settings.placing.tank_in(dose))
-    inputs, results = {"reference": reference, "prediction": prediction}, dict[str, ScanResult]()
+    inputs = {"reference": reference, "prediction": prediction, "mask": checked.mask}
+    results: dict[str, ScanResult] = {}
     for number, scan in scans.items():
         try:
-            found = _compared(number, scan, volume, checked, settings, inputs)
+            found = _compared(number, Inputs(scan, volume, mask), checked, settings, inputs)
         except InputError as error:
             # A tank that is laid the wrong way may be the cause, so that advice comes first.
             start = turned[0].message + " With the axes as they are: " if turned else ""
@@ -106,15 +114,15 @@ def _advice_for_one(message: str, number: str, scan_count: int) -> str:
 
 def _compared(
     number: str,
-    scan: Image,
-    volume: Image,
+    images: Inputs,
     options: ResolvedOptions,
     settings: DoseSettings,
     inputs: Mapping[str, Any],
 ) -> ScanResult:
     """Compare one scan. Its result holds nothing of the size of the volume."""
+    scan = images.reference
     assert scan.scan_line
-    doses = open_doses(Inputs(scan, volume), options, settings)
+    doses = open_doses(images, options, settings)
     gammas = {each: gamma_result(doses, each, None, inputs.values()) for each in settings.criteria}
     rulings = [ruling for each in gammas.items() for ruling in judged_rates(doses, *each)]
     rulings += judged_shift(doses)

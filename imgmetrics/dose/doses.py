@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ from imgmetrics._inputs.range_fit import check_ends
 from imgmetrics._inputs.scale import onto_range
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.gamma.criteria import Criteria
-from imgmetrics.dose.gamma.index import Gamma
+from imgmetrics.dose.gamma.index import Gamma, search
 from imgmetrics.dose.geometry.opening import as_dose, check_spacing_is_used, clip_doses, mask_on
 from imgmetrics.dose.geometry.origins import assumed_origins, in_one_space
 from imgmetrics.dose.geometry.placement import centre_of, place, with_own_zero
@@ -102,10 +103,19 @@ class Doses(DosesInSpace):
         is_field[~is_field] = self.lowest_prediction_around(weak, _EDGE_MM) > least
         return points[is_field]
 
-    def undelivered(self) -> Array:
-        """Return the flat indices at which the prediction has a field, and the reference next to none."""
+    def undelivered(self, dose_percent: float, distance_mm: float) -> Array:
+        """Return the flat indices at which only the prediction has a field, and gamma would fail."""
         points = self._only_in_prediction
-        return points if self.mask is None else points[self.mask.flat[points]]
+        points = points if self.mask is None else points[self.mask.flat[points]]
+        if not points.size:
+            return points
+        probed = copy.copy(self)
+        probed.mask = np.zeros(self.reference.shape, bool)
+        probed.mask.flat[points] = True
+        criteria = Criteria(
+            dose_percent, distance_mm, cutoff_percent=0, normalization_dose=self.field_maximum, max_gamma=1.01
+        )
+        return points[~(search(probed, criteria, None).map.flat[points] <= 1)]
 
 
 def doses_in(holder: Pair | Block) -> Doses:

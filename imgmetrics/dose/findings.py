@@ -69,7 +69,9 @@ def overlap_findings(doses: Doses) -> list[Finding]:
             "results hold only for the rest."
         )
         findings.append(Finding("field-not-measured", "warning", message))
-    if (unseen := doses.undelivered().size) and not mismatch_of_alike(doses):  # which would explain them
+    criteria = doses.settings.criteria[0]
+    unseen = doses.undelivered(criteria.dose_percent, criteria.distance_mm).size
+    if unseen and not mismatch_of_alike(doses):  # which would explain them
         message = (
             f"In {counted(unseen, 'point')} the prediction has a field, but the reference next to no dose. "
             "The usual cut-off leaves those out of gamma. Look for a field that was not delivered, or for "

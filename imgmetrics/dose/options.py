@@ -89,8 +89,10 @@ class DoseOptions(GridOptions, GammaOptions, DvhOptions, total=False):
 class ScanOptions(GammaOptions, total=False):
     """Keyword options of `compare_scans`. They mean what they do for `compare_dose`."""
 
-    reference_key: str | int | None
+    reference_key: str | int | Sequence[str | int] | None
     """Compare only these scans: their numbers, as in "1,2,5", or words, as in "crossplane" or "100x100"."""
+    mask: ImageLike | None
+    """For one scan: the points that count, in the order of rising position."""
     relative: Literal["max", "centre"] | None
     beam_axes: str | None
     align: bool | None

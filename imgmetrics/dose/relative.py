@@ -57,8 +57,8 @@ class Levels(NamedTuple):
         message = (
             f"With each dose at 100 at {self.place}, the prediction is typically {percentage(abs(offset))} "
             f"{'higher' if offset > 0 else 'lower'} than the reference in the high dose. Unless their shapes "
-            "really differ, noise or a mark at that place has set the scale. Then scale at another place, or "
-            "leave that one out with a " + option("mask") + "."
+            "really differ, noise or a mark at that place has set the scale. Then scale to the maximum, with "
+            "a " + option("mask") + " that leaves out any mark."
         )
         return [Finding("relative-offset", "warning", message)] if abs(offset) > _MOST_OFFSET else []
 

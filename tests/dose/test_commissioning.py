@@ -320,3 +320,28 @@ def test_scans_are_chosen_by_a_list_of_their_numbers(here, key):
     doses, coordinates = simulated()
     path, volume = write_mcc("a.mcc", usual_scans()), im.Image(doses, coordinates=coordinates)
     assert list(im.compare_scans(path, volume, entry=(0, 0, 0), reference_key=key).scans) == ["1", "3"]
+
+
+def test_a_mask_leaves_a_spike_out_of_one_scan(here):
+    doses, coordinates = simulated()
+    volume, spiked = im.Image(doses, coordinates=coordinates), beam(ACROSS, 0, 20)
+    spiked[30] = 1.06 * spiked.max()
+    path = write_mcc("a.mcc", [*usual_scans(), mcc_scan("CROSSPLANE_PROFILE", ACROSS, spiked, SCAN_DEPTH=20)])
+    np.save("mask.npy", spiked < spiked.max())
+    options = {"entry": (0, 0, 0), "relative": "max", "min_pass_rate": 99}
+    with pytest.raises(im.InputError, match="for one scan"):
+        im.compare_scans(path, volume, mask="mask.npy", **options)
+    results = [
+        im.compare_scans(path, volume, reference_key=5, mask=mask, **options) for mask in (None, "mask.npy")
+    ]
+    assert [(each.verdict, "relative-offset" in codes(each)) for each in results] == [
+        ("fail", True),
+        ("pass", False),
+    ]
+
+
+@pytest.mark.parametrize("angle", [359.9, 0.2])
+def test_a_gantry_that_is_logged_a_little_off_is_upright(here, angle):
+    doses, coordinates = simulated()
+    path, volume = write_mcc("a.mcc", usual_scans(GANTRY=angle)), im.Image(doses, coordinates=coordinates)
+    assert im.compare_scans(path, volume, entry=(0, 0, 0), min_pass_rate=100).verdict == "pass"

@@ -1,5 +1,6 @@
 """Read the scans of a PTW water tank's .mcc file."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -24,6 +25,7 @@ _CURVES: dict[str, tuple[str, Array | None]] = {
     "INPLANE_PROFILE": ("inplane profile", scans.INPLANE),
     "PDD": (scans.DEPTH_DOSE, scans.DEPTH),
 }
+_READOUT_DEGREES = 0.25  # an upright gantry may be logged as 359.9
 
 
 def scans_in(request: Request) -> dict[str, scans.Scan]:
@@ -60,7 +62,8 @@ def _line_of(header: Mapping[str, str], request: Request) -> ScanLine:
         kind, direction = "diagonal profile", scans.diagonal_of(field, has_wedge=bool(wedge))
     elif number("SCAN_ANGLE"):
         direction = None
-    is_tilted = number("INCLINATION_ANGLE") or (number("GANTRY") - number("GANTRY_UPRIGHT_POSITION")) % 360
+    gantry = math.remainder(number("GANTRY") - number("GANTRY_UPRIGHT_POSITION"), 360)
+    is_tilted = number("INCLINATION_ANGLE") or not abs(gantry) <= _READOUT_DEGREES
     has_depth = curve == "PDD" or header.get("SCAN_DEPTH")
     if is_tilted or not (signs.all() and has_depth):
         direction = None

@@ -325,11 +325,12 @@ def test_scatter_that_is_near_the_cutoff_is_not_a_missing_field(measured, planne
     assert (result.verdict, "dose-below-cutoff" in codes(result)) == ("pass", False)
 
 
+@pytest.mark.parametrize("blur", [1.5, 0.6])
 @pytest.mark.parametrize("width", [6, 20])
-def test_the_edge_of_a_field_that_is_a_little_out_of_place_is_not_a_missing_field(width):
+def test_the_edge_of_a_field_that_is_a_little_out_of_place_is_not_a_missing_field(width, blur):
     def square(shift):
         along = np.arange(-30, 30, 0.5)
-        edges = [ndtr((width / 2 - abs(each)) / 1.5) for each in (along, along - shift)]
+        edges = [ndtr((width / 2 - abs(each)) / blur) for each in (along, along - shift)]
         return np.outer(*edges)
 
     result = im.compare_dose(square(1.8), square(0), spacing=0.5, protocol="tg218")
