@@ -29,6 +29,10 @@ class _Suggested(Option):
         return repr(Option(*self))
 
 
+class OwnLevel(float):
+    """A suggested number that was read from one pair of images, and so is wrong for any other pair."""
+
+
 _SPELLING: ContextVar[Callable[[Option], str]] = ContextVar("spelling", default=str)
 
 
@@ -79,6 +83,14 @@ def one_of(alternatives: Iterable[str]) -> Message:
 
 def options_in(text: str) -> list[Option]:
     return [part for part in _flat(text) if isinstance(part, _Suggested)]
+
+
+def for_one_of(count: int, text: str, remedy: str = "score that pair in a run of its own") -> str:
+    """Return a message about one of several pairs. Add a warning if it suggests an `OwnLevel`."""
+    own = [name for name, value in options_in(text) if isinstance(value, OwnLevel)]
+    if count == 1 or not own:
+        return text
+    return text + " The number for " + quoted(own[0]) + " holds for no other pair, so " + remedy + "."
 
 
 def spell(text: str, spelling: Callable[[Option], str]) -> str:

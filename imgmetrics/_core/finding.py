@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from imgmetrics._core.advice import Option, options_in
+from imgmetrics._core.advice import Option, for_one_of, options_in
 
 Severity = Literal["note", "warning", "error"]
 
@@ -31,20 +31,6 @@ class Finding:
 
     def with_prefix(self, prefix: str) -> Finding:
         return replace(self, message=prefix + self.message)
-
-
-def offers_own_level(message: str) -> bool:
-    """Tell whether a message suggests a dose that was read from one pair, and so is wrong for others."""
-    return any(
-        name == "normalization_dose" and isinstance(value, float) for name, value in options_in(message)
-    )
-
-
-def for_one_of(count: int, message: str) -> str:
-    """Return a message about one of several images, with a warning if its advice is not for all of them."""
-    if count > 1 and offers_own_level(message):
-        return message + " That dose holds for this image alone, so score it in a run of its own."
-    return message
 
 
 def gathered(by_image: Mapping[str, Iterable[Finding]]) -> list[Finding]:

@@ -31,6 +31,7 @@ MILLIMETRES = {
     "Å": 1e-7,
     "pm": 1e-9,
 }
+_DETECTOR_PITCH_MM = 5
 _SYMBOLS = {length: symbol for symbol, length in MILLIMETRES.items()}
 
 
@@ -186,7 +187,10 @@ class Geometry:
         if not (other.directions and sized.spacing):
             return completed
         start, directions = other._frame(self.axes)
-        start[np.abs(directions).argmax(axis=1)] = origin
+        nearest = np.abs(directions).argmax(axis=1)
+        start[nearest] = origin
+        if self.is_listed:  # its positions rise with the patient's, however the other image is stored
+            directions *= np.sign(directions[range(self.axes), nearest])[:, None]
         return completed.placed_at(start, directions)
 
     def moved(self, shift: Array) -> Geometry:
@@ -197,6 +201,11 @@ class Geometry:
         if self.directions is None:
             return replace(self, origin=tuple((start + shift).tolist()))
         return self.placed_at(start + shift, directions)
+
+    @property
+    def is_detector_array(self) -> bool:
+        """Whether the samples are scattered, or lie in a plane and as far apart as diodes or chambers do."""
+        return bool(self.points) or (self.axes == 2 and min(self.spacing or [0]) >= _DETECTOR_PITCH_MM)
 
     @property
     def axes(self) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,11 +13,10 @@ from typing import Any, NamedTuple
 from imgmetrics._compare.assessment import assess
 from imgmetrics._compare.config import ScoringConfig
 from imgmetrics._compare.doubts import with_window_shares
-from imgmetrics._core.advice import option
+from imgmetrics._core.advice import for_one_of, option
 from imgmetrics._core.arrays import type_name
 from imgmetrics._core.axes import UNNAMED
 from imgmetrics._core.errors import InputError, reason_of
-from imgmetrics._core.finding import for_one_of
 from imgmetrics._core.image import Image
 from imgmetrics._core.sources import Sources
 from imgmetrics._core.stores import Progress
@@ -255,13 +255,17 @@ def score_plan(
             rows[model] += own_rows
             if refusal:
                 is_shared = any(reading.reason in refusal for reading in surveys[model].readings.values())
-                # A name of digits is part of many a number.
-                is_named = is_shared or (case.name in refusal and not case.name.isdigit())
+                is_named = is_shared or _names_file(refusal, case.name)
                 message = for_one_of(len(plan.cases), refusal if is_named else f"{case.name}: " + refusal)
                 # A fault that all models have, such as one in the reference, is listed once.
                 is_common = sum(other.refusal == refusal for other in found.values()) == len(plan.models)
                 plan.fail([model], "not-scored", message if is_common else f"{model}: " + message)
     return rows, surveys
+
+
+def _names_file(message: str, name: str) -> bool:
+    """Tell whether a name stands in a path. A short name also occurs inside words and numbers."""
+    return bool(re.search(rf"[/\\]{re.escape(name)}\b|\b{re.escape(name)}\.[A-Za-z]", message))
 
 
 def with_stack_axis(config: ScoringConfig, reference: Image, *, is_file: bool) -> ScoringConfig:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from imgmetrics._core.advice import option, quoted
+from imgmetrics._core.advice import for_one_of, option, quoted
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.finding import Finding, offers_own_level
+from imgmetrics._core.finding import Finding
 from imgmetrics._core.options import ImageLike, ResolvedOptions
 from imgmetrics._core.stores import Progress
 from imgmetrics._inputs.axes import apply_axis_options
@@ -102,14 +102,8 @@ def compare_scans(
 
 def _advice_for_one(message: str, number: str, scan_count: int) -> str:
     """Keep the user from passing one scan's normalisation for all, which would change their tolerances."""
-    if scan_count == 1 or not offers_own_level(message):
-        return message
-    return (
-        message
-        + f" That dose holds for scan {number} alone, so pass it only with "
-        + option("reference_key", number)
-        + ", and judge the other scans in a run of their own."
-    )
+    remedy = "pass it only with " + option("reference_key", number) + ", and judge the other scans apart"
+    return for_one_of(scan_count, message, remedy)
 
 
 def _compared(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +28,7 @@ from imgmetrics._inputs.range_fit import check_ends
 from imgmetrics._inputs.scale import onto_range
 from imgmetrics._scoring.limits import Limit
 from imgmetrics.dose.gamma.criteria import Criteria
-from imgmetrics.dose.gamma.index import Gamma, search
+from imgmetrics.dose.gamma.index import Gamma
 from imgmetrics.dose.geometry.opening import as_dose, check_spacing_is_used, clip_doses, mask_on
 from imgmetrics.dose.geometry.origins import assumed_origins, in_one_space
 from imgmetrics.dose.geometry.placement import centre_of, place, with_own_zero
@@ -94,28 +93,24 @@ class Doses(DosesInSpace):
     @functools.cached_property
     def _only_in_prediction(self) -> Array:
         reference, prediction, level = self.reference.pixels, self.resampled[0], self.field_maximum
-        points = np.flatnonzero((reference < IN_FIELD * level) & (prediction > IN_FIELD * level))
+        cutoff = max(IN_FIELD, *(each.cutoff_percent / 100 for each in self.settings.criteria))
+        points = np.flatnonzero((reference < cutoff * level) & (prediction > IN_FIELD * level))
         points = points[prediction.flat[points] > 2 * reference.flat[points]]
-        # A dose under half of the maximum may be the edge of a field that is a little out of place.
-        is_field = prediction.flat[points] > level / 2
-        weak = points[~is_field]
-        least = np.maximum(IN_FIELD * level, 2 * reference.flat[weak])
-        is_field[~is_field] = self.lowest_prediction_around(weak, _EDGE_MM) > least
-        return points[is_field]
-
-    def undelivered(self, dose_percent: float, distance_mm: float) -> Array:
-        """Return the flat indices at which only the prediction has a field, and gamma would fail."""
-        points = self._only_in_prediction
-        points = points if self.mask is None else points[self.mask.flat[points]]
-        if not points.size:
-            return points
-        probed = copy.copy(self)
-        probed.mask = np.zeros(self.reference.shape, bool)
-        probed.mask.flat[points] = True
-        criteria = Criteria(
-            dose_percent, distance_mm, cutoff_percent=0, normalization_dose=self.field_maximum, max_gamma=1.01
+        measured, planned = reference.flat[points], prediction.flat[points]
+        # The edge of a field that is a little out of place has such points too. But there the prediction
+        # falls close by, and the reference rises.
+        is_field = self.lowest_prediction_around(points, _EDGE_MM) > np.maximum(
+            IN_FIELD * level, 2 * measured
         )
-        return points[~(search(probed, criteria, None).map.flat[points] <= 1)]
+        is_narrow = ~is_field & (planned > level / 2)
+        is_near = self.highest_reference_around(points[is_narrow], _EDGE_MM) > planned[is_narrow] / 2
+        is_field[is_narrow] = ~is_near
+        return points.compress(is_field)
+
+    def undelivered(self) -> Array:
+        """Return the flat indices at which the prediction has a field, and the reference next to none."""
+        points = self._only_in_prediction
+        return points if self.mask is None else points[self.mask.flat[points]]
 
 
 def doses_in(holder: Pair | Block) -> Doses:

@@ -14,6 +14,7 @@ from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, number, percentage
 from imgmetrics.dose.doses import IN_FIELD, ROLES, Doses
 from imgmetrics.dose.geometry.grid import as_volume
+from imgmetrics.dose.geometry.origins import geometry_of
 from imgmetrics.dose.geometry.placement import flip_findings
 from imgmetrics.dose.geometry.tank import PARALLEL, cosine_between
 from imgmetrics.dose.plans import plan_findings
@@ -21,7 +22,6 @@ from imgmetrics.dose.units import is_conversion, shapes_advice
 
 _MOST_GRAY = 100  # which hardly any course exceeds
 _MOST_UNMEASURED = 0.1  # of the field
-_DETECTOR_PITCH_MM = 5
 _MOST_APART = 10_000  # more than cGy and fractions explain together
 
 
@@ -47,7 +47,7 @@ def _unmeasured_share(doses: Doses) -> float:
     if not np.count_nonzero(spans) == sum(size > 1 for size in other.shape) == 2:
         return 0
     in_field = np.nonzero(as_volume(doses.prediction.pixels) > IN_FIELD * doses.field_maximum)
-    points = sum(vectors[at] for vectors, at in zip(other.points_in(own), in_field, strict=True))
+    points = other.points_in(own).at(in_field)
     is_beyond = (points < places.min(axis=0) - TOLERANCE_MM) | (points > places.max(axis=0) + TOLERANCE_MM)
     return np.count_nonzero(is_beyond[:, spans].any(axis=1)) / max(len(is_beyond), 1)
 
@@ -69,9 +69,7 @@ def overlap_findings(doses: Doses) -> list[Finding]:
             "results hold only for the rest."
         )
         findings.append(Finding("field-not-measured", "warning", message))
-    criteria = doses.settings.criteria[0]
-    unseen = doses.undelivered(criteria.dose_percent, criteria.distance_mm).size
-    if unseen and not mismatch_of_alike(doses):  # which would explain them
+    if (unseen := doses.undelivered().size) and not mismatch_of_alike(doses):  # which would explain them
         message = (
             f"In {counted(unseen, 'point')} the prediction has a field, but the reference next to no dose. "
             "The usual cut-off leaves those out of gamma. Look for a field that was not delivered, or for "
@@ -111,15 +109,15 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
 
 def _order_findings(doses: Doses) -> list[Finding]:
     """Warn if the prediction looks like an array of detectors, and the reference like its plan."""
-    fine, coarse = (side.geometry and side.geometry.spacing for side in doses.sides.values())
-    if not (fine and coarse and len(fine) == len(coarse) == 2):
+    other = geometry_of(doses.prediction)
+    fine, coarse = doses.geometry.spacing, other.spacing
+    if not (other.is_detector_array and fine and coarse and min(coarse) >= 2 * max(fine)):
         return []
     message = (
         f"The prediction has samples {number(min(coarse))} mm apart, and gamma takes the dose between them "
         "to be linear. If it is the measurement, give it first, as the reference."
     )
-    is_coarse = min(coarse) >= max(_DETECTOR_PITCH_MM, 2 * max(fine))
-    return [Finding("prediction-coarse", "warning", message)] if is_coarse else []
+    return [Finding("prediction-coarse", "warning", message)]
 
 
 def _scan_findings(reference: Image, prediction: Image) -> list[Finding]:

@@ -32,6 +32,7 @@ _NEED_OWN_UNITS = (
     "clip",
     "quantize",
 )
+_AT_MAXIMUM = "its maximum among the points compared"
 _MOST_OFFSET = 0.02
 _LEAST_AT_CENTRE = 0.1  # of the maximum; a steep wedge has three times as much
 
@@ -55,10 +56,11 @@ class Levels(NamedTuple):
         is_high &= True if doses.mask is None else doses.mask
         offset = float(np.median(prediction[is_high] / reference[is_high])) - 1 if is_high.any() else 0
         message = (
-            f"With each dose at 100 at {self.place}, the prediction is typically {percentage(abs(offset))} "
+            f"After scaling, the prediction is typically {percentage(abs(offset))} "
             f"{'higher' if offset > 0 else 'lower'} than the reference in the high dose. Unless their shapes "
-            "really differ, noise or a mark at that place has set the scale. Then scale to the maximum, with "
-            "a " + option("mask") + " that leaves out any mark."
+            f"really differ, noise or a mark has set the scale. Leave a mark out with a "
+            + option("mask")
+            + ("." if self.place == _AT_MAXIMUM else ", and scale to the maximum of the rest.")
         )
         return [Finding("relative-offset", "warning", message)] if abs(offset) > _MOST_OFFSET else []
 
@@ -106,7 +108,7 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
         )
     line = doses.reference.scan_line
     if relative == "max" or (line and line.is_depth_dose):  # all of a depth dose lies on the central axis
-        return Levels(first, second, "its maximum among the points compared")
+        return Levels(first, second, _AT_MAXIMUM)
     if sum(size > 1 for size in doses.reference.shape) == 3:
         raise _no_centre(doses.reference, "It is a volume, so its central axis is not one point.")
     central = [_at_centre(np.where(counts, side, np.nan), doses, centre) for side in sides]

@@ -149,7 +149,7 @@ def shapes_advice() -> str:
     return (
         "To compare only the shapes of the doses, which hides an error in the absolute dose, pass "
         + option("relative", "max")
-        + " and no protocol."
+        + ". That cannot be combined with a protocol."
     )
 
 

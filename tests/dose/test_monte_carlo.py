@@ -285,6 +285,9 @@ def test_volumes_follow_the_boundaries_of_uneven_voxels(tmp_path, seed):
     volumes = np.einsum("i,j,k->kji", *widths)[inside]
     expected = pytest.approx([volumes.sum(), np.average(doses[inside], weights=volumes)])
     assert [im.dvh(path, inside).metric(name) for name in ("volume", "mean")] == expected
+    at_centres = im.Image(doses, coordinates=centres_of(im.load(path)))
+    for histogram in im.compare_dose(at_centres, path, structures={"a": inside}).dvhs["a"]:
+        assert [histogram.metric(name) for name in ("volume", "mean")] == expected
     # The same voxels, after they were reordered to the axes of a dose in a patient.
     image = im.load(path)
     placed = image.replace(geometry=image.geometry.placed_at((0, 0, 0), np.eye(3)[::-1]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,10 @@ class Points(NamedTuple):
     first: Array
     second: Array
     third: Array
+
+    def at(self, indices: Sequence[Array]) -> Array:
+        """Return a row for each point, given the indices of the points along each axis."""
+        return np.asarray(sum(vectors[along] for vectors, along in zip(self, indices, strict=True)))
 
     def within(self, region: Region) -> Points:
         return Points(

@@ -51,10 +51,6 @@ def in_one_space(
             prediction = _under_detectors(reference, prediction, notes, doubts, has_origin, from_centres)
         return reference, prediction
     reference, prediction = (
-        _at_listed_positions(reference, prediction, notes, doubts, "reference"),
-        _at_listed_positions(prediction, reference, notes, doubts, "prediction"),
-    )
-    reference, prediction = (
         _beside(reference, prediction, doubts, has_origin),
         _beside(prediction, reference, doubts, has_origin),
     )
@@ -69,6 +65,7 @@ def in_one_space(
     # To centre the prediction would undo an origin that was given for the reference.
     if from_centres and not (has_origin and turned.geometry and not turned.geometry.origin):
         reference, turned = _centred(reference, turned, notes, doubts)
+    doubts += _tables_in_patient(reference, turned)
     reference, prediction = (
         completed(reference, turned, notes, "reference"),
         completed(turned, reference, notes, "prediction"),
@@ -78,8 +75,24 @@ def in_one_space(
     if reference.shape == prediction.shape and geometry_of(reference).is_one_grid(
         geometry_of(prediction), reference.shape
     ):
-        return reference, prediction.replace(geometry=reference.geometry)
+        widths = geometry_of(reference).widths or geometry_of(prediction).widths
+        shared = replace(geometry_of(reference), widths=widths)
+        return reference.replace(geometry=shared), prediction.replace(geometry=shared)
     return reference, prediction
+
+
+def _tables_in_patient(reference: Image, prediction: Image) -> Iterator[Finding]:
+    """Say along which of a patient's axes the positions of a plane are taken to lie."""
+    for role, side, other in (("reference", reference, prediction), ("prediction", prediction, reference)):
+        own, directions = side.geometry, other.geometry and other.geometry.directions
+        if own and own.is_listed and not own.directions and directions and own.axes == len(directions) == 2:
+            rows, columns = ("xyz"[axis] for axis in np.abs(directions).argmax(axis=1))
+            message = (
+                f"The {role}'s positions were taken to be the patient's: {columns} from column to column, "
+                f"and {rows} from row to row. If they have another zero or direction, give that dose first, "
+                "and place it with " + option("plane") + " and " + option("at") + "."
+            )
+            yield Finding("origin-assumed", "warning", message)
 
 
 def assumed_origins(reference: Image, prediction: Image) -> Iterator[Finding]:
@@ -114,35 +127,6 @@ def _under_detectors(
     if from_centres:
         return _centred(outline, plane, notes, doubts)[1]
     return with_origin(plane, outline, doubts, "prediction")
-
-
-def _at_listed_positions(
-    side: Image, other: Image, notes: list[str], doubts: list[Finding], role: str
-) -> Image:
-    """Take the positions that a dose lists to be a patient's, however the dose in that patient is stored."""
-    own, others = side.geometry, other.geometry
-    if not (own and own.is_listed and others and others.directions) or own.directions or own.surface:
-        return side
-    if own.axes != others.axes:
-        return side
-    if sorted(side.axes) == list("XYZ"):
-        along = np.array(list(map("XYZ".index, side.axes)))
-    else:
-        along = np.abs(geometry_of(in_order_of(other, side)).directions or ()).argmax(axis=1)
-    start, offsets = np.array(others.position), own.offsets(side.shape)
-    start[along] = own.origin
-    directions = np.eye(3)[along] * [[-1 if each[-1] < 0 else 1] for each in offsets]
-    rising = replace(own, uneven=Geometry.at(list(map(np.abs, offsets)), side.shape).uneven)
-    notes.append(f"the {role}'s positions taken to be the patient's")
-    if own.axes == 2:
-        rows, columns = ("xyz"[axis] for axis in along)
-        message = (
-            f"The {role}'s positions were taken to be the patient's: {columns} from column to column, and "
-            f"{rows} from row to row. If they have another zero or direction, give that dose first, and "
-            "place it with " + option("plane") + " and " + option("at") + "."
-        )
-        doubts.append(Finding("origin-assumed", "warning", message))
-    return side.replace(geometry=rising.placed_at(start, directions))
 
 
 def _beside(side: Image, other: Image, doubts: list[Finding], is_origin_given: bool) -> Image:

@@ -110,6 +110,8 @@ def place(reference: Image, prediction: Image, placing: Placing, notes: list[str
     reference = _flattened(reference, prediction, notes, "reference")
     prediction = _flattened(prediction, reference, notes, "prediction")
     _refuse_line_in_volume(reference, prediction)
+    reference = _by_named_axes(reference, prediction, notes, "reference")
+    prediction = _by_named_axes(prediction, reference, notes, "prediction")
     points = reference.geometry and reference.geometry.points
     if not points:
         return reference, prediction
@@ -118,6 +120,17 @@ def place(reference: Image, prediction: Image, placing: Placing, notes: list[str
     if len(prediction.shape) != 2 or geometry_of(prediction).directions:
         raise _needs_plane(reference, prediction)
     return reference, prediction.transpose([1, 0]) if prediction.axes == "XY" else prediction
+
+
+def _by_named_axes(side: Image, other: Image, notes: list[str], role: str) -> Image:
+    """Put a volume that lists its x, y and z in the other dose's patient, who may lie on one side."""
+    own, others = side.geometry, other.geometry
+    if not (own and own.is_listed and others and others.directions) or own.directions:
+        return side
+    if sorted(side.axes) != list("XYZ"):
+        return side
+    notes.append(f"the {role}'s positions taken to be the patient's")
+    return in_patient(side)
 
 
 def _check_surface(reference: Image, prediction: Image, *, is_placed: bool) -> None:

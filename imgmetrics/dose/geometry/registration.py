@@ -28,9 +28,8 @@ def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
 
     known = np.flatnonzero(np.isfinite(reference))
     chosen = np.random.default_rng(0).choice(known, min(known.size, _FINE_POINTS), replace=False)
-    measured, lattice = reference.take(chosen).astype(float), own.points_in(grid)
-    indices = np.unravel_index(chosen, own.shape)
-    points = np.sum([vectors[at] for vectors, at in zip(lattice, indices, strict=True)], axis=0).T
+    measured = reference.take(chosen).astype(float)
+    points = own.points_in(grid).at(np.unravel_index(chosen, own.shape)).T
     spans = np.array(own.shape) > 1 if own.positions is None else np.ptp(own.positions, axis=0) > 0
     directions = own.directions[spans]
     if not (len(directions) and np.ptp(measured) > 0):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -223,12 +225,22 @@ class DosesInSpace:
         """Return the lowest prediction at a distance along each axis, for flat indices of the reference."""
         if not indices.size:
             return np.zeros(0)
-        voxels = np.unravel_index(indices, self.grids[0].shape)
-        places = sum(vectors[at] for vectors, at in zip(self.points, voxels, strict=True))
-        dose = np.ascontiguousarray(as_volume(self.prediction.pixels))
         steps = reach_mm * np.concatenate([np.eye(3), -np.eye(3)])
-        around = (interpolate(dose, self.grids[1], (places + step).T, slack_mm=np.inf) for step in steps)
-        return functools.reduce(np.fmin, around)
+        return functools.reduce(np.fmin, self._around(indices, steps, self.prediction, self.grids[1]))
+
+    def highest_reference_around(self, indices: Array, reach_mm: float) -> Array:
+        """Return the highest reference at a distance in any direction. Between detectors it is NaN."""
+        if not indices.size or self.geometry.points:
+            return np.full(indices.size, np.nan)
+        ways = np.array([way for way in itertools.product((-1, 0, 1), repeat=3) if any(way)])
+        steps = reach_mm * ways / np.linalg.norm(ways, axis=1, keepdims=True)
+        return functools.reduce(np.fmax, self._around(indices, steps, self.reference, self.grids[0]))
+
+    def _around(self, indices: Array, steps: Array, side: Image, grid: Grid) -> Iterator[Array]:
+        """Yield a dose at some of the reference's voxels, after each of some steps along its own axes."""
+        places = self.grids[0].points_in(grid).at(np.unravel_index(indices, self.grids[0].shape))
+        dose = np.ascontiguousarray(as_volume(side.pixels))
+        return (interpolate(dose, grid, (places + step).T, slack_mm=np.inf) for step in steps)
 
     def prediction_at(self, index: int) -> float:
         """Return the prediction at the reference's voxel of a flat index."""

@@ -67,7 +67,7 @@ def rate_evidence(doses: Doses, gamma: Gamma) -> Evidence:
     """Return the pass rate of all points, and what leaves it in doubt."""
     if doubt := _unequal_beams(doses):
         return Evidence(gamma.pass_rate, doubt)
-    return _despite_cutoff(gamma, gamma.pass_rate, gamma.evaluated, _undelivered(doses, gamma))
+    return _despite_cutoff(gamma, gamma.pass_rate, gamma.evaluated, doses.undelivered())
 
 
 def structure_rate_evidence(doses: Doses, name: str, gamma: Gamma) -> Evidence:
@@ -81,11 +81,7 @@ def structure_rate_evidence(doses: Doses, name: str, gamma: Gamma) -> Evidence:
     if doubt:
         return Evidence(percent, doubt)
     evaluated = int(np.count_nonzero(~np.isnan(gamma.map.flat[inside])))
-    return _despite_cutoff(gamma, percent, evaluated, np.intersect1d(_undelivered(doses, gamma), inside))
-
-
-def _undelivered(doses: Doses, gamma: Gamma) -> Array:
-    return doses.undelivered(gamma.conventions["dose_percent"], gamma.conventions["distance_mm"])
+    return _despite_cutoff(gamma, percent, evaluated, np.intersect1d(doses.undelivered(), inside))
 
 
 def _despite_cutoff(gamma: Gamma, percent: float, evaluated: int, undelivered: Array) -> Evidence:

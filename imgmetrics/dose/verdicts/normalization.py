@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from imgmetrics._core.advice import option, quoted
+from imgmetrics._core.advice import OwnLevel, option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.finding import Finding
@@ -104,14 +104,15 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
     if 2 * doses.uncovered > doses.reference.source.size:
         facts += "Most of the reference lies outside the prediction's grid, so check first where it lies. "
     remedy = "A mark or a hot detector can cause this. To normalise to the prediction, pass " + option(
-        "normalization_dose", witness
+        "normalization_dose", OwnLevel(witness)
     )
     if is_decisive:
         keeping = option("normalization_dose", criteria.normalization_dose or "max")
         if protocol:
             keeping += " and " + option("min_pass_rate", protocol.tolerance) + ", and leave out the protocol"
         raise InputError(facts + remedy + ". If the higher dose is right, pass " + keeping + ".")
-    is_mark = dose > _MARGIN_WITHOUT_GATE * witness and other.pass_rate > 50  # and not just a low prediction
+    # A prediction that is simply low fails with either normalisation.
+    is_mark = dose > _MARGIN_WITHOUT_GATE * witness and other.passed > other.evaluated / 2
     is_notable = is_mark or abs(failing_too - failing) > _MORE_POINTS
     return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
 
@@ -164,7 +165,7 @@ def _refuse_speck(doses: Doses) -> None:
             f"The point of {doses.reference.name} to which it was scaled is a speck. If it is a marker or "
             "dust, "
             + remedy
-            + ". With that, pass "
+            + ". In both cases, also pass "
             + option("normalization_dose", PERCENT)
             + ". If the peak is real, pass "
             + option("normalization_dose", "max")
@@ -177,7 +178,7 @@ def _refuse_speck(doses: Doses) -> None:
         f"The maximum of {doses.reference.name}, {amount(maximum, doses.unit)}, is a speck: "
         f"{counted(count, 'sample')} of {dose.size:,} come near it, and the dose drops steeply beside it. It "
         "would set gamma's tolerance and cut-off. If it is a marker or dust, pass "
-        + option("normalization_dose", away)
+        + option("normalization_dose", OwnLevel(away))
         + ", the highest dose away from it that the prediction bears out. If the peak is real, pass "
         + option("normalization_dose", "max")
         + ". For brachytherapy, pass the prescription as "
@@ -199,10 +200,9 @@ def _refuse_other_level(doses: Doses) -> None:
 
 
 def _is_sampled_coarsely(doses: Doses) -> bool:
-    """Tell whether a true field of the prediction looks like a speck at the reference's points.
-
-    That is so where a small field falls on only a few detectors of an array.
-    """
+    """Tell whether a small field looks like a speck only because it falls on few detectors of an array."""
+    if not doses.geometry.is_detector_array:
+        return False
     own, sampled = doses.prediction.pixels, doses.resampled[0]
     return _is_speck(sampled, _highest(sampled)) and not _is_sharp_peak(own, _highest(own))
 

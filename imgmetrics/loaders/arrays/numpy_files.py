@@ -95,7 +95,7 @@ def _geometry(parts: dict[str, Array], shape: tuple[int, ...]) -> Geometry | Non
     if "directions" not in parts or "position" not in parts:
         origin = parts["origin"].tolist() if "origin" in parts else None
         geometry = Geometry.of(parts["spacing"].tolist(), origin, len(shape))
-        return geometry and replace(geometry, uneven=uneven)
+        return geometry and replace(geometry, uneven=uneven, is_listed=bool(uneven and origin))
     return Geometry.in_patient(
         parts["position"], parts["directions"] * parts["spacing"][:, None], uneven=uneven
     )

@@ -331,6 +331,16 @@ def test_a_table_lies_at_its_positions_in_a_coronal_plane(step, order):
     result = im.compare_dose(*(table, plan)[::order])
     assert (result["max_error"], result.conventions["not_overlapping"]) == (0, 0)
     assert "x from column to column, and z from row to row" in message(result, "origin-assumed")
+    mask = im.Image(table.pixels > 60, coordinates=[z[::step], x])
+    assert im.gamma(table, plan, mask=mask).evaluated == np.count_nonzero(plan.pixels > 60)
+
+
+def test_a_table_follows_the_tilt_of_a_plane():
+    along, tilt = np.arange(-20.0, 21, 2), np.radians(0.2)
+    placed = im.Geometry.in_patient((-20, -20, 5), [(0, 2 * np.cos(tilt), 2 * np.sin(tilt)), (2, 0, 0)])
+    plan = im.Image(50 + along / 2 + along[:, None], axes="YX").replace(geometry=placed)
+    result = im.compare_dose(im.Image(plan.pixels, coordinates=[along] * 2), plan)
+    assert (result["max_error"], result.conventions["not_overlapping"]) == (0, 0)
 
 
 def test_two_sets_of_scattered_detectors_are_sent_to_compare(here):

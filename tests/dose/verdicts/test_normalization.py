@@ -393,4 +393,31 @@ def test_a_cohort_is_not_offered_the_normalisation_of_one_patient(gain):
     except im.IncompleteError as error:
         cohort = error.evaluation
     words = message(cohort, "normalization-high" if gain == 1 else "not-scored")
-    assert ("1: The reference's maximum" in words, "this image alone" in words) == (True, True)
+    assert ("1: The reference's maximum" in words, "no other pair" in words) == (True, True)
+
+
+def test_a_shared_marker_is_a_speck_although_a_finer_plan_resolves_it():
+    plan = np.pad(np.full((160, 160), 2.0), 64)
+    film = np.pad(np.full((40, 40), 2.24), 16)
+    plan[16:24, 16:24] = film[4:6, 4:6] = 12
+    options = {"spacing": 1, "prediction_spacing": 0.25, "reference_origin": 0.375, "prediction_origin": 0}
+    with pytest.raises(im.InputError, match="speck"):
+        im.compare_dose(film, plan, protocol="tg218", **options)
+
+
+@pytest.mark.parametrize("width", [1, 4, 7])
+def test_narrow_fields_that_were_not_delivered_fail(width):
+    measured = np.zeros((80, 80))
+    measured[5:25, 5:25] = 1
+    plan = measured.copy()
+    plan[40 : 40 + width, 5:75] = 1
+    result = im.compare_dose(measured, plan, spacing=1, protocol="tg218")
+    assert result.verdict == "fail"
+    assert f"In {70 * width} points" in message(result, "dose-below-cutoff")
+
+
+def test_a_higher_cutoff_does_not_hide_a_field_that_is_mostly_missing():
+    plan = np.pad(np.ones((20, 40)), 5)
+    measured = np.where(np.arange(50) < 25, plan, 0.15 * plan)
+    result = im.compare_dose(measured, plan, spacing=5, cutoff_percent=20, min_pass_rate=95)
+    assert (result.verdict, result["gamma_pass_rate"]) == ("fail", 100)
