@@ -62,6 +62,11 @@ class Doses(DosesInSpace):
     """Each gamma that has been computed and checked, for the metrics and the goals to share."""
     _sampled: dict[tuple[str, str], Sampled] = field(default_factory=dict, init=False)
 
+    @property
+    def is_centred(self) -> bool:
+        """Whether one dose has no origin, so that the alignment started from the centres."""
+        return any(finding.code == "centred" for finding in self.opening_findings)
+
     def sampled(self, name: str, role: str = "reference") -> Sampled:
         """Return a structure in one of the doses."""
         if (name, role) not in self._sampled:

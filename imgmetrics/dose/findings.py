@@ -13,9 +13,9 @@ from imgmetrics._core.geometry import TOLERANCE_MM
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import counted, number, percentage
 from imgmetrics.dose.doses import IN_FIELD, ROLES, Doses
+from imgmetrics.dose.geometry.flips import flip_findings
 from imgmetrics.dose.geometry.grid import as_volume
 from imgmetrics.dose.geometry.origins import geometry_of
-from imgmetrics.dose.geometry.placement import flip_findings
 from imgmetrics.dose.geometry.tank import PARALLEL, cosine_between
 from imgmetrics.dose.plans import plan_findings
 from imgmetrics.dose.units import is_conversion, shapes_advice
@@ -87,12 +87,9 @@ def mismatch_findings(doses: Doses) -> list[Finding]:
     first, second, found = doses.reference.dose_tags, doses.prediction.dose_tags, [*doses.opening_findings]
     if doses.plan:
         found += plan_findings(doses.plan, doses.sides)
-    if (plane := doses.settings.placing.plane) is not None and (at := doses.settings.placing.at) is not None:
-        own, grid = (doses.unaligned or doses).grids
-        shift = np.array(doses.shift_mm or (0.0, 0.0, 0.0))
-        found += flip_findings(
-            doses.reference.pixels, own, as_volume(doses.prediction.pixels), grid, plane, at, shift
-        )
+    is_centred_film = doses.is_centred and doses.geometry.directions and doses.geometry.axes == 2
+    if doses.settings.placing.plane is not None or (is_centred_film and not doses.reference.is_medical):
+        found += flip_findings(doses, doses.settings.placing)
     found += _scan_findings(doses.reference, doses.prediction)
     found += _order_findings(doses)
     found += doses.levels.offset_findings(doses) if doses.levels else []

@@ -14,3 +14,8 @@ def directions_of(letters: str) -> Array | None:
     if not found or -1 in found or len({index % 3 for index in found}) != len(found):
         return None
     return np.concatenate([np.eye(3), -np.eye(3)])[found]
+
+
+def letter_of(direction: Array) -> str:
+    """Return the letter of the direction that is nearest to a vector."""
+    return LETTERS[np.concatenate([direction, -direction]).argmax()]

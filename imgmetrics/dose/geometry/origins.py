@@ -86,7 +86,7 @@ def _tables_in_patient(reference: Image, prediction: Image) -> Iterator[Finding]
     for role, side, other in (("reference", reference, prediction), ("prediction", prediction, reference)):
         own, directions = side.geometry, other.geometry and other.geometry.directions
         if own and own.is_listed and not own.directions and directions and own.axes == len(directions) == 2:
-            rows, columns = ("xyz"[axis] for axis in np.abs(directions).argmax(axis=1))
+            rows, columns = _axis_letters(other)
             message = (
                 f"The {role}'s positions were taken to be the patient's: {columns} from column to column, "
                 f"and {rows} from row to row. If they have another zero or direction, give that dose first, "
@@ -292,7 +292,8 @@ def completed(side: Image, other: Image, notes: list[str], role: str) -> Image:
         raise InputError(
             f"{side.name} is on another grid than {other.name}, and has no origin. Pass "
             + option(f"{role}_origin")
-            + ": the centre of its first voxel in mm, in the order of its axes, such as z, y, x. Or pass "
+            + f": the centre of its first voxel in mm, in the order {', '.join(_axis_letters(other))}. "
+            + "Or pass "
             + option("align")
             + ", which starts from their centres and finds the best fit. Neither option turns it, so its "
             "axes must run as those of the other dose do."
@@ -302,6 +303,14 @@ def completed(side: Image, other: Image, notes: list[str], role: str) -> Image:
     if own.origin and others.directions:
         notes.append(f"the {role}'s positions taken to be the patient's")
     return side.replace(geometry=geometry_of(side).completed_by(others) if is_placed else own)
+
+
+def _axis_letters(image: Image) -> list[str]:
+    """List the letters of the axes along which a placed dose runs, as z and x for a coronal plane."""
+    directions = geometry_of(image).directions
+    if not directions:
+        return list(image.axes.lower())
+    return ["xyz"[axis] for axis in np.abs(directions).argmax(axis=1)]
 
 
 def with_origin(side: Image, other: Image, doubts: list[Finding], role: str) -> Image:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,20 +11,14 @@ from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import has_plane
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.finding import Finding
-from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
+from imgmetrics._core.geometry import Geometry
 from imgmetrics._core.image import Image
 from imgmetrics._core.text import dimensions
-from imgmetrics.dose.geometry.grid import Grid, as_volume
-from imgmetrics.dose.geometry.interpolation import interpolate
-from imgmetrics.dose.geometry.letters import OPPOSITE, directions_of
+from imgmetrics.dose.geometry.letters import directions_of
 from imgmetrics.dose.geometry.origins import geometry_of
-from imgmetrics.dose.geometry.registration import shape_misfit
 from imgmetrics.dose.geometry.tank import PARALLEL, Tank, cosine_between, positions_of
 
 _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
-_PROBED_SIDE = 50
-_NO_MISFIT = 1e-5  # that of doses which differ by 0.3%
 
 
 class Placing(NamedTuple):
@@ -52,6 +45,11 @@ class Placing(NamedTuple):
                 quoted("beam_axes") + " needs the point where the beam enters. Pass " + option("entry") + "."
             )
         return cls(*map(options.get, cls._fields))
+
+    @property
+    def letters(self) -> str:
+        """The directions in which the columns and the rows advance, or "" if no plane was given."""
+        return "" if self.plane is None else _letters_of(self.plane)
 
     def tank_in(self, prediction: Image) -> Tank:
         is_in_patient = bool(geometry_of(prediction).directions)
@@ -316,68 +314,3 @@ def _as_lattice(image: Image, reference: Image) -> Image:
     pixels[indices] = image.pixels
     geometry = Geometry.at([coordinates for coordinates, _ in found], shape)
     return image.replace(source=pixels, axes="ZYX"[-len(shape) :], geometry=geometry)
-
-
-def flip_findings(
-    measured: Array, own: Grid, dose: Array, grid: Grid, plane: str, at: Sequence[float], shift: Array
-) -> list[Finding]:
-    """Warn if the plane fits much better when flipped or turned, as films are scanned in any direction.
-
-    `own` is the plane's grid, before `align` has moved it by `shift`.
-    """
-    zero, letters, dose = _point("at", at), _letters_of(plane), np.ascontiguousarray(dose)
-    directions = np.asarray(directions_of(letters))[::-1]
-    if own.positions is None:
-        probe = tuple(slice(None, None, 1 + size // _PROBED_SIDE) for size in own.shape)
-        lattice = np.meshgrid(
-            *(along[part] for along, part in zip(own.offsets, probe, strict=True)), indexing="ij"
-        )
-        positions = own.start + np.reshape(lattice, (3, -1)).T @ own.directions
-        middle = own.start + np.array([along[-1] / 2 for along in own.offsets]) @ own.directions
-        measured = as_volume(measured)[probe].ravel()
-    else:
-        positions, middle = own.positions, zero
-    from_zero = (positions - zero) @ directions.T
-
-    def misfit(way: _Way, moved: Array) -> float:
-        places = grid.coordinates_of(way.zero + moved + from_zero @ way.directions).T
-        return shape_misfit(measured, interpolate(dose, grid, places))
-
-    def least_misfit(way: _Way) -> float:
-        return min(misfit(way, shift), misfit(way, 0 * shift))  # a flipped plane gets a false shift
-
-    ways = list(_ways_to_turn(letters, directions, zero, middle))
-    best = min(ways, key=least_misfit)
-    if not max(least_misfit(best), _NO_MISFIT) < least_misfit(ways[0]) / 2:
-        return []
-    advice = option("plane", best.letters)
-    if not np.allclose(best.zero, zero, rtol=0, atol=TOLERANCE_MM):
-        advice += " and " + option("at", tuple(best.zero.round(3).tolist()))
-    message = "The reference fits much better if it is flipped or turned. If it is stored that way, pass "
-    return [Finding("plane-flipped", "warning", message + advice + ".")]
-
-
-class _Way(NamedTuple):
-    """One way to lay a plane in the patient."""
-
-    letters: str
-    directions: Array
-    zero: Array
-
-
-def _ways_to_turn(letters: str, directions: Array, zero: Array, middle: Array) -> Iterator[_Way]:
-    """Yield the given way first. A plane may be turned about the zero of its positions, or its middle."""
-    axes = range(len(letters))
-    for order, signs in itertools.product(
-        itertools.permutations(axes), itertools.product((1, -1), repeat=len(axes))
-    ):
-        by_axis = [
-            letter if sign > 0 else letter.translate(OPPOSITE)
-            for letter, sign in zip(letters[::-1], signs, strict=True)
-        ]
-        turned, new_letters = (
-            (directions * np.array(signs)[:, None])[list(order)],
-            [by_axis[axis] for axis in order],
-        )
-        for new_zero in zero, middle + (directions @ (zero - middle)) @ turned:
-            yield _Way("".join(reversed(new_letters)), turned, new_zero)

@@ -15,7 +15,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.image import Image
 from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
-from imgmetrics.dose.geometry.letters import LETTERS, directions_of
+from imgmetrics.dose.geometry.letters import LETTERS, directions_of, letter_of
 from imgmetrics.dose.geometry.origins import geometry_of
 from imgmetrics.dose.geometry.registration import shape_misfit
 
@@ -84,8 +84,7 @@ def _inwards_from(point: Array, grid: Grid) -> list[str]:
     found = []
     for at, along, direction in zip(grid.coordinates_of(point), grid.offsets, grid.directions, strict=True):
         if len(along) > 2 and not along[1] <= at <= along[-2]:
-            inwards = direction if at < along[1] else -direction
-            found.append(LETTERS[np.concatenate([inwards, -inwards]).argmax()])
+            found.append(letter_of(direction if at < along[1] else -direction))
     return found
 
 

@@ -109,7 +109,7 @@ def judged_shift(doses: Doses) -> Iterator[Ruling]:
     if doses.shift_mm is None or not (has_threshold or settings.protocol or settings.goals or doses.limits):
         return
     most, length = float(settings.max_shift_mm or _USUAL_SHIFT_MM), math.hypot(*doses.shift_mm)
-    is_centred = any(finding.code == "centred" for finding in doses.opening_findings)
+    is_centred = doses.is_centred
     subject = "Shift of the reference" + (", from the centres" if is_centred else "")
     yield _with_error(
         judge(Requirement(subject, "<=", most, "mm"), Evidence(length)),

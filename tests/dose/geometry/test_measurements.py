@@ -377,3 +377,44 @@ def test_a_flipped_film_is_named_whatever_its_scale(gain, relative):
     options = {"spacing": 2, "at": (0, 0, 0), "align": True, "relative": relative, "max_gamma": 2}
     found = im.gamma(gain * dose[:, 20], im.Image(dose, spacing=2, origin=-40), plane="coronal", **options)
     assert 'plane="LS"' in message(found, "plane-flipped")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_small_cone_is_aligned_on_a_large_film(seed):
+    rng = np.random.default_rng(seed)
+    radius, shift = rng.uniform(2, 4), rng.uniform(-1, 1, 2) * rng.choice([1.5, 25])
+
+    def cone(y, x):
+        return 1 / (1 + np.exp((np.hypot(y[:, None], x) - radius) / 0.7))
+
+    wide, fine = np.arange(-128.0, 128), np.arange(-80, 80, 0.3528)
+    film = cone(fine + shift[0], fine + shift[1]) + rng.normal(0, 0.005, (fine.size,) * 2)
+    pair = im.Image(film, coordinates=[fine] * 2), im.Image(cone(wide, wide), coordinates=[wide] * 2)
+    assert im.gamma(*pair, align=True).shift_mm == pytest.approx(shift, abs=0.05)
+
+
+@pytest.mark.parametrize(("wedge", "tilt"), [(0.01, 0), (0, 0.005)])
+def test_a_film_is_not_moved_along_an_axis_without_an_edge(rng, wedge, tilt):
+    def dose(y, x):
+        return np.outer(np.exp(wedge * y) + 0.02 * (y / 100) ** 2, 1 / (1 + np.exp((abs(x) - 40) / 2)))
+
+    wide, own = np.arange(-100.0, 101), np.arange(-60.0, 61)
+    film = dose(own, own + 1) * (1 + tilt * own[:, None] / 60 + rng.normal(0, 0.007, (121, 121)))
+    pair = im.Image(film, coordinates=[own] * 2), im.Image(dose(wide, wide), coordinates=[wide] * 2)
+    assert im.gamma(*pair, align=True).shift_mm == (0, pytest.approx(1, abs=0.03))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_film_that_is_centred_on_a_plane_is_told_how_to_flip(step):
+    z, x = np.meshgrid(np.arange(40.0, -41, -2), np.arange(-40.0, 41, 2), indexing="ij")
+    dose = (1 + x / 40 + z / 90) * np.exp(-((x / 20) ** 4) - (z / 20) ** 4)
+    placed = im.Geometry.in_patient((-30, 7, 60), [(0, 0, -2), (2, 0, 0)])
+    film, plan = dose[3:-3, 3:-3][:, ::step], im.Image(dose, axes="YX").replace(geometry=placed)
+    with pytest.raises(im.InputError, match=r"in the order z, x\."):
+        im.gamma(film, plan, spacing=2)
+    found = [
+        each for each in im.gamma(film, plan, spacing=2, align=True).findings if each.code == "plane-flipped"
+    ]
+    assert [each.options for each in found] == [[("plane", "RI"), ("at", (10, 7, 20))]] * (step < 0)
+    for each in found:
+        assert im.compare_dose(film, plan, spacing=2, align=True, **dict(each.options))["max_error"] < 1e-9
