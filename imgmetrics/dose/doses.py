@@ -179,7 +179,7 @@ def open_doses(inputs: Inputs, options: ResolvedOptions, settings: DoseSettings)
         )
     if options.is_clipping:
         doses.reference, doses.prediction = clip_doses(reference, prediction, doses.data_range, options)
-    doses = doses.aligned() if settings.align else doses
+    doses = doses.aligned(settings.placing.surface_of(reference)) if settings.align else doses
     if not settings.relative:
         return doses
     centre = centre_of(with_own_zero(measured, reference), settings.placing)

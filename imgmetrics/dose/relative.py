@@ -52,15 +52,18 @@ class Levels(NamedTuple):
     def offset_findings(self, doses: DosesInSpace) -> list[Finding]:
         """Warn if the scaled doses differ throughout the high dose, as when noise has set one level."""
         reference, prediction = doses.reference.pixels, doses.resampled[0]
-        is_high = (reference > PERCENT / 2) & (prediction > PERCENT / 2)
+        is_high = (np.maximum(reference, prediction) > PERCENT / 2) & (reference > 0)
         is_high &= True if doses.mask is None else doses.mask
         offset = float(np.median(prediction[is_high] / reference[is_high])) - 1 if is_high.any() else 0
+        cause = (
+            "noise or a mark has set the scale. Then leave"
+            if self.place == _AT_MAXIMUM
+            else "noise, a mark or a field's edge has set the scale. Then scale to the maximum, and leave"
+        )
         message = (
             f"After scaling, the prediction is typically {percentage(abs(offset))} "
             f"{'higher' if offset > 0 else 'lower'} than the reference in the high dose. Unless their shapes "
-            f"really differ, noise or a mark has set the scale. Leave a mark out with a "
-            + option("mask")
-            + ("." if self.place == _AT_MAXIMUM else ", and scale to the maximum of the rest.")
+            f"really differ, {cause} any mark out with a " + option("mask") + "."
         )
         return [Finding("relative-offset", "warning", message)] if abs(offset) > _MOST_OFFSET else []
 
@@ -120,7 +123,11 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
     if np.isnan(central).any():
         raise _no_centre(doses.reference, f"The points compared do not lie around {centre.words}.")
     if not (central[0] > _LEAST_AT_CENTRE * first and central[1] > _LEAST_AT_CENTRE * second):
-        raise _no_centre(doses.reference, f"A dose at {centre.words} is under a tenth of its maximum.")
+        raise _no_centre(
+            doses.reference,
+            f"A dose at {centre.words} is under a tenth of its maximum. If that maximum is a mark, leave it "
+            "out with a " + option("mask") + ".",
+        )
     return Levels(central[0], central[1], centre.words)
 
 
@@ -142,7 +149,9 @@ def _at_centre(values: Array, doses: DosesInSpace, centre: Centre) -> float:
 
 def _no_centre(reference: Image, reason: str) -> InputError:
     return InputError(
-        f"{reference.name} cannot be scaled to its centre. {reason} To scale to the maximum, pass "
+        f"{reference.name} cannot be scaled to its centre. "
+        + reason
+        + " To scale to the maximum, pass "
         + option("relative", "max")
         + "."
     )

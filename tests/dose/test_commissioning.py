@@ -345,3 +345,18 @@ def test_a_gantry_that_is_logged_a_little_off_is_upright(here, angle):
     doses, coordinates = simulated()
     path, volume = write_mcc("a.mcc", usual_scans(GANTRY=angle)), im.Image(doses, coordinates=coordinates)
     assert im.compare_scans(path, volume, entry=(0, 0, 0), min_pass_rate=100).verdict == "pass"
+
+
+@pytest.mark.parametrize("error", [-4, -2.5, 0, 4])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_air_above_the_water_does_not_pull_the_alignment_of_a_depth_dose(here, error, sign):
+    def electrons(depth):
+        return (0.8 + 0.007 * np.maximum(depth, 0)) / (1 + np.exp((depth - 45) / 4))
+
+    depths, across = np.arange(-19.0, 90, 2), np.arange(-4.0, 5, 2)
+    doses = np.broadcast_to(np.where(depths > 0, electrons(depths), 0)[:, None, None], (55, 5, 5))
+    volume = im.Image(doses[::sign], coordinates=[sign * depths[::sign], across, across])
+    measured = np.arange(0.0, 70)
+    path = write_mcc("a.mcc", [mcc_scan("PDD", measured, electrons(measured + error))])
+    found = im.gamma(path, volume, entry=(0, 0, 0), beam_axes="LPS" if sign > 0 else "LPI", align=True)
+    assert found.shift_mm == pytest.approx((0, 0, sign * error), abs=0.05)

@@ -146,3 +146,10 @@ def test_a_level_that_one_noisy_sample_has_set_is_named(relative, words):
     result = im.compare_dose(film, plan, spacing=1, relative=relative)
     found = [each.message for each in result.findings if each.code == "relative-offset"]
     assert [words in each for each in found] == [True] * bool(words)
+
+
+def test_a_large_mark_that_has_set_the_scale_is_named():
+    plan = np.pad(np.ones((21, 21)), 10)
+    film = plan.copy()
+    film[:8, :8] = 4
+    assert "300% higher" in message(im.compare_dose(film, plan, spacing=1, relative="max"), "relative-offset")

@@ -51,6 +51,11 @@ class Placing(NamedTuple):
         """The directions in which the columns and the rows advance, or "" if no plane was given."""
         return "" if self.plane is None else _letters_of(self.plane)
 
+    def surface_of(self, measured: Image) -> Array | None:
+        """Return the point at which a placed depth dose enters the water, or None for any other dose."""
+        line, zero = measured.scan_line, self.at if self.entry is None else self.entry
+        return np.array(zero, float) if line and line.is_depth_dose and zero is not None else None
+
     def tank_in(self, prediction: Image) -> Tank:
         is_in_patient = bool(geometry_of(prediction).directions)
         return Tank.of(

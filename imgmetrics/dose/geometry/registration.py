@@ -9,6 +9,7 @@ import numpy as np
 
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.errors import InputError
+from imgmetrics._core.geometry import TOLERANCE_MM
 from imgmetrics.dose.geometry.grid import Grid
 from imgmetrics.dose.geometry.interpolation import interpolate
 
@@ -56,11 +57,14 @@ class _Fit(NamedTuple):
     grid: Grid
     steps: Array
     ceiling: float
+    bounds: Array
+    """The least and the greatest distance along each axis of the grid. Beyond them the dose is held."""
 
     def doses_at(self, shifts: Array, sample: _Sample) -> tuple[Array, Array]:
         """Return the dose under the points for each shift, and whether they then lie outside its grid."""
         moved = sample.places[:, None] + (shifts @ self.steps).T[:, :, None]
-        values = interpolate(self.dose, self.grid, moved.reshape(3, -1), slack_mm=np.inf)
+        held = moved.reshape(3, -1).clip(*self.bounds[:, :, None])
+        values = interpolate(self.dose, self.grid, held, slack_mm=np.inf)
         is_outside = ((moved < -1) | (moved > _ends_of(self.grid)[:, None, None] + 1)).any(axis=0)
         return np.nan_to_num(values).reshape(len(shifts), -1).clip(None, self.ceiling), is_outside
 
@@ -83,8 +87,11 @@ class _Fit(NamedTuple):
         return np.asarray(optimize.minimize(self.misfit, start, (sample,), "Nelder-Mead", options=options).x)
 
 
-def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
-    """Return the vector to move the reference by, within its own plane. A gain does not change it."""
+def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid, surface: Array | None = None) -> Array:
+    """Return the vector to move the reference by, within its own plane. A gain does not change it.
+
+    For a depth dose, `surface` is the point at which it enters the water.
+    """
     coarse, fine = (_Sample.of(reference, own, grid, count) for count in (_COARSE_POINTS, _FINE_POINTS))
     spans = np.array(own.shape) > 1 if own.positions is None else np.ptp(own.positions, axis=0) > 0
     directions = own.directions[spans]
@@ -99,7 +106,7 @@ def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
     trials = np.array([*lattice, (steps @ _from_peak_to_peak(fine, dose, grid)).clip(-reaches, reaches)])
 
     def fitted(ceiling: float) -> tuple[_Fit, Array]:
-        fit = _Fit(dose, grid, steps, ceiling)
+        fit = _Fit(dose, grid, steps, ceiling, _in_water(grid, surface, steps[0]))
         return fit, fit.refined(trials[fit.misfits(trials, coarse).argmin()], reaches / count, fine)
 
     # A rare high dose is a marker, which must not decide, or a small field. The better fit tells which.
@@ -114,6 +121,19 @@ def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid) -> Array:
     gains = fit.misfits(shift - np.diag(shift), fine) - fit.misfit(shift, fine)
     shift = np.where(gains > _LEAST_GAIN * shift**2, shift, 0)
     return np.asarray(shift.round(2) @ directions + 0.0)
+
+
+def _in_water(grid: Grid, surface: Array | None, downwards: Array) -> Array:
+    """Return the bounds of the voxels that lie wholly in water. The step to air would dominate a fit."""
+    bounds = np.array([[-np.inf] * 3, [np.inf] * 3])
+    if surface is not None:
+        axis = int(np.abs(downwards).argmax())
+        sign, centres = np.sign(downwards[axis]), grid.offsets[axis]
+        depths = sign * (centres - grid.coordinates_of(surface)[axis])
+        is_wet = depths >= np.diff(grid.edges(axis)) / 2 - TOLERANCE_MM
+        if is_wet.any():
+            bounds[:, axis] = centres[is_wet][[0, -1]]
+    return bounds
 
 
 def _ends_of(grid: Grid) -> Array:

@@ -57,13 +57,13 @@ class DosesInSpace:
     """The doses as they were, if the reference was moved by `shift_mm` to fit."""
     shift_mm: tuple[float, ...] | None = None
 
-    def aligned(self) -> Self:
+    def aligned(self, surface: Array | None) -> Self:
         """Return the doses with the reference moved to where it fits the prediction best."""
         pixels = (
             self.reference.pixels if self.mask is None else np.where(self.mask, self.reference.pixels, np.nan)
         )
         shift, geometry = (
-            best_shift(pixels, self.grids[0], as_volume(self.prediction.pixels), self.grids[1]),
+            best_shift(pixels, self.grids[0], as_volume(self.prediction.pixels), self.grids[1], surface),
             self.geometry,
         )
         if geometry.points:

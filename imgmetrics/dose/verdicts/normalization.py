@@ -156,20 +156,20 @@ def _refuse_speck(doses: Doses) -> None:
         return
     count = int(np.count_nonzero(dose >= _HIGH * maximum))
     if doses.levels and math.isclose(maximum, PERCENT):  # no normalisation would undo that scale
-        remedy = "leave it out with a " + option("mask")
+        remedy = (
+            "leave it out with a " + option("mask") + ", and pass " + option("normalization_dose", PERCENT)
+        )
         if doses.settings.relative == "max":
-            remedy += ", or scale to the centre with " + option("relative", "centre")
+            remedy += (
+                ". Without a mask, pass "
+                + option("relative", "centre")
+                + " alone, and the next message gives the normalisation for that scale"
+            )
         else:
-            remedy += ", and scale to the maximum of the rest with " + quoted("relative", "max")
+            remedy += " and " + quoted("relative", "max")
         raise InputError(
             f"The point of {doses.reference.name} to which it was scaled is a speck. If it is a marker or "
-            "dust, "
-            + remedy
-            + ". In both cases, also pass "
-            + option("normalization_dose", PERCENT)
-            + ". If the peak is real, pass "
-            + option("normalization_dose", "max")
-            + "."
+            "dust, " + remedy + ". If the peak is real, pass " + option("normalization_dose", "max") + "."
         )
     _refuse_other_level(doses)
     away = float(number(_maximum_without_specks(dose, maximum), 4))

@@ -353,16 +353,24 @@ def test_a_small_field_on_a_few_detectors_is_no_speck(width):
     assert [verdict(1), verdict(1.08)] == ["pass", "fail"]
 
 
-@pytest.mark.parametrize("chosen", ["mask", "relative"])
-def test_advice_on_a_speck_that_set_the_scale_works_at_the_first_try(chosen):
-    plan = np.pad(np.full((41, 41), 2.0), 5)
+@pytest.mark.parametrize("has_mask", [True, False])
+def test_advice_on_a_speck_that_set_the_scale_leads_to_the_maximum_of_the_field(has_mask):
+    plan = np.pad(np.pad(np.full((11, 11), 0.5), 15, constant_values=2), 5)
     film = 3 * plan
-    film[2, 2] = 20
+    film[2, 2] = 12
+
+    def offered():
+        with pytest.raises(im.InputError, match="speck") as refusal:
+            im.compare_dose(film, plan, **options)
+        return refusal.value.options
+
     options = {"spacing": 1, "relative": "max", "min_pass_rate": 95}
-    with pytest.raises(im.InputError, match="speck") as refusal:
-        im.compare_dose(film, plan, **options)
-    offered = dict(refusal.value.options[:3]) | {"mask": film < 20}
-    options |= {name: offered[name] for name in (chosen, "normalization_dose")}
+    if has_mask:
+        options |= dict(offered()[:2]) | {"mask": film < 12}
+    else:
+        options |= dict(offered()[2:3])
+        options |= dict(offered()[:1])
+    assert options["normalization_dose"] == (100 if has_mask else 400)
     assert im.compare_dose(film, plan, **options).verdict == "pass"
 
 
