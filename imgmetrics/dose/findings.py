@@ -136,7 +136,8 @@ def _scan_findings(reference: Image, prediction: Image) -> list[Finding]:
 
 def mismatch_of_alike(doses: Doses) -> Finding | None:
     """Return `level_mismatch` only for doses of one shape, as one hot detector can move a mean too."""
-    return level_mismatch(doses) if doses.correlation > 0.9 else None
+    mismatch = level_mismatch(doses) if doses.correlation > 0.9 else None
+    return mismatch if mismatch and doses.overlap_has_field else None
 
 
 def _may_be_readings(doses: Doses, *, is_hundredfold: bool) -> bool:

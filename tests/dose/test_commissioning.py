@@ -360,3 +360,14 @@ def test_air_above_the_water_does_not_pull_the_alignment_of_a_depth_dose(here, e
     path = write_mcc("a.mcc", [mcc_scan("PDD", measured, electrons(measured + error))])
     found = im.gamma(path, volume, entry=(0, 0, 0), beam_axes="LPS" if sign > 0 else "LPI", align=True)
     assert found.shift_mm == pytest.approx((0, 0, sign * error), abs=0.05)
+
+
+def test_an_open_beam_is_chosen_by_its_words_beside_a_wedged_one(here):
+    doses, coordinates = simulated()
+    path = write_mcc("a.mcc", [*usual_scans(WEDGE_ANGLE=30), *usual_scans()])
+    volume = im.Image(doses, coordinates=coordinates)
+    with pytest.raises(im.InputError, match="2 beams") as refusal:
+        im.compare_scans(path, volume, entry=(0, 0, 0))
+    beams = re.search(r"\((.*); (.*)\)", str(refusal.value)).groups()
+    chosen = [list(im.compare_scans(path, volume, entry=(0, 0, 0), reference_key=key).scans) for key in beams]
+    assert chosen == [list("1234"), list("5678")]

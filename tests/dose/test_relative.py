@@ -8,7 +8,7 @@ import pytest
 import imgmetrics as im
 from tests.dose.files import write_dose
 from tests.dose.tanks import ACROSS, DOWN, beam
-from tests.helpers import command
+from tests.helpers import command, message
 
 
 def profile(positions, doses):

@@ -167,3 +167,12 @@ def test_a_dose_far_above_its_prescription_keeps_no_lower_limit_whatever_the_str
     options = {"spacing": 2, "dose_unit": "Gy", "structures": {"Cube": dose > 0}, "prescription": 20}
     with pytest.raises(im.InputError, match="does not fit"):
         im.compare_dose(dose, dose, goals="Cube: D95% >= 20 Gy", **options)
+
+
+def test_a_dose_under_one_gray_has_no_default_range():
+    dose = np.linspace(0.1, 0.9, 25).reshape(5, 5)
+    options = {"spacing": 2, "dose_unit": "Gy"}
+    assert "psnr" not in im.compare_dose(dose, dose + 0.01, **options)
+    with pytest.raises(im.InputError, match="data_range"):
+        im.compare_dose(dose, dose + 0.01, limits="psnr>=30", **options)
+    assert im.compare_dose(dose, dose + 0.01, data_range=1, **options)["psnr"] == pytest.approx(40)

@@ -215,6 +215,8 @@ def _findings(evaluated: int, outside: int, cutoff: float, maximum: float) -> li
             f"({percentage(outside / evaluated)}) lie outside "
             "the prediction's. They stay in the count, and fail unless its dose is within reach."
         )
+        if 2 * outside > evaluated:
+            message += " Check first where the doses lie, and the order of the numbers in any origin."
         return [Finding("partial-overlap", "warning", message)]
     return []
 

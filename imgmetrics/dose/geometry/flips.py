@@ -11,12 +11,12 @@ import numpy as np
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.finding import Finding
-from imgmetrics._core.geometry import TOLERANCE_MM
-from imgmetrics.dose.geometry.grid import as_volume
+from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
+from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.letters import OPPOSITE, directions_of, letter_of
 from imgmetrics.dose.geometry.placement import Placing
-from imgmetrics.dose.geometry.registration import shape_misfit
+from imgmetrics.dose.geometry.registration import CLOSE_FIT, best_shift, shape_misfit
 from imgmetrics.dose.geometry.space import DosesInSpace
 
 _PROBED_SIDE = 50
@@ -52,12 +52,20 @@ def flip_findings(doses: DosesInSpace, placing: Placing) -> list[Finding]:
         places = grid.coordinates_of(way.zero + moved + from_zero @ way.directions).T
         return shape_misfit(measured, interpolate(dose, grid, places))
 
-    def least_misfit(way: _Way) -> float:
-        return min(misfit(way, shift), misfit(way, 0 * shift))  # a flipped plane gets a false shift
-
     ways = list(_ways_to_turn(letters, directions, zero, middle))
-    best = min(ways, key=least_misfit)
-    if not max(least_misfit(best), _NO_MISFIT) < least_misfit(ways[0]) / 2:
+    given = min(misfit(ways[0], shift), misfit(ways[0], 0 * shift))
+
+    def least_misfit(way: _Way) -> float:
+        least = min(misfit(way, shift), misfit(way, 0 * shift))
+        if doses.shift_mm is None or given < CLOSE_FIT or np.unique(measured[np.isfinite(measured)]).size < 2:
+            return least
+        # A flipped plane has got a false shift, so each way needs its own. Of equal fits, the nearest wins.
+        points = Geometry(None, None, points=tuple(map(tuple, way.zero + from_zero @ way.directions)))
+        moved = best_shift(measured, Grid.of(points, measured.shape, ""), dose, grid)
+        return min(least, misfit(way, moved) + _NO_MISFIT * float(np.linalg.norm(moved)))
+
+    least, best = min(((least_misfit(way), way) for way in ways), key=lambda each: each[0])
+    if best is ways[0] or not max(least, _NO_MISFIT) < given / 2:
         return []
     advice = option("plane", best.letters)
     if placing.at is None or not np.allclose(best.zero, zero, rtol=0, atol=TOLERANCE_MM):
@@ -88,5 +96,6 @@ def _ways_to_turn(letters: str, directions: Array, zero: Array, middle: Array) -
             (directions * np.array(signs)[:, None])[list(order)],
             [by_axis[axis] for axis in order],
         )
-        for new_zero in zero, middle + (directions @ (zero - middle)) @ turned:
+        about_middle = middle + (directions @ (zero - middle)) @ turned
+        for new_zero in [zero] if np.allclose(about_middle, zero) else [zero, about_middle]:
             yield _Way("".join(reversed(new_letters)), turned, new_zero)

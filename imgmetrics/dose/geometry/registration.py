@@ -13,6 +13,7 @@ from imgmetrics._core.geometry import TOLERANCE_MM
 from imgmetrics.dose.geometry.grid import Grid
 from imgmetrics.dose.geometry.interpolation import interpolate
 
+CLOSE_FIT = 0.002  # the misfit of doses that differ by about 4%
 _COARSE_POINTS, _FINE_POINTS = 300, 15_000  # that are drawn evenly, and as many again by their dose
 _LEAST_REACH_MM = 15
 _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
@@ -113,6 +114,8 @@ def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid, surface: Ar
     usual = 2 * float(np.nanpercentile(dose, 99.9))
     ceilings = [usual, np.inf] if 0 < usual < np.nanmax(dose) else [np.inf]
     fit, shift = min(map(fitted, ceilings), key=lambda each: each[0].misfit(each[1], fine))
+    if fit.misfit(shift, fine) >= 1:  # no shift within reach brings the measurement onto the dose
+        return np.zeros(3)
     is_stray = _strays(fine.measured, fit.doses_at(shift[None], fine)[0][0])
     if 0 < np.average(is_stray, weights=fine.weights) < _MOST_STRAYS:
         fine = fine.where(~is_stray)

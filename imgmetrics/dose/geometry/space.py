@@ -14,6 +14,7 @@ import numpy as np
 
 from imgmetrics._core.advice import option
 from imgmetrics._core.arrays import Array
+from imgmetrics._core.dose_units import GRAYS
 from imgmetrics._core.errors import InputError
 from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
@@ -96,7 +97,15 @@ class DosesInSpace:
     @functools.cached_property
     def data_range(self) -> DataRange:
         data_range = range_of(self.stored, self.options)
-        return data_range.required() if self.options.data_range is not None else data_range
+        if self.options.data_range is not None:
+            return data_range.required()
+        if self.unit in GRAYS and not data_range.advice:  # a dose that stays under 1 Gy is no picture
+            return DataRange(
+                advice="A dose has no black and white. Give its range, such as the prescription, as "
+                + option("data_range")
+                + "."
+            )
+        return data_range
 
     @property
     def threads(self) -> int | None:
@@ -256,6 +265,15 @@ class DosesInSpace:
         x, y = reference[region].astype(np.float64), self._prediction_within(region)
         is_known = np.isfinite(x) & np.isfinite(y)
         return x[is_known], y[is_known]
+
+    @property
+    def overlap_has_field(self) -> bool:
+        """Whether the grids share more than a fringe of low dose, which says nothing about their levels."""
+        reference, covered = self.reference.pixels, self.resampled[1]
+        if covered is None:
+            return True
+        highest = reference.max(initial=0, where=np.isfinite(reference) & covered)
+        return bool(highest >= np.nanpercentile(reference, 99) / 10)
 
     @property
     def level_ratio(self) -> float:

@@ -17,12 +17,11 @@ from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.letters import LETTERS, directions_of, letter_of
 from imgmetrics.dose.geometry.origins import geometry_of
-from imgmetrics.dose.geometry.registration import shape_misfit
+from imgmetrics.dose.geometry.registration import CLOSE_FIT, shape_misfit
 
 _BY_DEPTH = {axes[2]: axes for axes in ("LSP", "RSA", "PSR", "ASL", "LPS", "LPI")}
 """The first four are the gantry at 0°, 180°, 90° and 270°, for a patient who lies head first and supine."""
 PARALLEL = 0.999  # the least cosine
-_CLOSE_FIT = 0.002  # the misfit of curves that differ by about 4%
 
 
 class Tank(NamedTuple):
@@ -101,18 +100,18 @@ def axes_findings(scans: Collection[Image], dose: Image, tank: Tank) -> list[Fin
         return total
 
     given = misfit(tank.axes)
-    if given < _CLOSE_FIT or 1 in grid.shape:  # in a slab, a scan would fit better just by lying within it
+    if given < CLOSE_FIT or 1 in grid.shape:  # in a slab, a scan would fit better just by lying within it
         return []
     ways = [
         axes for axes in map("".join, itertools.permutations(LETTERS, 3)) if directions_of(axes) is not None
     ]
     misfits = {axes: misfit(axes) for axes in ways}
     least = min(misfits.values())
-    if not least < min(given / 4, _CLOSE_FIT * len(scans)):
+    if not least < min(given / 4, CLOSE_FIT * len(scans)):
         return []
     # Of the ways that the scans cannot tell apart, offer the one that is nearest to the usual.
     best = max(
-        (axes for axes in ways if misfits[axes] <= least + _CLOSE_FIT / 4),
+        (axes for axes in ways if misfits[axes] <= least + CLOSE_FIT / 4),
         key=lambda axes: sum(map(str.__eq__, axes, _BY_DEPTH[axes[2]])),
     )
     message = (

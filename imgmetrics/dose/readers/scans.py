@@ -66,9 +66,10 @@ def matching(scans: Mapping[str, Scan], key: object) -> list[str]:
     wanted = _words_in(" ".join(map(str, parts))) - {"scan"}
     if wanted and wanted <= scans.keys():
         return [number for number in scans if number in wanted]
-    return [
-        number for number, scan in scans.items() if wanted <= _words_in(f"{scan.line.words} {scan.line.beam}")
-    ]
+    lines = {number: scan.line for number, scan in scans.items()}
+    found = [number for number, line in lines.items() if wanted <= _words_in(f"{line.words} {line.beam}")]
+    # All the words of an open beam name that beam, although the same beam with a wedge has them too.
+    return [number for number in found if set() < _words_in(lines[number].beam) <= wanted] or found
 
 
 def _words_in(text: str) -> set[str]:

@@ -50,7 +50,6 @@ def scans_of_one_beam(given: GivenFile, key: object) -> dict[str, Image]:
     if len(beams := dict.fromkeys(scan.line.beam for scan in chosen.values())) > 1:
         words = next(iter(beams))
         numbers = [number for number, scan in chosen.items() if scan.line.beam == words]
-        # The words of an open beam also match the same beam with a wedge.
         example = words if matching(scans, words) == numbers else ",".join(numbers)
         raise InputError(
             f"{request.name} holds scans of {len(beams)} beams ({'; '.join(beams)}), but a dose volume holds "

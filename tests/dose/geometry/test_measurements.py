@@ -418,3 +418,29 @@ def test_a_film_that_is_centred_on_a_plane_is_told_how_to_flip(step):
     assert [each.options for each in found] == [[("plane", "RI"), ("at", (10, 7, 20))]] * (step < 0)
     for each in found:
         assert im.compare_dose(film, plan, spacing=2, align=True, **dict(each.options))["max_error"] < 1e-9
+
+
+@pytest.mark.parametrize("offset", [(2, -1), (6, -4), (0, 10)])
+@pytest.mark.parametrize("turn", [np.fliplr, np.flipud, np.rot90, np.asarray])
+def test_a_flipped_film_is_named_although_it_lies_off_centre(turn, offset):
+    def dose(z, x):
+        edges = 1 + np.exp((abs(x - 10) - 22) / 2) + np.exp((abs(z[:, None] + 8) - 18) / 2)
+        return (1 + x / 120 + z[:, None] / 200) / edges
+
+    wide, own = np.arange(-70.0, 71, 2), np.arange(-55.0, 56)
+    placed = im.Geometry.in_patient((-70, 0, 70), [(0, 0, -2), (2, 0, 0)])
+    plan = im.Image(dose(-wide, wide), axes="YX").replace(geometry=placed)
+    film, options = turn(dose(offset[1] - own, own + offset[0])), {"spacing": 1, "align": True}
+    found = [each for each in im.gamma(film, plan, **options).findings if each.code == "plane-flipped"]
+    assert len(found) == (turn is not np.asarray)
+    result = im.gamma(film, plan, **options, **dict(found[0].options if found else ()))
+    assert result.shift_mm == pytest.approx((offset[0], 0, offset[1]), abs=0.05)
+
+
+def test_a_fringe_of_overlap_gives_no_shift_and_no_advice_on_fractions():
+    along = np.arange(-40.0, 41, 2)
+    dose = np.exp(-np.hypot(along[:, None], along) / 15)
+    options = {"spacing": 2, "reference_origin": 76, "prediction_origin": 0, "align": True, "max_gamma": 2}
+    result = im.compare_dose(np.where(dose > 0.1, dose, 0.1 * dose), dose, **options)
+    assert result.gamma["3%/2mm global"].shift_mm == (0, 0)
+    assert not {"fraction-against-plan", "scale-mismatch"} & set(codes(result))
