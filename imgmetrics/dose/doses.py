@@ -17,6 +17,7 @@ from imgmetrics._core.finding import Finding
 from imgmetrics._core.options import ResolvedOptions
 from imgmetrics._core.source import Source, as_whole
 from imgmetrics._engine.convert import convert
+from imgmetrics._engine.extent import extent_of
 from imgmetrics._inputs.axes import apply_axis_options
 from imgmetrics._inputs.grids import check_frames
 from imgmetrics._inputs.labels import labels_on
@@ -85,7 +86,7 @@ class Doses(DosesInSpace):
             side.replace(source=side.pixels * (PERCENT / np.float64(level)))
             for side, level in zip((self.reference, self.prediction), levels[:2], strict=True)
         )
-        return replace(
+        scaled = replace(
             self,
             reference=reference,
             prediction=prediction,
@@ -94,6 +95,9 @@ class Doses(DosesInSpace):
             opening_findings=[*self.opening_findings, levels.finding],
             unaligned=self.unaligned and self.unaligned.scaled_to(levels),
         )
+        # A mark that is left out of the scale must not set gamma's tolerance either.
+        scaled.maximum = extent_of(scaled.counted_reference, self.threads).maximum
+        return scaled
 
     @functools.cached_property
     def _only_in_prediction(self) -> Array:

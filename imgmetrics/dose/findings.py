@@ -189,6 +189,9 @@ def level_mismatch(doses: Doses) -> Finding | None:
     if apart >= 50:
         message = f"{start}. Check their units and their fractions. " + shapes_advice()
         return Finding("scale-mismatch", "warning", message)
+    if all(side.modality == "RTIMAGE" for side in doses.sides.values()):  # each is of one delivery
+        message = f"{start}. Check the monitor units, and that no beam was interrupted or is missing."
+        return Finding("scale-mismatch", "warning", message)
     # A number that is fitted to the doses would hide a real error, so only a sure one is offered.
     planned = doses.plan and doses.plan.fractions
     highest = doses.maximum * max(ratio, 1)
@@ -220,6 +223,6 @@ def level_mismatch(doses: Doses) -> Finding | None:
     message = (
         f"{start}, as one fraction is to a whole plan. If so, pass "
         + advice
-        + f". If not, check{units} that no beam is missing."
+        + f". If not, check{units} that no beam is missing or was interrupted."
     )
     return Finding("fraction-against-plan", "warning", message)

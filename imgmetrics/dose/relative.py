@@ -56,9 +56,9 @@ class Levels(NamedTuple):
         is_high &= True if doses.mask is None else doses.mask
         offset = float(np.median(prediction[is_high] / reference[is_high])) - 1 if is_high.any() else 0
         cause = (
-            "noise or a mark has set the scale. Then leave"
+            "noise or a mark has set the scale. If so, leave"
             if self.place == _AT_MAXIMUM
-            else "noise, a mark or a field's edge has set the scale. Then scale to the maximum, and leave"
+            else "noise, a mark or a field's edge has set the scale. If so, scale to the maximum, and leave"
         )
         message = (
             f"After scaling, the prediction is typically {percentage(abs(offset))} "

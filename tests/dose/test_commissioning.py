@@ -371,3 +371,10 @@ def test_an_open_beam_is_chosen_by_its_words_beside_a_wedged_one(here):
     beams = re.search(r"\((.*); (.*)\)", str(refusal.value)).groups()
     chosen = [list(im.compare_scans(path, volume, entry=(0, 0, 0), reference_key=key).scans) for key in beams]
     assert chosen == [list("1234"), list("5678")]
+
+
+def test_readings_in_a_row_at_one_position_are_averaged(here):
+    scan = im.load(write_mcc("a.mcc", [mcc_scan("PDD", [0, 1, 1, 1, 2, 3, 3], [5, 1, 2, 6, 4, 7, 8])]))
+    assert scan.pixels.tolist() == [5, 3, 4, 7.5]
+    with pytest.raises(im.InputError, match="twice"):
+        im.load(write_mcc("b.mcc", [mcc_scan("PDD", [0, 1, 2, 0, 1, 2], [1] * 6)]))

@@ -219,3 +219,9 @@ def test_a_map_whose_y_falls_is_saved_in_its_place(predicted):
         (-30, 25, 0),
         (30, -25, 0),
     ]
+
+
+def test_half_of_a_delivery_is_not_taken_for_one_of_two_fractions(predicted):
+    half = write_portal("half.dcm", im.load(predicted).pixels / 2)
+    (finding,) = im.gamma(half, predicted, max_gamma=2).findings
+    assert ("monitor units" in finding.message, finding.options) == (True, [])

@@ -16,10 +16,11 @@ from imgmetrics.dose.geometry.grid import Grid, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.letters import OPPOSITE, directions_of, letter_of
 from imgmetrics.dose.geometry.placement import Placing
-from imgmetrics.dose.geometry.registration import CLOSE_FIT, best_shift, shape_misfit
+from imgmetrics.dose.geometry.registration import CLOSE_FIT, shape_misfit
 from imgmetrics.dose.geometry.space import DosesInSpace
 
 _PROBED_SIDE = 50
+_PULL_PER_MM = 1e-5
 _NO_MISFIT = 1e-5  # that of doses which differ by 0.3%
 
 
@@ -28,7 +29,8 @@ def flip_findings(doses: DosesInSpace, placing: Placing) -> list[Finding]:
 
     The reference was placed with `plane` and `at`, or else it is a plane that was centred on the prediction.
     """
-    (own, grid), measured = (doses.unaligned or doses).grids, doses.reference.pixels
+    unaligned = doses.unaligned or doses
+    (own, grid), measured = unaligned.grids, doses.counted_reference
     dose, shift = (
         np.ascontiguousarray(as_volume(doses.prediction.pixels)),
         np.array(doses.shift_mm or (0,) * 3),
@@ -61,8 +63,8 @@ def flip_findings(doses: DosesInSpace, placing: Placing) -> list[Finding]:
             return least
         # A flipped plane has got a false shift, so each way needs its own. Of equal fits, the nearest wins.
         points = Geometry(None, None, points=tuple(map(tuple, way.zero + from_zero @ way.directions)))
-        moved = best_shift(measured, Grid.of(points, measured.shape, ""), dose, grid)
-        return min(least, misfit(way, moved) + _NO_MISFIT * float(np.linalg.norm(moved)))
+        moved = unaligned.target.align(measured, Grid.of(points, measured.shape, "")).shift
+        return min(least, misfit(way, moved) + _PULL_PER_MM * float(np.linalg.norm(moved)))
 
     least, best = min(((least_misfit(way), way) for way in ways), key=lambda each: each[0])
     if best is ways[0] or not max(least, _NO_MISFIT) < given / 2:

@@ -14,12 +14,14 @@ from imgmetrics.dose.geometry.grid import Grid
 from imgmetrics.dose.geometry.interpolation import interpolate
 
 CLOSE_FIT = 0.002  # the misfit of doses that differ by about 4%
-_COARSE_POINTS, _FINE_POINTS = 300, 15_000  # that are drawn evenly, and as many again by their dose
+# About this many points are drawn evenly, and as many again in proportion to their dose.
+_COARSE_POINTS, _FINE_POINTS = 300, 15_000
 _LEAST_REACH_MM = 15
 _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
 _STRAY, _MOST_STRAYS = 0.5, 0.1  # a share of the maximum, and one of the points
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
-_LEAST_GAIN = 2e-6  # in misfit for each mm² of shift; the edges of a large field give 500 times as much
+_EDGE_IMPROVEMENT = 2e-6  # of the misfit for each mm² of shift; a large field's edges give 500 times as much
+_PLATEAU, _MOST_OUTSIDE = 0.6, 0.9
 
 
 def shape_misfit(measured: Array, calculated: Array) -> float:
@@ -47,8 +49,80 @@ class _Sample(NamedTuple):
         places = own.points_in(grid).at(np.unravel_index(drawn, own.shape)).T
         return cls(places, reference.take(drawn).astype(float), 1 / chances[is_drawn])
 
+    def share_of(self, is_chosen: Array) -> Array:
+        """Return the share of the measured dose that some points hold, for each row of choices."""
+        amounts = self.weights * np.abs(self.measured)
+        return np.asarray(is_chosen @ amounts / (amounts.sum() or 1))
+
     def where(self, is_kept: Array) -> _Sample:
         return _Sample(*(values[..., is_kept] for values in self))
+
+
+class Alignment(NamedTuple):
+    shift: Array
+    """The vector to move the measurement by, within its own plane."""
+    declined_mm: float
+    """The length of a further shift that was not made, as it fits hardly better."""
+    overlaps: bool
+    """Whether more than a fringe of the measurement then lies on the dose."""
+
+
+class Target(NamedTuple):
+    """A dose on which measurements are aligned."""
+
+    readings: list[Array]
+    """The dose with NaN in place of any markers. If a peak could be a marker or the field, there are two."""
+    grid: Grid
+    peak: Array
+    """The place of the maximum."""
+
+    @classmethod
+    def of(cls, dose: Array, grid: Grid) -> Target:
+        dose = np.ascontiguousarray(dose)
+        peak = np.unravel_index(np.nan_to_num(dose).argmax(), grid.shape)
+        low, high, top = np.nanpercentile(dose, [5, 99.5, 99.9])
+        readings = [dose]
+        if 0 < 2 * top < dose[peak]:
+            has_other_field = high > max(_PLATEAU * top, 3 * low)
+            readings = [np.where(dose > 2 * top, np.nan, dose), *([] if has_other_field else readings)]
+        return cls(
+            readings, grid, np.array([along[at] for along, at in zip(grid.offsets, peak, strict=True)])
+        )
+
+    def align(self, reference: Array, own: Grid, surface: Array | None = None) -> Alignment:
+        """Find where a measurement fits best, whatever its gain.
+
+        For a depth dose, `surface` is the point at which it enters the water.
+        """
+        grid = self.grid
+        coarse, fine = (_Sample.of(reference, own, grid, count) for count in (_COARSE_POINTS, _FINE_POINTS))
+        spans = np.array(own.shape) > 1 if own.positions is None else np.ptp(own.positions, axis=0) > 0
+        directions = own.directions[spans]
+        if not (len(directions) and fine.measured.size and np.ptp(fine.measured) > 0):
+            raise InputError("The reference is constant, so it cannot be aligned.")
+        steps = directions @ np.linalg.inv(grid.directions)
+        # A small film may lie anywhere in a large plane.
+        room = np.abs(np.abs(steps) @ _ends_of(grid) - np.ptp(steps @ fine.places, axis=1))
+        reaches, count = np.maximum(room, _LEAST_REACH_MM), _TRIALS[len(directions)]
+        lattice = itertools.product(*np.linspace(-reaches, reaches, count).T)
+        # A small field could fall between the points of that lattice.
+        peak_to_peak = steps @ (self.peak - fine.places[:, fine.measured.argmax()])
+        trials = np.array([*lattice, peak_to_peak.clip(-reaches, reaches)])
+
+        def fitted(dose: Array) -> tuple[_Fit, Array]:
+            fit = _Fit(dose, grid, steps, _in_water(grid, surface, steps[0]))
+            best = trials[fit.misfits(trials, coarse).argmin()]
+            near, far = (fit.refined(start, reaches / count, fine) for start in (0 * best, best))
+            return fit, far if fit.is_clearly_better(far, near, fine) else near
+
+        fit, shift = min(map(fitted, self.readings), key=lambda each: each[0].misfit(each[1], fine))
+        is_stray = _strays(fine.measured, np.nan_to_num(fit.doses_at(shift[None], fine)[0][0]))
+        if 0 < np.average(is_stray, weights=fine.weights) < _MOST_STRAYS:
+            fine = fine.where(~is_stray)
+            shift = fit.refined(shift, reaches / count, fine)
+        made = fit.without_idle_axes(shift, fine)
+        overlaps = fine.share_of(fit.doses_at(made[None], fine)[1]).item() < _MOST_OUTSIDE
+        return Alignment(made.round(2) @ directions + 0.0, float(np.linalg.norm(shift - made)), overlaps)
 
 
 class _Fit(NamedTuple):
@@ -57,24 +131,24 @@ class _Fit(NamedTuple):
     dose: Array
     grid: Grid
     steps: Array
-    ceiling: float
     bounds: Array
-    """The least and the greatest distance along each axis of the grid. Beyond them the dose is held."""
+    """The least and the greatest distance along each axis. Beyond them, the dose at the bound is used."""
 
     def doses_at(self, shifts: Array, sample: _Sample) -> tuple[Array, Array]:
         """Return the dose under the points for each shift, and whether they then lie outside its grid."""
         moved = sample.places[:, None] + (shifts @ self.steps).T[:, :, None]
-        held = moved.reshape(3, -1).clip(*self.bounds[:, :, None])
-        values = interpolate(self.dose, self.grid, held, slack_mm=np.inf)
+        bounded = moved.reshape(3, -1).clip(*self.bounds[:, :, None])
+        values = interpolate(self.dose, self.grid, bounded, slack_mm=np.inf).reshape(len(shifts), -1)
         is_outside = ((moved < -1) | (moved > _ends_of(self.grid)[:, None, None] + 1)).any(axis=0)
-        return np.nan_to_num(values).reshape(len(shifts), -1).clip(None, self.ceiling), is_outside
+        return values, is_outside
 
     def misfits(self, shifts: Array, sample: _Sample) -> Array:
-        (y, is_outside), weighted = self.doses_at(shifts, sample), sample.weights * sample.measured
-        fit = (y @ weighted) ** 2 / np.maximum(
-            (y * y) @ sample.weights * (weighted @ sample.measured), 1e-300
-        )
-        is_lost = is_outside @ np.abs(weighted) > np.abs(weighted).sum() / 2
+        doses, is_outside = self.doses_at(shifts, sample)
+        is_known, weighted = np.isfinite(doses) & ~is_outside, sample.weights * sample.measured
+        y = np.where(is_known, doses, 0)
+        squares = (y * y) @ sample.weights * (is_known @ (weighted * sample.measured))
+        fit = (y @ weighted) ** 2 / np.maximum(squares, 1e-300)
+        is_lost = sample.share_of(~is_known) > 1 / 2
         return np.asarray(1 - fit + _PULL * (shifts**2).sum(axis=1) + is_lost)
 
     def misfit(self, shift: Array, sample: _Sample) -> float:
@@ -87,43 +161,15 @@ class _Fit(NamedTuple):
         options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-12}
         return np.asarray(optimize.minimize(self.misfit, start, (sample,), "Nelder-Mead", options=options).x)
 
+    def is_clearly_better(self, shift: Array, other: Array, sample: _Sample) -> bool:
+        """Tell whether a shift improves on another as an edge would, or else by a third of the misfit."""
+        left, before = self.misfits(np.array([shift, other]), sample)
+        return bool(before - left > min(_EDGE_IMPROVEMENT * np.sum((shift - other) ** 2), left / 2))
 
-def best_shift(reference: Array, own: Grid, dose: Array, grid: Grid, surface: Array | None = None) -> Array:
-    """Return the vector to move the reference by, within its own plane. A gain does not change it.
-
-    For a depth dose, `surface` is the point at which it enters the water.
-    """
-    coarse, fine = (_Sample.of(reference, own, grid, count) for count in (_COARSE_POINTS, _FINE_POINTS))
-    spans = np.array(own.shape) > 1 if own.positions is None else np.ptp(own.positions, axis=0) > 0
-    directions = own.directions[spans]
-    if not (len(directions) and fine.measured.size and np.ptp(fine.measured) > 0):
-        raise InputError("The reference is constant, so it cannot be aligned.")
-    dose, steps = np.ascontiguousarray(dose), directions @ np.linalg.inv(grid.directions)
-    # A small film may lie anywhere in a large plane.
-    room = np.abs(np.abs(steps) @ _ends_of(grid) - np.ptp(steps @ fine.places, axis=1))
-    reaches, count = np.maximum(room, _LEAST_REACH_MM), _TRIALS[len(directions)]
-    lattice = itertools.product(*np.linspace(-reaches, reaches, count).T)
-    # A small field could fall between the points of that lattice.
-    trials = np.array([*lattice, (steps @ _from_peak_to_peak(fine, dose, grid)).clip(-reaches, reaches)])
-
-    def fitted(ceiling: float) -> tuple[_Fit, Array]:
-        fit = _Fit(dose, grid, steps, ceiling, _in_water(grid, surface, steps[0]))
-        return fit, fit.refined(trials[fit.misfits(trials, coarse).argmin()], reaches / count, fine)
-
-    # A rare high dose is a marker, which must not decide, or a small field. The better fit tells which.
-    usual = 2 * float(np.nanpercentile(dose, 99.9))
-    ceilings = [usual, np.inf] if 0 < usual < np.nanmax(dose) else [np.inf]
-    fit, shift = min(map(fitted, ceilings), key=lambda each: each[0].misfit(each[1], fine))
-    if fit.misfit(shift, fine) >= 1:  # no shift within reach brings the measurement onto the dose
-        return np.zeros(3)
-    is_stray = _strays(fine.measured, fit.doses_at(shift[None], fine)[0][0])
-    if 0 < np.average(is_stray, weights=fine.weights) < _MOST_STRAYS:
-        fine = fine.where(~is_stray)
-        shift = fit.refined(shift, reaches / count, fine)
-    # Along an axis without an edge, as within a long or a wedged field, only noise would choose the shift.
-    gains = fit.misfits(shift - np.diag(shift), fine) - fit.misfit(shift, fine)
-    shift = np.where(gains > _LEAST_GAIN * shift**2, shift, 0)
-    return np.asarray(shift.round(2) @ directions + 0.0)
+    def without_idle_axes(self, shift: Array, sample: _Sample) -> Array:
+        """Drop the shift along an axis without an edge, as within a long field, where noise has chosen it."""
+        is_needed = [self.is_clearly_better(shift, other, sample) for other in shift - np.diag(shift)]
+        return np.where(is_needed, shift, 0)
 
 
 def _in_water(grid: Grid, surface: Array | None, downwards: Array) -> Array:
@@ -141,12 +187,6 @@ def _in_water(grid: Grid, surface: Array | None, downwards: Array) -> Array:
 
 def _ends_of(grid: Grid) -> Array:
     return np.array([along[-1] for along in grid.offsets])
-
-
-def _from_peak_to_peak(sample: _Sample, dose: Array, grid: Grid) -> Array:
-    peak = np.unravel_index(np.nan_to_num(dose).argmax(), grid.shape)
-    place = [along[at] for along, at in zip(grid.offsets, peak, strict=True)]
-    return np.asarray(place - sample.places[:, sample.measured.argmax()])
 
 
 def _strays(measured: Array, dose: Array) -> Array:

@@ -35,7 +35,7 @@ from imgmetrics.dose.geometry.extremes import Pyramid, pyramid_of
 from imgmetrics.dose.geometry.grid import Grid, Points, as_volume
 from imgmetrics.dose.geometry.interpolation import interpolate
 from imgmetrics.dose.geometry.origins import geometry_of
-from imgmetrics.dose.geometry.registration import best_shift
+from imgmetrics.dose.geometry.registration import Target
 
 _PROBE_VOXELS = 30_000
 
@@ -57,22 +57,41 @@ class DosesInSpace:
     unaligned: Self | None = None
     """The doses as they were, if the reference was moved by `shift_mm` to fit."""
     shift_mm: tuple[float, ...] | None = None
+    declined_mm: float = 0
+    """The length of a further shift that was not made, as it fits hardly better."""
 
     def aligned(self, surface: Array | None) -> Self:
         """Return the doses with the reference moved to where it fits the prediction best."""
-        pixels = (
-            self.reference.pixels if self.mask is None else np.where(self.mask, self.reference.pixels, np.nan)
-        )
-        shift, geometry = (
-            best_shift(pixels, self.grids[0], as_volume(self.prediction.pixels), self.grids[1], surface),
-            self.geometry,
-        )
+        found, geometry = self.target.align(self.counted_reference, self.grids[0], surface), self.geometry
+        if not found.overlaps:
+            raise InputError(
+                f"{self.reference.name} ({geometry}) cannot be aligned, as it lies almost wholly outside "
+                f"{self.prediction.name} ({self.prediction.geometry}). Check where they lie, and the order "
+                "of the numbers in any origin. A measurement goes first, as the reference."
+            )
+        shift = found.shift
         if geometry.points:
             shift = shift if len(geometry.points[0]) == 3 else shift[:0:-1]
         elif not geometry.directions:
             shift = shift[-geometry.axes :]
         moved = self.reference.replace(geometry=geometry.moved(shift)) if shift.any() else self.reference
-        return replace(self, reference=moved, unaligned=self, shift_mm=tuple(shift.tolist()))
+        return replace(
+            self,
+            reference=moved,
+            unaligned=self,
+            shift_mm=tuple(shift.tolist()),
+            declined_mm=found.declined_mm,
+        )
+
+    @functools.cached_property
+    def target(self) -> Target:
+        return Target.of(as_volume(self.prediction.pixels), self.grids[1])
+
+    @property
+    def counted_reference(self) -> Array:
+        """The reference, with NaN where the mask leaves it out."""
+        pixels = self.reference.pixels
+        return pixels if self.mask is None else np.where(self.mask, pixels, np.nan)
 
     @property
     def sides(self) -> dict[str, Image]:
@@ -266,14 +285,11 @@ class DosesInSpace:
         is_known = np.isfinite(x) & np.isfinite(y)
         return x[is_known], y[is_known]
 
-    @property
+    @functools.cached_property
     def overlap_has_field(self) -> bool:
         """Whether the grids share more than a fringe of low dose, which says nothing about their levels."""
-        reference, covered = self.reference.pixels, self.resampled[1]
-        if covered is None:
-            return True
-        highest = reference.max(initial=0, where=np.isfinite(reference) & covered)
-        return bool(highest >= np.nanpercentile(reference, 99) / 10)
+        covered = self.resampled[1]
+        return covered is None or bool(np.any(self.reference.pixels >= self.maximum / 10, where=covered))
 
     @property
     def level_ratio(self) -> float:

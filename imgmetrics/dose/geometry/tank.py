@@ -56,7 +56,7 @@ class Tank(NamedTuple):
                 + quoted("entry")
                 + " cannot place it. Leave it out of the scans that you choose with "
                 + option("reference_key")
-                + ", or place it alone with "
+                + ". A TPR or a TMR is no line in a dose volume. Any other scan can be placed alone, with "
                 + option("plane")
                 + " and "
                 + option("at")

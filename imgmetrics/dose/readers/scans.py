@@ -30,7 +30,10 @@ class Scan(NamedTuple):
     """The lines of its header that declare the unit of the doses."""
 
     def image(self, name: str) -> Image:
-        image = Units(self.titles, name).applied_to(profile_of(self.positions, self.doses, name))
+        # A continuous scan may read again before the detector has moved by a printed digit.
+        starts = np.flatnonzero(np.diff(self.positions, prepend=np.nan) != 0)
+        doses = np.add.reduceat(self.doses, starts) / np.diff(starts, append=len(self.doses))
+        image = Units(self.titles, name).applied_to(profile_of(self.positions[starts], doses, name))
         return image.replace(name=name, scan_line=self.line)
 
 

@@ -117,16 +117,20 @@ def _check_against_prediction(doses: Doses, criteria: Criteria, found: Gamma) ->
     return [Finding("normalization-high", "note", facts + remedy + ".")] if is_notable else []
 
 
+def _normalising(doses: Doses) -> Array:
+    """Return the samples whose maximum is the default normalisation."""
+    return doses.counted_reference if doses.levels else doses.reference.pixels
+
+
 def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> float | None:
     """Return the prediction's maximum at the reference's points, if the normalisation is well above it."""
-    reference = doses.reference.pixels
+    reference = _normalising(doses)
     peak = int(reference.argmax())
     if not np.isfinite(reference.flat[peak]):
         peak = int(np.where(np.isfinite(reference), reference, -np.inf).argmax())
-    at_peak, level = (
-        doses.prediction_at(peak),
-        normalization / (_MARGIN if is_judged else _MARGIN_WITHOUT_GATE),
-    )
+    is_masked = doses.mask is not None and not doses.mask.flat[peak]
+    at_peak = doses.prediction_at(peak)
+    level = normalization / (_MARGIN if is_judged or is_masked else _MARGIN_WITHOUT_GATE)
     # In the usual case both doses peak together, and nothing need be resampled.
     if level <= at_peak <= _UNSHARED * max(normalization, doses.maximum):
         return None
@@ -135,7 +139,7 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
         level = normalization
     prediction = doses.resampled[0]
     counts = np.isfinite(reference) & np.isfinite(prediction)
-    if doses.mask is not None and doses.mask.flat[peak]:  # a mask that leaves out the peak has no witness
+    if doses.mask is not None and not is_masked:  # a mask that leaves out the peak has no witness
         counts &= doses.mask
     # A marker in the prediction, which the reference does not bear out, would excuse any normalisation.
     is_marker = counts & (prediction > _MARGIN * normalization) & (prediction > _UNSHARED * reference)
@@ -151,22 +155,20 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
 
 def _refuse_speck(doses: Doses) -> None:
     """Refuse a maximum that is a speck, even if both doses have it."""
-    dose, maximum = doses.reference.pixels, doses.maximum
+    dose, maximum = _normalising(doses), doses.maximum
     if not _is_speck(dose, maximum) or _is_sampled_coarsely(doses):
         return
     count = int(np.count_nonzero(dose >= _HIGH * maximum))
     if doses.levels and math.isclose(maximum, PERCENT):  # no normalisation would undo that scale
-        remedy = (
-            "leave it out with a " + option("mask") + ", and pass " + option("normalization_dose", PERCENT)
-        )
+        remedy = "leave it out with a " + option("mask")
         if doses.settings.relative == "max":
             remedy += (
                 ". Without a mask, pass "
                 + option("relative", "centre")
-                + " alone, and the next message gives the normalisation for that scale"
+                + ". That run is refused too, and its message gives the normalisation for that scale"
             )
         else:
-            remedy += " and " + quoted("relative", "max")
+            remedy += ", and scale to the maximum of the rest with " + quoted("relative", "max")
         raise InputError(
             f"The point of {doses.reference.name} to which it was scaled is a speck. If it is a marker or "
             "dust, " + remedy + ". If the peak is real, pass " + option("normalization_dose", "max") + "."

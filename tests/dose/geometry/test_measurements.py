@@ -401,7 +401,9 @@ def test_a_film_is_not_moved_along_an_axis_without_an_edge(rng, wedge, tilt):
     wide, own = np.arange(-100.0, 101), np.arange(-60.0, 61)
     film = dose(own, own + 1) * (1 + tilt * own[:, None] / 60 + rng.normal(0, 0.007, (121, 121)))
     pair = im.Image(film, coordinates=[own] * 2), im.Image(dose(wide, wide), coordinates=[wide] * 2)
-    assert im.gamma(*pair, align=True).shift_mm == (0, pytest.approx(1, abs=0.03))
+    found = im.gamma(*pair, align=True)
+    assert found.shift_mm == (0, pytest.approx(1, abs=0.03))
+    assert ("shift-unsettled" in codes(found)) or not tilt
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -437,10 +439,54 @@ def test_a_flipped_film_is_named_although_it_lies_off_centre(turn, offset):
     assert result.shift_mm == pytest.approx((offset[0], 0, offset[1]), abs=0.05)
 
 
-def test_a_fringe_of_overlap_gives_no_shift_and_no_advice_on_fractions():
+def test_a_fringe_of_overlap_is_not_aligned_and_gives_no_advice_on_fractions():
     along = np.arange(-40.0, 41, 2)
     dose = np.exp(-np.hypot(along[:, None], along) / 15)
-    options = {"spacing": 2, "reference_origin": 76, "prediction_origin": 0, "align": True, "max_gamma": 2}
-    result = im.compare_dose(np.where(dose > 0.1, dose, 0.1 * dose), dose, **options)
-    assert result.gamma["3%/2mm global"].shift_mm == (0, 0)
+    options = {"spacing": 2, "reference_origin": 76, "prediction_origin": 0, "max_gamma": 2}
+    measured = np.where(dose > 0.1, dose, 0.1 * dose)
+    with pytest.raises(im.InputError, match="almost wholly outside"):
+        im.compare_dose(measured, dose, align=True, **options)
+    result = im.compare_dose(measured, dose, **options)
     assert not {"fraction-against-plan", "scale-mismatch"} & set(codes(result))
+
+
+@pytest.mark.parametrize("shift", [5, 10])
+def test_a_shift_within_a_rounded_beam_is_found(shift):
+    wide, own = np.arange(-100.0, 101, 2), np.arange(-40.0, 41, 2)
+    film, plan = (1 - (y[:, None] ** 2 + x**2) / 300**2 for y, x in ((own + shift, own), (wide, wide)))
+    found = im.gamma(
+        im.Image(film, coordinates=[own] * 2), im.Image(plan, coordinates=[wide] * 2), align=True
+    )
+    assert found.shift_mm == pytest.approx((shift, 0), abs=0.5)
+
+
+@pytest.mark.parametrize("nuisance", ["shared marker", "hole", "cut grid"])
+@pytest.mark.parametrize("shift", [0, 2, 4])
+def test_only_the_field_decides_the_shift(nuisance, shift):
+    along = np.arange(-60.0, 61)
+    film, plan = (
+        1 / np.outer(1 + np.exp((abs(along + each) - 20) / 2), 1 + np.exp((abs(along) - 20) / 2))
+        for each in (shift, 0)
+    )
+    if nuisance == "shared marker":
+        film[10:13, 10:13] = plan[10:13, 10:13] = 10
+    elif nuisance == "hole":
+        plan[72:90, 30:91] = np.nan
+    else:
+        plan = plan[:68]
+    options = {"spacing": 1, "reference_origin": 0, "prediction_origin": 0, "nan": "omit", "align": True}
+    found = im.gamma(film, plan, normalization_dose=1, max_gamma=2, **options)
+    assert found.shift_mm == pytest.approx((shift, 0), abs=0.15)
+
+
+def test_a_film_does_not_slide_along_a_diagonal_edge(rng):
+    def edge(along, shift):
+        return 1 / (1 + np.exp((along[:, None] + along + shift) / 3))
+
+    wide, own = np.arange(-150.0, 151, 2), np.arange(-30.0, 31)
+    film = edge(own, 2) + rng.normal(0, 0.003, (61, 61))
+    found = im.gamma(
+        im.Image(film, coordinates=[own] * 2), im.Image(edge(wide, 0), coordinates=[wide] * 2), align=True
+    )
+    assert sum(found.shift_mm) == pytest.approx(2, abs=0.05)
+    assert np.hypot(*found.shift_mm) < 3

@@ -366,12 +366,13 @@ def test_advice_on_a_speck_that_set_the_scale_leads_to_the_maximum_of_the_field(
 
     options = {"spacing": 1, "relative": "max", "min_pass_rate": 95}
     if has_mask:
-        options |= dict(offered()[:2]) | {"mask": film < 12}
+        options[offered()[0].name] = film < 12
     else:
-        options |= dict(offered()[2:3])
+        options |= dict(offered()[1:2])
         options |= dict(offered()[:1])
-    assert options["normalization_dose"] == (100 if has_mask else 400)
-    assert im.compare_dose(film, plan, **options).verdict == "pass"
+    result = im.compare_dose(film, plan, **options)
+    normalisation = result.gamma["3%/2mm global"].conventions["normalization_dose"]
+    assert (result.verdict, normalisation) == ("pass", pytest.approx(100 if has_mask else 400))
 
 
 def test_a_shared_marker_is_not_taken_for_a_small_field_of_a_coarse_plan():
@@ -429,3 +430,15 @@ def test_a_higher_cutoff_does_not_hide_a_field_that_is_mostly_missing():
     measured = np.where(np.arange(50) < 25, plan, 0.15 * plan)
     result = im.compare_dose(measured, plan, spacing=5, cutoff_percent=20, min_pass_rate=95)
     assert (result.verdict, result["gamma_pass_rate"]) == ("fail", 100)
+
+
+@pytest.mark.parametrize("relative", ["max", "centre", None])
+def test_a_masked_spike_changes_no_pass_rate_unless_a_finding_says_so(relative):
+    plan = np.pad(np.ones(51), 5)
+    clean, mask = plan * np.linspace(0.96, 1.04, 61), np.arange(61) != 12
+    spiked = np.where(mask, clean, 1.23)
+    options = {"spacing": 2, "dose_percent": 2, "relative": relative, "mask": mask}
+    first, second = (im.gamma(each, plan, **options) for each in (clean, spiked))
+    assert first.pass_rate < 90
+    assert (first.pass_rate == second.pass_rate) == bool(relative)
+    assert ("normalization-high" in codes(second)) == (not relative)
