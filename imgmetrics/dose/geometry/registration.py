@@ -21,7 +21,8 @@ _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
 _STRAY, _MOST_STRAYS = 0.5, 0.1  # a share of the maximum, and one of the points
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
 _EDGE_IMPROVEMENT = 2e-6  # of the misfit for each mm² of shift; a large field's edges give 500 times as much
-_PLATEAU, _MOST_OUTSIDE = 0.6, 0.9
+_PLATEAU = 0.6  # of a peak
+_MOST_MARKED, _MOST_OUTSIDE = 0.01, 0.9  # shares of a measurement
 
 
 def shape_misfit(measured: Array, calculated: Array) -> float:
@@ -95,27 +96,31 @@ class Target(NamedTuple):
         For a depth dose, `surface` is the point at which it enters the water.
         """
         grid = self.grid
-        coarse, fine = (_Sample.of(reference, own, grid, count) for count in (_COARSE_POINTS, _FINE_POINTS))
+        samples = [
+            [_Sample.of(each, own, grid, count) for count in (_COARSE_POINTS, _FINE_POINTS)]
+            for each in _with_and_without_peak(reference)
+        ]
         spans = np.array(own.shape) > 1 if own.positions is None else np.ptp(own.positions, axis=0) > 0
-        directions = own.directions[spans]
-        if not (len(directions) and fine.measured.size and np.ptp(fine.measured) > 0):
+        directions, whole = own.directions[spans], samples[0][1]
+        if not (len(directions) and whole.measured.size and np.ptp(whole.measured) > 0):
             raise InputError("The reference is constant, so it cannot be aligned.")
         steps = directions @ np.linalg.inv(grid.directions)
         # A small film may lie anywhere in a large plane.
-        room = np.abs(np.abs(steps) @ _ends_of(grid) - np.ptp(steps @ fine.places, axis=1))
+        room = np.abs(np.abs(steps) @ _ends_of(grid) - np.ptp(steps @ whole.places, axis=1))
         reaches, count = np.maximum(room, _LEAST_REACH_MM), _TRIALS[len(directions)]
-        lattice = itertools.product(*np.linspace(-reaches, reaches, count).T)
-        # A small field could fall between the points of that lattice.
-        peak_to_peak = steps @ (self.peak - fine.places[:, fine.measured.argmax()])
-        trials = np.array([*lattice, peak_to_peak.clip(-reaches, reaches)])
+        lattice = list(itertools.product(*np.linspace(-reaches, reaches, count).T))
 
-        def fitted(dose: Array) -> tuple[_Fit, Array]:
+        def fitted(dose: Array, coarse: _Sample, fine: _Sample) -> tuple[_Fit, Array, _Sample]:
             fit = _Fit(dose, grid, steps, _in_water(grid, surface, steps[0]))
+            # A small field could fall between the points of the lattice.
+            peak_to_peak = steps @ (self.peak - fine.places[:, fine.measured.argmax()])
+            trials = np.array([*lattice, peak_to_peak.clip(-reaches, reaches)])
             best = trials[fit.misfits(trials, coarse).argmin()]
             near, far = (fit.refined(start, reaches / count, fine) for start in (0 * best, best))
-            return fit, far if fit.is_clearly_better(far, near, fine) else near
+            return fit, far if fit.is_clearly_better(far, near, fine) else near, fine
 
-        fit, shift = min(map(fitted, self.readings), key=lambda each: each[0].misfit(each[1], fine))
+        fits = [fitted(dose, *each) for dose in self.readings for each in samples]
+        fit, shift, fine = min(fits, key=lambda each: each[0].misfit(*each[1:]))
         is_stray = _strays(fine.measured, np.nan_to_num(fit.doses_at(shift[None], fine)[0][0]))
         if 0 < np.average(is_stray, weights=fine.weights) < _MOST_STRAYS:
             fine = fine.where(~is_stray)
@@ -170,6 +175,13 @@ class _Fit(NamedTuple):
         """Drop the shift along an axis without an edge, as within a long field, where noise has chosen it."""
         is_needed = [self.is_clearly_better(shift, other, sample) for other in shift - np.diag(shift)]
         return np.where(is_needed, shift, 0)
+
+
+def _with_and_without_peak(reference: Array) -> list[Array]:
+    """Return a measurement and, if its peak is small enough to be a mark, also the rest of it."""
+    is_peak = reference > _PLATEAU * reference.max(initial=0, where=np.isfinite(reference))
+    is_small = 0 < np.count_nonzero(is_peak) < _MOST_MARKED * np.count_nonzero(np.isfinite(reference))
+    return [reference, np.where(is_peak, np.nan, reference)] if is_small else [reference]
 
 
 def _in_water(grid: Grid, surface: Array | None, downwards: Array) -> Array:

@@ -460,7 +460,7 @@ def test_a_shift_within_a_rounded_beam_is_found(shift):
     assert found.shift_mm == pytest.approx((shift, 0), abs=0.5)
 
 
-@pytest.mark.parametrize("nuisance", ["shared marker", "hole", "cut grid"])
+@pytest.mark.parametrize("nuisance", ["shared marker", "dust", "hole", "cut grid"])
 @pytest.mark.parametrize("shift", [0, 2, 4])
 def test_only_the_field_decides_the_shift(nuisance, shift):
     along = np.arange(-60.0, 61)
@@ -470,6 +470,8 @@ def test_only_the_field_decides_the_shift(nuisance, shift):
     )
     if nuisance == "shared marker":
         film[10:13, 10:13] = plan[10:13, 10:13] = 10
+    elif nuisance == "dust":
+        film[25:28, 25:28] = 60
     elif nuisance == "hole":
         plan[72:90, 30:91] = np.nan
     else:
