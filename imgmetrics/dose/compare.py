@@ -25,7 +25,7 @@ from imgmetrics._scoring.lengths import with_length_units
 from imgmetrics._scoring.scores import Row, scores_like
 from imgmetrics.dose import scores
 from imgmetrics.dose.beams import as_one_dose
-from imgmetrics.dose.doses import Doses, open_doses
+from imgmetrics.dose.doses import ROLES, Doses, open_doses
 from imgmetrics.dose.dvh.goal_files import goal_files_in
 from imgmetrics.dose.dvh.histogram import Dvh, Interpolation, dvh_of
 from imgmetrics.dose.dvh.prescriptions import check_prescription, in_unit
@@ -58,7 +58,7 @@ def _opened(
 
 def _grid_record(doses: Doses) -> dict[str, Any]:
     """Describe the inputs without their names, which can identify a patient."""
-    relative = doses.levels and doses.levels._asdict()
+    relative = doses.levels and {name: getattr(doses.levels, name) for name in (*ROLES, "place")}
     return {"reconciled": doses.notes, "unit": doses.unit_tag, "relative": relative} | {
         role: {
             "shape": list(side.shape),

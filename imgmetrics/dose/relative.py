@@ -33,7 +33,7 @@ _NEED_OWN_UNITS = (
     "quantize",
 )
 _AT_MAXIMUM = "its maximum among the points compared"
-_MOST_OFFSET = 0.02
+_MOST_OFFSET, _PEAK = 0.02, 0.9
 _LEAST_AT_CENTRE = 0.1  # of the maximum; a steep wedge has three times as much
 
 
@@ -43,6 +43,8 @@ class Levels(NamedTuple):
     reference: float
     prediction: float
     place: str
+    is_from_peak: bool = True
+    """Whether the highest samples of the reference have a part in its level."""
 
     @property
     def finding(self) -> Finding:
@@ -121,14 +123,18 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
             "has no centre there. Choose the other scans with " + option("reference_key") + "."
         )
     if np.isnan(central).any():
-        raise _no_centre(doses.reference, f"The points compared do not lie around {centre.words}.")
+        raise _no_centre(
+            doses.reference,
+            f"That needs both doses on every side of {centre.words}, and no masked point beside it.",
+        )
     if not (central[0] > _LEAST_AT_CENTRE * first and central[1] > _LEAST_AT_CENTRE * second):
         raise _no_centre(
             doses.reference,
             f"A dose at {centre.words} is under a tenth of its maximum. If that maximum is a mark, leave it "
             "out with a " + option("mask") + ".",
         )
-    return Levels(central[0], central[1], centre.words)
+    is_high = np.where(counts, sides[0] >= _PEAK * first, np.nan)
+    return Levels(central[0], central[1], centre.words, _at_centre(is_high, doses, centre) > 0)
 
 
 def _at_centre(values: Array, doses: DosesInSpace, centre: Centre) -> float:

@@ -117,7 +117,7 @@ def test_the_centre_of_a_film_whose_y_falls_is_its_zero():
     found = im.gamma(film[10:], FROM_THE_TOP, reference_origin=(20, -30), **options)
     assert (found.pass_rate, found.conventions["relative"]["reference"]) == (100, pytest.approx(7))
     lower = im.Image(FROM_THE_TOP.pixels[25:], coordinates=[-ALONG[25:], ALONG])
-    with pytest.raises(im.InputError, match="do not lie around position 0"):
+    with pytest.raises(im.InputError, match="on every side of position 0"):
         im.gamma(film[35:], lower, reference_origin=(-5, -30), **options)
 
 
@@ -133,7 +133,7 @@ def test_the_rate_without_the_shift_is_that_of_a_run_without_align(here, relativ
 def test_a_speck_that_sets_the_scale_is_not_told_another_normalisation():
     film = FROM_THE_TOP.pixels.copy()
     film[5, 5] = 3
-    with pytest.raises(im.InputError, match="to which it was scaled is a speck") as raised:
+    with pytest.raises(im.InputError, match="was taken at a speck") as raised:
         im.gamma(film, FROM_THE_TOP, relative="max")
     assert im.Option("relative", "centre") in raised.value.options
 
@@ -153,3 +153,13 @@ def test_a_large_mark_that_has_set_the_scale_is_named():
     film = plan.copy()
     film[:8, :8] = 4
     assert "300% higher" in message(im.compare_dose(film, plan, spacing=1, relative="max"), "relative-offset")
+
+
+def test_a_speck_beside_the_centre_is_offered_no_normalisation():
+    plan = np.pad(np.ones((30, 30)), 5)
+    film = plan.copy()
+    film[19, 19] = 4
+    with pytest.raises(im.InputError, match="was taken at a speck") as refusal:
+        im.gamma(film, plan, spacing=1, relative="centre")
+    assert refusal.value.options == [("mask", ...), ("normalization_dose", "max")]
+    assert im.gamma(film, plan, spacing=1, relative="max", mask=film < 4).pass_rate == 100

@@ -16,7 +16,7 @@ from imgmetrics.dose.geometry.interpolation import interpolate
 CLOSE_FIT = 0.002  # the misfit of doses that differ by about 4%
 # About this many points are drawn evenly, and as many again in proportion to their dose.
 _COARSE_POINTS, _FINE_POINTS = 300, 15_000
-_LEAST_REACH_MM = 15
+_LEAST_REACH_MM, _MARGIN_MM = 15, 4
 _TRIALS = {1: 201, 2: 41, 3: 11}  # along each axis
 _STRAY, _MOST_STRAYS = 0.5, 0.1  # a share of the maximum, and one of the points
 _PULL = 1e-9  # for each mm², towards no shift, where the dose is flat along an axis
@@ -121,11 +121,10 @@ class Target(NamedTuple):
 
         fits = [fitted(dose, *each) for dose in self.readings for each in samples]
         fit, shift, fine = min(fits, key=lambda each: each[0].misfit(*each[1:]))
-        is_stray = _strays(fine.measured, np.nan_to_num(fit.doses_at(shift[None], fine)[0][0]))
-        if 0 < np.average(is_stray, weights=fine.weights) < _MOST_STRAYS:
-            fine = fine.where(~is_stray)
-            shift = fit.refined(shift, reaches / count, fine)
-        made = fit.without_idle_axes(shift, fine)
+        is_trusted = fit.trusted(shift, fine)
+        if not is_trusted.all():
+            shift = fit.refined(shift, np.ones(len(shift)), fine.where(is_trusted))
+        made = fit.without_idle_axes(shift, fine.where(is_trusted))
         overlaps = fine.share_of(fit.doses_at(made[None], fine)[1]).item() < _MOST_OUTSIDE
         return Alignment(made.round(2) @ directions + 0.0, float(np.linalg.norm(shift - made)), overlaps)
 
@@ -165,6 +164,19 @@ class _Fit(NamedTuple):
         simplex = np.vstack([start, start + np.diag(first_steps)])
         options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-12}
         return np.asarray(optimize.minimize(self.misfit, start, (sample,), "Nelder-Mead", options=options).x)
+
+    def trusted(self, shift: Array, sample: _Sample) -> Array:
+        """Mark the points for a second fit: not the strays, nor those near the end of the known dose.
+
+        A shift could otherwise improve the fit by pushing bad points, such as a film's cut edge, over it.
+        """
+        moves = _MARGIN_MM * np.eye(len(shift))
+        doses, is_outside = self.doses_at(np.vstack([shift, shift + moves, shift - moves]), sample)
+        is_near_end = np.asarray((is_outside | ~np.isfinite(doses)).any(axis=0))
+        is_stray = _strays(sample.measured, np.nan_to_num(doses[0]))
+        is_stray &= np.average(is_stray, weights=sample.weights) < _MOST_STRAYS
+        is_near_end &= sample.share_of(is_near_end) < 1 / 2
+        return np.asarray(~(is_stray | is_near_end))
 
     def is_clearly_better(self, shift: Array, other: Array, sample: _Sample) -> bool:
         """Tell whether a shift improves on another as an edge would, or else by a third of the misfit."""

@@ -5,7 +5,6 @@ A marker, a pen mark or a hot chamber would raise the tolerance and the cut-off,
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +20,6 @@ from imgmetrics.dose.doses import Doses
 from imgmetrics.dose.findings import level_mismatch, mismatch_of_alike
 from imgmetrics.dose.gamma.criteria import Criteria
 from imgmetrics.dose.gamma.index import Gamma, gamma_of, search
-from imgmetrics.dose.relative import PERCENT
 from imgmetrics.dose.verdicts.gates import mask_findings, outcomes_of, protocol_for
 
 _MARGIN, _MARGIN_WITHOUT_GATE = 1.05, 1.25
@@ -159,18 +157,18 @@ def _refuse_speck(doses: Doses) -> None:
     if not _is_speck(dose, maximum) or _is_sampled_coarsely(doses):
         return
     count = int(np.count_nonzero(dose >= _HIGH * maximum))
-    if doses.levels and math.isclose(maximum, PERCENT):  # no normalisation would undo that scale
+    if doses.levels and doses.levels.is_from_peak:  # no normalisation would undo that scale
         remedy = "leave it out with a " + option("mask")
         if doses.settings.relative == "max":
             remedy += (
-                ". Without a mask, pass "
+                ". Or, if it lies away from the centre, pass "
                 + option("relative", "centre")
                 + ". That run is refused too, and its message gives the normalisation for that scale"
             )
         else:
             remedy += ", and scale to the maximum of the rest with " + quoted("relative", "max")
         raise InputError(
-            f"The point of {doses.reference.name} to which it was scaled is a speck. If it is a marker or "
+            f"The scale of {doses.reference.name} was taken at a speck. If it is a marker or "
             "dust, " + remedy + ". If the peak is real, pass " + option("normalization_dose", "max") + "."
         )
     _refuse_other_level(doses)

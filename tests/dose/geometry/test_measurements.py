@@ -492,3 +492,16 @@ def test_a_film_does_not_slide_along_a_diagonal_edge(rng):
     )
     assert sum(found.shift_mm) == pytest.approx(2, abs=0.05)
     assert np.hypot(*found.shift_mm) < 3
+
+
+@pytest.mark.parametrize("shift", [0, 1.5, 3.5, -3.5])
+@pytest.mark.parametrize("columns", [1, 4])
+def test_the_cut_edge_of_a_film_is_not_pushed_off_the_plan(shift, columns):
+    def dose(y, x):
+        return 1 / np.outer(1 + np.exp((abs(y) - 35) / 3), 1 + np.exp((abs(x) - 35) / 3))
+
+    wide, own = np.arange(-70.0, 71), np.arange(-73, 73, 0.7)
+    film = dose(own, own + shift)
+    film[:, :columns] = 0.45
+    pair = im.Image(film, coordinates=[own] * 2), im.Image(dose(wide, wide), coordinates=[wide] * 2)
+    assert im.gamma(*pair, align=True, max_gamma=2).shift_mm == pytest.approx((0, shift), abs=0.05)
