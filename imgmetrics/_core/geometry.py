@@ -182,7 +182,12 @@ class Geometry:
             return self
         sized, origin = self if self.spacing else other, self.origin or other.origin
         completed = Geometry(
-            sized.spacing, origin, uneven=sized.uneven, file_unit=sized.file_unit, widths=sized.widths
+            sized.spacing,
+            origin,
+            uneven=sized.uneven,
+            file_unit=sized.file_unit,
+            is_origin_assumed=self.is_origin_assumed,
+            widths=sized.widths,
         )
         if not (other.directions and sized.spacing):
             return completed

@@ -83,7 +83,7 @@ def compare_scans(
             found = _compared(number, Inputs(scan, volume, mask), checked, settings, inputs)
         except InputError as error:
             # A tank that is laid the wrong way may be the cause, so that advice comes first.
-            start = turned[0].message + " With the axes as they are: " if turned else ""
+            start = turned[0].message + " With the tank as it is: " if turned else ""
             raise InputError(start + _advice_for_one(error.message, number, len(scans))) from error
         findings = [
             replace(each, message=_advice_for_one(each.message, number, len(scans)))

@@ -65,7 +65,7 @@ class Levels(NamedTuple):
         message = (
             f"After scaling, the prediction is typically {percentage(abs(offset))} "
             f"{'higher' if offset > 0 else 'lower'} than the reference in the high dose. Unless their shapes "
-            f"really differ, {cause} any mark out with a " + option("mask") + "."
+            f"or places really differ, {cause} any mark out with a " + option("mask") + "."
         )
         return [Finding("relative-offset", "warning", message)] if abs(offset) > _MOST_OFFSET else []
 

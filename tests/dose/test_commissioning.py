@@ -378,3 +378,11 @@ def test_readings_in_a_row_at_one_position_are_averaged(here):
     assert scan.pixels.tolist() == [5, 3, 4, 7.5]
     with pytest.raises(im.InputError, match="twice"):
         im.load(write_mcc("b.mcc", [mcc_scan("PDD", [0, 1, 2, 0, 1, 2], [1] * 6)]))
+
+
+@pytest.mark.parametrize(("depth", "is_named"), [(0, False), (60, True)])
+def test_an_entry_that_lies_deep_in_the_water_is_named(here, depth, is_named):
+    doses, coordinates = simulated()
+    path, volume = write_mcc("a.mcc", usual_scans()), im.Image(doses, coordinates=coordinates)
+    result = im.compare_scans(path, volume, entry=(0, 0, depth), reference_key="1,2,4", max_gamma=2)
+    assert ("scans-misfit" in codes(result)) == is_named

@@ -225,3 +225,12 @@ def test_half_of_a_delivery_is_not_taken_for_one_of_two_fractions(predicted):
     half = write_portal("half.dcm", im.load(predicted).pixels / 2)
     (finding,) = im.gamma(half, predicted, max_gamma=2).findings
     assert ("monitor units" in finding.message, finding.options) == (True, [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_assumed_place_of_a_simulated_slab_is_named(predicted, order):
+    header = "TOPAS Version: 4.0", "X in 4 bins of 1 cm", "Y in 4 bins of 1 cm", "Z in 1 bin of 1 cm"
+    lines = [f"# {line}" for line in (*header, "DoseToMedium ( Gy ) : Sum")]
+    lines += [f"{x}, {y}, 0, {ramp(10 * x - 15, 10 * y - 15)}" for x, y in np.ndindex(4, 4)]
+    Path("slab.csv").write_text("\n".join([*lines, ""]))
+    assert "origin-assumed" in codes(im.gamma(*(predicted, "slab.csv")[::order], relative="max"))
