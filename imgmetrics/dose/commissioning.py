@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
+
+import numpy as np
 
 from imgmetrics._core.advice import for_one_of, option, quoted
 from imgmetrics._core.errors import InputError
@@ -83,7 +85,7 @@ def compare_scans(
             found = _compared(number, Inputs(scan, volume, mask), checked, settings, inputs)
         except InputError as error:
             # A tank that is laid the wrong way may be the cause, so that advice comes first.
-            start = turned[0].message + " With the tank as it is: " if turned else ""
+            start = turned[0].message + " With the axes as they are: " if turned else ""
             raise InputError(start + _advice_for_one(error.message, number, len(scans))) from error
         findings = [
             replace(each, message=_advice_for_one(each.message, number, len(scans)))
@@ -95,9 +97,30 @@ def compare_scans(
     judgements = [judgement for each in results.values() for judgement in each.judgements]
     return ScansResult(
         results,
-        [*turned, *_joined({number: each.findings for number, each in results.items()})],
+        [
+            *(turned or _entry_findings(results.values())),
+            *_joined({number: each.findings for number, each in results.items()}),
+        ],
         record_of(title, judgements, inputs, checked.chosen()),
     )
+
+
+def _entry_findings(results: Iterable[ScanResult]) -> list[Finding]:
+    """Point to `entry` if gamma fails along most of a depth dose, where the volume has a dose."""
+    gammas = (
+        next(iter(each.gamma.values())).map[np.isfinite(each.prediction)]
+        for each in results
+        if each.is_depth_dose
+    )
+    if not any(np.count_nonzero(values > 1) > np.count_nonzero(values <= 1) for values in gammas):
+        return []
+    message = (
+        "Most of a depth dose fails. Unless the beam's output, energy or field differs, check "
+        + option("entry")
+        + ": it is the point at which the beam's axis enters the water, and not the isocentre. In a "
+        "simulation, the beam may enter at the last face."
+    )
+    return [Finding("check-entry", "note", message)]
 
 
 def _advice_for_one(message: str, number: str, scan_count: int) -> str:

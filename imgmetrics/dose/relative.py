@@ -111,6 +111,7 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
             f"{(doses.prediction if first else doses.reference).name} has no dose above zero where the two "
             "are compared, so it cannot be scaled. Check where they lie."
         )
+    second = _without_markers(sides[1], second, counts, counts & (sides[0] > first / 10))
     line = doses.reference.scan_line
     if relative == "max" or (line and line.is_depth_dose):  # all of a depth dose lies on the central axis
         return Levels(first, second, _AT_MAXIMUM)
@@ -127,14 +128,22 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
             doses.reference,
             f"That needs both doses on every side of {centre.words}, and no masked point beside it.",
         )
-    if not (central[0] > _LEAST_AT_CENTRE * first and central[1] > _LEAST_AT_CENTRE * second):
-        raise _no_centre(
-            doses.reference,
-            f"A dose at {centre.words} is under a tenth of its maximum. If that maximum is a mark, leave it "
-            "out with a " + option("mask") + ".",
-        )
+    for side, level, highest in zip(doses.sides.values(), central, (first, second), strict=True):
+        if not level > _LEAST_AT_CENTRE * highest:
+            raise _no_centre(
+                side,
+                f"Its dose at {centre.words} is under a tenth of its maximum. If that maximum is a mark, "
+                "leave it out with a " + option("mask") + ".",
+            )
     is_high = np.where(counts, sides[0] >= _PEAK * first, np.nan)
     return Levels(central[0], central[1], centre.words, _at_centre(is_high, doses, centre) > 0)
+
+
+def _without_markers(prediction: Array, maximum: float, counts: Array, in_field: Array) -> float:
+    """Return the prediction's maximum, or that in the measured field if a few markers lie far above it."""
+    highest = float(prediction.max(initial=0, where=in_field))
+    markers = np.count_nonzero(counts & (prediction > 2 * highest))
+    return highest if highest and 0 < markers < np.count_nonzero(in_field) / 10 else maximum
 
 
 def _at_centre(values: Array, doses: DosesInSpace, centre: Centre) -> float:

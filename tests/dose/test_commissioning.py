@@ -385,4 +385,12 @@ def test_an_entry_that_lies_deep_in_the_water_is_named(here, depth, is_named):
     doses, coordinates = simulated()
     path, volume = write_mcc("a.mcc", usual_scans()), im.Image(doses, coordinates=coordinates)
     result = im.compare_scans(path, volume, entry=(0, 0, depth), reference_key="1,2,4", max_gamma=2)
-    assert ("scans-misfit" in codes(result)) == is_named
+    assert ("check-entry" in codes(result)) == is_named
+
+
+def test_a_depth_dose_that_leaves_the_grid_does_not_cast_doubt_on_the_entry(here):
+    doses, coordinates = simulated()
+    depths = np.arange(2.0, 300, 2)
+    path = write_mcc("a.mcc", [mcc_scan("PDD", depths, beam(0, 0, depths))])
+    result = im.compare_scans(path, im.Image(doses, coordinates=coordinates), entry=(0, 0, 0), max_gamma=2)
+    assert codes(result) == ["partial-overlap"]

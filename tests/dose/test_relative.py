@@ -163,3 +163,12 @@ def test_a_speck_beside_the_centre_is_offered_no_normalisation():
         im.gamma(film, plan, spacing=1, relative="centre")
     assert refusal.value.options == [("mask", ...), ("normalization_dose", "max")]
     assert im.gamma(film, plan, spacing=1, relative="max", mask=film < 4).pass_rate == 100
+
+
+@pytest.mark.parametrize("relative", ["max", "centre"])
+def test_markers_in_the_corners_of_a_plan_do_not_set_its_level(relative):
+    plan = np.pad(np.full((21, 21), 2.0), 10)
+    film = 50 * plan
+    plan[::40, ::40] = 25_000
+    found = im.compare_dose(film, plan, spacing=1, relative=relative, min_pass_rate=95)
+    assert (found.verdict, found.conventions["relative"]["prediction"]) == ("pass", 2)

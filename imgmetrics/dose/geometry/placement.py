@@ -11,14 +11,15 @@ from imgmetrics._core.advice import option, quoted
 from imgmetrics._core.arrays import Array
 from imgmetrics._core.axes import has_plane
 from imgmetrics._core.errors import InputError
-from imgmetrics._core.geometry import Geometry
+from imgmetrics._core.geometry import TOLERANCE_MM, Geometry
 from imgmetrics._core.image import Image
-from imgmetrics._core.text import dimensions
+from imgmetrics._core.text import dimensions, number
 from imgmetrics.dose.geometry.letters import directions_of
 from imgmetrics.dose.geometry.origins import geometry_of
 from imgmetrics.dose.geometry.tank import PARALLEL, Tank, cosine_between, positions_of
 
 _PLANES = {"axial": "LP", "transverse": "LP", "coronal": "LI", "sagittal": "PI"}
+_ROUNDED_MM = 0.5
 
 
 class Placing(NamedTuple):
@@ -106,7 +107,8 @@ def place(reference: Image, prediction: Image, placing: Placing, notes: list[str
         zero, direction = tank.line_of(reference)
         return _laid(reference, zero, direction[None]), in_patient(prediction)
     if placing.plane is not None or placing.at is not None:
-        return _in_plane(reference, placing.plane, placing.at, notes), in_patient(prediction)
+        placed, prediction = _in_plane(reference, placing.plane, placing.at, notes), in_patient(prediction)
+        return _onto_plane(placed, prediction, placing, notes), prediction
     if cosine_between(reference, prediction) < -PARALLEL:
         notes.append("the prediction's positions negated, as its header gives the opposite direction")
         prediction = prediction.replace(geometry=Geometry.at([-positions_of(prediction)], prediction.shape))
@@ -226,6 +228,26 @@ def _in_plane(image: Image, plane: str | None, at: Sequence[float] | None, notes
         trend = "increases" if signs[1] > 0 else "decreases"
         notes.append(f"the reference placed by the order of its rows; its y {trend} from row to row")
     return _laid(image, _point("at", at), directions[order])
+
+
+def _onto_plane(placed: Image, prediction: Image, placing: Placing, notes: list[str]) -> Image:
+    """Move a measurement into a parallel plane of dose, whose position the user can only give rounded."""
+    plane = geometry_of(prediction.squeeze())
+    if plane.axes != 2:
+        return placed
+    normal = np.cross(*np.array(plane.directions))
+    gap = float((np.array(plane.position) - _point("at", placing.at)) @ normal)
+    is_parallel = np.abs(np.asarray(directions_of(placing.letters)) @ normal).max() < 1e-6
+    if not is_parallel or abs(gap) <= TOLERANCE_MM:
+        return placed
+    if abs(gap) > _ROUNDED_MM:
+        raise InputError(
+            quoted("at")
+            + f" lies {number(abs(gap), 4)} mm off the one plane that {prediction.name} holds, which is at "
+            f"slice position {number(plane.slice_position or 0)} mm. Give a point in that plane."
+        )
+    notes.append(f"the reference moved by {number(abs(gap), 2)} mm into the prediction's plane")
+    return placed.replace(geometry=geometry_of(placed).moved(gap * normal))
 
 
 def _detectors_in_plane(image: Image, zero: Array, directions: Array) -> Image:

@@ -21,7 +21,6 @@ from imgmetrics.dose.geometry.registration import CLOSE_FIT, shape_misfit
 
 _BY_DEPTH = {axes[2]: axes for axes in ("LSP", "RSA", "PSR", "ASL", "LPS", "LPI")}
 """The first four are the gantry at 0°, 180°, 90° and 270°, for a patient who lies head first and supine."""
-_POOR_FIT = 0.01  # the misfit of curves that differ by about 10%
 PARALLEL = 0.999  # the least cosine
 
 
@@ -92,14 +91,12 @@ def axes_findings(scans: Collection[Image], dose: Image, tank: Tank) -> list[Fin
     """Warn if the scans fit well only with the tank turned or mirrored, as tanks and programs differ."""
     grid, values = _grid_of(dose), np.ascontiguousarray(as_volume(dose.pixels))
 
-    smoothed = [_without_spikes(scan.pixels) for scan in scans]
-
     def misfit(axes: str) -> float:
         total = 0.0
-        for scan, measured in zip(scans, smoothed, strict=True):
+        for scan in scans:
             zero, direction = tank._replace(axes=axes).line_of(scan)
             points = grid.coordinates_of(zero + np.outer(positions_of(scan), direction))
-            total += shape_misfit(measured, interpolate(values, grid, points.T))
+            total += shape_misfit(scan.pixels, interpolate(values, grid, points.T))
         return total
 
     given = misfit(tank.axes)
@@ -111,13 +108,7 @@ def axes_findings(scans: Collection[Image], dose: Image, tank: Tank) -> list[Fin
     misfits = {axes: misfit(axes) for axes in ways}
     least = min(misfits.values())
     if not least < min(given / 4, CLOSE_FIT * len(scans)):
-        message = (
-            "The scans differ widely from the dose in their shape. If both are of the same beam, check "
-            + option("entry")
-            + ": it is the point at which the beam's axis enters the water, and not the isocentre. In a "
-            "simulation, the beam may enter at the last face."
-        )
-        return [Finding("scans-misfit", "warning", message)] if given > _POOR_FIT * len(scans) else []
+        return []
     # Of the ways that the scans cannot tell apart, offer the one that is nearest to the usual.
     best = max(
         (axes for axes in ways if misfits[axes] <= least + CLOSE_FIT / 4),
@@ -128,11 +119,6 @@ def axes_findings(scans: Collection[Image], dose: Image, tank: Tank) -> list[Fin
         "was really set up that way, pass " + option("beam_axes", best) + "."
     )
     return [Finding("tank-turned", "warning", message)]
-
-
-def _without_spikes(doses: Array) -> Array:
-    padded = np.pad(doses, 1, mode="edge")
-    return np.asarray(np.median([padded[:-2], doses, padded[2:]], axis=0))
 
 
 def cosine_between(first: Image, second: Image) -> float:

@@ -505,3 +505,15 @@ def test_the_cut_edge_of_a_film_is_not_pushed_off_the_plan(shift, columns):
     film[:, :columns] = 0.45
     pair = im.Image(film, coordinates=[own] * 2), im.Image(dose(wide, wide), coordinates=[wide] * 2)
     assert im.gamma(*pair, align=True, max_gamma=2).shift_mm == pytest.approx((0, shift), abs=0.05)
+
+
+@pytest.mark.parametrize("is_scattered", [False, True])
+def test_a_rounded_position_lies_in_a_plane_of_dose(here, is_scattered):
+    along = np.arange(-20.0, 21, 2)
+    placed = im.Geometry.in_patient((-20, -187.4407, 20), [(0, 0, -2), (2, 0, 0)])
+    plan = im.Image(50 + along / 2 - along[:, None], axes="YX").replace(geometry=placed)
+    Path("a.csv").write_text("x,y,dose\n0,0,50\n4,6,58\n-8,2,48\n")
+    measured = "a.csv" if is_scattered else im.Image(plan.pixels, spacing=2)
+    assert im.compare_dose(measured, plan, plane="coronal", at=(0, -187.4, 0))["max_error"] < 1e-9
+    with pytest.raises(im.InputError, match=r"slice position -187\.44"):
+        im.compare_dose(measured, plan, plane="coronal", at=(0, -186, 0))
