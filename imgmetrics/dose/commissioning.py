@@ -118,7 +118,7 @@ def _entry_findings(results: Iterable[ScanResult]) -> list[Finding]:
         "Most of a depth dose fails. Unless the beam's output, energy or field differs, check "
         + option("entry")
         + ": it is the point at which the beam's axis enters the water, and not the isocentre. In a "
-        "simulation, the beam may enter at the last face."
+        "simulation, the beam may enter at the face with the highest z."
     )
     return [Finding("check-entry", "note", message)]
 

@@ -33,6 +33,7 @@ _NEED_OWN_UNITS = (
     "quantize",
 )
 _AT_MAXIMUM = "its maximum among the points compared"
+_MARKER_HEIGHT, _MOST_MARKERS = 10, 12  # times the field's dose, and samples
 _MOST_OFFSET, _PEAK = 0.02, 0.9
 _LEAST_AT_CENTRE = 0.1  # of the maximum; a steep wedge has three times as much
 
@@ -44,7 +45,7 @@ class Levels(NamedTuple):
     prediction: float
     place: str
     is_from_peak: bool = True
-    """Whether the highest samples of the reference have a part in its level."""
+    """Whether the reference's level was taken at or next to its highest samples."""
 
     @property
     def finding(self) -> Finding:
@@ -111,7 +112,7 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
             f"{(doses.prediction if first else doses.reference).name} has no dose above zero where the two "
             "are compared, so it cannot be scaled. Check where they lie."
         )
-    second = _without_markers(sides[1], second, counts, counts & (sides[0] > first / 10))
+    second = _without_markers(doses, second, counts & (sides[0] > first / 10))
     line = doses.reference.scan_line
     if relative == "max" or (line and line.is_depth_dose):  # all of a depth dose lies on the central axis
         return Levels(first, second, _AT_MAXIMUM)
@@ -126,7 +127,8 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
     if np.isnan(central).any():
         raise _no_centre(
             doses.reference,
-            f"That needs both doses on every side of {centre.words}, and no masked point beside it.",
+            f"Both doses must be known on every side of {centre.words}, and any mask must include the points "
+            "next to it.",
         )
     for side, level, highest in zip(doses.sides.values(), central, (first, second), strict=True):
         if not level > _LEAST_AT_CENTRE * highest:
@@ -139,11 +141,16 @@ def levels_of(doses: DosesInSpace, relative: Relative, centre: Centre) -> Levels
     return Levels(central[0], central[1], centre.words, _at_centre(is_high, doses, centre) > 0)
 
 
-def _without_markers(prediction: Array, maximum: float, counts: Array, in_field: Array) -> float:
-    """Return the prediction's maximum, or that in the measured field if a few markers lie far above it."""
-    highest = float(prediction.max(initial=0, where=in_field))
-    markers = np.count_nonzero(counts & (prediction > 2 * highest))
-    return highest if highest and 0 < markers < np.count_nonzero(in_field) / 10 else maximum
+def _without_markers(doses: DosesInSpace, maximum: float, in_field: Array) -> float:
+    """Return the prediction's maximum, or that in the measured field if only markers lie far above it."""
+    highest = float(doses.resampled[0].max(initial=0, where=in_field))
+    if not 0 < _MARKER_HEIGHT * highest < maximum:
+        return maximum
+    if np.count_nonzero(doses.prediction.pixels > 2 * highest) > _MOST_MARKERS:
+        return maximum
+    if (note := "markers in the prediction passed over for its level") not in doses.notes:
+        doses.notes.append(note)
+    return highest
 
 
 def _at_centre(values: Array, doses: DosesInSpace, centre: Centre) -> float:

@@ -374,8 +374,10 @@ def test_an_open_beam_is_chosen_by_its_words_beside_a_wedged_one(here):
 
 
 def test_readings_in_a_row_at_one_position_are_averaged(here):
-    scan = im.load(write_mcc("a.mcc", [mcc_scan("PDD", [0, 1, 1, 1, 2, 3, 3], [5, 1, 2, 6, 4, 7, 8])]))
-    assert scan.pixels.tolist() == [5, 3, 4, 7.5]
+    scan = im.load(write_mcc("a.mcc", [mcc_scan("PDD", [0, 1, 1, 1, 2, 3, 3], [50, 99, 100, 101, 40, 7, 8])]))
+    assert scan.pixels.tolist() == [50, 100, 40, 7.5]
+    with pytest.raises(im.InputError, match="twice"):
+        im.load(write_mcc("stuck.mcc", [mcc_scan("PDD", [0, 1, 2, 2, 2], [50, 100, 90, 80, 70])]))
     with pytest.raises(im.InputError, match="twice"):
         im.load(write_mcc("b.mcc", [mcc_scan("PDD", [0, 1, 2, 0, 1, 2], [1] * 6)]))
 

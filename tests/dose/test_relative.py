@@ -172,3 +172,10 @@ def test_markers_in_the_corners_of_a_plan_do_not_set_its_level(relative):
     plan[::40, ::40] = 25_000
     found = im.compare_dose(film, plan, spacing=1, relative=relative, min_pass_rate=95)
     assert (found.verdict, found.conventions["relative"]["prediction"]) == ("pass", 2)
+
+
+def test_a_boost_that_was_not_delivered_is_no_marker():
+    film = np.pad(np.ones((60, 60)), 25)
+    plan = film.copy()
+    plan[3:15, 3:15] = 3
+    assert im.compare_dose(film, plan, spacing=1, relative="max", min_pass_rate=95).verdict == "fail"

@@ -85,8 +85,8 @@ def gamma_of(doses: DosesInSpace, criteria: Criteria, progress: Progress | None 
     findings = [*found.findings, Finding("aligned", "note", message)]
     if doses.declined_mm >= 1:
         message = (
-            f"A further shift of {number(doses.declined_mm, 3)} mm fits hardly better, and was not made. The "
-            "reference has no edge that shows where it lies in that direction."
+            f"A further shift of {number(doses.declined_mm, 3)} mm would improve the fit very little, so it "
+            "was not made. Along one of its axes, the reference has no edge that shows where it lies."
         )
         findings.append(Finding("shift-unsettled", "warning", message))
     return replace(found, findings=findings, shift_mm=doses.shift_mm, unaligned_pass_rate=without)

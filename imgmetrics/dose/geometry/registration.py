@@ -71,7 +71,7 @@ class Alignment(NamedTuple):
 class Target(NamedTuple):
     """A dose on which measurements are aligned."""
 
-    readings: list[Array]
+    candidates: list[Array]
     """The dose with NaN in place of any markers. If a peak could be a marker or the field, there are two."""
     grid: Grid
     peak: Array
@@ -82,12 +82,12 @@ class Target(NamedTuple):
         dose = np.ascontiguousarray(dose)
         peak = np.unravel_index(np.nan_to_num(dose).argmax(), grid.shape)
         low, high, top = np.nanpercentile(dose, [5, 99.5, 99.9])
-        readings = [dose]
+        candidates = [dose]
         if 0 < 2 * top < dose[peak]:
             has_other_field = high > max(_PLATEAU * top, 3 * low)
-            readings = [np.where(dose > 2 * top, np.nan, dose), *([] if has_other_field else readings)]
+            candidates = [np.where(dose > 2 * top, np.nan, dose), *([] if has_other_field else candidates)]
         return cls(
-            readings, grid, np.array([along[at] for along, at in zip(grid.offsets, peak, strict=True)])
+            candidates, grid, np.array([along[at] for along, at in zip(grid.offsets, peak, strict=True)])
         )
 
     def align(self, reference: Array, own: Grid, surface: Array | None = None) -> Alignment:
@@ -119,13 +119,15 @@ class Target(NamedTuple):
             near, far = (fit.refined(start, reaches / count, fine) for start in (0 * best, best))
             return fit, far if fit.is_clearly_better(far, near, fine) else near, fine
 
-        fits = [fitted(dose, *each) for dose in self.readings for each in samples]
+        fits = [fitted(dose, *each) for dose in self.candidates for each in samples]
         fit, shift, fine = min(fits, key=lambda each: each[0].misfit(*each[1:]))
         is_trusted = fit.trusted(shift, fine)
         if not is_trusted.all():
             shift = fit.refined(shift, np.ones(len(shift)), fine.where(is_trusted))
-        made = fit.without_idle_axes(shift, fine.where(is_trusted))
-        overlaps = fine.share_of(fit.doses_at(made[None], fine)[1]).item() < _MOST_OUTSIDE
+        made = fit.only_along_edges(shift, fine.where(is_trusted))
+        # A wide background may hold most of the dose, and a mark may seem to be the field.
+        parts = fine, fine.where(fine.measured >= fine.measured.max() / 10)
+        overlaps = any(each.share_of(fit.doses_at(made[None], each)[1]) < _MOST_OUTSIDE for each in parts)
         return Alignment(made.round(2) @ directions + 0.0, float(np.linalg.norm(shift - made)), overlaps)
 
 
@@ -168,7 +170,7 @@ class _Fit(NamedTuple):
     def trusted(self, shift: Array, sample: _Sample) -> Array:
         """Mark the points for a second fit: not the strays, nor those near the end of the known dose.
 
-        A shift could otherwise improve the fit by pushing bad points, such as a film's cut edge, over it.
+        Else a shift could improve the fit by pushing bad points, such as a film's cut edge, off the grid.
         """
         moves = _MARGIN_MM * np.eye(len(shift))
         doses, is_outside = self.doses_at(np.vstack([shift, shift + moves, shift - moves]), sample)
@@ -183,7 +185,7 @@ class _Fit(NamedTuple):
         left, before = self.misfits(np.array([shift, other]), sample)
         return bool(before - left > min(_EDGE_IMPROVEMENT * np.sum((shift - other) ** 2), left / 2))
 
-    def without_idle_axes(self, shift: Array, sample: _Sample) -> Array:
+    def only_along_edges(self, shift: Array, sample: _Sample) -> Array:
         """Drop the shift along an axis without an edge, as within a long field, where noise has chosen it."""
         is_needed = [self.is_clearly_better(shift, other, sample) for other in shift - np.diag(shift)]
         return np.where(is_needed, shift, 0)

@@ -289,7 +289,10 @@ class DosesInSpace:
     def overlap_has_field(self) -> bool:
         """Whether the grids share more than a fringe of low dose, which says nothing about their levels."""
         covered = self.resampled[1]
-        return covered is None or bool(np.any(self.reference.pixels >= self.maximum / 10, where=covered))
+        if covered is None:
+            return True
+        level = float(np.nanpercentile(self.reference.pixels, 99)) or self.maximum  # which no speck raises
+        return bool(np.any(self.reference.pixels >= level / 10, where=covered))
 
     @property
     def level_ratio(self) -> float:

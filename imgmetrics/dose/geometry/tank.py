@@ -56,7 +56,8 @@ class Tank(NamedTuple):
                 + quoted("entry")
                 + " cannot place it. Leave it out of the scans that you choose with "
                 + option("reference_key")
-                + ". A TPR or a TMR is no line in a dose volume. Any other scan can be placed alone, with "
+                + ". A TPR or a TMR is not measured along a line, so it cannot be compared with a dose "
+                "volume. Any other scan can be placed alone, with "
                 + option("plane")
                 + " and "
                 + option("at")

@@ -20,6 +20,7 @@ from imgmetrics.loaders.tables import split_line
 
 CROSSPLANE, INPLANE, DEPTH = np.eye(3)
 DEPTH_DOSE = "pdd"
+_REPEATABLE = 0.02  # of the maximum
 
 
 class Scan(NamedTuple):
@@ -30,8 +31,10 @@ class Scan(NamedTuple):
     """The lines of its header that declare the unit of the doses."""
 
     def image(self, name: str) -> Image:
-        # A continuous scan may read again before the detector has moved by a printed digit.
-        starts = np.flatnonzero(np.diff(self.positions, prepend=np.nan) != 0)
+        # A continuous scan may read again before the detector has moved by a printed digit. If the dose
+        # changes meanwhile, the position is stuck, and the scan is refused for listing it twice.
+        is_alike = np.abs(np.diff(self.doses, prepend=np.nan)) <= _REPEATABLE * np.abs(self.doses).max()
+        starts = np.flatnonzero(~((np.diff(self.positions, prepend=np.nan) == 0) & is_alike))
         doses = np.add.reduceat(self.doses, starts) / np.diff(starts, append=len(self.doses))
         image = Units(self.titles, name).applied_to(profile_of(self.positions[starts], doses, name))
         return image.replace(name=name, scan_line=self.line)

@@ -128,7 +128,8 @@ def _witness_against(doses: Doses, normalization: float, *, is_judged: bool) -> 
         peak = int(np.where(np.isfinite(reference), reference, -np.inf).argmax())
     is_masked = doses.mask is not None and not doses.mask.flat[peak]
     at_peak = doses.prediction_at(peak)
-    level = normalization / (_MARGIN if is_judged or is_masked else _MARGIN_WITHOUT_GATE)
+    is_masked_spike = is_masked and at_peak < _HIGH * doses.maximum
+    level = normalization / (_MARGIN if is_judged or is_masked_spike else _MARGIN_WITHOUT_GATE)
     # In the usual case both doses peak together, and nothing need be resampled.
     if level <= at_peak <= _UNSHARED * max(normalization, doses.maximum):
         return None

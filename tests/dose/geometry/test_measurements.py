@@ -403,7 +403,8 @@ def test_a_film_is_not_moved_along_an_axis_without_an_edge(rng, wedge, tilt):
     pair = im.Image(film, coordinates=[own] * 2), im.Image(dose(wide, wide), coordinates=[wide] * 2)
     found = im.gamma(*pair, align=True)
     assert found.shift_mm == (0, pytest.approx(1, abs=0.03))
-    assert ("shift-unsettled" in codes(found)) or not tilt
+    if tilt:  # within a wedge, noise decides how long the shift is that was not made
+        assert "shift-unsettled" in codes(found)
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -458,6 +459,7 @@ def test_a_shift_within_a_rounded_beam_is_found(shift):
         im.Image(film, coordinates=[own] * 2), im.Image(plan, coordinates=[wide] * 2), align=True
     )
     assert found.shift_mm == pytest.approx((shift, 0), abs=0.5)
+    assert "shift-unsettled" not in codes(found)
 
 
 @pytest.mark.parametrize("nuisance", ["shared marker", "dust", "hole", "cut grid"])
@@ -517,3 +519,13 @@ def test_a_rounded_position_lies_in_a_plane_of_dose(here, is_scattered):
     assert im.compare_dose(measured, plan, plane="coronal", at=(0, -187.4, 0))["max_error"] < 1e-9
     with pytest.raises(im.InputError, match=r"slice position -187\.44"):
         im.compare_dose(measured, plan, plane="coronal", at=(0, -186, 0))
+
+
+def test_a_wide_background_does_not_keep_a_small_plan_from_being_aligned():
+    def dose(y, x):
+        return 0.05 + 1 / np.outer(1 + np.exp(abs(y) - 5), 1 + np.exp(abs(x) - 5))
+
+    wide, small = np.arange(-100.0, 101), np.arange(-20.0, 21)
+    film = im.Image(dose(wide + 2, wide), coordinates=[wide] * 2)
+    found = im.gamma(film, im.Image(dose(small, small), coordinates=[small] * 2), align=True)
+    assert found.shift_mm == pytest.approx((2, 0), abs=0.05)
