@@ -162,14 +162,24 @@ def _check_surface(reference: Image, prediction: Image, *, is_placed: bool) -> N
 
 
 def _needs_plane(reference: Image, prediction: Image) -> InputError:
-    return InputError(
+    """Ask where a measurement lies. If the prediction is one plane, the example lies in that plane."""
+    name, at, plane = "coronal", list[float]([0, 0, 0]), prediction.squeeze().geometry
+    if plane and plane.directions and plane.slice_position is not None:
+        normal = int(np.abs(np.cross(*np.array(plane.directions))).argmax())
+        name, at[normal] = ("sagittal", "coronal", "axial")[normal], round(plane.slice_position, 2)
+    message = (
         f"{reference.name} has no z, so it does not say where it lies in {prediction.name}. Pass its plane "
         "and the place of its position 0, as in "
-        + quoted("plane", "coronal")
+        + quoted("plane", name)
         + " "
-        + quoted("at", (0, 0, 0))
+        + quoted("at", tuple(at))
         + "."
     )
+    if name == "axial":
+        message += (
+            " Its y then points to the front. If it is the patient's y, pass " + quoted("plane", "LA") + "."
+        )
+    return InputError(message)
 
 
 def _flattened(side: Image, other: Image, notes: list[str], role: str) -> Image:
@@ -237,8 +247,14 @@ def _onto_plane(placed: Image, prediction: Image, placing: Placing, notes: list[
         return placed
     normal = np.cross(*np.array(plane.directions))
     gap = float((np.array(plane.position) - _point("at", placing.at)) @ normal)
-    is_parallel = np.abs(np.asarray(directions_of(placing.letters)) @ normal).max() < 1e-6
-    if not is_parallel or abs(gap) <= TOLERANCE_MM:
+    tilt = np.abs(np.asarray(directions_of(placing.letters)) @ normal).max()
+    if tilt > PARALLEL:
+        raise InputError(
+            quoted("plane", placing.plane)
+            + f" runs at right angles to the one plane that {prediction.name} holds. Give directions that "
+            "lie in that plane, or pass a dose volume."
+        )
+    if tilt > 1e-6 or abs(gap) <= TOLERANCE_MM:
         return placed
     if abs(gap) > _ROUNDED_MM:
         raise InputError(

@@ -99,7 +99,7 @@ def read_numbers(lines: Lines, name: str) -> NumberTable:
     values = _as_array(rows, len(titles[-1].cells) if titles else 0, name)
     check_thousands([cells_of[number] for number, _ in rows[-len(values) :]], name)
     width = values.shape[1]
-    _check_first_rows(titles, name)
+    _check_first_rows(titles, width, name)
     above = _edges_in(titles, width)
     titles = [title for title in titles if title.number not in above]
     _check_no_block_in(titles, name)
@@ -296,13 +296,13 @@ def _are_units(cells: list[str], names: list[str], width: int) -> bool:
     )
 
 
-def _check_first_rows(rows: list[_Title], name: str) -> None:
+def _check_first_rows(rows: list[_Title], width: int, name: str) -> None:
     """Refuse a row under the header that has both text and numbers, as it is a damaged row of data."""
     damaged = None
     for title in reversed(rows):
         if not 1 < len(title.cells) == len(rows[-1].cells) or _is_comment(title.line):
             return
-        if is_statement(title.cells[0]):
+        if is_statement(title.cells[0]) or len(title.cells) < width:  # too short for a row of the table
             return
         if _has_number(title.cells):
             damaged = title

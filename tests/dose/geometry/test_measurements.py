@@ -529,3 +529,22 @@ def test_a_wide_background_does_not_keep_a_small_plan_from_being_aligned():
     film = im.Image(dose(wide + 2, wide), coordinates=[wide] * 2)
     found = im.gamma(film, im.Image(dose(small, small), coordinates=[small] * 2), align=True)
     assert found.shift_mm == pytest.approx((2, 0), abs=0.05)
+
+
+def test_detectors_without_a_z_are_told_the_plane_that_the_dose_holds(here):
+    along = np.arange(-20.0, 21, 2)
+    placed = im.Geometry.in_patient((-20, -20, 7.5), [(0, 2, 0), (2, 0, 0)])
+    plan = im.Image(50 + along / 2 + along[:, None], axes="YX").replace(geometry=placed)
+    Path("a.csv").write_text("x,y,dose\n0,0,50\n4,6,58\n-8,2,48\n")
+    with pytest.raises(im.InputError, match=r'"axial" at=\(0, 0, 7.5\).*plane="LA"'):
+        im.compare_dose("a.csv", plan)
+    assert im.compare_dose("a.csv", plan, plane="LA", at=(0, 0, 7.5))["max_error"] == 0
+    with pytest.raises(im.InputError, match="right angles"):
+        im.compare_dose("a.csv", plan, plane="coronal", at=(0, 0, 7.5))
+
+
+@pytest.mark.parametrize("edges", [False, True])
+def test_a_title_that_ends_in_a_number_is_no_row_of_a_wide_table(here, edges):
+    rows = [",0,2,4,6,8", "0,1,3,2,5,4", "2,6,8,7,9,3"] if edges else ["1,3,2,5,4", "6,8,7,9,3"]
+    Path("a.csv").write_text("\n".join(["Patient Name,Doe", "Patient ID,778899", *rows]))
+    assert im.load("a.csv").pixels.tolist() == [[1, 3, 2, 5, 4], [6, 8, 7, 9, 3]]
