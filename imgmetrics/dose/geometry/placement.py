@@ -175,6 +175,8 @@ def _needs_plane(reference: Image, prediction: Image) -> InputError:
         + quoted("at", tuple(at))
         + "."
     )
+    if plane and plane.slice_position is not None:
+        message += " Only the slice position comes from that file. Replace the other two numbers with yours."
     if name == "axial":
         message += (
             " Its y then points to the front. If it is the patient's y, pass " + quoted("plane", "LA") + "."

@@ -117,7 +117,9 @@ class Target(NamedTuple):
             trials = np.array([*lattice, peak_to_peak.clip(-reaches, reaches)])
             best = trials[fit.misfits(trials, coarse).argmin()]
             near, far = (fit.refined(start, reaches / count, fine) for start in (0 * best, best))
-            return fit, far if fit.is_clearly_better(far, near, fine) else near, fine
+            # A far shift must not win just by moving the field's edge off the grid, where it does not count.
+            judges = fit, fit._replace(counts_outside=True)
+            return fit, far if all(each.is_clearly_better(far, near, fine) for each in judges) else near, fine
 
         fits = [fitted(dose, *each) for dose in self.candidates for each in samples]
         fit, shift, fine = min(fits, key=lambda each: each[0].misfit(*each[1:]))
@@ -139,6 +141,8 @@ class _Fit(NamedTuple):
     steps: Array
     bounds: Array
     """The least and the greatest distance along each axis. Beyond them, the dose at the bound is used."""
+    counts_outside: bool = False
+    """Whether points outside the grid are fitted too, to the dose at its edge."""
 
     def doses_at(self, shifts: Array, sample: _Sample) -> tuple[Array, Array]:
         """Return the dose under the points for each shift, and whether they then lie outside its grid."""
@@ -150,7 +154,8 @@ class _Fit(NamedTuple):
 
     def misfits(self, shifts: Array, sample: _Sample) -> Array:
         doses, is_outside = self.doses_at(shifts, sample)
-        is_known, weighted = np.isfinite(doses) & ~is_outside, sample.weights * sample.measured
+        is_known = np.isfinite(doses) & (self.counts_outside | ~is_outside)
+        weighted = sample.weights * sample.measured
         y = np.where(is_known, doses, 0)
         squares = (y * y) @ sample.weights * (is_known @ (weighted * sample.measured))
         fit = (y @ weighted) ** 2 / np.maximum(squares, 1e-300)

@@ -548,3 +548,15 @@ def test_a_title_that_ends_in_a_number_is_no_row_of_a_wide_table(here, edges):
     rows = [",0,2,4,6,8", "0,1,3,2,5,4", "2,6,8,7,9,3"] if edges else ["1,3,2,5,4", "6,8,7,9,3"]
     Path("a.csv").write_text("\n".join(["Patient Name,Doe", "Patient ID,778899", *rows]))
     assert im.load("a.csv").pixels.tolist() == [[1, 3, 2, 5, 4], [6, 8, 7, 9, 3]]
+
+
+@pytest.mark.parametrize("start", [0, -10])
+@pytest.mark.parametrize("shift", [0, 1, -2.5])
+def test_the_edge_of_a_half_profile_is_not_moved_off_the_grid(rng, start, shift):
+    def dose(x):
+        return 0.02 + 1 / (1 + np.exp((abs(x) - 50) / 2))
+
+    wide, own = np.arange(-100.0, 101, 2), np.arange(start, 89.0, 2)
+    scan = im.Image(dose(own + shift) * rng.normal(1, 0.002, own.size), coordinates=[own])
+    found = im.gamma(scan, im.Image(dose(wide), coordinates=[wide]), align=True)
+    assert found.shift_mm == pytest.approx((shift,), abs=0.1)
