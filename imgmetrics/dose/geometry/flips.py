@@ -54,12 +54,17 @@ def flip_findings(doses: DosesInSpace, placing: Placing) -> list[Finding]:
         places = grid.coordinates_of(way.zero + moved + from_zero @ way.directions).T
         return shape_misfit(measured, interpolate(dose, grid, places))
 
+    def plain_misfit(way: _Way) -> float:
+        return min(misfit(way, shift), misfit(way, 0 * shift))
+
     ways = list(_ways_to_turn(letters, directions, zero, middle))
-    given = min(misfit(ways[0], shift), misfit(ways[0], 0 * shift))
+    given = plain_misfit(ways[0])
+    is_constant = np.unique(measured[np.isfinite(measured)]).size < 2
+    aligns_each_way = not (doses.shift_mm is None or given < CLOSE_FIT or is_constant)
 
     def least_misfit(way: _Way) -> float:
-        least = min(misfit(way, shift), misfit(way, 0 * shift))
-        if doses.shift_mm is None or given < CLOSE_FIT or np.unique(measured[np.isfinite(measured)]).size < 2:
+        least = plain_misfit(way)
+        if not aligns_each_way:
             return least
         # A flipped plane has got a false shift, so each way needs its own. Of equal fits, the nearest wins.
         points = Geometry(None, None, points=tuple(map(tuple, way.zero + from_zero @ way.directions)))

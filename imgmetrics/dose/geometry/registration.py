@@ -124,9 +124,10 @@ class Target(NamedTuple):
         fits = [fitted(dose, *each) for dose in self.candidates for each in samples]
         fit, shift, fine = min(fits, key=lambda each: each[0].misfit(*each[1:]))
         is_trusted = fit.trusted(shift, fine)
+        trusted = fine.where(is_trusted)
         if not is_trusted.all():
-            shift = fit.refined(shift, np.ones(len(shift)), fine.where(is_trusted))
-        made = fit.only_along_edges(shift, fine.where(is_trusted))
+            shift = fit.refined(shift, np.ones(len(shift)), trusted)
+        made = fit.only_along_edges(shift, trusted)
         # A wide background may hold most of the dose, and a mark may seem to be the field.
         parts = fine, fine.where(fine.measured >= fine.measured.max() / 10)
         overlaps = any(each.share_of(fit.doses_at(made[None], each)[1]) < _MOST_OUTSIDE for each in parts)
